@@ -1,0 +1,60 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+const (
+	// operatorName names the operator's namespace, its Deployment and, in the
+	// manifests, its image.
+	operatorName       = "node-observability-operator"
+	operatorRepository = "localhost/" + operatorName
+	operatorTag        = "dev"
+
+	// OperatorImage is the image that [Cluster.InstallOperator] builds.
+	OperatorImage = operatorRepository + ":" + operatorTag
+)
+
+// operatorImage mirrors the Dockerfile. A host tool that scripts need belongs
+// in the tools catalog, and then here as c.state.Programs[name].
+func (c *Cluster) operatorImage() Image {
+	return Image{
+		Name: OperatorImage,
+		Programs: []string{
+			filepath.Join(c.paths.checkout, "bin", "manager"),
+			filepath.Join(c.paths.checkout, "bin", "runner"),
+		},
+		Entrypoint: []string{"/usr/local/bin/manager"},
+		User:       "65532:65532",
+	}
+}
+
+// InstallOperator packs bin/manager and bin/runner as [OperatorImage] and applies
+// config/default with it. It returns when only managers of that image are left,
+// and they are available.
+func (c *Cluster) InstallOperator(ctx context.Context) error {
+	img := c.operatorImage()
+	for _, program := range img.Programs {
+		if _, err := os.Stat(program); err != nil {
+			return fmt.Errorf(`%w: run "make build" first`, err)
+		}
+	}
+	id, err := c.LoadImage(ctx, img)
+	if err != nil {
+		return err
+	}
+	overlay := c.paths.state("operator")
+	err = renderTo(filepath.Join(overlay, "kustomization.yaml"), "kustomization.yaml", values{
+		"Name": operatorName, "Repository": operatorRepository, "Tag": operatorTag, "ImageID": id, "Node": stableNode,
+	})
+	if err != nil {
+		return err
+	}
+	if err := c.apply(ctx, "--kustomize", overlay); err != nil {
+		return err
+	}
+	return c.awaitRollout(ctx, operatorName, operatorName)
+}

@@ -1,0 +1,55 @@
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/nodeobs/node-observability-operator/e2e/cluster/internal/tools"
+)
+
+// KubernetesVersion is the version that the cluster runs.
+const KubernetesVersion = tools.KubernetesVersion
+
+func fetchPrograms(ctx context.Context, paths layout) (tools.Programs, error) {
+	if _, err := exec.LookPath("crio"); err != nil {
+		return tools.Fetch(ctx, paths.cache(), tools.Cluster()...)
+	}
+	programs, err := tools.Fetch(ctx, paths.cache(), slices.Concat(tools.Cluster(), tools.CRIO())...)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range []string{"crio", "pinns"} {
+		path, err := exec.LookPath(name)
+		if err != nil {
+			return nil, fmt.Errorf("crio is on PATH, and needs its helper there too: %w", err)
+		}
+		if programs[name], err = filepath.EvalSymlinks(path); err != nil {
+			return nil, err
+		}
+	}
+	return programs, nil
+}
+
+// EnvtestAssets fetches kubectl, etcd and kube-apiserver, and returns their
+// directory for use as KUBEBUILDER_ASSETS. It does not need root.
+func EnvtestAssets(ctx context.Context, checkoutRoot, kubernetesVersion string) (string, error) {
+	paths, err := newLayout(checkoutRoot)
+	if err != nil {
+		return "", err
+	}
+	wanted, err := version.ParseSemantic(kubernetesVersion)
+	if err != nil {
+		return "", fmt.Errorf("the Kubernetes version must look like %s: %w", KubernetesVersion, err)
+	}
+	programs, err := tools.Fetch(ctx, paths.cache(), tools.Envtest(wanted.String())...)
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(paths.cache(), "envtest-"+wanted.String())
+	return dir, programs.LinkInto(dir)
+}

@@ -1,0 +1,30 @@
+apiVersion: kubelet.config.k8s.io/v1beta1
+kind: KubeletConfiguration
+containerRuntimeEndpoint: unix://{{.RuntimeSocket}}
+enableProfilingHandler: {{.Profiling}}
+authentication:
+  anonymous: {enabled: false}
+  webhook: {enabled: true}
+  x509: {clientCAFile: {{.ClientCA}}}
+authorization: {mode: Webhook}
+clusterDNS: [{{.DNS}}]
+clusterDomain: {{.Domain}}
+
+# Five heartbeats fit in the controller manager's grace period.
+nodeLeaseDurationSeconds: 16
+nodeStatusUpdateFrequency: 4s
+
+# The machine's disk, memory and swap are not this node's to manage, and an
+# image that is collected cannot be pulled again.
+failSwapOn: false
+evictionHard: {nodefs.available: 0%, imagefs.available: 0%}
+imageGCHighThresholdPercent: 100
+
+# A node has no systemd and no iptables, and its /usr is read-only.
+cgroupDriver: cgroupfs
+makeIPTablesUtilChains: false
+volumePluginDir: /var/lib/kubelet/volumeplugins
+
+# The machine may be a sandbox that lacks CAP_SYS_RESOURCE.
+oomScoreAdj: 0
+featureGates: {KubeletInUserNamespace: true}
