@@ -42,10 +42,18 @@ const imagePolicy = "/etc/containers/policy.json"
 // LoadImage builds an image and loads it on every node, now and when one is
 // added. It returns the image's ID, which changes only with its contents.
 func (c *Cluster) LoadImage(ctx context.Context, img Image) (id string, err error) {
+	archive, id, err := c.buildImage(ctx, img)
+	if err != nil {
+		return "", err
+	}
+	return id, c.distribute(ctx, img.Name, archive)
+}
+
+func (c *Cluster) buildImage(ctx context.Context, img Image) (archive []byte, id string, err error) {
 	busybox := c.state.Programs["busybox"]
 	applets, err := busyboxApplets(ctx, busybox)
 	if err != nil {
-		return "", err
+		return nil, "", err
 	}
 	spec := image.Spec{
 		Name:       img.Name,
@@ -60,11 +68,11 @@ func (c *Cluster) LoadImage(ctx context.Context, img Image) (id string, err erro
 	for _, program := range img.Programs {
 		spec.Programs["/usr/local/bin/"+filepath.Base(program)] = program
 	}
-	var archive bytes.Buffer
-	if id, err = spec.Write(&archive); err != nil {
-		return "", fmt.Errorf("building %s: %w", img.Name, err)
+	var buffer bytes.Buffer
+	if id, err = spec.Write(&buffer); err != nil {
+		return nil, "", fmt.Errorf("building %s: %w", img.Name, err)
 	}
-	return id, c.distribute(ctx, img.Name, archive.Bytes())
+	return buffer.Bytes(), id, nil
 }
 
 // LoadArchive is [Cluster.LoadImage] for a file that "docker save" wrote.
@@ -92,7 +100,7 @@ func (c *Cluster) distribute(ctx context.Context, name string, archive []byte) e
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	for _, n := range c.Nodes() {
-		group.Go(func() error { return n.importImage(ctx, name) })
+		group.Go(func() error { return n.importImage(ctx, name, c.archive(name)) })
 	}
 	return group.Wait()
 }
@@ -111,17 +119,17 @@ func (n *Node) importAll(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := n.importImage(ctx, name); err != nil {
+		if err := n.importImage(ctx, name, n.cluster.archive(name)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (n *Node) importImage(ctx context.Context, name string) error {
+func (n *Node) importImage(ctx context.Context, name, archive string) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	paths, archive := n.runtimePaths(), n.cluster.archive(name)
+	paths := n.runtimePaths()
 	cmd := n.Command(ctx, "ctr", "--address", paths.Socket, "--namespace", "k8s.io", "images", "import", archive)
 	if n.spec.Runtime == CRIO {
 		cmd = n.Command(ctx, "skopeo", "--policy", imagePolicy, "copy", "--quiet", "docker-archive:"+archive,

@@ -9,7 +9,10 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
-const objectStoreEndpoint = "http://minio.minio.svc:9000"
+const (
+	objectStoreEndpoint = "http://minio.minio.svc:9000"
+	objectStoreImage    = "localhost/minio:dev"
+)
 
 // objectStoreAddress is the Service's. It is fixed so that the hub can forward
 // a loopback port to it.
@@ -40,13 +43,12 @@ func (s ObjectStore) Client() (*minio.Client, error) {
 
 func (c *Cluster) startObjectStore(ctx context.Context) error {
 	store := c.ObjectStore()
-	img := Image{Name: "localhost/minio:dev", Programs: []string{c.state.Programs["minio"]}, Entrypoint: []string{"minio"}}
-	if _, err := c.LoadImage(ctx, img); err != nil {
+	if err := c.loadObjectStoreImage(ctx); err != nil {
 		return err
 	}
 	manifest := c.paths.state("minio.yaml")
 	err := renderTo(manifest, "minio.yaml", values{
-		"Store": store, "Address": objectStoreAddress, "Image": img.Name, "Node": stableNode,
+		"Store": store, "Address": objectStoreAddress, "Image": objectStoreImage, "Node": stableNode,
 	})
 	if err != nil {
 		return err
@@ -67,4 +69,19 @@ func (c *Cluster) startObjectStore(ctx context.Context) error {
 		}
 		return client.MakeBucket(ctx, store.Bucket, minio.MakeBucketOptions{})
 	})
+}
+
+// loadObjectStoreImage spares the other nodes an image that is slow to load.
+func (c *Cluster) loadObjectStoreImage(ctx context.Context) error {
+	archive, _, err := c.buildImage(ctx, Image{
+		Name: objectStoreImage, Programs: []string{c.state.Programs["minio"]}, Entrypoint: []string{"minio"},
+	})
+	if err != nil {
+		return err
+	}
+	path := c.paths.state("minio.tar")
+	if err := writeFile(path, archive); err != nil {
+		return err
+	}
+	return c.Node(stableNode).importImage(ctx, objectStoreImage, path)
 }
