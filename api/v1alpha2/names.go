@@ -1,0 +1,23 @@
+package v1alpha2
+
+// Names that an installation uses.
+const (
+	// ConfigName is the name of the one NodeObservability.
+	ConfigName = "cluster"
+	// DefaultNamespace is where the operator is installed unless the administrator chooses otherwise.
+	DefaultNamespace = "node-observability-operator"
+	// RunnerServiceAccount is the identity of the pods on the nodes.
+	RunnerServiceAccount = "node-observability-runner"
+)
+
+// Labels on Tasks, their Jobs and their pods.
+const (
+	// LabelRunUID ties an object to its Run, as an owner reference cannot cross namespaces.
+	LabelRunUID = Group + "/run-uid"
+	// LabelRun holds the Run's name.
+	LabelRun = Group + "/run"
+	// LabelRunNamespace holds the Run's namespace.
+	LabelRunNamespace = Group + "/run-namespace"
+	// LabelTask holds the name of the Task that a Job or pod works for.
+	LabelTask = Group + "/task"
+)

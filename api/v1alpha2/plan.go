@@ -1,0 +1,66 @@
+package v1alpha2
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Plan is a Run's spec and the administrator's settings, resolved into one.
+type Plan struct {
+	// folder is the Run's place below the storage root.
+	Folder string `json:"folder,omitempty"`
+	// collection is what each node collects.
+	Collection Collection `json:"collection,omitzero"`
+	// parallelism is how many nodes collect at a time.
+	Parallelism int32 `json:"parallelism,omitempty"`
+	// startTimeout is how long a node's pod may take to start.
+	StartTimeout metav1.Duration `json:"startTimeout,omitzero"`
+	// queueTimeout is how long a node may wait behind another Run.
+	QueueTimeout metav1.Duration `json:"queueTimeout,omitzero"`
+	// preserveJobs keeps the Jobs that ran.
+	PreserveJobs bool `json:"preserveJobs,omitempty"`
+	// image is what runs on the nodes.
+	Image string `json:"image,omitempty"`
+	// storage is where the files go.
+	Storage Storage `json:"storage,omitzero"`
+	// runtime tells how to reach the container runtime.
+	Runtime RuntimeSettings `json:"runtime,omitzero"`
+	// pod adjusts the pods on the nodes.
+	Pod PodSettings `json:"pod,omitzero"`
+}
+
+// Collection is what to collect from one node, with nothing left unset.
+type Collection struct {
+	// duration is how long the timed profiles last.
+	Duration metav1.Duration `json:"duration,omitzero"`
+	// targets are the daemons to profile.
+	// +listType=atomic
+	Targets []Target `json:"targets,omitempty"`
+	// runtimeOptional makes a runtime that offers no profiles a warning, not a failure.
+	RuntimeOptional bool `json:"runtimeOptional,omitempty"`
+	// profiles are what to take from each target.
+	// +listType=atomic
+	Profiles []Profile `json:"profiles,omitempty"`
+}
+
+// Collection fills in what the spec leaves unset, and drops what it says twice.
+func (s *RunSpec) Collection() Collection {
+	c := Collection{Duration: s.Duration, Targets: distinct(s.Targets), Profiles: distinct(s.Profiles)}
+	if len(c.Targets) == 0 {
+		c.Targets, c.RuntimeOptional = Targets(), true
+	}
+	if len(c.Profiles) == 0 {
+		c.Profiles = []Profile{ProfileCPU, ProfileHeap, ProfileGoroutine}
+	}
+	return c
+}
+
+// Exclusive reports whether the collection needs a profiler of which a process has only one.
+func (c *Collection) Exclusive() bool {
+	return slices.Contains(c.Profiles, ProfileCPU) || slices.Contains(c.Profiles, ProfileTrace)
+}
+
+func distinct[T ~string](items []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(items)))
+}

@@ -1,0 +1,102 @@
+package v1alpha2
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// NodeObservabilityTask is one node's share of a Run. The operator creates Tasks
+// in its own namespace and ignores them anywhere else. Users may rely on
+// spec.nodeName and the conditions; the rest is internal.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:resource:shortName=nobt,categories=nodeobs
+// +kubebuilder:printcolumn:name="Run",type=string,JSONPath=`.spec.run.name`
+// +kubebuilder:printcolumn:name="Node",type=string,JSONPath=`.spec.nodeName`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Succeeded")].reason`
+// +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.failures[0].reason`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Succeeded")].message`
+type NodeObservabilityTask struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec is the work to do.
+	Spec TaskSpec `json:"spec,omitzero"`
+	// status is how it went.
+	Status TaskStatus `json:"status,omitzero"`
+}
+
+// Finished reports whether the Task has ended, whatever the outcome.
+func (t *NodeObservabilityTask) Finished() bool { return t.Status.FinishedTimestamp != nil }
+
+// Outcome tells how far the Task is, or how it ended.
+func (t *NodeObservabilityTask) Outcome() Outcome { return outcomeOf(t.Status.Conditions) }
+
+// TaskSpec is the work to do on one node.
+type TaskSpec struct {
+	// nodeName is the node to collect from.
+	// +kubebuilder:validation:MaxLength=253
+	NodeName string `json:"nodeName,omitempty"`
+	// run is the Run that the Task belongs to.
+	Run RunReference `json:"run,omitzero"`
+	// plan is the copy of the Run's plan that counts. The one in the Run's status is
+	// outside the operator's namespace, so nothing privileged may depend on it.
+	Plan Plan `json:"plan,omitzero"`
+	// refusal is why a node that the Run named cannot be profiled.
+	Refusal *Problem `json:"refusal,omitempty"`
+}
+
+// RunReference identifies a Run.
+type RunReference struct {
+	// namespace is the Run's namespace.
+	Namespace string `json:"namespace,omitempty"`
+	// name is the Run's name.
+	Name string `json:"name,omitempty"`
+	// uid tells the Run from others that had its name.
+	UID types.UID `json:"uid,omitempty"`
+	// created is when the Run was created, which is its place in a node's queue.
+	Created metav1.Time `json:"created,omitzero"`
+}
+
+// Key returns the Run's namespace and name.
+func (r *RunReference) Key() types.NamespacedName {
+	return types.NamespacedName{Namespace: r.Namespace, Name: r.Name}
+}
+
+// TaskStatus is how the work on one node went.
+type TaskStatus struct {
+	// conditions hold Finished and Succeeded, as on a Run.
+	// +listType=map
+	// +listMapKey=type
+	Conditions []metav1.Condition `json:"conditions,omitempty"`
+	// failures are why something asked for is missing.
+	// +listType=atomic
+	Failures []Problem `json:"failures,omitempty"`
+	// warnings are problems that did not fail the node.
+	// +listType=atomic
+	Warnings []Problem `json:"warnings,omitempty"`
+	// job is the name of the Job, once it has been created.
+	Job string `json:"job,omitempty"`
+	// pod is the Job's pod, once it has been seen to run or to fail.
+	Pod *AgentPod `json:"pod,omitempty"`
+	// queuedTimestamp is since when the Task has waited behind another Run.
+	QueuedTimestamp *metav1.Time `json:"queuedTimestamp,omitempty"`
+	// startTimestamp is when the Task got its turn.
+	StartTimestamp *metav1.Time `json:"startTimestamp,omitempty"`
+	// runningTimestamp is when its runner was seen to run, by the manager's clock.
+	RunningTimestamp *metav1.Time `json:"runningTimestamp,omitempty"`
+	// stopTimestamp is when its runner was told to stop.
+	StopTimestamp *metav1.Time `json:"stopTimestamp,omitempty"`
+	// finishedTimestamp is when its result was recorded.
+	FinishedTimestamp *metav1.Time `json:"finishedTimestamp,omitempty"`
+}
+
+// NodeObservabilityTaskList is a list of NodeObservabilityTask.
+// +kubebuilder:object:root=true
+type NodeObservabilityTaskList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []NodeObservabilityTask `json:"items"`
+}

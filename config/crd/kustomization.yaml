@@ -1,0 +1,4 @@
+resources:
+  - nodeobservability.olm.openshift.io_nodeobservabilities.yaml
+  - nodeobservability.olm.openshift.io_nodeobservabilityruns.yaml
+  - nodeobservability.olm.openshift.io_nodeobservabilitytasks.yaml

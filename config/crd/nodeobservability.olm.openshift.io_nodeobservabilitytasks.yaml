@@ -1,0 +1,490 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: nodeobservabilitytasks.nodeobservability.olm.openshift.io
+spec:
+  group: nodeobservability.olm.openshift.io
+  names:
+    categories:
+    - nodeobs
+    kind: NodeObservabilityTask
+    listKind: NodeObservabilityTaskList
+    plural: nodeobservabilitytasks
+    shortNames:
+    - nobt
+    singular: nodeobservabilitytask
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.run.name
+      name: Run
+      type: string
+    - jsonPath: .spec.nodeName
+      name: Node
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Succeeded")].reason
+      name: Status
+      type: string
+    - jsonPath: .status.failures[0].reason
+      name: Reason
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Succeeded")].message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha2
+    schema:
+      openAPIV3Schema:
+        description: |-
+          NodeObservabilityTask is one node's share of a Run. The operator creates Tasks
+          in its own namespace and ignores them anywhere else. Users may rely on
+          spec.nodeName and the conditions; the rest is internal.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec is the work to do.
+            properties:
+              nodeName:
+                description: nodeName is the node to collect from.
+                maxLength: 253
+                type: string
+              plan:
+                description: |-
+                  plan is the copy of the Run's plan that counts. The one in the Run's status is
+                  outside the operator's namespace, so nothing privileged may depend on it.
+                properties:
+                  collection:
+                    description: collection is what each node collects.
+                    properties:
+                      duration:
+                        description: duration is how long the timed profiles last.
+                        type: string
+                      profiles:
+                        description: profiles are what to take from each target.
+                        items:
+                          description: Profile is a kind of profile.
+                          enum:
+                          - CPU
+                          - Heap
+                          - Goroutine
+                          - Allocs
+                          - Block
+                          - Mutex
+                          - Trace
+                          - Stacks
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      runtimeOptional:
+                        description: runtimeOptional makes a runtime that offers no
+                          profiles a warning, not a failure.
+                        type: boolean
+                      targets:
+                        description: targets are the daemons to profile.
+                        items:
+                          description: Target is a daemon to profile.
+                          enum:
+                          - Kubelet
+                          - Runtime
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
+                  folder:
+                    description: folder is the Run's place below the storage root.
+                    type: string
+                  image:
+                    description: image is what runs on the nodes.
+                    type: string
+                  parallelism:
+                    description: parallelism is how many nodes collect at a time.
+                    format: int32
+                    type: integer
+                  pod:
+                    description: pod adjusts the pods on the nodes.
+                    properties:
+                      dnsPolicy:
+                        description: dnsPolicy is the pods' DNS policy. Unset means
+                          ClusterFirstWithHostNet.
+                        enum:
+                        - ClusterFirstWithHostNet
+                        - ClusterFirst
+                        - Default
+                        type: string
+                      imagePullSecrets:
+                        description: imagePullSecrets name Secrets in the operator's
+                          namespace.
+                        items:
+                          description: |-
+                            LocalObjectReference contains enough information to let you locate the
+                            referenced object inside the same namespace.
+                          properties:
+                            name:
+                              default: ""
+                              description: |-
+                                Name of the referent.
+                                This field is effectively required, but due to backwards compatibility is
+                                allowed to be empty. Instances of this type with an empty value here are
+                                almost certainly wrong.
+                                More info: https://kubernetes.io/docs/concepts/overview/working-with-objects/names/#names
+                              type: string
+                          type: object
+                          x-kubernetes-map-type: atomic
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      priorityClassName:
+                        description: |-
+                          priorityClassName is the pods' priority class. system-node-critical gets a
+                          pod onto a node that is full or under pressure, but the kubelet may evict
+                          other pods to make room.
+                        maxLength: 253
+                        type: string
+                      resources:
+                        description: |-
+                          resources override, one by one, the defaults: requests of 10m CPU and 32Mi
+                          of memory, and a memory limit of 256Mi.
+                        properties:
+                          limits:
+                            description: limits are the most that the pod may use.
+                            properties:
+                              cpu:
+                                allOf:
+                                - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                - pattern: ^[0-9]{1,40}(\.[0-9]{1,9})?([numkMGTPE]|[KMGTPE]i)?$
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: cpu is in cores, such as 100m.
+                                x-kubernetes-int-or-string: true
+                              ephemeral-storage:
+                                allOf:
+                                - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                - pattern: ^[0-9]{1,40}(\.[0-9]{1,9})?([numkMGTPE]|[KMGTPE]i)?$
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: ephemeral-storage is in bytes. The host
+                                  directory does not count towards it.
+                                x-kubernetes-int-or-string: true
+                              memory:
+                                allOf:
+                                - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                - pattern: ^[0-9]{1,40}(\.[0-9]{1,9})?([numkMGTPE]|[KMGTPE]i)?$
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: memory is in bytes, such as 256Mi.
+                                x-kubernetes-int-or-string: true
+                            type: object
+                          requests:
+                            description: requests are what the node sets aside for
+                              the pod.
+                            properties:
+                              cpu:
+                                allOf:
+                                - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                - pattern: ^[0-9]{1,40}(\.[0-9]{1,9})?([numkMGTPE]|[KMGTPE]i)?$
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: cpu is in cores, such as 100m.
+                                x-kubernetes-int-or-string: true
+                              ephemeral-storage:
+                                allOf:
+                                - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                - pattern: ^[0-9]{1,40}(\.[0-9]{1,9})?([numkMGTPE]|[KMGTPE]i)?$
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: ephemeral-storage is in bytes. The host
+                                  directory does not count towards it.
+                                x-kubernetes-int-or-string: true
+                              memory:
+                                allOf:
+                                - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                                - pattern: ^[0-9]{1,40}(\.[0-9]{1,9})?([numkMGTPE]|[KMGTPE]i)?$
+                                anyOf:
+                                - type: integer
+                                - type: string
+                                description: memory is in bytes, such as 256Mi.
+                                x-kubernetes-int-or-string: true
+                            type: object
+                        type: object
+                    type: object
+                  preserveJobs:
+                    description: preserveJobs keeps the Jobs that ran.
+                    type: boolean
+                  queueTimeout:
+                    description: queueTimeout is how long a node may wait behind another
+                      Run.
+                    type: string
+                  runtime:
+                    description: runtime tells how to reach the container runtime.
+                    properties:
+                      socket:
+                        description: |-
+                          socket is the path on the node of the runtime's socket, or of containerd's
+                          debug socket. Empty means that it is detected.
+                        maxLength: 100
+                        type: string
+                        x-kubernetes-validations:
+                        - message: must be an absolute path, such as /run/containerd/containerd.sock
+                          rule: self == '' || self.startsWith('/') || self.startsWith('unix:///')
+                    type: object
+                  startTimeout:
+                    description: startTimeout is how long a node's pod may take to
+                      start.
+                    type: string
+                  storage:
+                    description: storage is where the files go.
+                    properties:
+                      hostPath:
+                        default: {}
+                        description: hostPath is the directory on each node.
+                        properties:
+                          maxAge:
+                            default: 168h
+                            description: maxAge is how long a run stays on a node.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'must be at least 1s, in h, m or s: write 7
+                                days as 168h'
+                              rule: self.matches('^([0-9.]+(h|m|s))+$') && duration(self)
+                                >= duration('1s')
+                          maxSize:
+                            allOf:
+                            - pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                            - pattern: ^[0-9]{1,40}(\.[0-9]{1,9})?([numkMGTPE]|[KMGTPE]i)?$
+                            anyOf:
+                            - type: integer
+                            - type: string
+                            default: 2Gi
+                            description: maxSize is the most that runs may take on
+                              a node. The oldest are removed first.
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: must be from 1Mi to 1Pi, written like 500Mi
+                                or 2Gi
+                              rule: 'type(self) == int ? self >= 1048576 && self <=
+                                1125899906842624 : isQuantity(self) && !quantity(self).isLessThan(quantity(''1Mi''))
+                                && !quantity(self).isGreaterThan(quantity(''1Pi''))'
+                          path:
+                            default: /var/lib/node-observability
+                            description: path is the directory. It is created if it
+                              is missing.
+                            maxLength: 255
+                            type: string
+                            x-kubernetes-validations:
+                            - message: must be an absolute path below /, without .
+                                or .., such as /var/lib/node-observability
+                              rule: self.matches('^/+[^/]') && !self.matches('/[.][.]?(/|$)')
+                        type: object
+                    type: object
+                type: object
+              refusal:
+                description: refusal is why a node that the Run named cannot be profiled.
+                properties:
+                  message:
+                    description: message names the cause and the next step.
+                    type: string
+                  node:
+                    description: node is the node that it happened on. It is empty
+                      where the whole Run failed.
+                    type: string
+                  reason:
+                    description: reason is the kind of problem. More reasons may be
+                      added.
+                    type: string
+                type: object
+              run:
+                description: run is the Run that the Task belongs to.
+                properties:
+                  created:
+                    description: created is when the Run was created, which is its
+                      place in a node's queue.
+                    format: date-time
+                    type: string
+                  name:
+                    description: name is the Run's name.
+                    type: string
+                  namespace:
+                    description: namespace is the Run's namespace.
+                    type: string
+                  uid:
+                    description: uid tells the Run from others that had its name.
+                    type: string
+                type: object
+            type: object
+          status:
+            description: status is how it went.
+            properties:
+              conditions:
+                description: conditions hold Finished and Succeeded, as on a Run.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              failures:
+                description: failures are why something asked for is missing.
+                items:
+                  description: Problem is something that fell short, and what to do
+                    about it.
+                  properties:
+                    message:
+                      description: message names the cause and the next step.
+                      type: string
+                    node:
+                      description: node is the node that it happened on. It is empty
+                        where the whole Run failed.
+                      type: string
+                    reason:
+                      description: reason is the kind of problem. More reasons may
+                        be added.
+                      type: string
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              finishedTimestamp:
+                description: finishedTimestamp is when its result was recorded.
+                format: date-time
+                type: string
+              job:
+                description: job is the name of the Job, once it has been created.
+                type: string
+              pod:
+                description: pod is the Job's pod, once it has been seen to run or
+                  to fail.
+                properties:
+                  ip:
+                    description: ip is the pod's address, which is its node's.
+                    type: string
+                  name:
+                    description: name is the pod's name.
+                    type: string
+                  port:
+                    description: port is never set, as the pods listen on none.
+                    format: int32
+                    type: integer
+                type: object
+              queuedTimestamp:
+                description: queuedTimestamp is since when the Task has waited behind
+                  another Run.
+                format: date-time
+                type: string
+              runningTimestamp:
+                description: runningTimestamp is when its runner was seen to run,
+                  by the manager's clock.
+                format: date-time
+                type: string
+              startTimestamp:
+                description: startTimestamp is when the Task got its turn.
+                format: date-time
+                type: string
+              stopTimestamp:
+                description: stopTimestamp is when its runner was told to stop.
+                format: date-time
+                type: string
+              warnings:
+                description: warnings are problems that did not fail the node.
+                items:
+                  description: Problem is something that fell short, and what to do
+                    about it.
+                  properties:
+                    message:
+                      description: message names the cause and the next step.
+                      type: string
+                    node:
+                      description: node is the node that it happened on. It is empty
+                        where the whole Run failed.
+                      type: string
+                    reason:
+                      description: reason is the kind of problem. More reasons may
+                        be added.
+                      type: string
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
