@@ -1,0 +1,109 @@
+package artifact
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+)
+
+// FormatVersion is the version of the layout and the manifest that this build writes.
+const FormatVersion = 1
+
+// maxManifestSize is far above any real manifest; it stops a foreign file early.
+const maxManifestSize = 4 << 20
+
+// Manifest describes one node's folder. It is written last, so a folder that has
+// one is complete.
+type Manifest struct {
+	FormatVersion int       `json:"formatVersion"`
+	Run           Run       `json:"run"`
+	Node          string    `json:"node"`
+	Started       time.Time `json:"started"`
+	Finished      time.Time `json:"finished"`
+	Request       Request   `json:"request"`
+	Versions      Versions  `json:"versions"`
+	// Outcome is Succeeded, Partial, Failed or Cancelled.
+	Outcome string `json:"outcome"`
+	// Collected counts the files that hold what was asked for, not host facts or the log.
+	Collected int       `json:"collected"`
+	Errors    []Problem `json:"errors,omitempty"`
+	Warnings  []Problem `json:"warnings,omitempty"`
+	Files     []File    `json:"files"`
+}
+
+// Request is what was asked for.
+type Request struct {
+	DurationSeconds int      `json:"durationSeconds"`
+	Targets         []string `json:"targets"`
+	Profiles        []string `json:"profiles"`
+}
+
+// Versions are those of the programs involved, where known.
+type Versions struct {
+	Runner  string `json:"runner"`
+	Kubelet string `json:"kubelet,omitempty"`
+	Runtime string `json:"runtime,omitempty"`
+	Kernel  string `json:"kernel,omitempty"`
+}
+
+// Problem is something that fell short.
+type Problem struct {
+	Reason string `json:"reason"`
+	Daemon Daemon `json:"daemon,omitempty"`
+	// Items are what it cost, such as the kinds of profile.
+	Items []string `json:"items,omitempty"`
+	// Detail is the underlying error.
+	Detail string `json:"detail,omitempty"`
+	// Message says all of the above, and the remedy, in words.
+	Message string `json:"message"`
+}
+
+// File is one file of the folder.
+type File struct {
+	// Path is relative to the node's folder, with forward slashes.
+	Path   string `json:"path"`
+	Size   int64  `json:"size"`
+	SHA256 string `json:"sha256"`
+}
+
+// ReadManifest decodes a manifest and checks that its paths are safe to use.
+func ReadManifest(r io.Reader) (*Manifest, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxManifestSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxManifestSize {
+		return nil, fmt.Errorf("the manifest is over the limit of %d MiB", maxManifestSize>>20)
+	}
+	if err := checkFormat(data); err != nil {
+		return nil, err
+	}
+	var m Manifest
+	if err := json.Unmarshal(data, &m); err != nil {
+		return nil, fmt.Errorf("the manifest is damaged: %w", err)
+	}
+	for _, f := range m.Files {
+		if err := CheckPath(f.Path); err != nil {
+			return nil, fmt.Errorf("the manifest lists an unsafe file: %w", err)
+		}
+	}
+	return &m, nil
+}
+
+// checkFormat looks at the version alone, as a newer format may not decode at all.
+func checkFormat(data []byte) error {
+	var header struct {
+		FormatVersion int `json:"formatVersion"`
+	}
+	switch err := json.Unmarshal(data, &header); {
+	case err != nil:
+		return fmt.Errorf("it is damaged, or not JSON: %w", err)
+	case header.FormatVersion < 1:
+		return errors.New("it has no formatVersion, so this operator did not write it")
+	case header.FormatVersion > FormatVersion:
+		return fmt.Errorf("it has format %d and this build reads up to %d: upgrade", header.FormatVersion, FormatVersion)
+	}
+	return nil
+}

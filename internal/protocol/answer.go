@@ -1,0 +1,118 @@
+package protocol
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+)
+
+const (
+	// maxAnswerSize is half of what the kubelet keeps, as sidecars take a share.
+	maxAnswerSize = 2048
+	// MaxDetail is the most of an underlying error that is passed on.
+	MaxDetail = 300
+)
+
+// Answer is how one node's work went.
+type Answer struct {
+	Version int `json:"v"`
+	// Collected counts the files that hold what was asked for.
+	Collected int `json:"collected"`
+	// Interrupted says that the runner was told to stop. Only the manager knows why.
+	Interrupted bool    `json:"interrupted,omitempty"`
+	Failures    []Fault `json:"failures,omitempty"`
+	Warnings    []Fault `json:"warnings,omitempty"`
+}
+
+// Fault is a problem in short; Explain puts it into words.
+type Fault struct {
+	Reason v1alpha2.Reason `json:"r"`
+	Daemon artifact.Daemon `json:"d,omitempty"`
+	// Items are what the fault cost, such as kinds of profile. Empty means everything.
+	Items  []string `json:"i,omitempty"`
+	Detail string   `json:"m,omitempty"`
+}
+
+// Failed returns the answer of a runner that could not begin.
+func Failed(reason v1alpha2.Reason, detail string) Answer {
+	return Answer{Failures: []Fault{{Reason: reason, Detail: detail}}}
+}
+
+// Outcome sums the answer up.
+func (a Answer) Outcome() v1alpha2.Outcome {
+	switch {
+	case a.Interrupted:
+		return v1alpha2.OutcomeCancelled
+	case a.Collected == 0:
+		return v1alpha2.OutcomeFailed
+	case len(a.Failures) > 0:
+		return v1alpha2.OutcomePartial
+	default:
+		return v1alpha2.OutcomeSucceeded
+	}
+}
+
+// Encode returns the termination message. To fit, it shortens details, then drops
+// warnings, then the last failures. The manifest keeps them all.
+func (a Answer) Encode() []byte {
+	a.Version = Version
+	for limit := MaxDetail; ; limit /= 2 {
+		a.Failures, a.Warnings = shorten(a.Failures, limit), shorten(a.Warnings, limit)
+		data, _ := json.Marshal(a) // Strings and numbers always encode.
+		switch {
+		case len(data) < maxAnswerSize:
+			return data
+		case limit > 0:
+		case len(a.Warnings) > 0:
+			a.Warnings = a.Warnings[:len(a.Warnings)-1]
+		case len(a.Failures) > 1:
+			a.Failures = a.Failures[:len(a.Failures)-1]
+		default:
+			a.Failures = []Fault{{Reason: a.Failures[0].Reason, Daemon: a.Failures[0].Daemon}}
+		}
+	}
+}
+
+func shorten(faults []Fault, limit int) []Fault {
+	faults = slices.Clone(faults)
+	for i := range faults {
+		faults[i].Detail = Excerpt(faults[i].Detail, limit)
+	}
+	return faults
+}
+
+// DecodeAnswer is the inverse of Encode. It reads the message's last line, since
+// a runner that cannot write the message ends its log with it instead.
+func DecodeAnswer(message string) (*Answer, error) {
+	message = strings.TrimSpace(message)
+	var a Answer
+	if err := json.Unmarshal([]byte(message[strings.LastIndexByte(message, '\n')+1:]), &a); err != nil {
+		return nil, fmt.Errorf("not a runner's answer: %w", err)
+	}
+	if a.Version != Version {
+		return nil, fmt.Errorf("the answer has version %d, not %d", a.Version, Version)
+	}
+	return &a, nil
+}
+
+// Excerpt makes outside text fit for a message: one line of printable characters,
+// at most limit bytes long.
+func Excerpt(text string, limit int) string {
+	const ellipsis = "..."
+	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r == utf8.RuneError || !unicode.IsPrint(r) })
+	text = strings.Join(words, " ")
+	switch {
+	case len(text) <= limit:
+		return text
+	case limit <= len(ellipsis):
+		return ""
+	default:
+		return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
+	}
+}

@@ -1,0 +1,104 @@
+package protocol
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+)
+
+// Explain names the fault's cause, what it cost, and the next step.
+func (f Fault) Explain(node string) string {
+	cause, remedy := f.wording(node)
+	if detail := strings.TrimRight(Excerpt(f.Detail, MaxDetail), "."); detail != "" {
+		cause += ": " + detail
+	}
+	if len(f.Items) > 0 {
+		cause += ". Missing or incomplete: " + strings.Join(f.Items, ", ")
+	}
+	return cause + ". " + remedy
+}
+
+func (f Fault) wording(node string) (cause, remedy string) {
+	subject := fmt.Sprintf("%s on %s", daemonName(f.Daemon), node)
+	switch f.Reason {
+	case v1alpha2.ReasonProfilingDisabled:
+		return subject + " has profiling off", profilingSwitch(f.Daemon)
+	case v1alpha2.ReasonProfilerBusy:
+		return subject + " is being profiled by something else",
+			"A process allows one CPU profile and one trace at a time. Stop the other profiler, or run again when it is done."
+	case v1alpha2.ReasonUnauthorized:
+		return subject + " refused the runner", access(f.Daemon)
+	case v1alpha2.ReasonTargetUnreachable:
+		return subject + " could not be reached", reach(f.Daemon)
+	case v1alpha2.ReasonTargetTimeout:
+		return subject + " did not answer in time",
+			"It may be stuck or starved of CPU. See the node's host/ facts, and run again with profiles: [Stacks]."
+	case v1alpha2.ReasonTargetRestarted:
+		return subject + " stopped or restarted during the run",
+			"Read its log on the node to learn why, then run again."
+	case v1alpha2.ReasonInvalidProfile:
+		return subject + " sent something other than a profile",
+			"Check that nothing else answers in its place, then run again."
+	case v1alpha2.ReasonDiskFull:
+		return "There is not enough room on " + node,
+			"Free space on that disk, raise the NodeObservability's storage.hostPath.maxSize, or ask for a shorter duration."
+	case v1alpha2.ReasonWriteFailed:
+		return "The host directory on " + node + " cannot be written",
+			"Set the NodeObservability's storage.hostPath.path to a directory on a writable disk."
+	case v1alpha2.ReasonPodNotStarted:
+		return "The runner on " + node + " started too late",
+			"Raise startTimeout, or correct the node's clock if it is ahead."
+	case v1alpha2.ReasonRunnerDied:
+		return "The runner on " + node + " did not finish",
+			"What it had saved is still on the node. Create a new Run to collect again."
+	default:
+		return fmt.Sprintf("The runner on %s reported %s", node, Excerpt(string(f.Reason), MaxDetail)),
+			"See runner.log in the node's folder."
+	}
+}
+
+func daemonName(d artifact.Daemon) string {
+	switch d {
+	case artifact.Kubelet:
+		return "The kubelet"
+	case artifact.CRIO:
+		return "CRI-O"
+	case artifact.Containerd:
+		return "containerd"
+	default:
+		return "The container runtime"
+	}
+}
+
+func profilingSwitch(d artifact.Daemon) string {
+	const caution = " and restart it. A restart clears the state that you came to see."
+	switch d {
+	case artifact.Kubelet:
+		return "Set enableProfilingHandler and enableDebuggingHandlers to true in its configuration" + caution
+	case artifact.CRIO:
+		return "Set ENABLE_PROFILE_UNIX_SOCKET=true in the environment of crio.service" + caution
+	case artifact.Containerd:
+		return `Set [debug] address = "/run/containerd/debug.sock" in /etc/containerd/config.toml` +
+			" (on k3s and RKE2, in config.toml.tmpl)" + caution
+	default:
+		return "Only CRI-O and containerd can be profiled. Set targets: [Kubelet]."
+	}
+}
+
+func access(d artifact.Daemon) string {
+	if d != artifact.Kubelet {
+		return "Its socket is for root alone, so run as root."
+	}
+	return "The runner needs get on nodes/proxy and nodes/metrics: check the ClusterRoleBinding " +
+		v1alpha2.RunnerServiceAccount + ". By hand, pass --token-file or --client-cert."
+}
+
+func reach(d artifact.Daemon) string {
+	if d != artifact.Kubelet {
+		return "Check that it is running. If its socket is in an unusual place, set the NodeObservability's " +
+			"runtime.socket, or by hand --runtime-socket."
+	}
+	return "Check that it is running and that its port is open to the node itself."
+}

@@ -1,0 +1,170 @@
+package hostdir
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+)
+
+// Folder is one node's folder, claimed for writing. It is safe for concurrent use.
+type Folder struct {
+	dir    *Dir
+	path   string
+	record *os.File
+	// room is the most that the folder may ever take.
+	room int64
+
+	mu       sync.Mutex
+	used     int64
+	reserved int64
+	files    map[string]artifact.File
+}
+
+// create makes the record and the folder. The caller holds the directory's lock.
+func (f *Folder) create() (err error) {
+	d := f.dir
+	// Pruning comes first, as it may be what frees the disk.
+	if f.reserved, err = d.makeRoom(f.path, closingRoom); err != nil {
+		return err
+	}
+	free, total, err := d.space(d.root.Name())
+	if err != nil {
+		return err
+	}
+	if f.room = min(diskRoom(free, total), d.limits.MaxSize); f.room <= closingRoom {
+		return fmt.Errorf("%w: the disk has %s free", ErrFull, Size(free))
+	}
+	f.used = closingRoom
+
+	if _, err := d.root.Lstat(f.path); err == nil {
+		return ErrClaimed // Its record is lost, but the folder is evidence all the same.
+	}
+	if f.record, err = d.root.OpenFile(claimFile(f.path), os.O_RDWR|os.O_CREATE|os.O_EXCL, fileMode); err != nil {
+		return err
+	}
+	if err = cmp.Or(lock(f.record), f.recordSize(f.reserved)); err == nil {
+		err = d.makeDirs(f.path)
+	}
+	if err != nil {
+		return errors.Join(err, f.record.Close(), d.root.Remove(claimFile(f.path)))
+	}
+	return nil
+}
+
+// Room returns the most that the folder may take.
+func (f *Folder) Room() int64 { return f.room }
+
+// WriteFile creates or replaces a file, atomically.
+func (f *Folder) WriteFile(name string, data []byte) error {
+	file, err := f.Create(name)
+	if err != nil {
+		return err
+	}
+	defer file.Discard()
+	if _, err := file.Write(data); err != nil {
+		return err
+	}
+	return file.Commit()
+}
+
+// Seal writes the log and then, with the list of files filled in, the manifest.
+// Every other file must be committed or discarded by then.
+func (f *Folder) Seal(manifest *artifact.Manifest, log []byte) error {
+	f.release(closingRoom)
+	// The log gives way to the manifest, which says what was lost.
+	_ = f.WriteFile(artifact.LogFile, log[:min(len(log), closingRoom/2)])
+
+	f.mu.Lock()
+	manifest.Files = slices.SortedFunc(maps.Values(f.files), func(a, b artifact.File) int { return cmp.Compare(a.Path, b.Path) })
+	f.mu.Unlock()
+	manifest.FormatVersion = artifact.FormatVersion
+	data, err := json.MarshalIndent(manifest, "", "  ")
+	if err != nil {
+		return err
+	}
+	// The other files' names must be on disk before the manifest vouches for them.
+	if err := f.syncDirs(); err != nil {
+		return err
+	}
+	if err := f.WriteFile(artifact.ManifestFile, append(data, '\n')); err != nil {
+		return err
+	}
+	return f.syncDirs()
+}
+
+// Close gives back the room that the folder did not use, and lets it age.
+func (f *Folder) Close() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return errors.Join(f.dir.locked(func() error { return f.recordSize(f.used) }), f.record.Close())
+}
+
+// take accounts for n more bytes, and makes room for them if need be.
+func (f *Folder) take(n int64) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	need := f.used + n
+	switch {
+	case need > f.dir.limits.MaxSize:
+		return fmt.Errorf("%w: this run alone is over the %s of maxSize", ErrFull, Size(f.dir.limits.MaxSize))
+	case need > f.room:
+		return fmt.Errorf("%w: the disk is too full to take more than %s", ErrFull, Size(f.room))
+	case need > f.reserved:
+		err := f.dir.locked(func() error {
+			reserved, err := f.dir.makeRoom(f.path, need)
+			if err != nil {
+				return err
+			}
+			f.reserved = reserved
+			return f.recordSize(reserved)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	f.used = need
+	return nil
+}
+
+func (f *Folder) release(n int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.used -= n
+}
+
+// add lists a committed file, in place of the one that it replaced.
+func (f *Folder) add(file artifact.File) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.used -= f.files[file.Path].Size
+	f.files[file.Path] = file
+}
+
+func (f *Folder) recordSize(size int64) error {
+	return claim{Folder: f.path, Size: size, Written: time.Now().UTC()}.save(f.record)
+}
+
+func (f *Folder) syncDirs() error {
+	return fs.WalkDir(f.dir.root.FS(), f.path, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return err
+		}
+		dir, err := f.dir.root.Open(name)
+		if err != nil {
+			return err
+		}
+		return errors.Join(dir.Sync(), dir.Close())
+	})
+}
+
+func (f *Folder) join(name string) string { return path.Join(f.path, name) }

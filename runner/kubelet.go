@@ -1,0 +1,162 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+)
+
+// DefaultKubeletAddress is where a kubelet listens unless it was told otherwise.
+const DefaultKubeletAddress = "127.0.0.1:10250"
+
+// kubeletCommands are the programs that are a kubelet, or that have one inside.
+var kubeletCommands = []string{"kubelet", "k3s-server", "k3s-agent", "k3s", "kubelite"}
+
+// kubeletCertificates are where kubelets keep their serving certificates.
+var kubeletCertificates = []string{
+	"/var/lib/kubelet/pki/kubelet.crt",
+	"/var/lib/kubelet/pki/kubelet-server-current.pem",
+	"/var/lib/rancher/k3s/agent/serving-kubelet.crt",
+	"/var/lib/rancher/rke2/agent/serving-kubelet.crt",
+	"/var/snap/microk8s/current/certs/kubelet.crt",
+}
+
+// KubeletAccess is how the runner proves itself to a kubelet, and a kubelet to it.
+// Every field is optional.
+type KubeletAccess struct {
+	// TokenFile holds a bearer token. It is read for each request, as it rotates.
+	TokenFile string
+	// ClientCertificate is an alternative to a token.
+	ClientCertificate *tls.Certificate
+	// CAFile holds the cluster's CA.
+	CAFile string
+	// APIServer is the URL to go through when the kubelet cannot be used directly.
+	APIServer string
+}
+
+func findKubelet(host Host, node protocol.Node, access KubeletAccess) *target {
+	pid := host.findProcess(kubeletCommands...)
+	return &target{
+		role:   v1alpha2.TargetKubelet,
+		daemon: artifact.Kubelet,
+		pid:    pid,
+		connect: func(ctx context.Context) (*endpoint, error) {
+			return access.connect(ctx, node, host.servingCertificates(pid))
+		},
+	}
+}
+
+// connect prefers the kubelet's own port, which works when the API server does not.
+func (k KubeletAccess) connect(ctx context.Context, node protocol.Node, own [][]byte) (*endpoint, error) {
+	roots := x509.NewCertPool()
+	if bundle, err := os.ReadFile(k.CAFile); err == nil {
+		roots.AppendCertsFromPEM(bundle)
+	}
+	address, _, _ := net.SplitHostPort(node.KubeletAddress)
+	direct := k.endpoint("https://"+node.KubeletAddress, &tls.Config{
+		InsecureSkipVerify: true, // VerifyConnection does it, before anything is sent.
+		VerifyConnection: func(state tls.ConnectionState) error {
+			return verifyKubelet(state.PeerCertificates, own, roots, address, node.Name)
+		},
+	})
+	err := direct.probe(ctx)
+	if kubeletAnswered(err) {
+		return direct, err
+	}
+	if k.APIServer == "" || ctx.Err() != nil {
+		return nil, err
+	}
+
+	proxied := k.endpoint(nodeProxyURL(k.APIServer, node.Name), &tls.Config{RootCAs: roots})
+	proxied.name = "the API server's node proxy"
+	proxyErr := proxied.probe(ctx)
+	if kubeletAnswered(proxyErr) {
+		return proxied, proxyErr
+	}
+	return nil, reasoned{reasonOf(proxyErr), fmt.Errorf("%w; %w", err, proxyErr)}
+}
+
+func kubeletAnswered(probeErr error) bool {
+	return probeErr == nil || reasonOf(probeErr) == v1alpha2.ReasonProfilingDisabled
+}
+
+func (k KubeletAccess) endpoint(base string, config *tls.Config) *endpoint {
+	config.MinVersion = tls.VersionTLS12
+	if k.ClientCertificate != nil {
+		config.Certificates = []tls.Certificate{*k.ClientCertificate}
+	}
+	var transport http.RoundTripper = &http.Transport{TLSClientConfig: config}
+	if k.TokenFile != "" {
+		transport = bearer{file: k.TokenFile, next: transport}
+	}
+	return &endpoint{name: base, base: base, transport: transport}
+}
+
+// verifyKubelet accepts a certificate that is in the node's own kubelet directory,
+// or that the cluster's CA signed for this node. The token reaches every kubelet,
+// so it must not go to whatever holds the port.
+func verifyKubelet(chain []*x509.Certificate, own [][]byte, roots *x509.CertPool, names ...string) error {
+	leaf := chain[0]
+	if slices.ContainsFunc(own, func(der []byte) bool { return bytes.Equal(der, leaf.Raw) }) {
+		return nil
+	}
+	intermediates := x509.NewCertPool()
+	for _, cert := range chain[1:] {
+		intermediates.AddCert(cert)
+	}
+	_, err := leaf.Verify(x509.VerifyOptions{Roots: roots, Intermediates: intermediates})
+	if err == nil && slices.ContainsFunc(names, func(name string) bool { return leaf.VerifyHostname(name) == nil }) {
+		return nil
+	}
+	return errors.New("its certificate is neither in the node's kubelet directory nor signed for this node by the cluster's CA")
+}
+
+// servingCertificates returns the certificates that the node's kubelet may present.
+func (h Host) servingCertificates(pid int) (certificates [][]byte) {
+	files := slices.Clone(kubeletCertificates)
+	if file := h.flag(pid, "--tls-cert-file"); file != "" {
+		files = append(files, file)
+	}
+	if dir := h.flag(pid, "--cert-dir"); dir != "" {
+		files = append(files, path.Join(dir, "kubelet.crt"), path.Join(dir, "kubelet-server-current.pem"))
+	}
+	for _, file := range files {
+		rest, _ := h.readFile(file) // Most of them do not exist.
+		for block, rest := pem.Decode(rest); block != nil; block, rest = pem.Decode(rest) {
+			if block.Type == "CERTIFICATE" {
+				certificates = append(certificates, block.Bytes)
+			}
+		}
+	}
+	return certificates
+}
+
+// bearer adds a token from a file to each request.
+type bearer struct {
+	file string
+	next http.RoundTripper
+}
+
+func (b bearer) RoundTrip(request *http.Request) (*http.Response, error) {
+	token, err := os.ReadFile(b.file)
+	if err != nil {
+		return nil, because(v1alpha2.ReasonUnauthorized, "reading the token: %w", err)
+	}
+	request = request.Clone(request.Context())
+	request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(strings.TrimPrefix(string(token), "\ufeff")))
+	return b.next.RoundTrip(request)
+}

@@ -1,0 +1,68 @@
+package runner
+
+import (
+	"time"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/version"
+)
+
+func newManifest(a *protocol.Assignment, answer protocol.Answer, started time.Time, host Host) *artifact.Manifest {
+	return &artifact.Manifest{
+		Run:      a.Run,
+		Node:     a.Node.Name,
+		Started:  started.UTC(),
+		Finished: time.Now().UTC(),
+		Request: artifact.Request{
+			DurationSeconds: int(a.Collection.Duration.Seconds()),
+			Targets:         plainStrings(a.Collection.Targets),
+			Profiles:        plainStrings(a.Collection.Profiles),
+		},
+		Versions: artifact.Versions{
+			Runner:  version.String(),
+			Kubelet: a.Node.KubeletVersion,
+			Runtime: a.Node.RuntimeVersion,
+			Kernel:  host.kernelVersion(),
+		},
+		Outcome:   string(answer.Outcome()),
+		Collected: answer.Collected,
+		Errors:    problemsOf(answer.Failures, a.Node.Name),
+		Warnings:  problemsOf(answer.Warnings, a.Node.Name),
+	}
+}
+
+// answerOf recovers the answer that a manifest was made from.
+func answerOf(m *artifact.Manifest) protocol.Answer {
+	return protocol.Answer{
+		Collected:   m.Collected,
+		Interrupted: m.Outcome == string(v1alpha2.OutcomeCancelled),
+		Failures:    faultsOf(m.Errors),
+		Warnings:    faultsOf(m.Warnings),
+	}
+}
+
+func problemsOf(faults []protocol.Fault, node string) (problems []artifact.Problem) {
+	for _, f := range faults {
+		problems = append(problems, artifact.Problem{
+			Reason: string(f.Reason), Daemon: f.Daemon, Items: f.Items, Detail: f.Detail, Message: f.Explain(node),
+		})
+	}
+	return problems
+}
+
+func faultsOf(problems []artifact.Problem) (faults []protocol.Fault) {
+	for _, p := range problems {
+		faults = append(faults, protocol.Fault{Reason: v1alpha2.Reason(p.Reason), Daemon: p.Daemon, Items: p.Items, Detail: p.Detail})
+	}
+	return faults
+}
+
+func plainStrings[T ~string](items []T) []string {
+	plain := make([]string, len(items))
+	for i, item := range items {
+		plain[i] = string(item)
+	}
+	return plain
+}

@@ -1,0 +1,167 @@
+package runner
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
+)
+
+// maxProfileSize bounds a pprof profile, packed or unpacked. A parsed one takes
+// about ten times its size in memory, and a busy kubelet's is 1 or 2 MiB.
+const maxProfileSize = 16 << 20
+
+// takeFunc takes one kind of profile from a daemon and saves it.
+type takeFunc func(*collector, context.Context, *target, v1alpha2.Profile) error
+
+var (
+	snapshots = map[v1alpha2.Profile]takeFunc{
+		v1alpha2.ProfileHeap:      (*collector).takeSnapshot,
+		v1alpha2.ProfileGoroutine: (*collector).takeSnapshot,
+	}
+	timedProfiles = map[v1alpha2.Profile]takeFunc{
+		v1alpha2.ProfileCPU:    (*collector).takeSlices,
+		v1alpha2.ProfileAllocs: (*collector).takeSlices,
+		v1alpha2.ProfileBlock:  (*collector).takeSlices,
+		v1alpha2.ProfileMutex:  (*collector).takeSlices,
+		v1alpha2.ProfileTrace:  (*collector).takeTrace,
+		v1alpha2.ProfileStacks: (*collector).takeStacks,
+	}
+)
+
+func pprofPath(kind v1alpha2.Profile) string {
+	if kind == v1alpha2.ProfileCPU {
+		return "/debug/pprof/profile"
+	}
+	return "/debug/pprof/" + strings.ToLower(string(kind))
+}
+
+func (c *collector) takeSnapshot(ctx context.Context, t *target, kind v1alpha2.Profile) error {
+	p, err := c.fetchProfile(ctx, t, pprofPath(kind), 0)
+	if err != nil {
+		return err
+	}
+	return c.saveProfile(t, kind, p)
+}
+
+// takeSlices takes a timed profile. A daemon sends nothing until a profile ends, so
+// a long one is taken in slices, and the file is brought up to date after each.
+func (c *collector) takeSlices(ctx context.Context, t *target, kind v1alpha2.Profile) error {
+	var sum *profile.Profile
+	for _, length := range sliceLengths(c.Duration.Duration, c.patience.slice) {
+		slice, err := c.fetchProfile(ctx, t, pprofPath(kind), length)
+		if err != nil {
+			return err
+		}
+		if sum == nil {
+			sum = slice
+		} else if sum, err = profile.Merge([]*profile.Profile{sum, slice}); err != nil {
+			return because(v1alpha2.ReasonInvalidProfile, "a slice does not match the earlier ones: %w", err)
+		}
+		if err := c.saveProfile(t, kind, sum); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// sliceLengths cuts a duration that is over two slices long into even, whole seconds.
+func sliceLengths(total, slice time.Duration) []time.Duration {
+	if total <= 2*slice {
+		return []time.Duration{total}
+	}
+	lengths := make([]time.Duration, (total+slice-1)/slice)
+	for i := range lengths {
+		lengths[i] = (total / time.Duration(len(lengths)-i)).Truncate(time.Second)
+		total -= lengths[i]
+	}
+	return lengths
+}
+
+func (c *collector) fetchProfile(ctx context.Context, t *target, path string, length time.Duration) (*profile.Profile, error) {
+	body, err := c.request(ctx, t, path, length)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	data, err := readAtMost(body, maxProfileSize)
+	if err != nil {
+		return nil, err
+	}
+	p, err := parseProfile(data)
+	if err != nil {
+		return nil, because(v1alpha2.ReasonInvalidProfile, "%w, in a response that begins %.40q", err, data)
+	}
+	return p, nil
+}
+
+// parseProfile is profile.ParseData with a limit on what it unpacks, and no legacy text formats.
+func parseProfile(packed []byte) (*profile.Profile, error) {
+	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
+	if err != nil {
+		return nil, err
+	}
+	data, err := readAtMost(unpacker, maxProfileSize)
+	if err != nil {
+		return nil, err
+	}
+	p, err := profile.ParseUncompressed(data)
+	if err != nil {
+		return nil, err
+	}
+	if len(p.SampleType) == 0 {
+		return nil, errors.New("no sample types")
+	}
+	return p, p.CheckValid()
+}
+
+func readAtMost(r io.Reader, limit int64) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if int64(len(data)) > limit {
+		return nil, because(v1alpha2.ReasonInvalidProfile, "it is over the limit of %s", hostdir.Size(limit))
+	}
+	return data, err
+}
+
+func (c *collector) saveProfile(t *target, kind v1alpha2.Profile, p *profile.Profile) error {
+	var packed bytes.Buffer
+	if err := p.Write(&packed); err != nil {
+		return because(v1alpha2.ReasonInvalidProfile, "encoding: %w", err)
+	}
+	name := artifact.ProfileFile(t.daemon, string(kind))
+	if err := c.folder.WriteFile(name, packed.Bytes()); err != nil {
+		return storageError(err)
+	}
+	c.tally.count(name)
+	return nil
+}
+
+// request asks a daemon for something that takes length, if that is not zero. While
+// someone else holds the profiler it tries again, for a bounded time.
+func (c *collector) request(ctx context.Context, t *target, path string, length time.Duration) (io.ReadCloser, error) {
+	if length > 0 {
+		path = fmt.Sprintf("%s?seconds=%d", path, length/time.Second)
+	}
+	for giveUp := time.Now().Add(c.patience.busy); ; {
+		body, err := t.endpoint.get(ctx, path, length+c.patience.response)
+		if err == nil || reasonOf(err) != v1alpha2.ReasonProfilerBusy {
+			return body, err
+		}
+		if time.Now().After(giveUp) {
+			return nil, fmt.Errorf("after %s of waiting, %w", c.patience.busy, err)
+		}
+		if err := sleep(ctx, 250*time.Millisecond); err != nil {
+			return nil, err
+		}
+	}
+}

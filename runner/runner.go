@@ -1,0 +1,116 @@
+// Package runner collects one node's profiles into the host directory. A Job and
+// an engineer at a shell call the same Run, and get the same files.
+package runner
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"time"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
+)
+
+// Environment is where the runner finds things.
+type Environment struct {
+	Host Host
+	// StorageDir is the host directory, as this process sees it.
+	StorageDir string
+	// KeepOthers leaves other runs alone, whatever their size and age.
+	KeepOthers bool
+	Kubelet    KubeletAccess
+	// Log gets a copy of runner.log.
+	Log io.Writer
+
+	patience patience
+}
+
+// patience bounds each wait. Together they stay within protocol.CollectTimeout.
+type patience struct {
+	probe    time.Duration // for a daemon's first answer
+	response time.Duration // for an answer, beyond the seconds that were asked for
+	together time.Duration // for a slow daemon, before the other starts its timed profiles
+	busy     time.Duration // for someone else's profile to end
+	slice    time.Duration // the length of a long profile's slices
+}
+
+var defaultPatience = patience{
+	probe:    15 * time.Second,
+	response: 20 * time.Second,
+	together: 3 * time.Second,
+	busy:     35 * time.Second, // outlasts a profile of pprof's default length
+	slice:    30 * time.Second,
+}
+
+// Run carries out an assignment. When ctx is cancelled it saves what it has.
+func Run(ctx context.Context, a *protocol.Assignment, env Environment) protocol.Answer {
+	if env.patience == (patience{}) {
+		env.patience = defaultPatience
+	}
+	dir, err := hostdir.Open(env.StorageDir, hostdir.Limits{
+		MaxSize:    a.Storage.HostPath.MaxSize.Value(),
+		MaxAge:     a.Storage.HostPath.MaxAge.Duration,
+		KeepOthers: env.KeepOthers,
+	})
+	if err != nil {
+		return protocol.Failed(storageReason(err), err.Error())
+	}
+	defer dir.Close()
+
+	path := artifact.NodeFolder(a.Run.Folder(), a.Node.Name)
+	if late := time.Since(a.NotAfter); !a.NotAfter.IsZero() && late > 0 {
+		if manifest, err := dir.Manifest(path); err == nil {
+			return answerOf(manifest)
+		}
+		return protocol.Failed(v1alpha2.ReasonPodNotStarted, fmt.Sprintf("by its clock, %s after startTimeout", late.Round(time.Second)))
+	}
+	folder, err := dir.Claim(path)
+	if errors.Is(err, hostdir.ErrClaimed) {
+		return repeatAnswer(ctx, dir, path)
+	}
+	if err != nil {
+		return protocol.Failed(storageReason(err), err.Error())
+	}
+	defer folder.Close()
+	return collectAndSeal(ctx, a, env, folder)
+}
+
+func collectAndSeal(ctx context.Context, a *protocol.Assignment, env Environment, folder *hostdir.Folder) protocol.Answer {
+	var kept bytes.Buffer
+	log := slog.New(slog.NewTextHandler(io.MultiWriter(&kept, env.Log), nil))
+
+	started := time.Now()
+	log.Info("Collecting", "node", a.Node.Name, "targets", a.Collection.Targets,
+		"profiles", a.Collection.Profiles, "duration", a.Collection.Duration.Duration)
+	answer := collect(ctx, a, env, folder, log)
+	log.Info("Finished", "outcome", answer.Outcome(), "collected", answer.Collected)
+
+	if err := folder.Seal(newManifest(a, answer, started, env.Host), kept.Bytes()); err != nil {
+		// Nothing vouches for the files, so none of them counts.
+		answer.Collected = 0
+		answer.Failures = append(protocol.Failed(storageReason(err), err.Error()).Failures, answer.Failures...)
+	}
+	return answer
+}
+
+// repeatAnswer is what a second runner does, so that no node is collected twice for one Run.
+func repeatAnswer(ctx context.Context, dir *hostdir.Dir, path string) protocol.Answer {
+	manifest, err := dir.AwaitManifest(ctx, path)
+	switch {
+	case err == nil:
+		return answerOf(manifest)
+	case ctx.Err() != nil:
+		return protocol.Answer{Interrupted: true}
+	case errors.Is(err, fs.ErrNotExist):
+		return protocol.Failed(v1alpha2.ReasonRunnerDied, "an earlier runner began this node and left no manifest")
+	default:
+		return protocol.Failed(v1alpha2.ReasonRunnerDied, "an earlier runner's manifest: "+err.Error())
+	}
+}

@@ -1,0 +1,188 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/netip"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+)
+
+// runtimeSockets are the usual places. A node with a distribution's own containerd
+// may also have Docker's in the stock place, so that comes last.
+var runtimeSockets = []string{
+	"/run/crio/crio.sock",
+	"/run/k3s/containerd/containerd.sock",
+	"/run/k0s/containerd.sock",
+	"/var/snap/microk8s/common/run/containerd.sock",
+	"/run/containerd/containerd.sock",
+}
+
+const (
+	containerdConfig      = "/etc/containerd/config.toml"
+	containerdDebugSocket = "/run/containerd/debug.sock"
+)
+
+// findRuntime looks for the runtime that the kubelet uses.
+func findRuntime(host Host, a *protocol.Assignment, kubeletPID int) *target {
+	t := &target{role: v1alpha2.TargetRuntime}
+	unavailable := func(err error) *target {
+		t.connect = func(context.Context) (*endpoint, error) { return nil, err }
+		return t
+	}
+
+	name, _, _ := strings.Cut(a.Node.RuntimeVersion, "://")
+	if t.daemon = daemonNamed(name); t.daemon == "" && name != "" && a.Runtime.Socket == "" {
+		return unavailable(because(v1alpha2.ReasonProfilingDisabled, "it is %s", a.Node.RuntimeVersion))
+	}
+	candidates := []string{socketPath(a.Runtime.Socket)}
+	if a.Runtime.Socket == "" {
+		candidates = slices.DeleteFunc(
+			append([]string{socketPath(host.flag(kubeletPID, "--container-runtime-endpoint"))}, runtimeSockets...),
+			func(socket string) bool {
+				named := daemonNamed(path.Base(socket))
+				return socket == "" || t.daemon != "" && named != "" && named != t.daemon
+			})
+	}
+
+	socket, pid, err := host.firstListening(candidates)
+	t.daemon = cmp.Or(daemonNamed(host.command(pid)), t.daemon, daemonNamed(socket))
+	if err != nil {
+		return unavailable(err)
+	}
+	if t.daemon == "" {
+		return unavailable(because(v1alpha2.ReasonProfilingDisabled, "%s belongs to neither", socket))
+	}
+	// The listener is someone else, such as systemd, when the socket was handed down.
+	if t.pid = pid; daemonNamed(host.command(pid)) != t.daemon {
+		t.pid = host.findProcess(string(t.daemon))
+	}
+	t.connect = func(ctx context.Context) (*endpoint, error) {
+		e, err := host.socketEndpoint(socket), error(nil)
+		if t.daemon == artifact.Containerd {
+			e, err = host.debugEndpoint(socket, pid)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return e, e.probe(ctx)
+	}
+	return t
+}
+
+// daemonNamed recognises a runtime in the name of a program or a socket.
+func daemonNamed(name string) artifact.Daemon {
+	switch {
+	case strings.Contains(name, "containerd"):
+		return artifact.Containerd
+	case strings.Contains(name, "crio"), strings.Contains(name, "cri-o"):
+		return artifact.CRIO
+	default:
+		return ""
+	}
+}
+
+func socketPath(endpoint string) string { return strings.TrimPrefix(endpoint, "unix://") }
+
+// firstListening returns the first socket that accepts a connection, and who
+// listens on it. A frozen daemon's does, as the kernel queues connections for it.
+func (h Host) firstListening(sockets []string) (socket string, pid int, err error) {
+	for _, candidate := range sockets {
+		pid, dialErr := h.listener(candidate)
+		if dialErr == nil || errors.Is(dialErr, syscall.EAGAIN) { // EAGAIN: its queue is full.
+			return candidate, pid, nil
+		}
+		if err == nil && !errors.Is(dialErr, fs.ErrNotExist) {
+			socket, err = candidate, fmt.Errorf("%s: %w", candidate, dialErr)
+		}
+	}
+	return socket, 0, cmp.Or(err, fmt.Errorf("there is no socket at %s", strings.Join(sockets, ", ")))
+}
+
+// listener returns the process that listens on a socket, or 0 if it is out of sight.
+func (h Host) listener(socket string) (pid int, err error) {
+	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: h.resolve(socket), Net: "unix"})
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return 0, op.Err
+	} else if err != nil {
+		return 0, err
+	}
+	defer conn.Close()
+	return peerPID(conn), nil
+}
+
+func (h Host) socketEndpoint(socket string) *endpoint {
+	return localEndpoint(socket, "unix", h.resolve(socket))
+}
+
+// debugEndpoint finds the listener on which containerd serves profiles; its main socket does not.
+func (h Host) debugEndpoint(socket string, pid int) (*endpoint, error) {
+	configured := h.debugAddress(pid)
+	if port, ok := loopback(configured); ok {
+		return localEndpoint(port, "tcp", port), nil
+	}
+	candidates := []string{configured, path.Join(path.Dir(socket), "debug.sock"), containerdDebugSocket}
+	if path.Base(socket) != "containerd.sock" {
+		candidates = append(candidates, socket) // The administrator may have named the debug socket itself.
+	}
+	for _, candidate := range candidates {
+		if !path.IsAbs(candidate) {
+			continue
+		}
+		// The process must match: a node can have a second containerd, such as Docker's.
+		if owner, err := h.listener(candidate); err == nil && (owner == pid || pid == 0) || errors.Is(err, syscall.EAGAIN) {
+			return h.socketEndpoint(candidate), nil
+		} else if errors.Is(err, os.ErrPermission) {
+			return nil, fmt.Errorf("%s: %w", candidate, err)
+		}
+	}
+	return nil, because(v1alpha2.ReasonProfilingDisabled, "it has no debug socket")
+}
+
+// debugAddress reads the debug listener's address from containerd's configuration.
+func (h Host) debugAddress(pid int) string {
+	type listener struct {
+		Address string `toml:"address"`
+	}
+	var config struct {
+		Debug   listener `toml:"debug"`
+		Plugins struct {
+			Debug listener `toml:"io.containerd.server.v1.debug"`
+		} `toml:"plugins"`
+	}
+	data, err := h.readFile(cmp.Or(h.flag(pid, "--config"), h.flag(pid, "-c"), containerdConfig))
+	if err != nil || toml.Unmarshal(data, &config) != nil {
+		return ""
+	}
+	return socketPath(cmp.Or(config.Plugins.Debug.Address, config.Debug.Address))
+}
+
+// loopback returns the loopback address on which a TCP listener can be reached, if any.
+func loopback(address string) (string, bool) {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return "", false
+	}
+	ip, _ := netip.ParseAddr(host)
+	switch {
+	case ip.IsLoopback():
+		return address, true
+	case host == "", host == "localhost", ip.IsUnspecified():
+		return net.JoinHostPort("127.0.0.1", port), true
+	default:
+		return "", false
+	}
+}

@@ -1,0 +1,105 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+)
+
+// tally builds the answer from concurrent work.
+type tally struct {
+	log *slog.Logger
+
+	mu        sync.Mutex
+	collected map[string]bool
+	answer    protocol.Answer
+}
+
+func newTally(log *slog.Logger) *tally {
+	return &tally{log: log, collected: map[string]bool{}}
+}
+
+// count records a file that holds something that was asked for.
+func (t *tally) count(file string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.collected[file] {
+		t.collected[file] = true
+		t.log.Info("Collected", "file", file)
+	}
+}
+
+// fail records that err, if not nil, cost an item that was asked for. No item means all of the daemon's.
+func (t *tally) fail(daemon artifact.Daemon, item string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if errors.Is(err, context.Canceled) {
+		t.answer.Interrupted = true
+	} else if err != nil {
+		t.log.Error("Failed", "daemon", daemon, "item", item, "error", err)
+		t.answer.Failures = withFault(t.answer.Failures, daemon, item, err)
+	}
+}
+
+// warn is fail for what was not asked for by name.
+func (t *tally) warn(daemon artifact.Daemon, item string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err != nil && !errors.Is(err, context.Canceled) {
+		t.log.Warn("Skipped", "daemon", daemon, "item", item, "error", err)
+		t.answer.Warnings = withFault(t.answer.Warnings, daemon, item, err)
+	}
+}
+
+// restarted records that a daemon went away, which is then the cause of its broken connections.
+func (t *tally) restarted(daemon artifact.Daemon, detail string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.log.Error("Restarted", "daemon", daemon, "detail", detail)
+	restart := protocol.Fault{Reason: v1alpha2.ReasonTargetRestarted, Daemon: daemon, Detail: detail}
+	t.answer.Failures = slices.DeleteFunc(t.answer.Failures, func(f protocol.Fault) bool {
+		broken := f.Daemon == daemon && (f.Reason == v1alpha2.ReasonTargetUnreachable || f.Reason == v1alpha2.ReasonTargetTimeout)
+		if broken {
+			restart.Items = append(restart.Items, f.Items...)
+		}
+		return broken
+	})
+	t.answer.Failures = append(t.answer.Failures, restart)
+}
+
+// sum returns the answer, in an order that does not depend on which work ended first.
+func (t *tally) sum() protocol.Answer {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.answer.Collected = len(t.collected)
+	for _, faults := range [][]protocol.Fault{t.answer.Failures, t.answer.Warnings} {
+		for _, f := range faults {
+			slices.Sort(f.Items)
+		}
+		slices.SortFunc(faults, func(a, b protocol.Fault) int {
+			return cmp.Or(cmp.Compare(a.Daemon, b.Daemon), cmp.Compare(a.Reason, b.Reason))
+		})
+	}
+	return t.answer
+}
+
+// withFault keeps one fault per daemon and reason, so that one cause is told once.
+func withFault(faults []protocol.Fault, daemon artifact.Daemon, item string, err error) []protocol.Fault {
+	reason := reasonOf(err)
+	i := slices.IndexFunc(faults, func(f protocol.Fault) bool { return f.Daemon == daemon && f.Reason == reason })
+	if i < 0 {
+		i = len(faults)
+		faults = append(faults, protocol.Fault{Reason: reason, Daemon: daemon, Detail: protocol.Excerpt(err.Error(), protocol.MaxDetail)})
+	}
+	if item != "" && !slices.Contains(faults[i].Items, item) {
+		faults[i].Items = append(faults[i].Items, item)
+	}
+	return faults
+}
