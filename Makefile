@@ -1,0 +1,110 @@
+# Run `make help` for the targets.
+
+IMG ?= localhost/node-observability-operator:dev
+CONTAINER_ENGINE ?= podman
+KUBECTL ?= kubectl
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+
+CONTROLLER_GEN_VERSION := v0.23.0
+GOLANGCI_LINT_VERSION := 2.12.2
+
+export CGO_ENABLED := 0
+LDFLAGS = -s -w -X github.com/nodeobs/node-observability-operator/internal/version.stamped=$(VERSION)
+CONTROLLER_GEN := .cache/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
+GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
+GENERATED := api config/crd config/rbac
+
+.DEFAULT_GOAL := build
+.NOTPARALLEL:
+
+.PHONY: help
+help: ## List the targets.
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+.PHONY: build
+build: ## Build the programs into bin/.
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+
+.PHONY: demo
+demo: build bin/devcluster ## Profile a throwaway cluster on this machine into out/. Needs root.
+	e2e/demo.sh
+
+.PHONY: test
+test: test-unit ## Run the unit, envtest and e2e tests. e2e needs root.
+	@if [ "$$(id -u)" = 0 ]; then $(MAKE) --no-print-directory test-e2e; else \
+		echo 'The e2e tests did NOT run: their cluster needs root.' >&2; [ -z "$$CI" ]; fi
+
+.PHONY: test-unit
+test-unit: bin/devcluster ## Run the unit and envtest tests.
+	assets=$$(bin/devcluster tools) && KUBEBUILDER_ASSETS="$$assets" go test $$(go list ./... | grep -v '/e2e$$')
+
+.PHONY: test-e2e
+test-e2e: build bin/devcluster ## Run the e2e tests. USE_EXISTING_CLUSTER=true uses your kubeconfig; FOCUS picks specs.
+	go test ./e2e -count=1 -timeout=60m -v -ginkgo.v -ginkgo.focus='$(FOCUS)'
+
+.PHONY: test-full
+test-full: export NODEOBS_TEST_FULL := true
+test-full: test ## Run the tests, and the slow ones too.
+
+.PHONY: lint
+lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet.
+	$(GOLANGCI_LINT) run
+	go vet ./...
+
+.PHONY: generate
+generate: $(CONTROLLER_GEN) ## Regenerate the deep copies, the CRDs and the manager's roles.
+	$(CONTROLLER_GEN) object crd rbac:roleName=node-observability-operator paths='./api/...;./controllers/...' \
+		output:crd:dir=config/crd output:rbac:dir=config/rbac
+
+.PHONY: verify-generated
+verify-generated: ## Fail if a generated file, go.mod or go.sum is out of date.
+	@sum() { find $(GENERATED) -type f -exec cksum {} + | sort; }; before=$$(sum); \
+		$(MAKE) --no-print-directory generate && [ "$$before" = "$$(sum)" ] || \
+		{ echo 'Generated files were out of date. Commit what `make generate` writes.' >&2; exit 1; }
+	go mod tidy -diff
+
+.PHONY: cluster-up
+cluster-up: build bin/devcluster ## Start the dev cluster with the operator in it. Needs root.
+	bin/devcluster up
+	bin/devcluster install
+
+.PHONY: cluster-down
+cluster-down: bin/devcluster ## Remove the dev cluster.
+	bin/devcluster down
+
+.PHONY: container-build
+container-build: ## Build the image IMG.
+	$(CONTAINER_ENGINE) build --build-arg VERSION='$(VERSION)' --tag '$(IMG)' .
+
+.PHONY: container-push
+container-push: ## Push the image IMG.
+	$(CONTAINER_ENGINE) push '$(IMG)'
+
+.PHONY: deploy
+deploy: ## Install the operator, with the image IMG, in kubectl's current cluster.
+	manifests=$$($(KUBECTL) kustomize config/default) && printf '%s\n' "$$manifests" | \
+		sed 's|image: node-observability-operator$$|image: $(IMG)|' | $(KUBECTL) apply -f -
+	$(KUBECTL) wait --for=condition=Established -k config/crd
+
+.PHONY: undeploy
+undeploy: ## Remove the operator and its custom resources. The collected files stay.
+	$(KUBECTL) delete --ignore-not-found -k config/default
+
+.PHONY: run
+run: build ## Run the manager here, against kubectl's current cluster, with IMG on the nodes.
+	$(KUBECTL) apply -k config/base
+	$(KUBECTL) wait --for=condition=Established -k config/crd
+	RELATED_IMAGE_AGENT="$${RELATED_IMAGE_AGENT:-$(IMG)}" bin/manager --log-format=console --health-probe-bind-address=127.0.0.1:8081
+
+.PHONY: bin/devcluster
+bin/devcluster:
+	go build -o $@ ./e2e/cluster/cmd/devcluster
+
+$(CONTROLLER_GEN):
+	GOBIN='$(CURDIR)/$(@D)' go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)
+
+# Building the linter takes minutes, so conda-forge's build is used where it can be had.
+$(GOLANGCI_LINT):
+	if command -v micromamba >/dev/null; then \
+		micromamba create --yes --quiet --override-channels -c conda-forge -p '$(CURDIR)/$(@D:/bin=)' golangci-lint=$(GOLANGCI_LINT_VERSION); \
+	else GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION); fi

@@ -1,0 +1,69 @@
+// Command manager runs the operator's controllers.
+package main
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+
+	"github.com/go-logr/zapr"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers"
+	"github.com/nodeobs/node-observability-operator/internal/version"
+)
+
+func main() {
+	if err := run(); err != nil {
+		fmt.Fprintln(os.Stderr, "manager:", err)
+		os.Exit(1)
+	}
+}
+
+func run() error {
+	options := controllers.Options{
+		Namespace:       cmp.Or(os.Getenv("POD_NAMESPACE"), v1alpha2.DefaultNamespace),
+		Pod:             os.Getenv("POD_NAME"),
+		WatchNamespaces: os.Getenv("WATCH_NAMESPACE"),
+		Image:           os.Getenv("RELATED_IMAGE_AGENT"),
+	}
+	logging := zap.NewProductionConfig()
+	logging.EncoderConfig.EncodeTime = zapcore.ISO8601TimeEncoder
+	logging.DisableStacktrace = true
+
+	flag.BoolVar(&options.LeaderElect, "leader-elect", true, "work only while holding the lease, so that a second manager stands by")
+	flag.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz; 0 for nowhere")
+	flag.TextVar(&logging.Level, "log-level", logging.Level, "debug, info or error")
+	flag.StringVar(&logging.Encoding, "log-format", logging.Encoding, "json or console")
+	showVersion := flag.Bool("version", false, "print the version and exit")
+	flag.Parse()
+	if *showVersion {
+		fmt.Println(version.String())
+		return nil
+	}
+
+	zapLog, err := logging.Build()
+	if err != nil {
+		return fmt.Errorf("--log-format: %w", err)
+	}
+	log := zapr.NewLogger(zapLog)
+	ctrl.SetLogger(log)
+	klog.SetLogger(log)
+
+	cluster, err := ctrl.GetConfig()
+	if err != nil {
+		return err
+	}
+	ctx := ctrl.SetupSignalHandler()
+	mgr, err := controllers.NewManager(ctx, cluster, options)
+	if err != nil {
+		return err
+	}
+	log.Info("Starting", "version", version.String(), "namespace", options.Namespace, "watching", cmp.Or(options.WatchNamespaces, "all"))
+	return mgr.Start(ctx)
+}

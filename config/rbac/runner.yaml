@@ -1,0 +1,27 @@
+# The identity of the pods on the nodes. docs/security.md says what it allows.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: node-observability-runner
+automountServiceAccountToken: false
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: node-observability-runner
+rules:
+  - apiGroups: [""]
+    resources: [nodes/proxy, nodes/metrics]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: node-observability-runner
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: node-observability-runner
+subjects:
+  - kind: ServiceAccount
+    name: node-observability-runner

@@ -1,0 +1,41 @@
+// Package settings reads the administrator's NodeObservability.
+package settings
+
+import (
+	"context"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+)
+
+// +kubebuilder:rbac:groups=nodeobservability.olm.openshift.io,resources=nodeobservabilities,verbs=get;list;watch
+
+// Settings are the administrator's, or the defaults.
+type Settings struct {
+	v1alpha2.NodeObservabilitySpec
+	// Found tells whether there is a NodeObservability.
+	Found bool
+}
+
+// Read returns the settings that hold now.
+func Read(ctx context.Context, reader client.Reader) (Settings, error) {
+	var config v1alpha2.NodeObservability
+	err := reader.Get(ctx, client.ObjectKey{Name: v1alpha2.ConfigName}, &config)
+	if apierrors.IsNotFound(err) {
+		return Settings{NodeObservabilitySpec: v1alpha2.DefaultSettings()}, nil
+	}
+	return Settings{NodeObservabilitySpec: config.Spec, Found: true}, err
+}
+
+// Reach returns the selector for the nodes that Runs may use.
+func Reach(spec *v1alpha2.NodeObservabilitySpec) (labels.Selector, error) {
+	selector, err := labels.ValidatedSelectorFromSet(spec.NodeSelector)
+	if err != nil {
+		return nil, fmt.Errorf("the NodeObservability's spec.nodeSelector is invalid: %w", err)
+	}
+	return selector, nil
+}

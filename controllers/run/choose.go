@@ -1,0 +1,122 @@
+package run
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+)
+
+// choice is a node that gets a Task.
+type choice struct {
+	node string
+	// refusal is set for a named node that cannot be profiled. Dropping it in
+	// silence would let the Run succeed without what was asked for.
+	refusal *v1alpha2.Problem
+}
+
+// chooseNodes returns a Run's nodes in the order of their names, or why there are none.
+func chooseNodes(run *v1alpha2.NodeObservabilityRun, config *v1alpha2.NodeObservabilitySpec, all []corev1.Node) ([]choice, *v1alpha2.Problem) {
+	reach, err := settings.Reach(config)
+	if err != nil {
+		return nil, problemf(v1alpha2.ReasonInvalidSpec, "No Run can start: %s. Have an administrator correct it.", excerpt(err.Error()))
+	}
+	selector := labels.Everything()
+	if run.Spec.Nodes.Selector != nil {
+		if selector, err = metav1.LabelSelectorAsSelector(run.Spec.Nodes.Selector); err != nil {
+			return nil, problemf(v1alpha2.ReasonInvalidSpec, "spec.nodes.selector is invalid: %s. Correct it in a new Run.", excerpt(err.Error()))
+		}
+	}
+	named := sets.New[string]()
+	for _, name := range run.Spec.Nodes.Names {
+		named.Insert(strings.ToLower(strings.TrimSpace(name))) // Node names have neither capitals nor spaces.
+	}
+
+	var usable, refused []choice
+	var selected int
+	missing := named.Clone()
+	for i := range all {
+		node := &all[i]
+		missing.Delete(node.Name)
+		if named.Len() > 0 && !named.Has(node.Name) || !selector.Matches(labels.Set(node.Labels)) {
+			continue
+		}
+		selected++
+		if refusal := refusalOf(node, reach); refusal == nil {
+			usable = append(usable, choice{node: node.Name})
+		} else if named.Has(node.Name) {
+			refused = append(refused, choice{node.Name, refusal})
+		}
+	}
+	for name := range missing {
+		refused = append(refused, choice{name, problemf(v1alpha2.ReasonNodeNotFound,
+			"There is no node called %q. Take the name from kubectl get nodes.", name)})
+	}
+
+	chosen := append(sample(usable, int(run.Spec.Nodes.Sample), run.UID), refused...)
+	if len(chosen) == 0 {
+		return nil, noMatch(selected, selector, reach)
+	}
+	slices.SortFunc(chosen, func(a, b choice) int { return strings.Compare(a.node, b.node) })
+	return chosen, nil
+}
+
+func refusalOf(node *corev1.Node, reach labels.Selector) *v1alpha2.Problem {
+	if kind := nodes.Unsupported(node); kind != "" {
+		return problemf(v1alpha2.ReasonUnsupportedNode,
+			"%s is %s, which cannot run a privileged Linux pod. Leave it out of spec.nodes.names.", node.Name, excerpt(kind))
+	}
+	if !reach.Matches(labels.Set(node.Labels)) {
+		return problemf(v1alpha2.ReasonNoMatchingNodes,
+			"%s is outside the NodeObservability's nodeSelector %q. Have an administrator widen it.", node.Name, excerpt(reach.String()))
+	}
+	return nil
+}
+
+// noMatch names the selector that left no node. selected is how many passed the Run's own.
+func noMatch(selected int, selector, reach labels.Selector) *v1alpha2.Problem {
+	switch {
+	case selected == 0 && !selector.Empty():
+		return problemf(v1alpha2.ReasonNoMatchingNodes,
+			"The Run's spec.nodes.selector %q leaves no node. Compare it with kubectl get nodes --show-labels.", excerpt(selector.String()))
+	case selected > 0 && !reach.Empty():
+		return problemf(v1alpha2.ReasonNoMatchingNodes,
+			"The NodeObservability's nodeSelector %q leaves no Linux node for this Run. Pick nodes within it, or have an administrator widen it.",
+			excerpt(reach.String()))
+	default:
+		return problemf(v1alpha2.ReasonNoMatchingNodes,
+			"There is no Linux node that can run a privileged pod among those asked for. See kubectl get nodes -o wide.")
+	}
+}
+
+// sample keeps size nodes, or all for 0. The draw follows from the Run's UID, so it
+// differs between Runs and is the same after a restart.
+func sample(usable []choice, size int, run types.UID) []choice {
+	if size == 0 || size >= len(usable) {
+		return usable
+	}
+	lots := make(map[string][]byte, len(usable))
+	for _, c := range usable {
+		lots[c.node] = digest(run, c.node)
+	}
+	slices.SortFunc(usable, func(a, b choice) int { return bytes.Compare(lots[a.node], lots[b.node]) })
+	return usable[:size]
+}
+
+func digest(run types.UID, node string) []byte {
+	sum := sha256.Sum256([]byte(string(run) + "/" + node))
+	return sum[:]
+}
+
+func excerpt(text string) string { return protocol.Excerpt(text, protocol.MaxDetail) }

@@ -1,0 +1,85 @@
+package run
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+)
+
+// awaitsConfigUntil returns how long a Run waits for a NodeObservability that it
+// names, or the zero time if it does not wait.
+func awaitsConfigUntil(run *v1alpha2.NodeObservabilityRun, config settings.Settings) time.Time {
+	ref := run.Spec.NodeObservabilityRef
+	if ref == nil || ref.Name != v1alpha2.ConfigName || config.Found || run.Spec.Cancel {
+		return time.Time{}
+	}
+	return run.CreationTimestamp.Add(run.Spec.StartTimeout.Duration)
+}
+
+// resolve joins a Run's spec with the settings, or says why it may not start.
+func resolve(run *v1alpha2.NodeObservabilityRun, config settings.Settings, namespace, image string) (*v1alpha2.Plan, *v1alpha2.Problem) {
+	spec, ref := &run.Spec, run.Spec.NodeObservabilityRef
+	switch {
+	case spec.Cancel:
+		return nil, problemf(v1alpha2.ReasonCancelled, "The Run was cancelled before it started. Create a new Run to collect.")
+	case ref != nil && ref.Name != v1alpha2.ConfigName:
+		return nil, problemf(v1alpha2.ReasonConfigNotFound,
+			"spec.nodeObservabilityRef names %q, but the one NodeObservability is called %s. Name that, or leave the field out.",
+			ref.Name, v1alpha2.ConfigName)
+	case ref != nil && !config.Found:
+		return nil, problemf(v1alpha2.ReasonConfigNotFound,
+			"The NodeObservability %s did not appear within %s. Create it, or leave out spec.nodeObservabilityRef to use the defaults.",
+			ref.Name, spec.StartTimeout.Duration)
+	case run.Namespace != namespace && !slices.Contains(config.AllowedNamespaces, run.Namespace):
+		return nil, problemf(v1alpha2.ReasonNamespaceNotAllowed,
+			"Runs are not allowed in the namespace %s. Create the Run in %s, or have an administrator run: %s",
+			run.Namespace, namespace, allowCommand(run.Namespace, config))
+	case spec.Duration.Duration > config.Limits.MaxDuration.Duration:
+		return nil, problemf(v1alpha2.ReasonInvalidSpec,
+			"spec.duration %s is over the NodeObservability's limits.maxDuration of %s. Ask for less, or have an administrator raise it.",
+			spec.Duration.Duration, config.Limits.MaxDuration.Duration)
+	}
+
+	plan := &v1alpha2.Plan{
+		Folder:       protocol.RunOf(new(referenceTo(run))).Folder(),
+		Collection:   spec.Collection(),
+		Parallelism:  spec.Parallelism,
+		StartTimeout: spec.StartTimeout,
+		QueueTimeout: spec.QueueTimeout,
+		PreserveJobs: spec.PreserveJobs,
+		Image:        image,
+		Storage:      config.Storage,
+		Runtime:      config.Runtime,
+		Pod:          config.Pod,
+	}
+	plan.Storage.HostPath.Path = path.Clean(plan.Storage.HostPath.Path)
+	return plan, nil
+}
+
+// allowCommand returns the shell command that allows a namespace and keeps the other settings.
+func allowCommand(namespace string, config settings.Settings) string {
+	const patch = "kubectl patch nodeobservability " + v1alpha2.ConfigName
+	spec := fmt.Sprintf(`"spec":{"allowedNamespaces":[%q]}`, namespace)
+	switch {
+	case !config.Found:
+		return fmt.Sprintf(`echo '{"apiVersion":%q,"kind":"NodeObservability","metadata":{"name":%q},%s}' | kubectl create -f -`,
+			v1alpha2.GroupVersion, v1alpha2.ConfigName, spec)
+	case len(config.AllowedNamespaces) == 0:
+		return fmt.Sprintf(`%s --type=merge -p '{%s}'`, patch, spec)
+	default:
+		return fmt.Sprintf(`%s --type=json -p '[{"op":"add","path":"/spec/allowedNamespaces/-","value":%q}]'`, patch, namespace)
+	}
+}
+
+func referenceTo(run *v1alpha2.NodeObservabilityRun) v1alpha2.RunReference {
+	return v1alpha2.RunReference{Namespace: run.Namespace, Name: run.Name, UID: run.UID, Created: run.CreationTimestamp}
+}
+
+func problemf(reason v1alpha2.Reason, format string, args ...any) *v1alpha2.Problem {
+	return &v1alpha2.Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}

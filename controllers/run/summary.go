@@ -1,0 +1,158 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/conditions"
+)
+
+// These keep a Run small, however many nodes it has.
+const (
+	maxProblems = 50
+	maxAgents   = 500
+)
+
+// census is what is known of a Run's Tasks. They are the cache's, and must not be changed.
+type census struct {
+	tasks []task
+	// complete means that a Task that is not here does not exist.
+	complete bool
+}
+
+// missing is how many of the Run's Tasks are not here.
+func (c census) missing(run *v1alpha2.NodeObservabilityRun) int32 {
+	if run.Status.Counts == nil {
+		return 0
+	}
+	return max(run.Status.Counts.Total-int32(len(c.tasks)), 0)
+}
+
+func (c census) waitsOnlyForMissing(run *v1alpha2.NodeObservabilityRun) bool {
+	return c.missing(run) > 0 && !slices.ContainsFunc(c.tasks, func(t task) bool { return !t.Finished() })
+}
+
+// summarize returns the status of a Run that has started.
+func summarize(run *v1alpha2.NodeObservabilityRun, seen census, now time.Time) *v1alpha2.RunStatus {
+	status := run.Status.DeepCopy()
+	status.Counts = &v1alpha2.NodeCounts{}
+	status.Failures, status.Warnings, status.Agents, status.FailedAgents = nil, nil, nil, nil
+
+	missing := seen.missing(run)
+	status.Counts.Total = missing
+	if !seen.complete {
+		status.Counts.Pending = missing
+	} else if missing > 0 {
+		status.Counts.Failed = missing
+		status.Failures = append(status.Failures, *problemf(v1alpha2.ReasonJobDeleted,
+			"Someone deleted the Tasks, and with them the Jobs, of %s. What they had saved is still on the nodes. Create a new Run to collect again.",
+			countOf(missing, "node")))
+	}
+	for _, t := range inOrderOfFinish(seen.tasks) {
+		add(status, t)
+	}
+
+	outcome, message := outcomeOf(status.Counts), describe(status.Counts)
+	if outcome.Final() {
+		status.FinishedTimestamp = new(metav1.NewTime(now))
+		if len(status.Failures) > 0 {
+			message += " " + status.Failures[0].Message
+		}
+	}
+	conditions.For(&status.Conditions, run.Generation, now).SetOutcome(outcome, message)
+	return status
+}
+
+// inOrderOfFinish keeps the capped lists stable: a later result adds to their end.
+func inOrderOfFinish(tasks []task) []*task {
+	ordered := make([]*task, len(tasks))
+	for i := range tasks {
+		ordered[i] = &tasks[i]
+	}
+	finish := func(t *task) time.Time {
+		if !t.Finished() {
+			return time.Unix(1<<40, 0)
+		}
+		return t.Status.FinishedTimestamp.Time
+	}
+	slices.SortFunc(ordered, func(a, b *task) int {
+		return cmp.Or(finish(a).Compare(finish(b)), strings.Compare(a.Spec.NodeName, b.Spec.NodeName))
+	})
+	return ordered
+}
+
+func add(status *v1alpha2.RunStatus, t *task) {
+	counts, agents := status.Counts, &status.Agents
+	counts.Total++
+	switch t.Outcome() {
+	case v1alpha2.OutcomeRunning:
+		counts.Running++
+	case v1alpha2.OutcomeSucceeded:
+		counts.Succeeded++
+	case v1alpha2.OutcomePartial:
+		counts.Partial++
+	case v1alpha2.OutcomeCancelled:
+		counts.Cancelled++
+	case v1alpha2.OutcomeFailed:
+		counts.Failed++
+		agents = &status.FailedAgents
+	default:
+		counts.Pending++
+	}
+	status.Failures = appendUpTo(maxProblems, status.Failures, t.Status.Failures...)
+	status.Warnings = appendUpTo(maxProblems, status.Warnings, t.Status.Warnings...)
+	if t.Status.Pod != nil {
+		*agents = appendUpTo(maxAgents, *agents, *t.Status.Pod)
+	}
+}
+
+func appendUpTo[T any](limit int, list []T, more ...T) []T {
+	return append(list, more[:min(len(more), limit-len(list))]...)
+}
+
+func outcomeOf(c *v1alpha2.NodeCounts) v1alpha2.Outcome {
+	switch {
+	case c.Pending == c.Total && c.Total > 0:
+		return v1alpha2.OutcomePending
+	case c.Pending+c.Running > 0:
+		return v1alpha2.OutcomeRunning
+	case c.Cancelled > 0:
+		return v1alpha2.OutcomeCancelled
+	case c.Succeeded+c.Partial == 0:
+		return v1alpha2.OutcomeFailed
+	case c.Succeeded < c.Total:
+		return v1alpha2.OutcomePartial
+	default:
+		return v1alpha2.OutcomeSucceeded
+	}
+}
+
+// describe gives counts as "3 nodes: 2 succeeded, 1 failed."
+func describe(c *v1alpha2.NodeCounts) string {
+	var parts []string
+	for _, part := range []struct {
+		count int32
+		word  string
+	}{
+		{c.Succeeded, "succeeded"}, {c.Partial, "partial"}, {c.Failed, "failed"},
+		{c.Cancelled, "cancelled"}, {c.Running, "running"}, {c.Pending, "pending"},
+	} {
+		if part.count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.word))
+		}
+	}
+	return fmt.Sprintf("%s: %s.", countOf(c.Total, "node"), strings.Join(parts, ", "))
+}
+
+func countOf(n int32, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -1,0 +1,183 @@
+// Package task gets one node's work done: it waits for the node's turn, runs a Job
+// there, and records the result exactly once.
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
+)
+
+// +kubebuilder:rbac:groups=nodeobservability.olm.openshift.io,resources=nodeobservabilitytasks/status,verbs=update,namespace=node-observability-operator
+// +kubebuilder:rbac:groups=batch,resources=jobs,verbs=get;list;watch;create;delete,namespace=node-observability-operator
+// +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;patch;delete,namespace=node-observability-operator
+// +kubebuilder:rbac:groups="",resources=events,verbs=list;watch,namespace=node-observability-operator
+
+type task = v1alpha2.NodeObservabilityTask
+
+// Reconciler runs Tasks.
+type Reconciler struct {
+	Client client.Client
+	// Live reads past the cache.
+	Live  client.Reader
+	Clock clock.PassiveClock
+	// Namespace is the operator's. The cache must hold Tasks from no other.
+	Namespace string
+
+	queue queue
+	// restoring guards restored.
+	restoring sync.Mutex
+	restored  bool
+	// superseded maps a Task's name to the resourceVersion that our last write replaced.
+	superseded sync.Map
+}
+
+// Reconcile observes a Task, decides, and acts.
+func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	if err := r.prepareQueue(ctx); err != nil {
+		return ctrl.Result{}, err
+	}
+	t := &task{}
+	if err := r.Client.Get(ctx, req.NamespacedName, t); apierrors.IsNotFound(err) {
+		r.queue.leave(req.Name)
+		r.superseded.Delete(req.Name)
+		return ctrl.Result{}, nil
+	} else if err != nil {
+		return ctrl.Result{}, err
+	}
+	if version, _ := r.superseded.Load(t.Name); version == t.ResourceVersion {
+		// The cache has yet to see our own write. When it does, that brings us back.
+		return ctrl.Result{}, nil
+	}
+
+	seen, err := r.observe(ctx, t)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	if seen.wantsTurn() {
+		seen.turn = r.queue.join(seen.ticket())
+	} else {
+		r.queue.leave(t.Name)
+	}
+	next := decide(seen, r.Clock.Now())
+	if err := r.apply(ctx, seen, next); err != nil {
+		return requeue.After(err)
+	}
+	return requeue.At(next.recheck, r.Clock.Now()), nil
+}
+
+// apply acts first and records after. A crash in between repeats the action, and
+// each is harmless to repeat: the Job's name is its lock.
+func (r *Reconciler) apply(ctx context.Context, seen *observed, next *decision) error {
+	var err error
+	switch next.action {
+	case createJob:
+		err = next.afterCreate(r.createJob(ctx, seen, next))
+	case stopPod:
+		// Deleting the pod could lose its termination message.
+		patch := fmt.Appendf(nil, `{"spec":{"activeDeadlineSeconds":%d}}`, stopDeadlineSeconds)
+		err = client.IgnoreNotFound(r.Client.Patch(ctx, seen.pod, client.RawPatch(types.MergePatchType, patch)))
+	case deleteJob:
+		return r.deleteJob(ctx, seen)
+	case deleteTask:
+		// The garbage collector alone can be slow to learn of a new kind of owner.
+		if err := r.deleteJob(ctx, seen); err != nil {
+			return err
+		}
+		return r.delete(ctx, seen.task)
+	case wait:
+	}
+	return errors.Join(err, r.record(ctx, seen.task, next.status))
+}
+
+func (r *Reconciler) createJob(ctx context.Context, seen *observed, next *decision) error {
+	job, err := newJob(seen.task, seen.node, next.startDeadline())
+	if err != nil {
+		return err
+	}
+	return client.IgnoreAlreadyExists(r.Client.Create(ctx, job))
+}
+
+func (r *Reconciler) deleteJob(ctx context.Context, seen *observed) error {
+	if seen.job != nil {
+		return r.delete(ctx, seen.job)
+	}
+	if seen.pod != nil && metav1.GetControllerOf(seen.pod) == nil { // Its Job was deleted with --cascade=orphan.
+		return r.delete(ctx, seen.pod)
+	}
+	return nil
+}
+
+func (r *Reconciler) delete(ctx context.Context, object client.Object) error {
+	if object.GetDeletionTimestamp() != nil {
+		return nil
+	}
+	// Without a policy, a Job's pod would be left running.
+	return client.IgnoreNotFound(r.Client.Delete(ctx, object,
+		client.PropagationPolicy(metav1.DeletePropagationBackground), client.Preconditions{UID: new(object.GetUID())}))
+}
+
+func (r *Reconciler) record(ctx context.Context, t *task, status *v1alpha2.TaskStatus) error {
+	if equality.Semantic.DeepEqual(status, &t.Status) {
+		return nil
+	}
+	before := t.ResourceVersion
+	t.Status = *status
+	if err := r.Client.Status().Update(ctx, t); err != nil {
+		return err
+	}
+	if t.ResourceVersion != before {
+		r.superseded.Store(t.Name, before)
+	}
+	return nil
+}
+
+// prepareQueue gives the queue the administrator's limit, without which it gives no
+// turn. The first time, it fills the queue from the cluster before that, so that a
+// new leader counts the work that is under way.
+func (r *Reconciler) prepareQueue(ctx context.Context) error {
+	r.restoring.Lock()
+	defer r.restoring.Unlock()
+	config, err := settings.Read(ctx, r.Client)
+	if err != nil {
+		return err
+	}
+	if !r.restored {
+		var tasks v1alpha2.NodeObservabilityTaskList
+		if err := r.Client.List(ctx, &tasks); err != nil {
+			return err
+		}
+		for i := range tasks.Items {
+			if err := r.restoreTicket(ctx, &tasks.Items[i]); err != nil {
+				return err
+			}
+		}
+		r.restored = true
+	}
+	r.queue.setLimit(int(config.Limits.MaxActiveNodes))
+	return nil
+}
+
+func (r *Reconciler) restoreTicket(ctx context.Context, t *task) error {
+	if t.Finished() {
+		return nil
+	}
+	seen, err := r.observe(ctx, t)
+	if err == nil && seen.wantsTurn() {
+		r.queue.join(seen.ticket())
+	}
+	return err
+}

@@ -1,0 +1,77 @@
+package task
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
+)
+
+// runnerState returns the state of the runner's container, which is zero if there is none yet.
+func runnerState(pod *corev1.Pod) corev1.ContainerState {
+	if pod != nil {
+		for i := range pod.Status.ContainerStatuses {
+			if status := &pod.Status.ContainerStatuses[i]; status.Name == containerName {
+				return status.State
+			}
+		}
+	}
+	return corev1.ContainerState{}
+}
+
+// everRan tells a runner that ended from the end that a kubelet makes up for a pod that never ran.
+func everRan(ended *corev1.ContainerStateTerminated) bool {
+	return ended.ContainerID != "" || !ended.StartedAt.IsZero()
+}
+
+type pullFailure int
+
+const (
+	pullFine pullFailure = iota
+	pullFailing
+	pullHopeless
+)
+
+func pullFailureOf(state corev1.ContainerState) pullFailure {
+	if state.Waiting == nil {
+		return pullFine
+	}
+	switch state.Waiting.Reason {
+	case "InvalidImageName", "ErrImageNeverPull":
+		return pullHopeless
+	case "ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "ImageInspectError", "SignatureValidationFailed":
+		return pullFailing
+	default:
+		return pullFine
+	}
+}
+
+// lastingRefusal reports whether a FailedCreate message comes from a policy, and not
+// from a fault that may pass.
+func lastingRefusal(message string) bool {
+	policy := strings.Contains(message, "is forbidden") || strings.Contains(message, "denied") || strings.Contains(message, "is invalid")
+	return policy && !requeue.Passing(message)
+}
+
+// causeOfDeath says why a runner was stopped, or why it left no answer.
+func causeOfDeath(pod *corev1.Pod, ended *corev1.ContainerStateTerminated, answered bool) string {
+	switch {
+	case ended.Reason == "OOMKilled":
+		return "it ran out of memory (raise the NodeObservability's pod.resources.limits.memory)"
+	case pod.Status.Reason != "":
+		return fmt.Sprintf("its pod was stopped (%s: %s)", pod.Status.Reason, pod.Status.Message)
+	case pod.DeletionTimestamp != nil:
+		return "its pod was deleted"
+	case answered:
+		return "it was sent a signal to stop"
+	case ended.ExitCode > 128:
+		return fmt.Sprintf("it was killed by signal %d", ended.ExitCode-128)
+	default:
+		// The message is the end of its log, and the last line is most often the error.
+		log := strings.TrimSpace(ended.Message)
+		return fmt.Sprintf("it exited with code %d: %s", ended.ExitCode, cmp.Or(log[strings.LastIndexByte(log, '\n')+1:], ended.Reason))
+	}
+}

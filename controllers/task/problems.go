@@ -1,0 +1,117 @@
+package task
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+)
+
+// Each message names the cause and then the next step.
+
+func nodeGone(node string) v1alpha2.Problem {
+	return problemf(v1alpha2.ReasonNodeGone,
+		"The node %s was deleted before it answered. If the machine is still there, look in its host directory; else pick another node.", node)
+}
+
+func nodeNotReady(node *corev1.Node) v1alpha2.Problem {
+	return problemf(v1alpha2.ReasonNodeNotReady,
+		"The node %s is not ready: %s. Check its kubelet and runtime, or collect over SSH with runner collect.",
+		node.Name, quote(nodes.Ready(node).Message))
+}
+
+func nodeBusy(node string, other types.NamespacedName, waited time.Duration) v1alpha2.Problem {
+	return problemf(v1alpha2.ReasonNodeBusy,
+		"The Run %s held the profiler on %s for all of the queueTimeout of %s. Cancel that Run, raise queueTimeout, or ask for neither CPU nor Trace.",
+		other, node, waited)
+}
+
+func admissionDenied(t *task, refusal string) v1alpha2.Problem {
+	remedy := fmt.Sprintf("Allow privileged Jobs and pods in the namespace %s.", t.Namespace)
+	switch {
+	case strings.Contains(refusal, "PodSecurity"):
+		remedy = fmt.Sprintf("Run: kubectl label namespace %s pod-security.kubernetes.io/enforce=privileged --overwrite", t.Namespace)
+	case strings.Contains(refusal, "security context constraint"):
+		remedy = fmt.Sprintf("Run: oc adm policy add-scc-to-user privileged -z %s -n %s", v1alpha2.RunnerServiceAccount, t.Namespace)
+	case strings.Contains(refusal, "quota"):
+		remedy = fmt.Sprintf("Raise the quota in the namespace %s, lower parallelism, or set the NodeObservability's pod.resources.", t.Namespace)
+	case strings.Contains(refusal, "PriorityClass"), strings.Contains(refusal, "is invalid"):
+		remedy = "Correct the NodeObservability's pod settings."
+	}
+	return problemf(v1alpha2.ReasonAdmissionDenied, "The API server refused the pod for %s: %s. %s",
+		t.Spec.NodeName, quote(strings.TrimPrefix(refusal, "Error creating: ")), remedy)
+}
+
+func imagePullFailed(t *task, waiting *corev1.ContainerStateWaiting) v1alpha2.Problem {
+	return problemf(v1alpha2.ReasonImagePullFailed,
+		"%s cannot pull %s: %s. Check the manager's RELATED_IMAGE_AGENT, and the NodeObservability's pod.imagePullSecrets.",
+		t.Spec.NodeName, quote(t.Spec.Plan.Image), quote(waiting.Reason+" "+waiting.Message))
+}
+
+func podRejected(pod *corev1.Pod) v1alpha2.Problem {
+	remedy := "To get onto a node that is full or under pressure, set the NodeObservability's pod.priorityClassName " +
+		"to system-node-critical; the kubelet may then evict other pods."
+	if pod.Status.Reason == "NodeAffinity" {
+		remedy = fmt.Sprintf("A default node selector was added to the pod. On OpenShift, run: oc annotate namespace %s openshift.io/node-selector= --overwrite",
+			pod.Namespace)
+	}
+	return problemf(v1alpha2.ReasonPodRejected, "The kubelet on %s rejected the pod: %s. %s",
+		pod.Spec.NodeName, quote(pod.Status.Reason+" "+pod.Status.Message), remedy)
+}
+
+func podNotStarted(t *task, pod *corev1.Pod, state corev1.ContainerState) v1alpha2.Problem {
+	stage := "the kubelet has not taken it up. Check that the kubelet is running"
+	if pod == nil {
+		stage = "the Job has no pod yet. Check kube-controller-manager"
+	} else if state.Waiting != nil {
+		stage = fmt.Sprintf("it is in %s. Check the container runtime", quote(state.Waiting.Reason+" "+state.Waiting.Message))
+	}
+	return problemf(v1alpha2.ReasonPodNotStarted, "The pod on %s did not start within %s: %s, or raise startTimeout.",
+		t.Spec.NodeName, t.Spec.Plan.StartTimeout.Duration, stage)
+}
+
+func jobDeleted(t *task) v1alpha2.Problem {
+	return problemf(v1alpha2.ReasonJobDeleted,
+		"Someone deleted the Job %s before %s answered. What it had saved is still on the node. Create a new Run to collect again.",
+		t.Name, t.Spec.NodeName)
+}
+
+func runnerDied(t *task, cause string) v1alpha2.Problem {
+	return problemsOf([]protocol.Fault{{Reason: v1alpha2.ReasonRunnerDied, Detail: cause}}, t.Spec.NodeName)[0]
+}
+
+func cancelledUnstarted(t *task) v1alpha2.Problem {
+	return problemf(v1alpha2.ReasonCancelled, "The Run was cancelled before %s began. Create a new Run to collect from it.", t.Spec.NodeName)
+}
+
+func cancelledWith(t *task, collected int) v1alpha2.Problem {
+	return problemf(v1alpha2.ReasonCancelled, "The Run was cancelled while %s was collecting. Profiles kept: %d. Create a new Run for the rest.",
+		t.Spec.NodeName, collected)
+}
+
+func cancelledUnanswered(t *task) v1alpha2.Problem {
+	return problemf(v1alpha2.ReasonCancelled, "The Run was cancelled, and %s did not answer. Look in its host directory for what it had saved.",
+		t.Spec.NodeName)
+}
+
+func problemsOf(faults []protocol.Fault, node string) (problems []v1alpha2.Problem) {
+	for _, fault := range faults {
+		problems = append(problems, v1alpha2.Problem{Node: node, Reason: fault.Reason, Message: fault.Explain(node)})
+	}
+	return problems
+}
+
+func problemf(reason v1alpha2.Reason, format string, args ...any) v1alpha2.Problem {
+	return v1alpha2.Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// quote fits another program's words into a sentence.
+func quote(text string) string {
+	return strings.TrimRight(protocol.Excerpt(text, protocol.MaxDetail), ".")
+}

@@ -1,0 +1,108 @@
+package task
+
+import (
+	"context"
+	"errors"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
+)
+
+// Cache indexes.
+const (
+	byRunUID = "runUID" // Tasks
+	byNode   = "node"   // unfinished Tasks
+	byTask   = "task"   // pods and Events
+)
+
+// RefusalEvents selects the Events that tell why a Job has no pod. Pod Security,
+// SCCs and quotas refuse the pod and not the Job, so nothing else shows it.
+const RefusalEvents = "involvedObject.kind=Job,reason=FailedCreate"
+
+type run = v1alpha2.NodeObservabilityRun
+
+// SetupWithManager registers the reconciler.
+func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) error {
+	podTask := func(pod *corev1.Pod) string { return pod.Labels[v1alpha2.LabelTask] }
+	eventTask := func(e *corev1.Event) string { return e.InvolvedObject.Name }
+	if err := errors.Join(
+		index(ctx, mgr, &task{}, byRunUID, func(t *task) string { return string(t.Spec.Run.UID) }),
+		index(ctx, mgr, &task{}, byNode, unfinishedNode),
+		index(ctx, mgr, &corev1.Pod{}, byTask, podTask),
+		index(ctx, mgr, &corev1.Event{}, byTask, eventTask),
+	); err != nil {
+		return err
+	}
+
+	cache := mgr.GetCache()
+	runMoved := predicate.TypedFuncs[*run]{UpdateFunc: func(e event.TypedUpdateEvent[*run]) bool {
+		return stageOf(e.ObjectOld) != stageOf(e.ObjectNew) || e.ObjectOld.UID != e.ObjectNew.UID
+	}}
+	return ctrl.NewControllerManagedBy(mgr).
+		For(&task{}).
+		Owns(&batchv1.Job{}).
+		WatchesRawSource(source.Kind(cache, &corev1.Pod{}, taskNamed(r, podTask))).
+		WatchesRawSource(source.Kind(cache, &corev1.Event{}, taskNamed(r, eventTask))).
+		WatchesRawSource(source.Kind(cache, &run{}, tasksBy(r, byRunUID, func(run *run) string { return string(run.UID) }), runMoved)).
+		WatchesRawSource(source.Kind(cache, &corev1.Node{}, tasksBy(r, byNode, (*corev1.Node).GetName), nodes.Changed())).
+		// Any reconcile applies a new limit, even one for a Task that does not exist.
+		WatchesRawSource(source.Kind(cache, &v1alpha2.NodeObservability{}, taskNamed(r, (*v1alpha2.NodeObservability).GetName))).
+		WatchesRawSource(source.Func(func(_ context.Context, work workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+			r.queue.wake = func(name string) { work.Add(r.request(name)) }
+			return nil
+		})).
+		WithOptions(requeue.Options(16)).
+		Complete(r)
+}
+
+func unfinishedNode(t *task) string {
+	if t.Finished() {
+		return ""
+	}
+	return t.Spec.NodeName
+}
+
+func (r *Reconciler) request(name string) ctrl.Request {
+	return ctrl.Request{NamespacedName: client.ObjectKey{Namespace: r.Namespace, Name: name}}
+}
+
+func index[T client.Object](ctx context.Context, mgr ctrl.Manager, kind T, name string, key func(T) string) error {
+	return mgr.GetFieldIndexer().IndexField(ctx, kind, name, func(object client.Object) []string {
+		if typed, ok := object.(T); ok && key(typed) != "" {
+			return []string{key(typed)}
+		}
+		return nil
+	})
+}
+
+// taskNamed maps an object to the one Task that it names.
+func taskNamed[T client.Object](r *Reconciler, name func(T) string) handler.TypedEventHandler[T, ctrl.Request] {
+	return handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, object T) []ctrl.Request {
+		return []ctrl.Request{r.request(name(object))}
+	})
+}
+
+// tasksBy maps an object to the Tasks that an index holds under its key.
+func tasksBy[T client.Object](r *Reconciler, index string, key func(T) string) handler.TypedEventHandler[T, ctrl.Request] {
+	return handler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, object T) (requests []ctrl.Request) {
+		var tasks v1alpha2.NodeObservabilityTaskList
+		if err := r.Client.List(ctx, &tasks, client.MatchingFields{index: key(object)}, client.UnsafeDisableDeepCopy); err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Cannot list Tasks", "index", index)
+		}
+		for i := range tasks.Items {
+			requests = append(requests, r.request(tasks.Items[i].Name))
+		}
+		return requests
+	})
+}
