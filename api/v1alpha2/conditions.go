@@ -13,6 +13,11 @@ const (
 	ConditionFinished = "Finished"
 	// ConditionSucceeded has an Outcome as its reason.
 	ConditionSucceeded = "Succeeded"
+	// ConditionUploaded is True on a Run or Task whose files are all in the bucket. It
+	// is Unknown while an upload is under way, and absent without a bucket.
+	ConditionUploaded = "Uploaded"
+	// ConditionStorageReady is True on a NodeObservability whose storage works.
+	ConditionStorageReady = "StorageReady"
 )
 
 // Outcome is how far a Run or Task is, or how it ended.
@@ -63,12 +68,13 @@ type Problem struct {
 // Reason is the machine-readable cause of a condition or a Problem. The set is open.
 type Reason string
 
-// Reasons of the Ready and Finished conditions.
+// Reasons of the Ready, Finished and Uploaded conditions.
 const (
 	ReasonReady       Reason = "Ready"
 	ReasonProgressing Reason = "Progressing"
 	ReasonFinished    Reason = "Finished"
 	ReasonInvalid     Reason = "Invalid"
+	ReasonUploaded    Reason = "Uploaded"
 )
 
 // Reasons why a Run could not start.
@@ -106,4 +112,5 @@ const (
 	ReasonInvalidProfile    Reason = "InvalidProfile"
 	ReasonDiskFull          Reason = "DiskFull"
 	ReasonWriteFailed       Reason = "WriteFailed"
+	ReasonUploadFailed      Reason = "UploadFailed"
 )

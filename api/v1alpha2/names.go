@@ -18,6 +18,8 @@ const (
 	LabelRun = Group + "/run"
 	// LabelRunNamespace holds the Run's namespace.
 	LabelRunNamespace = Group + "/run-namespace"
+	// LabelSchedule holds, on a Run too, the name of the Schedule that the Run came from.
+	LabelSchedule = Group + "/schedule"
 	// LabelTask holds the name of the Task that a Job or pod works for.
 	LabelTask = Group + "/task"
 )

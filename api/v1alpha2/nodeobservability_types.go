@@ -156,7 +156,7 @@ type ResourceAmounts struct {
 
 // NodeObservabilityStatus tells whether Runs can work with the settings.
 type NodeObservabilityStatus struct {
-	// conditions hold Ready.
+	// conditions hold Ready and StorageReady.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

@@ -10,6 +10,9 @@ import (
 type Plan struct {
 	// folder is the Run's place below the storage root.
 	Folder string `json:"folder,omitempty"`
+	// clusterID tells this cluster's runs from others in a bucket. It is the UID of the
+	// namespace kube-system.
+	ClusterID string `json:"clusterID,omitempty"`
 	// collection is what each node collects.
 	Collection Collection `json:"collection,omitzero"`
 	// parallelism is how many nodes collect at a time.

@@ -28,7 +28,8 @@ type NodeObservabilityRun struct {
 	// The rules below compare meanings, not spellings, because a Go client sends
 	// 60s back as 1m0s and leaves out empty lists.
 
-	// spec says what to collect, and where. Only cancel and ttlSecondsAfterFinished can change.
+	// spec says what to collect, and where. Only cancel, uploadAttempt and
+	// ttlSecondsAfterFinished can change.
 	// +kubebuilder:default={}
 	// +kubebuilder:validation:XValidation:rule="(self.?nodeObservabilityRef.?name.hasValue() ? self.nodeObservabilityRef.name : '') == (oldSelf.?nodeObservabilityRef.?name.hasValue() ? oldSelf.nodeObservabilityRef.name : '') && (self.?nodeObservabilityRef.?type.hasValue() ? self.nodeObservabilityRef.type : '') == (oldSelf.?nodeObservabilityRef.?type.hasValue() ? oldSelf.nodeObservabilityRef.type : '')",fieldPath=".nodeObservabilityRef",message="is immutable; create a new Run"
 	// +kubebuilder:validation:XValidation:rule="(self.?nodes.?names.hasValue() ? self.nodes.names : []) == (oldSelf.?nodes.?names.hasValue() ? oldSelf.nodes.names : [])",fieldPath=".nodes.names",message="is immutable; create a new Run"
@@ -58,6 +59,11 @@ func (r *NodeObservabilityRun) Finished() bool { return r.Status.FinishedTimesta
 
 // Outcome tells how far the Run is, or how it ended.
 func (r *NodeObservabilityRun) Outcome() Outcome { return outcomeOf(r.Status.Conditions) }
+
+// Reference identifies the Run.
+func (r *NodeObservabilityRun) Reference() RunReference {
+	return RunReference{Namespace: r.Namespace, Name: r.Name, UID: r.UID, Created: r.CreationTimestamp, Schedule: r.Labels[LabelSchedule]}
+}
 
 // RunSpec picks nodes and what to collect from them.
 type RunSpec struct {
@@ -113,6 +119,11 @@ type RunSpec struct {
 
 	// cancel stops the Run. What was collected is kept.
 	Cancel bool `json:"cancel,omitempty"`
+
+	// uploadAttempt, when raised, uploads again what failed to upload.
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000
+	UploadAttempt int32 `json:"uploadAttempt,omitempty"`
 
 	// preserveJobs keeps Jobs that ran, and so their logs, until the Run is deleted.
 	// Otherwise each goes 10 minutes after its result is recorded.
@@ -201,7 +212,8 @@ const (
 
 // RunStatus sums up a Run. Its size does not grow with the number of nodes.
 type RunStatus struct {
-	// conditions hold Ready (it has started), Finished (whatever the outcome) and Succeeded.
+	// conditions hold Ready (it has started), Finished (whatever the outcome),
+	// Succeeded and, with a bucket, Uploaded.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`

@@ -58,6 +58,8 @@ type RunReference struct {
 	UID types.UID `json:"uid,omitempty"`
 	// created is when the Run was created, which is its place in a node's queue.
 	Created metav1.Time `json:"created,omitzero"`
+	// schedule is the Schedule that the Run came from, if any.
+	Schedule string `json:"schedule,omitempty"`
 }
 
 // Key returns the Run's namespace and name.

@@ -75,6 +75,11 @@ spec:
                   plan is the copy of the Run's plan that counts. The one in the Run's status is
                   outside the operator's namespace, so nothing privileged may depend on it.
                 properties:
+                  clusterID:
+                    description: |-
+                      clusterID tells this cluster's runs from others in a bucket. It is the UID of the
+                      namespace kube-system.
+                    type: string
                   collection:
                     description: collection is what each node collects.
                     properties:
@@ -303,6 +308,122 @@ spec:
                                 or .., such as /var/lib/node-observability
                               rule: self.matches('^/+[^/]') && !self.matches('/[.][.]?(/|$)')
                         type: object
+                      s3:
+                        description: s3 is a bucket that gets a copy of every run,
+                          once it is safe on the node.
+                        properties:
+                          addressing:
+                            default: Auto
+                            description: addressing is whether the bucket's name goes
+                              in the URL's path or in its host.
+                            enum:
+                            - Auto
+                            - Path
+                            - VirtualHost
+                            type: string
+                          bucket:
+                            description: bucket is the bucket's name. It must exist.
+                            maxLength: 255
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'write only the bucket''s name, without s3://
+                                or a path: for s3://profiles/prod, write bucket: profiles
+                                and prefix: prod'
+                              rule: self.matches('^[A-Za-z0-9][A-Za-z0-9._-]+[A-Za-z0-9]$')
+                          caConfigMap:
+                            description: |-
+                              caConfigMap names a ConfigMap whose key ca.crt, ca-bundle.crt or service-ca.crt
+                              holds a CA to trust besides the public ones.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          credentialsSecret:
+                            description: |-
+                              credentialsSecret names a Secret with AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY
+                              and, for temporary keys, AWS_SESSION_TOKEN.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          encryption:
+                            description: encryption asks the store to encrypt each
+                              object.
+                            properties:
+                              kmsKeyID:
+                                description: kmsKeyID is the key for SSE-KMS. Unset
+                                  means the store's default key.
+                                maxLength: 2048
+                                type: string
+                              type:
+                                description: 'type is who holds the key: the store,
+                                  or a key management service.'
+                                enum:
+                                - SSE-S3
+                                - SSE-KMS
+                                type: string
+                            required:
+                            - type
+                            type: object
+                            x-kubernetes-validations:
+                            - message: kmsKeyID needs type SSE-KMS
+                              rule: '!has(self.kmsKeyID) || self.type == ''SSE-KMS'''
+                          endpoint:
+                            description: |-
+                              endpoint is the store's URL or host, such as https://s3.example.com. Without a
+                              scheme it is HTTPS, but for port 80. Unset means Amazon S3.
+                            maxLength: 255
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write only the scheme, host and port, such
+                                as https://s3.example.com:9000; the bucket and the
+                                prefix have fields of their own
+                              rule: self.trim().matches('^((?i)https?://)?[^/@?# ]*/*$')
+                          maxAge:
+                            description: maxAge is how long this cluster's runs stay
+                              in the bucket. Unset keeps everything.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: 'must be at least 1s, in h, m or s: write 30
+                                days as 720h'
+                              rule: self.matches('^([0-9.]+(h|m|s))+$') && duration(self)
+                                >= duration('1s')
+                          nodeCredentialsSecret:
+                            description: |-
+                              nodeCredentialsSecret names a like Secret for the nodes, whose key needs only to
+                              write. Unset means that they use credentialsSecret.
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          prefix:
+                            description: prefix is the folder in the bucket that holds
+                              the runs.
+                            maxLength: 255
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write a folder within the bucket, such as prod-1,
+                                without s3://, . or ..
+                              rule: '!self.contains(''://'') && !self.matches(''(^|/)[.][.]?(/|$)'')'
+                          region:
+                            description: region is the bucket's region. Unset means
+                              that the store is asked.
+                            maxLength: 63
+                            type: string
+                          workloadIdentity:
+                            description: |-
+                              workloadIdentity uses IRSA or EKS Pod Identity instead of keys. Instance
+                              metadata is never used.
+                            type: boolean
+                        required:
+                        - bucket
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'set either credentialsSecret or workloadIdentity:
+                            true; the bucket is never used anonymously'
+                          rule: has(self.credentialsSecret) != (has(self.workloadIdentity)
+                            && self.workloadIdentity)
+                        - message: nodeCredentialsSecret needs credentialsSecret,
+                            which the manager uses
+                          rule: '!has(self.nodeCredentialsSecret) || has(self.credentialsSecret)'
                     type: object
                 type: object
               refusal:
@@ -333,6 +454,10 @@ spec:
                     type: string
                   namespace:
                     description: namespace is the Run's namespace.
+                    type: string
+                  schedule:
+                    description: schedule is the Schedule that the Run came from,
+                      if any.
                     type: string
                   uid:
                     description: uid tells the Run from others that had its name.

@@ -46,7 +46,7 @@ func resolve(run *v1alpha2.NodeObservabilityRun, config settings.Settings, names
 	}
 
 	plan := &v1alpha2.Plan{
-		Folder:       protocol.RunOf(new(referenceTo(run))).Folder(),
+		Folder:       protocol.RunOf(new(run.Reference())).Folder(),
 		Collection:   spec.Collection(),
 		Parallelism:  spec.Parallelism,
 		StartTimeout: spec.StartTimeout,
@@ -74,10 +74,6 @@ func allowCommand(namespace string, config settings.Settings) string {
 	default:
 		return fmt.Sprintf(`%s --type=json -p '[{"op":"add","path":"/spec/allowedNamespaces/-","value":%q}]'`, patch, namespace)
 	}
-}
-
-func referenceTo(run *v1alpha2.NodeObservabilityRun) v1alpha2.RunReference {
-	return v1alpha2.RunReference{Namespace: run.Namespace, Name: run.Name, UID: run.UID, Created: run.CreationTimestamp}
 }
 
 func problemf(reason v1alpha2.Reason, format string, args ...any) *v1alpha2.Problem {

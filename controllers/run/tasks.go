@@ -65,7 +65,7 @@ func newTask(run *v1alpha2.NodeObservabilityRun, plan *v1alpha2.Plan, c choice, 
 				v1alpha2.LabelRunNamespace: run.Namespace,
 			},
 		},
-		Spec: v1alpha2.TaskSpec{NodeName: c.node, Run: referenceTo(run), Plan: *plan.DeepCopy(), Refusal: c.refusal},
+		Spec: v1alpha2.TaskSpec{NodeName: c.node, Run: run.Reference(), Plan: *plan.DeepCopy(), Refusal: c.refusal},
 	}
 }
 

@@ -38,6 +38,8 @@ type Run struct {
 	Name      string    `json:"name"`
 	UID       string    `json:"uid"`
 	Created   time.Time `json:"created"`
+	// Schedule is the NodeObservabilitySchedule that the run came from, if any.
+	Schedule string `json:"schedule,omitempty"`
 }
 
 // Folder returns the run's folder, relative to the storage root.

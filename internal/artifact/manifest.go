@@ -17,13 +17,17 @@ const maxManifestSize = 4 << 20
 // Manifest describes one node's folder. It is written last, so a folder that has
 // one is complete.
 type Manifest struct {
-	FormatVersion int       `json:"formatVersion"`
-	Run           Run       `json:"run"`
-	Node          string    `json:"node"`
-	Started       time.Time `json:"started"`
-	Finished      time.Time `json:"finished"`
-	Request       Request   `json:"request"`
-	Versions      Versions  `json:"versions"`
+	FormatVersion int `json:"formatVersion"`
+	// ClusterID is the UID of the cluster's namespace kube-system. A run by hand has none.
+	ClusterID string    `json:"clusterID,omitempty"`
+	Run       Run       `json:"run"`
+	Node      string    `json:"node"`
+	Started   time.Time `json:"started"`
+	Finished  time.Time `json:"finished"`
+	Request   Request   `json:"request"`
+	Versions  Versions  `json:"versions"`
+	// Upload is where the folder is to be uploaded, if anywhere.
+	Upload *Destination `json:"upload,omitempty"`
 	// Outcome is Succeeded, Partial, Failed or Cancelled.
 	Outcome string `json:"outcome"`
 	// Collected counts the files that hold what was asked for, not host facts or the log.
@@ -48,6 +52,21 @@ type Versions struct {
 	Kernel  string `json:"kernel,omitempty"`
 }
 
+// Destination is a place in a bucket. It holds no credential.
+type Destination struct {
+	// Endpoint is a URL with no path.
+	Endpoint string `json:"endpoint"`
+	Bucket   string `json:"bucket"`
+	// Prefix has no slash at either end.
+	Prefix string `json:"prefix,omitempty"`
+	Region string `json:"region,omitempty"`
+	// Addressing is Auto, Path or VirtualHost.
+	Addressing string `json:"addressing,omitempty"`
+	// Encryption is SSE-S3, SSE-KMS or empty.
+	Encryption string `json:"encryption,omitempty"`
+	KMSKeyID   string `json:"kmsKeyID,omitempty"`
+}
+
 // Problem is something that fell short.
 type Problem struct {
 	Reason string `json:"reason"`
@@ -70,26 +89,34 @@ type File struct {
 
 // ReadManifest decodes a manifest and checks that its paths are safe to use.
 func ReadManifest(r io.Reader) (*Manifest, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxManifestSize+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > maxManifestSize {
-		return nil, fmt.Errorf("the manifest is over the limit of %d MiB", maxManifestSize>>20)
-	}
-	if err := checkFormat(data); err != nil {
-		return nil, err
-	}
 	var m Manifest
-	if err := json.Unmarshal(data, &m); err != nil {
-		return nil, fmt.Errorf("the manifest is damaged: %w", err)
+	if err := decode(r, maxManifestSize, &m); err != nil {
+		return nil, fmt.Errorf("%s: %w", ManifestFile, err)
 	}
 	for _, f := range m.Files {
 		if err := CheckPath(f.Path); err != nil {
-			return nil, fmt.Errorf("the manifest lists an unsafe file: %w", err)
+			return nil, fmt.Errorf("%s lists an unsafe file: %w", ManifestFile, err)
 		}
 	}
 	return &m, nil
+}
+
+// decode reads one of the format's JSON files.
+func decode[T any](r io.Reader, limit int64, into *T) error {
+	data, err := io.ReadAll(io.LimitReader(r, limit+1))
+	if err != nil {
+		return err
+	}
+	if int64(len(data)) > limit {
+		return fmt.Errorf("it is over the limit of %d MiB", limit>>20)
+	}
+	if err := checkFormat(data); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, into); err != nil {
+		return fmt.Errorf("it is damaged: %w", err)
+	}
+	return nil
 }
 
 // checkFormat looks at the version alone, as a newer format may not decode at all.

@@ -68,7 +68,7 @@ type Node struct {
 
 // RunOf returns the identity under which a Run's files are stored.
 func RunOf(ref *v1alpha2.RunReference) artifact.Run {
-	return artifact.Run{Namespace: ref.Namespace, Name: ref.Name, UID: string(ref.UID), Created: ref.Created.UTC()}
+	return artifact.Run{Namespace: ref.Namespace, Name: ref.Name, UID: string(ref.UID), Created: ref.Created.UTC(), Schedule: ref.Schedule}
 }
 
 // Encode returns the value for AssignmentVariable.

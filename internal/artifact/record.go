@@ -1,0 +1,53 @@
+package artifact
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"time"
+)
+
+// RecordFile is the name of the Record in a run's folder.
+const RecordFile = "run.json"
+
+// maxRecordSize has room for 5,000 nodes that all failed in several ways.
+const maxRecordSize = 64 << 20
+
+// Record tells a whole run's story, the nodes that left no files included. It is in
+// the bucket and in downloads, and not on the nodes.
+type Record struct {
+	FormatVersion int    `json:"formatVersion"`
+	ClusterID     string `json:"clusterID,omitempty"`
+	Run           Run    `json:"run"`
+	// Spec is the NodeObservabilityRun's.
+	Spec     json.RawMessage `json:"spec,omitempty"`
+	Started  time.Time       `json:"started,omitzero"`
+	Finished time.Time       `json:"finished,omitzero"`
+	// Outcome is Running, Succeeded, Partial, Failed or Cancelled. A run whose Run was
+	// deleted before its end stays Running.
+	Outcome string `json:"outcome"`
+	// Errors are those of the run as a whole.
+	Errors []Problem    `json:"errors,omitempty"`
+	Nodes  []NodeRecord `json:"nodes"`
+}
+
+// NodeRecord is how one node's share went.
+type NodeRecord struct {
+	Name string `json:"name"`
+	// Outcome is Pending, Running, Succeeded, Partial, Failed or Cancelled.
+	Outcome string `json:"outcome"`
+	// Uploaded says that the node's folder is known to be whole in the bucket.
+	Uploaded bool      `json:"uploaded"`
+	Errors   []Problem `json:"errors,omitempty"`
+	Warnings []Problem `json:"warnings,omitempty"`
+}
+
+// ReadRecord decodes a Record. Its node names are as users typed them, so pass each
+// through CheckName before it goes into a path.
+func ReadRecord(r io.Reader) (*Record, error) {
+	var record Record
+	if err := decode(r, maxRecordSize, &record); err != nil {
+		return nil, fmt.Errorf("%s: %w", RecordFile, err)
+	}
+	return &record, nil
+}
