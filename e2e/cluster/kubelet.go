@@ -38,7 +38,8 @@ func (n *Node) StopKubelet(ctx context.Context) error {
 	return n.supervisor().Stop(ctx, kubelet, stopGrace)
 }
 
-// RestartKubelet stops the kubelet, and starts it with new options.
+// RestartKubelet stops the kubelet, and starts it with new options. It also
+// brings back a Node object that was deleted.
 func (n *Node) RestartKubelet(ctx context.Context, options KubeletOptions) error {
 	if err := n.StopKubelet(ctx); err != nil {
 		return err
@@ -57,9 +58,7 @@ func (n *Node) RestartKubelet(ctx context.Context, options KubeletOptions) error
 }
 
 // StartKubelet starts the kubelet, if it is stopped, with the options it had.
-// It returns when the kubelet answers and the node is Ready for pods. A kubelet
-// registers its node as it starts, so this brings back a deleted Node object
-// only after [Node.StopKubelet].
+// It returns when the kubelet answers and the node is Ready for pods.
 func (n *Node) StartKubelet(ctx context.Context) error {
 	args := []string{
 		"--config=" + kubeletConfig,

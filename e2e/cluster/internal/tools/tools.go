@@ -41,6 +41,11 @@ func Fetch(ctx context.Context, cache string, packages ...Package) (Programs, er
 	if err := os.MkdirAll(cache, 0o755); err != nil {
 		return nil, err
 	}
+	// Checkouts that share a cache through links must agree on its path.
+	cache, err := filepath.EvalSymlinks(cache)
+	if err != nil {
+		return nil, err
+	}
 	unlock, err := flock.Dir(ctx, cache)
 	if err != nil {
 		return nil, err
