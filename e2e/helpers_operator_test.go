@@ -1,0 +1,57 @@
+package e2e_test
+
+import (
+	"context"
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+)
+
+// managerName is that of the manager's Deployment.
+const managerName = "node-observability-operator"
+
+// applySettings creates or replaces the NodeObservability. Its spec is YAML on one
+// line, and a format for args.
+func applySettings(ctx context.Context, spec string, args ...any) {
+	GinkgoHelper()
+	Expect(tryApply(ctx, "NodeObservability", v1alpha2.ConfigName, fmt.Sprintf(spec, args...))).To(Succeed())
+	DeferCleanup(kubectlLater("delete", "nodeobservability", v1alpha2.ConfigName, "--ignore-not-found"))
+}
+
+// kubectlLater returns a kubectl command for DeferCleanup.
+func kubectlLater(args ...string) func(context.Context) {
+	return func(ctx context.Context) { kubectl(ctx, args...) }
+}
+
+// createNamespace returns a new namespace whose name starts with name.
+func createNamespace(ctx context.Context, name string) string {
+	GinkgoHelper()
+	created := &corev1.Namespace{}
+	created.GenerateName = name + "-"
+	Expect(api.Create(ctx, created)).To(Succeed())
+	DeferCleanup(func(ctx context.Context) error { return api.Delete(ctx, created) })
+	return created.Name
+}
+
+func managerPods(ctx context.Context) []corev1.Pod {
+	GinkgoHelper()
+	var list corev1.PodList
+	Expect(api.List(ctx, &list, client.InNamespace(namespace), client.MatchingLabels{"app.kubernetes.io/name": managerName})).To(Succeed())
+	return list.Items
+}
+
+// stopManager scales the manager's Deployment to nothing.
+func stopManager(ctx context.Context) {
+	GinkgoHelper()
+	DeferCleanup(func(ctx context.Context) {
+		kubectl(ctx, "scale", "deployment", managerName, "--replicas=1")
+		kubectl(ctx, "rollout", "status", "deployment", managerName, "--timeout="+patience.String())
+	})
+	kubectl(ctx, "scale", "deployment", managerName, "--replicas=0")
+	Eventually(ctx, managerPods).Should(BeEmpty())
+}
