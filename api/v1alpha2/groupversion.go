@@ -27,6 +27,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&NodeObservability{}, &NodeObservabilityList{},
 		&NodeObservabilityRun{}, &NodeObservabilityRunList{},
 		&NodeObservabilityTask{}, &NodeObservabilityTaskList{},
+		&NodeObservabilitySchedule{}, &NodeObservabilityScheduleList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

@@ -1,4 +1,5 @@
 resources:
   - nodeobservability.olm.openshift.io_nodeobservabilities.yaml
   - nodeobservability.olm.openshift.io_nodeobservabilityruns.yaml
+  - nodeobservability.olm.openshift.io_nodeobservabilityschedules.yaml
   - nodeobservability.olm.openshift.io_nodeobservabilitytasks.yaml
