@@ -1,0 +1,35 @@
+// Package storetools fetches object stores into the dev cluster's tool cache, for
+// tests that run one without a cluster. It does not need root.
+package storetools
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+
+	"github.com/nodeobs/node-observability-operator/e2e/cluster/internal/tools"
+)
+
+// MinIO returns the path of minio.
+func MinIO(ctx context.Context) (string, error) { return fetch(ctx, tools.MinIO(), "minio") }
+
+// SeaweedFS returns the path of weed.
+func SeaweedFS(ctx context.Context) (string, error) { return fetch(ctx, tools.SeaweedFS(), "weed") }
+
+// startDir is read early, as a test may change its directory.
+var startDir, _ = os.Getwd()
+
+func fetch(ctx context.Context, pkg tools.Package, program string) (string, error) {
+	dir, err := filepath.EvalSymlinks(startDir)
+	if err != nil {
+		return "", err
+	}
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			programs, err := tools.Fetch(ctx, filepath.Join(dir, ".cache", "devcluster"), pkg)
+			return programs[program], err
+		}
+	}
+	return "", errors.New("the tool cache is in the checkout, so run this from within one")
+}
