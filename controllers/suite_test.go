@@ -54,10 +54,10 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	}
 	// Without this the API server wants a default route to pick an address from.
 	env.ControlPlane.GetAPIServer().Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+	DeferCleanup(env.Stop) // A start that fails can leave etcd running.
 	var err error
 	cluster, err = env.Start()
 	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(env.Stop)
 
 	Expect(v1alpha2.AddToScheme(scheme.Scheme)).To(Succeed())
 	api, err = client.New(cluster, client.Options{})

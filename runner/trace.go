@@ -61,16 +61,18 @@ func checkTrace(content *io.SectionReader, complete bool) error {
 		}
 		return err
 	}
-	for start := time.Now(); time.Since(start) < maxTraceParseTime; {
+	empty := true
+	for start := time.Now(); empty || complete && time.Since(start) < maxTraceParseTime; {
 		event, err := events.ReadEvent()
 		switch {
+		case errors.Is(err, io.EOF) && empty:
+			return errors.New("the trace holds no event")
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:
 			return err
-		case !complete && event.Kind() != trace.EventSync:
-			return nil
 		}
+		empty = empty && event.Kind() == trace.EventSync
 	}
 	return nil
 }

@@ -1,0 +1,220 @@
+package task
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+)
+
+// noon is when everything in an arrangement happened.
+var noon = time.Date(2026, 1, 1, 12, 0, 0, 0, time.UTC)
+
+type arrangement func(*observed)
+
+// arranged returns a 30 s Task of an active Run on a ready node, changed by the arrangements.
+func arranged(arrangements ...arrangement) *observed {
+	seen := &observed{run: runActive, node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker-1"}}, task: &task{
+		ObjectMeta: metav1.ObjectMeta{Namespace: "operator", Name: "t"},
+		Spec: v1alpha2.TaskSpec{NodeName: "worker-1", Plan: v1alpha2.Plan{
+			Collection:   v1alpha2.Collection{Duration: metav1.Duration{Duration: 30 * time.Second}},
+			StartTimeout: metav1.Duration{Duration: 2 * time.Minute},
+			QueueTimeout: metav1.Duration{Duration: 10 * time.Minute},
+			Storage:      v1alpha2.DefaultSettings().Storage,
+		}},
+	}}
+	nodeReady(corev1.ConditionTrue)(seen)
+	for _, arrange := range arrangements {
+		arrange(seen)
+	}
+	return seen
+}
+
+func nodeReady(status corev1.ConditionStatus) arrangement {
+	return func(o *observed) {
+		o.node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: status, Message: "PLEG is not healthy"}}
+	}
+}
+
+func runIs(stage runStage) arrangement  { return func(o *observed) { o.run = stage } }
+func refusedFor(why string) arrangement { return func(o *observed) { launched(o); o.refusal = why } }
+
+func granted(o *observed) { o.turn.granted = true }
+func noNode(o *observed)  { o.node = nil }
+func noJob(o *observed)   { o.job = nil }
+func noPod(o *observed)   { o.pod = nil }
+func stopped(o *observed) {
+	o.task.Status.StopTimestamp, o.pod.Spec.ActiveDeadlineSeconds = atNoon(), new(int64(1))
+}
+func recorded(o *observed) { o.task.Status.FinishedTimestamp = atNoon() }
+func atNoon() *metav1.Time { return new(metav1.NewTime(noon)) }
+
+func queued(o *observed) {
+	o.turn.behind, o.task.Status.QueuedTimestamp = types.NamespacedName{Namespace: "team", Name: "other"}, atNoon()
+}
+
+func launched(o *observed) {
+	o.job, o.task.Status.Job, o.task.Status.StartTimestamp = &batchv1.Job{}, "t", atNoon()
+}
+
+func podIn(state corev1.ContainerState) arrangement {
+	return func(o *observed) {
+		launched(o)
+		o.pod = &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: containerName, State: state}}}}
+	}
+}
+
+func waiting(reason string) arrangement {
+	return podIn(corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}})
+}
+
+func running(o *observed) {
+	podIn(corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})(o)
+	o.task.Status.RunningTimestamp, o.task.Status.Pod = atNoon(), &v1alpha2.AgentPod{}
+}
+
+func exited(code int32, reason, message string) arrangement {
+	return podIn(corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ContainerID: "c", ExitCode: code, Reason: reason, Message: message}})
+}
+
+func answered(answer protocol.Answer) arrangement { return exited(0, "", string(answer.Encode())) }
+
+func podFailed(reason string) arrangement {
+	return func(o *observed) {
+		podIn(corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "ContainerStatusUnknown", ExitCode: 137}})(o)
+		o.pod.Status.Phase, o.pod.Status.Reason = corev1.PodFailed, reason
+	}
+}
+
+func given(arrangements ...arrangement) []arrangement { return arrangements }
+
+var (
+	complete    = protocol.Answer{Collected: 6}
+	interrupted = protocol.Answer{Collected: 4, Interrupted: true}
+)
+
+func TestTaskGoesOn(t *testing.T) {
+	for name, c := range map[string]struct {
+		given   []arrangement
+		after   time.Duration
+		action  action
+		recheck time.Duration
+	}{
+		"not before its Run has started":       {given: given(granted, runIs(runPreparing))},
+		"not before its turn":                  {},
+		"with a Job on its turn":               {given: given(granted), action: createJob},
+		"on a NotReady node with a kubelet":    {given: given(granted, nodeReady(corev1.ConditionFalse)), action: createJob},
+		"behind another Run":                   {given: given(queued), after: time.Minute, recheck: 10 * time.Minute},
+		"while its pod starts":                 {given: given(waiting("ContainerCreating")), recheck: 2 * time.Minute},
+		"through a first failed pull":          {given: given(waiting("ErrImagePull")), recheck: pullPatience},
+		"through a full quota":                 {given: given(refusedFor("pods is forbidden: exceeded quota")), recheck: 2 * time.Minute},
+		"while it runs":                        {given: given(running), recheck: 161500 * time.Millisecond},
+		"while its kubelet may return":         {given: given(running, nodeReady(corev1.ConditionUnknown)), recheck: 30 * time.Second},
+		"by stopping a cancelled runner":       {given: given(running, runIs(runCancelled)), action: stopPod, recheck: 50 * time.Second},
+		"by stopping an overdue runner":        {given: given(running), after: time.Hour, action: stopPod, recheck: time.Hour + 50*time.Second},
+		"by stopping a runner only once":       {given: given(running, stopped), recheck: 50 * time.Second},
+		"to keep a Job that ran":               {given: given(answered(complete), recorded), recheck: jobRetention},
+		"to delete that Job later":             {given: given(answered(complete), recorded), after: jobRetention, action: deleteJob},
+		"to delete a Job that could yet run":   {given: given(waiting("ErrImagePull"), recorded), action: deleteJob},
+		"to its deletion when the Run is gone": {given: given(running, runIs(runGone)), action: deleteTask},
+		"to preserve a Job": {
+			given: given(answered(complete), recorded, func(o *observed) { o.task.Spec.Plan.PreserveJobs = true }), after: time.Hour,
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, seen := NewWithT(t), arranged(c.given...)
+			d := decide(seen, noon.Add(c.after))
+			g.Expect(d.action).To(Equal(c.action))
+			g.Expect(d.status.FinishedTimestamp).To(Equal(seen.task.Status.FinishedTimestamp))
+			if c.recheck == 0 {
+				g.Expect(d.recheck).To(BeZero())
+			} else {
+				g.Expect(d.recheck.Sub(noon)).To(Equal(c.recheck))
+			}
+		})
+	}
+}
+
+func TestTaskEnds(t *testing.T) {
+	const psa = `Error creating: pods "t" is forbidden: violates PodSecurity "baseline:latest"`
+	busy := protocol.Answer{Collected: 5, Failures: []protocol.Fault{{Reason: v1alpha2.ReasonProfilerBusy}}}
+	for name, c := range map[string]struct {
+		given   []arrangement
+		after   time.Duration
+		outcome v1alpha2.Outcome
+		// says is part of the Succeeded condition's message.
+		says []string
+	}{
+		"with all it was asked for":        {given(answered(complete)), 0, "Succeeded", []string{"Collected everything"}},
+		"with its answer, come what may":   {given(answered(complete), noJob, noNode, runIs(runCancelled)), time.Hour, "Succeeded", nil},
+		"with part of it":                  {given(answered(busy)), 0, "Partial", []string{"ProfilerBusy: "}},
+		"when its node is deleted":         {given(running, noNode), 0, "Failed", []string{"NodeGone: "}},
+		"when its node goes while queued":  {given(queued, noNode), 0, "Failed", []string{"NodeGone: "}},
+		"at once on a silent node":         {given(granted, nodeReady(corev1.ConditionUnknown)), 0, "Failed", []string{"NodeNotReady: "}},
+		"soon on a NotReady node":          {given(launched, nodeReady(corev1.ConditionFalse)), notReadyPatience, "Failed", []string{"NodeNotReady: ", "PLEG"}},
+		"when its kubelet does not return": {given(running, stopped, nodeReady(corev1.ConditionUnknown)), reportLag, "Failed", []string{"NodeNotReady: "}},
+		"at the queue's timeout":           {given(queued), 10 * time.Minute, "Failed", []string{"NodeBusy: ", "team/other"}},
+		"at once under Pod Security":       {given(refusedFor(psa)), 0, "Failed", []string{"AdmissionDenied: ", "kubectl label namespace operator"}},
+		"when a quota stays full":          {given(refusedFor("is forbidden: exceeded quota")), 2 * time.Minute, "Failed", []string{"AdmissionDenied: ", "Raise the quota"}},
+		"when pulls keep failing":          {given(waiting("ImagePullBackOff")), pullPatience, "Failed", []string{"ImagePullFailed: "}},
+		"at once for a bad image name":     {given(waiting("InvalidImageName")), 0, "Failed", []string{"ImagePullFailed: "}},
+		"when the kubelet rejects the pod": {given(podFailed("OutOfpods")), 0, "Failed", []string{"PodRejected: ", "OutOfpods", "system-node-critical"}},
+		"when the runtime is stuck":        {given(waiting("ContainerCreating")), 2 * time.Minute, "Failed", []string{"PodNotStarted: ", "ContainerCreating"}},
+		"when its Job is deleted":          {given(running, noJob), 0, "Failed", []string{"JobDeleted: "}},
+		"likewise, with what it had":       {given(answered(interrupted), noJob), 0, "Partial", []string{"JobDeleted: "}},
+		"when its pod is deleted":          {given(running, noPod), 0, "Failed", []string{"RunnerDied: ", "pod was deleted"}},
+		"when its runner is killed":        {given(exited(137, "Error", "level=INFO msg=Collecting")), 0, "Failed", []string{"RunnerDied: ", "signal 9"}},
+		"when its runner runs out":         {given(exited(137, "OOMKilled", "")), 0, "Failed", []string{"RunnerDied: ", "limits.memory"}},
+		"when its runner cannot start":     {given(exited(128, "StartError", "runner: not found")), 0, "Failed", []string{"RunnerDied: ", "runner: not found"}},
+		"when its runner says nothing":     {given(exited(0, "Completed", "")), 0, "Failed", []string{"RunnerDied: "}},
+		"when its runner hangs":            {given(running, stopped), time.Minute, "Failed", []string{"RunnerDied: ", "no answer in time"}},
+		"cancelled in the queue":           {given(queued, runIs(runCancelled)), 0, "Cancelled", []string{"before worker-1 began"}},
+		"cancelled while its pod starts":   {given(launched, runIs(runCancelled)), 0, "Cancelled", []string{"before worker-1 began"}},
+		"cancelled with what it had":       {given(answered(interrupted), runIs(runCancelled)), 0, "Cancelled", []string{"Profiles kept: 4"}},
+		"cancelled on a dead node":         {given(running, stopped, runIs(runCancelled)), time.Minute, "Cancelled", []string{"did not answer"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			d := decide(arranged(c.given...), noon.Add(c.after))
+			ended := task{Status: *d.status}
+			g.Expect(ended.Finished()).To(BeTrue())
+			g.Expect(ended.Outcome()).To(Equal(c.outcome))
+			g.Expect(d.action).To(Equal(wait))
+			for _, part := range c.says {
+				g.Expect(d.status.Conditions).To(ContainElement(HaveField("Message", ContainSubstring(part))))
+			}
+		})
+	}
+}
+
+func TestAJobThatWasNotRecordedIsAdopted(t *testing.T) {
+	d := decide(arranged(func(o *observed) { o.job = &batchv1.Job{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: *atNoon()}} }), noon.Add(time.Minute))
+	NewWithT(t).Expect(d).To(Satisfy(func(d *decision) bool {
+		return d.action == wait && d.status.Job == "t" && d.recheck.Equal(noon.Add(2*time.Minute))
+	}))
+}
+
+func TestAfterCreate(t *testing.T) {
+	g := NewWithT(t)
+	attempt := func(after time.Duration, err error) (*v1alpha2.TaskStatus, error) {
+		d := decide(arranged(granted, func(o *observed) { o.task.Status.StartTimestamp = atNoon() }), noon.Add(after))
+		return d.status, d.afterCreate(err)
+	}
+	denied := HaveField("Failures", ConsistOf(HaveField("Reason", v1alpha2.ReasonAdmissionDenied)))
+	webhookDown := apierrors.NewInternalError(errors.New("failed calling webhook"))
+
+	g.Expect(attempt(0, nil)).To(HaveField("Job", "t"))
+	g.Expect(attempt(0, apierrors.NewBadRequest("admission webhook denied the request"))).To(denied)
+	g.Expect(attempt(3*time.Minute, webhookDown)).To(denied)
+	_, err := attempt(time.Minute, webhookDown)
+	g.Expect(err).To(MatchError(webhookDown))
+}

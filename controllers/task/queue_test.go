@@ -1,0 +1,114 @@
+package task
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+)
+
+// ticketOf returns an exclusive ticket called run/node. Runs are as old as their letter is early.
+func ticketOf(run rune, node string, parallelism int) ticket {
+	return ticket{
+		name: fmt.Sprintf("%c/%s", run, node), node: node, parallelism: parallelism, exclusive: true,
+		run: v1alpha2.RunReference{Name: string(run), UID: types.UID(run), Created: metav1.NewTime(noon.Add(time.Duration(run) * time.Second))},
+	}
+}
+
+// queueOf fills a queue before it gives the first turn, as a new leader does.
+func queueOf(limit int, tickets ...ticket) *queue {
+	q := &queue{wake: func(string) {}}
+	for _, t := range tickets {
+		q.join(t)
+	}
+	q.setLimit(limit)
+	return q
+}
+
+func (q *queue) granted() (names []string) {
+	for _, t := range q.active {
+		names = append(names, t.name)
+	}
+	return names
+}
+
+func TestANodeGoesToTheOldestRun(t *testing.T) {
+	g, q := NewWithT(t), queueOf(10, ticketOf('c', "1", 1), ticketOf('a', "1", 1), ticketOf('b', "1", 1))
+	g.Expect(q.granted()).To(ConsistOf("a/1"))
+	g.Expect(q.tickets["c/1"].turn.behind.Name).To(Equal("a"))
+
+	var woken []string
+	q.wake = func(name string) { woken = append(woken, name) }
+	q.leave("a/1")
+	g.Expect(q.granted()).To(ConsistOf("b/1"))
+	g.Expect(woken).To(ConsistOf("b/1", "c/1"))
+}
+
+func TestWaitingForANodeHoldsNoSlot(t *testing.T) {
+	q := queueOf(10, ticketOf('a', "1", 1), ticketOf('b', "1", 1), ticketOf('b', "2", 1), ticketOf('b', "3", 1))
+	NewWithT(t).Expect(q.granted()).To(ConsistOf("a/1", "b/2"))
+}
+
+func TestWaitingForASlotHoldsNoNode(t *testing.T) {
+	q := queueOf(10, ticketOf('a', "1", 1), ticketOf('a', "2", 1), ticketOf('b', "2", 1))
+	NewWithT(t).Expect(q.granted()).To(ConsistOf("a/1", "b/2"))
+}
+
+func TestOnlyExclusiveTicketsQueue(t *testing.T) {
+	stacks := ticketOf('b', "1", 1)
+	stacks.exclusive = false
+	NewWithT(t).Expect(queueOf(1, ticketOf('a', "1", 1), stacks).granted()).To(ConsistOf("a/1", "b/1"))
+}
+
+func TestAFleetDoesNotStarveAnIncident(t *testing.T) {
+	g, q := NewWithT(t), queueOf(2, ticketOf('a', "1", 9), ticketOf('a', "2", 9), ticketOf('a', "3", 9))
+	g.Expect(q.join(ticketOf('b', "9", 9)).granted).To(BeFalse())
+	q.leave("a/1")
+	g.Expect(q.granted()).To(ConsistOf("a/2", "b/9"))
+}
+
+func TestWorkUnderWayCountsAfterARestart(t *testing.T) {
+	underWay := ticketOf('b', "1", 1)
+	underWay.turn.granted = true
+	NewWithT(t).Expect(queueOf(10, ticketOf('a', "1", 1), underWay).granted()).To(ConsistOf("b/1"))
+}
+
+func TestLimitsHoldAndEveryTicketGetsItsTurn(t *testing.T) {
+	for seed := range uint64(50) {
+		g, random := NewWithT(t), rand.New(rand.NewPCG(seed, 0))
+		limit, q := 1+random.IntN(6), queueOf(0)
+		q.setLimit(limit)
+		var arriving []ticket
+		for run := 'a'; run < 'f'; run++ {
+			parallelism, exclusive := 1+random.IntN(4), random.IntN(4) > 0
+			for _, node := range random.Perm(8)[:1+random.IntN(8)] {
+				next := ticketOf(run, fmt.Sprint(node), parallelism)
+				next.exclusive = exclusive
+				arriving = append(arriving, next)
+			}
+		}
+		for len(arriving)+len(q.tickets) > 0 {
+			if len(arriving) > 0 && (len(q.tickets) == 0 || random.IntN(3) > 0) {
+				q.join(arriving[0])
+				arriving = arriving[1:]
+			} else {
+				g.Expect(q.active).NotTo(BeEmpty(), "seed %d is stuck", seed)
+				q.leave(q.active[random.IntN(len(q.active))].name)
+			}
+			slots, profilers := map[types.UID]int{}, map[string]int{}
+			for _, active := range q.active {
+				slots[active.run.UID]++
+				profilers[active.node] += map[bool]int{true: 1}[active.exclusive]
+				g.Expect(slots[active.run.UID]).To(BeNumerically("<=", active.parallelism), "seed %d", seed)
+				g.Expect(profilers[active.node]).To(BeNumerically("<=", 1), "seed %d", seed)
+			}
+			g.Expect(len(profilers)).To(BeNumerically("<=", limit), "seed %d", seed)
+		}
+	}
+}

@@ -1,0 +1,243 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/pprof/profile"
+	. "github.com/onsi/gomega"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+)
+
+var (
+	onlyKubelet = []v1alpha2.Target{v1alpha2.TargetKubelet}
+	onlyRuntime = []v1alpha2.Target{v1alpha2.TargetRuntime}
+	onlyHeap    = []v1alpha2.Profile{v1alpha2.ProfileHeap}
+)
+
+func (n *node) profile(name string) *profile.Profile {
+	return must(profile.ParseData(must(os.ReadFile(n.file(name)))))
+}
+
+func (n *node) facts(moment artifact.Moment) (facts artifact.HostFacts) {
+	n.Expect(json.Unmarshal(must(os.ReadFile(n.file(artifact.FactsFile(moment)))), &facts)).To(Succeed())
+	return facts
+}
+
+func TestCollectsEveryKindFromBothDaemons(t *testing.T) {
+	n := newNode(t, v1alpha2.RunSpec{Duration: seconds(2), Profiles: v1alpha2.Profiles()})
+	daemons := map[artifact.Daemon]*daemon{artifact.Kubelet: n.startKubelet(daemonConfig{}), artifact.CRIO: n.startCRIO(daemonConfig{})}
+
+	answer := n.run()
+
+	n.expectFaults(append(answer.Failures, answer.Warnings...))
+	n.Expect(answer.Outcome()).To(Equal(v1alpha2.OutcomeSucceeded))
+	var want []string
+	for name, d := range daemons {
+		for _, suffix := range []string{
+			"cpu.pprof", "heap.pprof", "goroutine.pprof", "allocs.pprof", "block.pprof", "mutex.pprof",
+			"trace.out", "stacks-1.txt", "stacks-2.txt", "stacks-3.txt",
+		} {
+			want = append(want, string(name)+"-"+suffix)
+		}
+		cpu := n.profile(string(name) + "-cpu.pprof")
+		n.Expect(cpu.PeriodType.Type).To(Equal("cpu"))
+		n.Expect(time.Duration(cpu.DurationNanos)).To(BeNumerically(">=", 2*time.Second))
+
+		before, after := n.facts(artifact.Before).Daemons[name], n.facts(artifact.After).Daemons[name]
+		n.Expect(before.PID).To(Equal(d.Process.Pid))
+		n.Expect(before.Started).To(BeTemporally("~", time.Now(), 5*time.Minute))
+		n.Expect([]int64{before.RSSBytes, int64(before.Threads), int64(before.OpenFiles)}).To(HaveEach(BeNumerically(">", 0)))
+		n.Expect(after.Same(before)).To(BeTrue())
+	}
+	n.Expect(n.profiles()).To(ConsistOf(want))
+	n.Expect(answer.Collected).To(Equal(len(want)))
+	n.Expect(n.file(artifact.MetricsFile(artifact.After))).To(BeARegularFile())
+	n.Expect(os.ReadFile(n.file(artifact.LogFile))).To(And(ContainSubstring("Finished"), Not(ContainSubstring(testToken))))
+
+	kubelet, crio := n.profile("kubelet-cpu.pprof"), n.profile("crio-cpu.pprof")
+	n.Expect(time.Unix(0, kubelet.TimeNanos)).To(BeTemporally("~", time.Unix(0, crio.TimeNanos), 2*time.Second), "they must overlap")
+}
+
+func TestProfilingOff(t *testing.T) {
+	off := fault(v1alpha2.ReasonProfilingDisabled, artifact.CRIO)
+	t.Run("in a runtime that was not named is a warning", func(t *testing.T) {
+		n := newNode(t, v1alpha2.RunSpec{Profiles: onlyHeap})
+		n.startKubelet(daemonConfig{})
+		n.startCRIO(daemonConfig{Off: http.StatusNotFound})
+		answer := n.run()
+		n.Expect(answer.Outcome()).To(Equal(v1alpha2.OutcomeSucceeded))
+		n.expectFaults(answer.Warnings, off)
+		n.Expect(n.manifest().Warnings[0].Message).To(ContainSubstring("ENABLE_PROFILE_UNIX_SOCKET=true"))
+	})
+	t.Run("in a runtime that was named is a failure", func(t *testing.T) {
+		n := newNode(t, v1alpha2.RunSpec{Profiles: onlyHeap, Targets: v1alpha2.Targets()})
+		n.startKubelet(daemonConfig{})
+		n.startCRIO(daemonConfig{Off: http.StatusNotFound})
+		answer := n.run()
+		n.Expect(answer.Outcome()).To(Equal(v1alpha2.OutcomePartial))
+		n.expectFaults(answer.Failures, off)
+	})
+	t.Run("in the kubelet keeps its metrics", func(t *testing.T) {
+		n := newNode(t, v1alpha2.RunSpec{Targets: onlyKubelet})
+		n.startKubelet(daemonConfig{Off: http.StatusMethodNotAllowed})
+		answer := n.run()
+		n.Expect(answer.Outcome()).To(Equal(v1alpha2.OutcomeFailed))
+		n.expectFaults(answer.Failures, fault(v1alpha2.ReasonProfilingDisabled, artifact.Kubelet))
+		n.Expect(n.file(artifact.MetricsFile(artifact.Before))).To(BeARegularFile())
+	})
+}
+
+func TestBusyProfiler(t *testing.T) {
+	// holdProfiler returns once an outside profiler has CRI-O's CPU slot.
+	holdProfiler := func(n *node, crio *daemon) (release func()) {
+		e := n.env.Host.socketEndpoint("/run/crio/crio.sock")
+		results := make(chan error, 2)
+		ctx, cancel := context.WithCancel(n.t.Context())
+		for range 2 { // One of the two gets the slot, and the other's refusal shows that it has.
+			go func() {
+				_, err := e.get(ctx, "/debug/pprof/profile?seconds=600", time.Hour)
+				results <- err
+			}()
+			n.awaitRequest(crio, "/debug/pprof/profile?seconds=600")
+		}
+		n.Expect(reasonOf(<-results)).To(Equal(v1alpha2.ReasonProfilerBusy))
+		return cancel
+	}
+	t.Run("is waited for", func(t *testing.T) {
+		n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime})
+		crio := n.startCRIO(daemonConfig{})
+		release := holdProfiler(n, crio)
+		answer, _ := n.runInBackground()
+		n.awaitRequest(crio, "/debug/pprof/profile?seconds=1")
+		n.awaitRequest(crio, "/debug/pprof/profile?seconds=1")
+		release()
+		n.Expect(answer().Outcome()).To(Equal(v1alpha2.OutcomeSucceeded))
+	})
+	t.Run("costs only the CPU profile", func(t *testing.T) {
+		n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime})
+		n.env.patience.busy = time.Second
+		holdProfiler(n, n.startCRIO(daemonConfig{}))
+		n.expectFaults(n.run().Failures, fault(v1alpha2.ReasonProfilerBusy, artifact.CRIO, "CPU"))
+		n.Expect(n.profiles()).To(ConsistOf("crio-heap.pprof", "crio-goroutine.pprof"))
+	})
+}
+
+func TestRuntimeThatDiesMidProfile(t *testing.T) {
+	n := newNode(t, v1alpha2.RunSpec{Duration: seconds(600), Targets: onlyRuntime})
+	n.env.patience.together = time.Minute
+	crio := n.startCRIO(daemonConfig{})
+	answer, _ := n.runInBackground()
+	n.awaitRequest(crio, "/debug/pprof/profile")
+	n.Expect(crio.Process.Kill()).To(Succeed()) // Nobody reaps it, so it stays in /proc.
+
+	n.expectFaults(answer().Failures, fault(v1alpha2.ReasonTargetRestarted, artifact.CRIO, "CPU"))
+	n.Expect(n.profiles()).To(ConsistOf("crio-heap.pprof", "crio-goroutine.pprof"))
+}
+
+func TestFrozenRuntimeDoesNotCostTheKubelet(t *testing.T) {
+	n := newNode(t, v1alpha2.RunSpec{})
+	n.startKubelet(daemonConfig{})
+	n.Expect(n.startCRIO(daemonConfig{}).Process.Signal(syscall.SIGSTOP)).To(Succeed())
+
+	n.expectFaults(n.run().Failures, fault(v1alpha2.ReasonTargetTimeout, artifact.CRIO))
+	n.Expect(n.profiles()).To(ConsistOf("kubelet-cpu.pprof", "kubelet-heap.pprof", "kubelet-goroutine.pprof"))
+	n.Expect(n.facts(artifact.Before).Daemons).To(HaveKey(artifact.CRIO))
+}
+
+func TestWhatDoesNotParseIsNotCollected(t *testing.T) {
+	for path, kind := range map[string]v1alpha2.Profile{
+		"/debug/pprof/heap": v1alpha2.ProfileHeap, "/debug/pprof/trace": v1alpha2.ProfileTrace, "/debug/pprof/goroutine": v1alpha2.ProfileStacks,
+	} {
+		t.Run(string(kind), func(t *testing.T) {
+			n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime, Profiles: []v1alpha2.Profile{kind}})
+			n.startCRIO(daemonConfig{Garbage: path})
+			answer := n.run()
+			n.expectFaults(answer.Failures, fault(v1alpha2.ReasonInvalidProfile, artifact.CRIO, string(kind)))
+			n.Expect(answer.Failures[0].Detail).NotTo(ContainSubstring("\x1b"))
+			n.Expect(n.profiles()).To(BeEmpty())
+		})
+	}
+}
+
+func TestStopKeepsFinishedSlices(t *testing.T) {
+	n := newNode(t, v1alpha2.RunSpec{Duration: seconds(600), Targets: onlyRuntime})
+	n.env.patience.slice = time.Second
+	crio := n.startCRIO(daemonConfig{})
+	answer, stop := n.runInBackground()
+	for range 3 {
+		n.awaitRequest(crio, "/debug/pprof/profile?seconds=1")
+	}
+	n.Expect(n.file("crio-cpu.pprof")).To(BeARegularFile(), "a crash must find the slices on disk")
+	n.Expect(n.file(artifact.ManifestFile)).NotTo(BeAnExistingFile())
+	stop()
+
+	n.Expect(answer()).To(And(HaveField("Interrupted", true), HaveField("Collected", 3), HaveField("Failures", BeEmpty())))
+	n.Expect(time.Duration(n.profile("crio-cpu.pprof").DurationNanos)).To(BeNumerically(">=", 2*time.Second))
+	n.Expect(n.manifest().Outcome).To(Equal("Cancelled"))
+}
+
+func TestSecondRunner(t *testing.T) {
+	setUp := func(t *testing.T) (*node, *daemon) {
+		n := newNode(t, v1alpha2.RunSpec{Duration: seconds(2), Targets: v1alpha2.Targets()})
+		return n, n.startCRIO(daemonConfig{})
+	}
+	t.Run("waits for the first and repeats its answer", func(t *testing.T) {
+		n, crio := setUp(t)
+		first, _ := n.runInBackground()
+		n.awaitRequest(crio, "/debug/pprof/profile")
+		second := n.run()
+		n.Expect(second).To(Equal(first()))
+		n.Expect(second.Outcome()).To(Equal(v1alpha2.OutcomePartial))
+		n.Expect(crio.requests).NotTo(Receive())
+	})
+	t.Run("reports a first that died", func(t *testing.T) {
+		n, _ := setUp(t)
+		n.run()
+		n.Expect(os.Remove(n.file(artifact.ManifestFile))).To(Succeed())
+		n.expectFaults(n.run().Failures, fault(v1alpha2.ReasonRunnerDied, ""))
+	})
+}
+
+func TestLateRunnerDoesNothing(t *testing.T) {
+	n := newNode(t, v1alpha2.RunSpec{})
+	n.assignment.NotAfter = time.Now().Add(-time.Minute)
+	n.expectFaults(n.run().Failures, fault(v1alpha2.ReasonPodNotStarted, ""))
+	n.Expect(n.file("")).NotTo(BeAnExistingFile())
+}
+
+func TestSliceLengths(t *testing.T) {
+	for total, want := range map[time.Duration][]time.Duration{1: {1}, 60: {60}, 61: {20, 20, 21}, 90: {30, 30, 30}, 100: {25, 25, 25, 25}} {
+		for i := range want {
+			want[i] *= time.Second
+		}
+		NewWithT(t).Expect(sliceLengths(total*time.Second, 30*time.Second)).To(Equal(want))
+	}
+}
+
+func TestCheckTrace(t *testing.T) {
+	for name, c := range map[string]struct {
+		content      string
+		complete, ok bool
+	}{
+		"from a newer Go":     {"go 1.99 trace\x00\x00\x00anything", true, true},
+		"damaged":             {"go 1.23 trace\x00\x00\x00\xff\xff\xff\xff", true, false},
+		"old and cut short":   {"go 1.19 trace\x00\x00\x00\x01", false, false},
+		"empty":               {"", true, false},
+		"cut before an event": {"go 1.23 trace\x00\x00\x00\x01", false, false},
+	} {
+		err := checkTrace(io.NewSectionReader(bytes.NewReader([]byte(c.content)), 0, int64(len(c.content))), c.complete)
+		if (err == nil) != c.ok {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}

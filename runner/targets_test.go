@@ -1,0 +1,148 @@
+package runner
+
+import (
+	"encoding/pem"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/pprof"
+	"os"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+)
+
+func TestFindsContainerd(t *testing.T) {
+	const stock, k3s = "/run/containerd/", "/run/k3s/containerd/"
+	start := func(n *node, dir, debug string, args ...string) *daemon {
+		return n.start("containerd", daemonConfig{Quiet: n.path(dir + "containerd.sock"), Socket: n.path(debug)}, args...)
+	}
+	for name, arrange := range map[string]func(*node) *daemon{
+		"in the stock place": func(n *node) *daemon { return start(n, stock, stock+"debug.sock") },
+		"of k3s, beside Docker's": func(n *node) *daemon {
+			start(n, stock, stock+"debug.sock")
+			return start(n, k3s, k3s+"debug.sock")
+		},
+		"past a dead CRI-O's socket": func(n *node) *daemon {
+			n.startCRIO(daemonConfig{}).kill()
+			return start(n, stock, stock+"debug.sock")
+		},
+		"by its configuration": func(n *node) *daemon {
+			n.write(n.path("/etc/containerd/config.toml"), "version = 2\r\n[debug]\r\n  address = '/run/pprof.sock'\r\n")
+			return start(n, stock, "/run/pprof.sock")
+		},
+		"by a configuration of version 4, named in a flag": func(n *node) *daemon {
+			n.write(n.path("/etc/own.toml"), "version = 4\n[plugins.'io.containerd.server.v1.debug']\naddress = '/run/pprof.sock'\n")
+			return start(n, stock, "/run/pprof.sock", "-c", "/etc/own.toml")
+		},
+		"by the kubelet's flag, through an absolute link": func(n *node) *daemon {
+			n.link("/run", n.path("/var/run"))
+			n.startKubelet(daemonConfig{}, "--container-runtime-endpoint=unix:///var/run/own/containerd.sock")
+			return start(n, "/run/own/", "/run/own/debug.sock")
+		},
+		"by the administrator's setting": func(n *node) *daemon {
+			n.assignment.Runtime.Socket = "unix:///run/pprof.sock"
+			return start(n, "/run/own/", "/run/pprof.sock")
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime, Profiles: onlyHeap})
+			containerd := arrange(n)
+			n.expectFaults(n.run().Failures)
+			n.Expect(n.profiles()).To(ConsistOf("containerd-heap.pprof"))
+			n.awaitRequest(containerd, "/debug/pprof/heap")
+			n.Expect(n.facts(artifact.Before).Daemons[artifact.Containerd].PID).To(Equal(containerd.Process.Pid))
+		})
+	}
+
+	t.Run("and does not take Docker's debug socket for its own", func(t *testing.T) {
+		n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime})
+		start(n, stock, stock+"debug.sock")
+		n.start("containerd", daemonConfig{Quiet: n.path(k3s + "containerd.sock")})
+		n.expectFaults(n.run().Failures, fault(v1alpha2.ReasonProfilingDisabled, artifact.Containerd))
+	})
+}
+
+func TestRuntimeThatIsNotThere(t *testing.T) {
+	t.Run("is a failure if the node has one", func(t *testing.T) {
+		n := newNode(t, v1alpha2.RunSpec{Profiles: onlyHeap})
+		n.assignment.Node.RuntimeVersion = "cri-o://1.34.0"
+		n.startKubelet(daemonConfig{})
+		answer := n.run()
+		n.expectFaults(answer.Failures, fault(v1alpha2.ReasonTargetUnreachable, artifact.CRIO))
+		n.Expect(answer.Failures[0].Detail).To(Equal("there is no socket at /run/crio/crio.sock"))
+	})
+	t.Run("is a warning if the node has another kind", func(t *testing.T) {
+		n := newNode(t, v1alpha2.RunSpec{Profiles: onlyHeap})
+		n.assignment.Node.RuntimeVersion = "docker://28.0.0"
+		n.startKubelet(daemonConfig{})
+		answer := n.run()
+		n.expectFaults(answer.Failures)
+		n.expectFaults(answer.Warnings, fault(v1alpha2.ReasonProfilingDisabled, ""))
+	})
+}
+
+func TestLoopback(t *testing.T) {
+	for address, want := range map[string]string{
+		"127.0.0.1:6060": "127.0.0.1:6060", ":6060": "127.0.0.1:6060", "0.0.0.0:6060": "127.0.0.1:6060", "[::1]:6060": "[::1]:6060",
+		"192.0.2.1:6060": "", "example.test:6060": "", "/run/debug.sock": "",
+	} {
+		if got, _ := loopback(address); got != want {
+			t.Errorf("loopback(%q) = %q, want %q", address, got, want)
+		}
+	}
+}
+
+func TestKubeletTrust(t *testing.T) {
+	// setUp starts a kubelet whose certificate is nowhere that the runner looks.
+	setUp := func(t *testing.T, certificateFor string) (n *node, kubelet *daemon, certificate string) {
+		n = newNode(t, v1alpha2.RunSpec{Targets: onlyKubelet, Profiles: onlyHeap})
+		certificate = n.path("/elsewhere/kubelet.crt")
+		n.selfSigned(certificate, certificateFor)
+		return n, n.startKubelet(daemonConfig{Certificate: certificate}), certificate
+	}
+	unreachable := fault(v1alpha2.ReasonTargetUnreachable, artifact.Kubelet)
+
+	t.Run("no token goes to an unknown certificate", func(t *testing.T) {
+		n, kubelet, _ := setUp(t, "worker-1")
+		n.expectFaults(n.run().Failures, unreachable)
+		n.Expect(kubelet.requests).NotTo(Receive())
+	})
+	t.Run("nor to one that the CA signed for another node", func(t *testing.T) {
+		n, kubelet, certificate := setUp(t, "worker-2")
+		n.env.Kubelet.CAFile = certificate
+		n.expectFaults(n.run().Failures, unreachable)
+		n.Expect(kubelet.requests).NotTo(Receive())
+	})
+	t.Run("the cluster's CA is trusted", func(t *testing.T) {
+		n, _, certificate := setUp(t, "worker-1")
+		n.env.Kubelet.CAFile = certificate
+		n.expectFaults(n.run().Failures)
+	})
+	t.Run("the API server is the way round", func(t *testing.T) {
+		n, kubelet, _ := setUp(t, "worker-1")
+		apiServer := httptest.NewTLSServer(http.StripPrefix("/api/v1/nodes/worker-1/proxy", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/debug/pprof/heap" {
+				pprof.Index(w, r)
+			} else {
+				fmt.Fprintln(w, "# fine")
+			}
+		})))
+		defer apiServer.Close()
+		n.env.Kubelet.APIServer, n.env.Kubelet.CAFile = apiServer.URL, n.path("/ca.crt")
+		n.write(n.env.Kubelet.CAFile, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: apiServer.Certificate().Raw})))
+		n.expectFaults(n.run().Failures)
+		n.Expect(n.profiles()).To(ConsistOf("kubelet-heap.pprof"))
+		n.Expect(kubelet.requests).NotTo(Receive())
+	})
+}
+
+func TestKubeletThatRefusesTheToken(t *testing.T) {
+	n := newNode(t, v1alpha2.RunSpec{Targets: onlyKubelet})
+	n.startKubelet(daemonConfig{})
+	n.Expect(os.WriteFile(n.env.Kubelet.TokenFile, []byte("expired"), 0o600)).To(Succeed())
+	n.expectFaults(n.run().Failures, fault(v1alpha2.ReasonUnauthorized, artifact.Kubelet))
+}
