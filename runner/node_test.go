@@ -136,7 +136,7 @@ func newNode(t *testing.T, spec v1alpha2.RunSpec) *node {
 	n.assignment = protocol.Assignment{
 		Run:        artifact.Run{Namespace: "ns", Name: "run", UID: "0123456789", Created: time.Unix(1e9, 0).UTC()},
 		Node:       protocol.Node{Name: "worker-1", KubeletAddress: "127.0.0.1:0"},
-		Collection: spec.Collection(),
+		Collection: spec.Collection(v1alpha2.TypeCRIOKubelet),
 		Storage:    v1alpha2.DefaultSettings().Storage,
 	}
 	n.env = Environment{

@@ -87,18 +87,19 @@ const (
 
 // Reasons why a node's runner did not start, or did not answer.
 const (
-	ReasonNodeNotFound    Reason = "NodeNotFound"
-	ReasonUnsupportedNode Reason = "UnsupportedNode"
-	ReasonNodeNotReady    Reason = "NodeNotReady"
-	ReasonNodeGone        Reason = "NodeGone"
-	ReasonNodeBusy        Reason = "NodeBusy"
-	ReasonAdmissionDenied Reason = "AdmissionDenied"
-	ReasonImagePullFailed Reason = "ImagePullFailed"
-	ReasonPodRejected     Reason = "PodRejected"
-	ReasonPodNotStarted   Reason = "PodNotStarted"
-	ReasonJobDeleted      Reason = "JobDeleted"
-	ReasonRunnerDied      Reason = "RunnerDied"
-	ReasonCancelled       Reason = "Cancelled"
+	ReasonNodeNotFound     Reason = "NodeNotFound"
+	ReasonUnsupportedNode  Reason = "UnsupportedNode"
+	ReasonNodeNotReady     Reason = "NodeNotReady"
+	ReasonNodeGone         Reason = "NodeGone"
+	ReasonNodeBusy         Reason = "NodeBusy"
+	ReasonAdmissionDenied  Reason = "AdmissionDenied"
+	ReasonImagePullFailed  Reason = "ImagePullFailed"
+	ReasonPodRejected      Reason = "PodRejected"
+	ReasonPodNotStarted    Reason = "PodNotStarted"
+	ReasonJobDeleted       Reason = "JobDeleted"
+	ReasonRunnerDied       Reason = "RunnerDied"
+	ReasonAgentUnavailable Reason = "AgentUnavailable"
+	ReasonCancelled        Reason = "Cancelled"
 )
 
 // Reasons that a runner reports.
@@ -110,6 +111,8 @@ const (
 	ReasonTargetTimeout     Reason = "TargetTimeout"
 	ReasonTargetRestarted   Reason = "TargetRestarted"
 	ReasonInvalidProfile    Reason = "InvalidProfile"
+	ReasonScriptNotFound    Reason = "ScriptNotFound"
+	ReasonScriptFailed      Reason = "ScriptFailed"
 	ReasonDiskFull          Reason = "DiskFull"
 	ReasonWriteFailed       Reason = "WriteFailed"
 	ReasonUploadFailed      Reason = "UploadFailed"

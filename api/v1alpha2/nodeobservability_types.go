@@ -55,6 +55,17 @@ type NodeObservabilitySpec struct {
 	// +kubebuilder:default={}
 	Storage Storage `json:"storage,omitzero"`
 
+	// scripts are the administrator's own, which Runs may then ask for by name. They
+	// run as root on the nodes.
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=64
+	Scripts []Script `json:"scripts,omitempty"`
+
+	// agent keeps a runner resident on each node.
+	// +kubebuilder:default={}
+	Agent AgentSettings `json:"agent,omitzero"`
+
 	// runtime tells how to reach the container runtime.
 	Runtime RuntimeSettings `json:"runtime,omitzero"`
 
@@ -76,11 +87,23 @@ func DefaultSettings() NodeObservabilitySpec {
 }
 
 // CollectionType is a broad choice of what to collect.
-// +kubebuilder:validation:Enum=crio-kubelet
+// +kubebuilder:validation:Enum=crio-kubelet;scripting
 type CollectionType string
 
-// TypeCRIOKubelet profiles the kubelet and the container runtime, be it CRI-O or containerd.
-const TypeCRIOKubelet CollectionType = "crio-kubelet"
+const (
+	// TypeCRIOKubelet profiles the kubelet and the container runtime, be it CRI-O or containerd.
+	TypeCRIOKubelet CollectionType = "crio-kubelet"
+	// TypeScripting runs the script metrics.
+	TypeScripting CollectionType = "scripting"
+)
+
+// AgentSettings control the DaemonSet of resident runners.
+type AgentSettings struct {
+	// enabled runs an agent on every node that Runs can reach. An agent works while
+	// the node's runtime is stuck, when no Job can start.
+	// +kubebuilder:default=false
+	Enabled bool `json:"enabled,omitempty"`
+}
 
 // Limits bound all Runs together.
 type Limits struct {
@@ -105,6 +128,10 @@ type RuntimeSettings struct {
 	// +kubebuilder:validation:MaxLength=100
 	// +kubebuilder:validation:XValidation:rule="self == '' || self.startsWith('/') || self.startsWith('unix:///')",message="must be an absolute path, such as /run/containerd/containerd.sock"
 	Socket string `json:"socket,omitempty"`
+
+	// allowSignal lets Stacks send SIGUSR1 to a runtime that serves no goroutine dump,
+	// which makes it write one into the node's temporary directory.
+	AllowSignal bool `json:"allowSignal,omitempty"`
 }
 
 // PodSettings adjust the pods that run on the nodes.

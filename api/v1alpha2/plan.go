@@ -1,6 +1,7 @@
 package v1alpha2
 
 import (
+	"cmp"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,6 +16,12 @@ type Plan struct {
 	ClusterID string `json:"clusterID,omitempty"`
 	// collection is what each node collects.
 	Collection Collection `json:"collection,omitzero"`
+	// executor is what does the work on a node.
+	Executor Executor `json:"executor,omitempty"`
+	// scripts are where the administrator's scripts in the collection come from.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	Scripts []Script `json:"scripts,omitempty"`
 	// parallelism is how many nodes collect at a time.
 	Parallelism int32 `json:"parallelism,omitempty"`
 	// startTimeout is how long a node's pod may take to start.
@@ -45,11 +52,26 @@ type Collection struct {
 	// profiles are what to take from each target.
 	// +listType=atomic
 	Profiles []Profile `json:"profiles,omitempty"`
+	// scripts run beside the profiles. With no targets, they are all that is collected.
+	// +listType=atomic
+	Scripts []ScriptName `json:"scripts,omitempty"`
 }
 
 // Collection fills in what the spec leaves unset, and drops what it says twice.
-func (s *RunSpec) Collection() Collection {
-	c := Collection{Duration: s.Duration, Targets: distinct(s.Targets), Profiles: distinct(s.Profiles)}
+// fallback is what to collect if the spec says nothing.
+func (s *RunSpec) Collection(fallback CollectionType) Collection {
+	c := Collection{Duration: s.Duration, Targets: distinct(s.Targets), Profiles: distinct(s.Profiles), Scripts: distinct(s.Scripts)}
+	if s.NodeObservabilityRef != nil {
+		fallback = cmp.Or(s.NodeObservabilityRef.Type, fallback)
+	}
+	if len(c.Targets)+len(c.Profiles) == 0 {
+		if len(c.Scripts) == 0 && fallback == TypeScripting {
+			c.Scripts = []ScriptName{ScriptMetrics}
+		}
+		if len(c.Scripts) > 0 {
+			return c
+		}
+	}
 	if len(c.Targets) == 0 {
 		c.Targets, c.RuntimeOptional = Targets(), true
 	}

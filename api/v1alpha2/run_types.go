@@ -39,6 +39,7 @@ type NodeObservabilityRun struct {
 	// +kubebuilder:validation:XValidation:rule="!has(oldSelf.duration) || duration(self.duration) == duration(oldSelf.duration)",fieldPath=".duration",message="is immutable; create a new Run"
 	// +kubebuilder:validation:XValidation:rule="(has(self.targets) ? self.targets : []) == (has(oldSelf.targets) ? oldSelf.targets : [])",fieldPath=".targets",message="is immutable; create a new Run"
 	// +kubebuilder:validation:XValidation:rule="(has(self.profiles) ? self.profiles : []) == (has(oldSelf.profiles) ? oldSelf.profiles : [])",fieldPath=".profiles",message="is immutable; create a new Run"
+	// +kubebuilder:validation:XValidation:rule="(has(self.scripts) ? self.scripts : []) == (has(oldSelf.scripts) ? oldSelf.scripts : [])",fieldPath=".scripts",message="is immutable; create a new Run"
 	// +kubebuilder:validation:XValidation:rule="!has(oldSelf.executor) || self.executor == oldSelf.executor",fieldPath=".executor",message="is immutable; create a new Run"
 	// +kubebuilder:validation:XValidation:rule="!has(oldSelf.parallelism) || self.parallelism == oldSelf.parallelism",fieldPath=".parallelism",message="is immutable; create a new Run"
 	// +kubebuilder:validation:XValidation:rule="!has(oldSelf.startTimeout) || duration(self.startTimeout) == duration(oldSelf.startTimeout)",fieldPath=".startTimeout",message="is immutable; create a new Run"
@@ -92,6 +93,12 @@ type RunSpec struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	Profiles []Profile `json:"profiles,omitempty"`
+
+	// scripts run beside the profiles, or alone if neither profiles nor targets is set:
+	// metrics, network-metrics, or one that the NodeObservability lists.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	Scripts []ScriptName `json:"scripts,omitempty"`
 
 	// executor is what does the work on a node.
 	// +kubebuilder:default=Auto
@@ -195,19 +202,24 @@ const (
 	ProfileMutex Profile = "Mutex"
 	// ProfileTrace is a Go execution trace of the duration.
 	ProfileTrace Profile = "Trace"
-	// ProfileStacks is three full goroutine dumps, spread over the duration.
+	// ProfileStacks is three full goroutine dumps, spread over the duration, and the
+	// node's own evidence of a hang.
 	ProfileStacks Profile = "Stacks"
 )
 
 // Executor is what does the work on a node.
-// +kubebuilder:validation:Enum=Auto;Job
+// +kubebuilder:validation:Enum=Auto;Job;Agent;Relay
 type Executor string
 
 const (
-	// ExecutorAuto lets the operator choose.
+	// ExecutorAuto tries the node's agent if it has one, then a Job, then the relay.
 	ExecutorAuto Executor = "Auto"
 	// ExecutorJob uses a Job pinned to the node.
 	ExecutorJob Executor = "Job"
+	// ExecutorAgent uses the node's resident agent.
+	ExecutorAgent Executor = "Agent"
+	// ExecutorRelay uses a Job on another node, which reaches the kubelet alone, through the API server.
+	ExecutorRelay Executor = "Relay"
 )
 
 // RunStatus sums up a Run. Its size does not grow with the number of nodes.

@@ -114,7 +114,7 @@ func (f *collectFlags) assignment() (*protocol.Assignment, error) {
 	return &protocol.Assignment{
 		Run:        artifact.Run{Namespace: standaloneNamespace, Name: f.name, UID: fmt.Sprintf("%x", id), Created: time.Now().UTC().Truncate(time.Second)},
 		Node:       protocol.Node{Name: f.node, KubeletAddress: address},
-		Collection: f.spec.Collection(),
+		Collection: f.spec.Collection(v1alpha2.TypeCRIOKubelet),
 		Storage:    v1alpha2.Storage{HostPath: v1alpha2.HostPathStorage{Path: f.dir, MaxSize: &f.maxSize.Quantity}},
 		Runtime:    v1alpha2.RuntimeSettings{Socket: f.socket},
 	}, nil

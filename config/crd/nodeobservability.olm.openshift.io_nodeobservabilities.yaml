@@ -61,6 +61,17 @@ spec:
             default: {}
             description: spec holds the settings. A Run reads them once, when it starts.
             properties:
+              agent:
+                default: {}
+                description: agent keeps a runner resident on each node.
+                properties:
+                  enabled:
+                    default: false
+                    description: |-
+                      enabled runs an agent on every node that Runs can reach. An agent works while
+                      the node's runtime is stuck, when no Job can start.
+                    type: boolean
+                type: object
               allowedNamespaces:
                 description: allowedNamespaces are where Runs may live, besides the
                   operator's namespace.
@@ -214,6 +225,11 @@ spec:
               runtime:
                 description: runtime tells how to reach the container runtime.
                 properties:
+                  allowSignal:
+                    description: |-
+                      allowSignal lets Stacks send SIGUSR1 to a runtime that serves no goroutine dump,
+                      which makes it write one into the node's temporary directory.
+                    type: boolean
                   socket:
                     description: |-
                       socket is the path on the node of the runtime's socket, or of containerd's
@@ -224,6 +240,48 @@ spec:
                     - message: must be an absolute path, such as /run/containerd/containerd.sock
                       rule: self == '' || self.startsWith('/') || self.startsWith('unix:///')
                 type: object
+              scripts:
+                description: |-
+                  scripts are the administrator's own, which Runs may then ask for by name. They
+                  run as root on the nodes.
+                items:
+                  description: Script is one of the administrator's scripts.
+                  properties:
+                    configMap:
+                      description: configMap holds the script's text.
+                      properties:
+                        key:
+                          description: key is the value's key.
+                          maxLength: 253
+                          pattern: ^[-._a-zA-Z0-9]+$
+                          type: string
+                        name:
+                          description: name is the ConfigMap's name.
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - key
+                      - name
+                      type: object
+                    name:
+                      description: name is what a Run asks for.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9._]*[a-z0-9])?$
+                      type: string
+                  required:
+                  - configMap
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .name
+                    message: is the name of a built-in script; pick another
+                    rule: '!(self.name in [''metrics'', ''network-metrics''])'
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               storage:
                 default: {}
                 description: storage is where the files go.
@@ -389,6 +447,7 @@ spec:
                 description: type is what a Run collects when it does not say.
                 enum:
                 - crio-kubelet
+                - scripting
                 type: string
             type: object
           status:

@@ -145,6 +145,8 @@ spec:
                         enum:
                         - Auto
                         - Job
+                        - Agent
+                        - Relay
                         type: string
                       nodeObservabilityRef:
                         description: |-
@@ -163,6 +165,7 @@ spec:
                             description: type overrides the NodeObservability's type.
                             enum:
                             - crio-kubelet
+                            - scripting
                             type: string
                         type: object
                       nodes:
@@ -273,6 +276,19 @@ spec:
                         - message: must be from 1s to 24h, with a unit, such as 10m
                           rule: self.matches('^([0-9.]+(h|ms?|s))+$') && duration(self)
                             >= duration('1s') && duration(self) <= duration('24h')
+                      scripts:
+                        description: |-
+                          scripts run beside the profiles, or alone if neither profiles nor targets is set:
+                          metrics, network-metrics, or one that the NodeObservability lists.
+                        items:
+                          description: ScriptName names a script, and its folder among
+                            a node's files.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9._]*[a-z0-9])?$
+                          type: string
+                        maxItems: 8
+                        type: array
+                        x-kubernetes-list-type: atomic
                       startTimeout:
                         default: 2m
                         description: startTimeout is how long a node's pod may take

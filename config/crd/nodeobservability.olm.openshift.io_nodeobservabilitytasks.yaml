@@ -106,6 +106,17 @@ spec:
                         description: runtimeOptional makes a runtime that offers no
                           profiles a warning, not a failure.
                         type: boolean
+                      scripts:
+                        description: scripts run beside the profiles. With no targets,
+                          they are all that is collected.
+                        items:
+                          description: ScriptName names a script, and its folder among
+                            a node's files.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9._]*[a-z0-9])?$
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
                       targets:
                         description: targets are the daemons to profile.
                         items:
@@ -117,6 +128,14 @@ spec:
                         type: array
                         x-kubernetes-list-type: atomic
                     type: object
+                  executor:
+                    description: executor is what does the work on a node.
+                    enum:
+                    - Auto
+                    - Job
+                    - Agent
+                    - Relay
+                    type: string
                   folder:
                     description: folder is the Run's place below the storage root.
                     type: string
@@ -249,6 +268,11 @@ spec:
                   runtime:
                     description: runtime tells how to reach the container runtime.
                     properties:
+                      allowSignal:
+                        description: |-
+                          allowSignal lets Stacks send SIGUSR1 to a runtime that serves no goroutine dump,
+                          which makes it write one into the node's temporary directory.
+                        type: boolean
                       socket:
                         description: |-
                           socket is the path on the node of the runtime's socket, or of containerd's
@@ -259,6 +283,45 @@ spec:
                         - message: must be an absolute path, such as /run/containerd/containerd.sock
                           rule: self == '' || self.startsWith('/') || self.startsWith('unix:///')
                     type: object
+                  scripts:
+                    description: scripts are where the administrator's scripts in
+                      the collection come from.
+                    items:
+                      description: Script is one of the administrator's scripts.
+                      properties:
+                        configMap:
+                          description: configMap holds the script's text.
+                          properties:
+                            key:
+                              description: key is the value's key.
+                              maxLength: 253
+                              pattern: ^[-._a-zA-Z0-9]+$
+                              type: string
+                            name:
+                              description: name is the ConfigMap's name.
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        name:
+                          description: name is what a Run asks for.
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9._]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - configMap
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .name
+                        message: is the name of a built-in script; pick another
+                        rule: '!(self.name in [''metrics'', ''network-metrics''])'
+                    maxItems: 8
+                    type: array
+                    x-kubernetes-list-type: atomic
                   startTimeout:
                     description: startTimeout is how long a node's pod may take to
                       start.

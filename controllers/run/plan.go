@@ -47,7 +47,8 @@ func resolve(run *v1alpha2.NodeObservabilityRun, config settings.Settings, names
 
 	plan := &v1alpha2.Plan{
 		Folder:       protocol.RunOf(new(run.Reference())).Folder(),
-		Collection:   spec.Collection(),
+		Collection:   spec.Collection(config.Type),
+		Executor:     spec.Executor,
 		Parallelism:  spec.Parallelism,
 		StartTimeout: spec.StartTimeout,
 		QueueTimeout: spec.QueueTimeout,
@@ -56,6 +57,15 @@ func resolve(run *v1alpha2.NodeObservabilityRun, config settings.Settings, names
 		Storage:      config.Storage,
 		Runtime:      config.Runtime,
 		Pod:          config.Pod,
+	}
+	for _, name := range plan.Collection.Scripts {
+		if i := slices.IndexFunc(config.Scripts, func(s v1alpha2.Script) bool { return s.Name == name }); i >= 0 {
+			plan.Scripts = append(plan.Scripts, config.Scripts[i])
+		} else if !name.BuiltIn() {
+			return nil, problemf(v1alpha2.ReasonScriptNotFound,
+				"There is no script called %s. Ask for %s or %s, or have an administrator add it to the NodeObservability's spec.scripts.",
+				name, v1alpha2.ScriptMetrics, v1alpha2.ScriptNetworkMetrics)
+		}
 	}
 	plan.Storage.HostPath.Path = path.Clean(plan.Storage.HostPath.Path)
 	return plan, nil

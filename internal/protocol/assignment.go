@@ -22,8 +22,10 @@ const (
 	HostRoot           = "/host"
 	StorageDir         = "/artifacts"
 	CredentialsDir     = "/var/run/nodeobs/cluster"
-	TokenFile          = "token"
-	ClusterCAFile      = "ca.crt"
+	// ScriptsDir holds each of the administrator's scripts under its name.
+	ScriptsDir    = "/var/run/nodeobs/scripts"
+	TokenFile     = "token"
+	ClusterCAFile = "ca.crt"
 )
 
 const (
