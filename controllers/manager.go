@@ -27,6 +27,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
 	"github.com/nodeobs/node-observability-operator/controllers/nodeobservability"
 	"github.com/nodeobs/node-observability-operator/controllers/run"
+	"github.com/nodeobs/node-observability-operator/controllers/schedule"
 	"github.com/nodeobs/node-observability-operator/controllers/task"
 )
 
@@ -88,6 +89,7 @@ func NewManager(ctx context.Context, cluster *rest.Config, o Options) (ctrl.Mana
 		mgr.AddReadyzCheck("cache", cacheSynced(mgr.GetCache())),
 		(&nodeobservability.Reconciler{Client: cached, Clock: now}).SetupWithManager(mgr),
 		(&task.Reconciler{Client: cached, Live: live, Clock: now, Namespace: o.Namespace}).SetupWithManager(ctx, mgr),
+		(&schedule.Reconciler{Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace}).SetupWithManager(mgr),
 		(&run.Reconciler{
 			Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace, Image: image,
 		}).SetupWithManager(ctx, mgr),

@@ -23,6 +23,7 @@ rules:
   - nodeobservability.olm.openshift.io
   resources:
   - nodeobservabilities
+  - nodeobservabilityschedules
   verbs:
   - get
   - list
@@ -32,6 +33,7 @@ rules:
   resources:
   - nodeobservabilities/status
   - nodeobservabilityruns/status
+  - nodeobservabilityschedules/status
   verbs:
   - update
 - apiGroups:
@@ -39,9 +41,11 @@ rules:
   resources:
   - nodeobservabilityruns
   verbs:
+  - create
   - delete
   - get
   - list
+  - patch
   - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,0 +1,14 @@
+# Every night at 02:30 in Berlin, 30 seconds of five nodes picked at random.
+apiVersion: nodeobservability.olm.openshift.io/v1alpha2
+kind: NodeObservabilitySchedule
+metadata:
+  name: nightly
+  namespace: node-observability-operator
+spec:
+  schedule: "30 2 * * *"
+  timeZone: Europe/Berlin
+  startingDeadlineSeconds: 3600
+  runTemplate:
+    spec:
+      nodes:
+        sample: 5

@@ -1,0 +1,23 @@
+package run
+
+import (
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
+)
+
+// Preflight returns why a Run that started now would reach no node, or nil.
+// namespace is the operator's.
+func Preflight(run *v1alpha2.NodeObservabilityRun, config settings.Settings, namespace string, all []corev1.Node) *v1alpha2.Problem {
+	if _, problem := resolve(run, config, namespace, ""); problem != nil {
+		return problem
+	}
+	chosen, problem := chooseNodes(run, &config.NodeObservabilitySpec, all)
+	if problem != nil || slices.ContainsFunc(chosen, func(c choice) bool { return c.refusal == nil }) {
+		return problem
+	}
+	return chosen[0].refusal
+}

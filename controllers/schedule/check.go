@@ -1,0 +1,66 @@
+package schedule
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	apivalidation "k8s.io/apimachinery/pkg/api/validation"
+	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/run"
+	"github.com/nodeobs/node-observability-operator/internal/cron"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+)
+
+// check returns the slots to create Runs at, or nil, and why a Run could not start now.
+// It returns both where only nodes are lacking, as those come and go.
+func check(seen *observation) (*cron.Schedule, *v1alpha2.Problem) {
+	schedule := seen.schedule
+	zone, err := cron.Zone(schedule.Spec.TimeZone)
+	if err != nil {
+		return nil, problemf(v1alpha2.ReasonUnknownTimeZone, "Correct spec.timeZone: %s.", err)
+	}
+	slots, err := cron.Parse(schedule.Spec.Schedule, zone, schedule.CreationTimestamp.Time)
+	if err != nil {
+		return nil, problemf(v1alpha2.ReasonInvalidSchedule, "Correct spec.schedule: %s.", err)
+	}
+	sample := runFor(schedule, seen.now)
+	if err := checkMetadata(sample); err != nil {
+		return nil, problemf(v1alpha2.ReasonInvalidSpec, "Correct %s.", excerpt(err))
+	}
+	problem := run.Preflight(sample, seen.config, seen.namespace, seen.nodes)
+	if problem == nil {
+		return slots, nil
+	}
+	switch problem.Reason {
+	case v1alpha2.ReasonNoMatchingNodes, v1alpha2.ReasonNodeNotFound, v1alpha2.ReasonUnsupportedNode:
+		return slots, problemf(problem.Reason, "Runs are still created, but one from spec.runTemplate would now fail with: %s", problem.Message)
+	default:
+		return nil, problemf(problem.Reason, "No Run is created, as one from spec.runTemplate would fail with: %s", problem.Message)
+	}
+}
+
+// checkMetadata returns the same error each time, though it comes from a walk over maps.
+func checkMetadata(sample *v1alpha2.NodeObservabilityRun) error {
+	path := field.NewPath("spec", "runTemplate", "metadata")
+	errs := append(metavalidation.ValidateLabels(sample.Labels, path.Child("labels")),
+		apivalidation.ValidateAnnotations(sample.Annotations, path.Child("annotations"))...)
+	if len(errs) == 0 {
+		return nil
+	}
+	return slices.MinFunc(errs, func(a, b *field.Error) int { return cmp.Compare(a.Error(), b.Error()) })
+}
+
+func refused(err error) *v1alpha2.Problem {
+	return problemf(v1alpha2.ReasonAdmissionDenied,
+		"The API server refused a Run: %s. Change that quota or policy, or spec.runTemplate. The slot is tried again until it is missed.", excerpt(err))
+}
+
+func problemf(reason v1alpha2.Reason, format string, args ...any) *v1alpha2.Problem {
+	return &v1alpha2.Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+func excerpt(err error) string { return protocol.Excerpt(err.Error(), 600) }
