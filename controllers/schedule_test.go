@@ -117,6 +117,7 @@ var _ = Describe("The Schedule's schema", func() {
 var _ = Describe("An hourly Schedule", func() {
 	var (
 		s          testSchedule
+		role       *rbacv1.ClusterRole
 		manager    client.WithWatch
 		clock      *testclock.FakePassiveClock
 		recorder   *events.FakeRecorder
@@ -159,9 +160,10 @@ var _ = Describe("An hourly Schedule", func() {
 		file, err := os.Open("../config/rbac/role.yaml")
 		Expect(err).NotTo(HaveOccurred())
 		defer file.Close()
-		role := &rbacv1.ClusterRole{}
+		role = &rbacv1.ClusterRole{}
 		Expect(yaml.NewYAMLToJSONDecoder(file).Decode(role)).To(Succeed())
-		role.Name = "scheduler"
+		// A name of its own, as the authorizer may still know the last spec's.
+		role.ObjectMeta = metav1.ObjectMeta{GenerateName: "scheduler-"}
 		create(ctx, role)
 		create(ctx, &rbacv1.ClusterRoleBinding{
 			ObjectMeta: metav1.ObjectMeta{Name: role.Name},
@@ -259,8 +261,6 @@ var _ = Describe("An hourly Schedule", func() {
 	})
 
 	It("says that its Run was refused, and starts it once it may", func(ctx context.Context) {
-		role := &rbacv1.ClusterRole{}
-		Expect(api.Get(ctx, client.ObjectKey{Name: "scheduler"}, role)).To(Succeed())
 		granted := role.DeepCopy().Rules
 		role.Rules = []rbacv1.PolicyRule{{APIGroups: []string{"*"}, Resources: []string{"*"}, Verbs: []string{"get", "list", "update"}}}
 		Expect(api.Update(ctx, role)).To(Succeed())

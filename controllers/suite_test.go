@@ -54,6 +54,7 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	}
 	// Without this the API server wants a default route to pick an address from.
 	env.ControlPlane.GetAPIServer().Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
+	env.ControlPlane.GetAPIServer().Configure().Append("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
 	DeferCleanup(env.Stop) // A start that fails can leave etcd running.
 	var err error
 	cluster, err = env.Start()
