@@ -3,6 +3,7 @@
 IMG ?= localhost/node-observability-operator:dev
 CONTAINER_ENGINE ?= podman
 KUBECTL ?= kubectl
+PROBE_ADDRESS ?= 127.0.0.1:8081
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
 CONTROLLER_GEN_VERSION := v0.23.0
@@ -13,6 +14,7 @@ LDFLAGS = -s -w -X github.com/nodeobs/node-observability-operator/internal/versi
 CONTROLLER_GEN := .cache/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
 GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 GENERATED := api config/crd config/rbac
+AWAIT_CRDS = $(KUBECTL) wait --for=condition=Established $(addprefix -f ,$(wildcard config/crd/*_*.yaml))
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
@@ -26,7 +28,7 @@ build: ## Build the programs into bin/.
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 .PHONY: demo
-demo: build bin/devcluster ## Profile a throwaway cluster on this machine into out/. Needs root.
+demo: ## Profile a throwaway cluster on this machine into out/. Needs root.
 	e2e/demo.sh
 
 .PHONY: test
@@ -84,7 +86,7 @@ container-push: ## Push the image IMG.
 deploy: ## Install the operator, with the image IMG, in kubectl's current cluster.
 	manifests=$$($(KUBECTL) kustomize config/default) && printf '%s\n' "$$manifests" | \
 		sed 's|image: node-observability-operator$$|image: $(IMG)|' | $(KUBECTL) apply -f -
-	$(KUBECTL) wait --for=condition=Established -k config/crd
+	$(AWAIT_CRDS)
 
 .PHONY: undeploy
 undeploy: ## Remove the operator and its custom resources. The collected files stay.
@@ -93,8 +95,8 @@ undeploy: ## Remove the operator and its custom resources. The collected files s
 .PHONY: run
 run: build ## Run the manager here, against kubectl's current cluster, with IMG on the nodes.
 	$(KUBECTL) apply -k config/base
-	$(KUBECTL) wait --for=condition=Established -k config/crd
-	RELATED_IMAGE_AGENT="$${RELATED_IMAGE_AGENT:-$(IMG)}" bin/manager --log-format=console --health-probe-bind-address=127.0.0.1:8081
+	$(AWAIT_CRDS)
+	RELATED_IMAGE_AGENT="$${RELATED_IMAGE_AGENT:-$(IMG)}" bin/manager --log-format=console --health-probe-bind-address=$(PROBE_ADDRESS)
 
 .PHONY: bin/devcluster
 bin/devcluster:
