@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"strings"
+	"sync"
 
 	"github.com/google/pprof/profile"
 	. "github.com/onsi/ginkgo/v2"
@@ -111,8 +113,13 @@ func (f nodeFolder) expectProfiles(names ...string) {
 	}
 }
 
+// pprofProgram finds what `go tool pprof` runs, which takes longer than running it.
+var pprofProgram = sync.OnceValue(func() string {
+	return strings.TrimSpace(mustRun(exec.Command("go", "tool", "-n", "pprof")))
+})
+
 // pprofTop returns what `go tool pprof -top` prints for a file.
 func pprofTop(ctx context.Context, file string) string {
 	GinkgoHelper()
-	return mustRun(exec.CommandContext(ctx, "go", "tool", "pprof", "-top", "-nodefraction=0", "-symbolize=none", file))
+	return mustRun(exec.CommandContext(ctx, pprofProgram(), "-top", "-nodefraction=0", "-symbolize=none", file))
 }

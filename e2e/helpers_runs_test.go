@@ -36,7 +36,7 @@ func applyRunIn(ctx context.Context, runNamespace, name, spec string) *testRun {
 }
 
 // adoptRun reads a Run that exists. When the spec ends, it deletes the Run and waits
-// until its Tasks are gone.
+// until it holds no node.
 func adoptRun(ctx context.Context, runNamespace, name string) *testRun {
 	GinkgoHelper()
 	r := &testRun{}
@@ -44,7 +44,7 @@ func adoptRun(ctx context.Context, runNamespace, name string) *testRun {
 	r.refresh(ctx)
 	DeferCleanup(func(ctx context.Context) {
 		Expect(client.IgnoreNotFound(api.Delete(ctx, &r.NodeObservabilityRun))).To(Succeed())
-		Eventually(ctx, r.tasks).Should(BeEmpty())
+		Eventually(ctx, r.tasks).ShouldNot(ContainElement(HaveField("Status.FinishedTimestamp", BeNil())))
 	})
 	return r
 }
