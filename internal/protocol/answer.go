@@ -102,7 +102,8 @@ func DecodeAnswer(message string) (*Answer, error) {
 }
 
 // Excerpt makes outside text fit for a message: one line of printable characters,
-// at most limit bytes long.
+// at most limit bytes long. It cuts out the middle, as an error ends with its cause
+// and a message with its remedy.
 func Excerpt(text string, limit int) string {
 	const ellipsis = "..."
 	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r == utf8.RuneError || !unicode.IsPrint(r) })
@@ -113,6 +114,8 @@ func Excerpt(text string, limit int) string {
 	case limit <= len(ellipsis):
 		return ""
 	default:
-		return strings.ToValidUTF8(text[:limit-len(ellipsis)], "") + ellipsis
+		end := (limit - len(ellipsis)) / 2
+		start := limit - len(ellipsis) - end
+		return strings.ToValidUTF8(text[:start]+ellipsis+text[len(text)-end:], "")
 	}
 }

@@ -55,6 +55,11 @@ func TestExplain(t *testing.T) {
 		To(Equal("The runner on worker-3 reported FromTheFuture. See runner.log in the node's folder."))
 }
 
+func TestExcerptKeepsTheCause(t *testing.T) {
+	text := "failed to pull: " + strings.Repeat("failed to resolve: ", 20) + "connection refused"
+	NewWithT(t).Expect(Excerpt(text, 40)).To(Equal("failed to pull: fai...connection refused"))
+}
+
 func FuzzExcerpt(f *testing.F) {
 	f.Add("a\r\n\x1b[2Jb\xff  ééééééé", 12)
 	f.Fuzz(func(t *testing.T, text string, limit int) {
