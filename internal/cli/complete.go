@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+)
+
+// completionTimeout keeps a shell from hanging on a cluster that is away.
+const completionTimeout = 5 * time.Second
+
+var (
+	nodeKind     = schema.GroupVersionKind{Version: "v1", Kind: "Node"}
+	runKind      = v1alpha2.GroupVersion.WithKind("NodeObservabilityRun")
+	scheduleKind = v1alpha2.GroupVersion.WithKind("NodeObservabilitySchedule")
+)
+
+// namesOf completes the names of a kind's objects.
+func (p *plugin) namesOf(kind schema.GroupVersionKind) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
+		defer cancel()
+		var list metav1.PartialObjectMetadataList
+		list.SetGroupVersionKind(kind)
+		if cluster, err := p.connect(ctx); err == nil && cluster.List(ctx, &list, client.InNamespace(p.namespace())) == nil {
+			for i := range list.Items {
+				if name := list.Items[i].Name; strings.HasPrefix(name, typed) && !slices.Contains(args, name) {
+					names = append(names, name)
+				}
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func oneOf[T ~string](values ...T) cobra.CompletionFunc {
+	words := make([]string, len(values))
+	for i, value := range values {
+		words[i] = strings.ToLower(string(value))
+	}
+	return cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp)
+}
+
+func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
+	if err := cmd.RegisterFlagCompletionFunc(flag, complete); err != nil {
+		panic(err) // The flag's name is misspelled.
+	}
+}

@@ -1,0 +1,177 @@
+// Package download copies nodes' folders from a bucket, or from the nodes, into a
+// local directory. A file gets its name only once its SHA-256 is right, and a folder
+// gets its manifest only once it has every file.
+package download
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
+)
+
+const (
+	// stallTimeout ends a transfer that has gone silent, however large its file.
+	stallTimeout = time.Minute
+	// attempts are for a connection that breaks in the middle of a file.
+	attempts = 3
+)
+
+var (
+	errStalled = errors.New("it stopped sending; check the connection and try again")
+	errAbsent  = errors.New("it does not have this node's files")
+)
+
+// Result is what came of one node's folder.
+type Result struct {
+	// Source names where the files came from, or were checked against.
+	Source string
+	// Manifest is nil if no source had one.
+	Manifest *artifact.Manifest
+	// Files are those that are now here and verified. The manifest is not among them.
+	Files []artifact.File
+	// Fetched counts the files that were not here before.
+	Fetched int
+	// Whole says that every file is here, and so the manifest too.
+	Whole bool
+	// Problems tell what each source that fell short said, one line each.
+	Problems []string
+}
+
+// Node fetches a node's folder. Each source is asked for what the ones before it
+// could not give. All are closed.
+func (d *Dir) Node(ctx context.Context, runFolder, node string, sources ...Source) (result Result) {
+	for _, source := range sources {
+		defer source.Close()
+	}
+	if err := artifact.CheckName(node); err != nil {
+		return Result{Problems: []string{err.Error()}}
+	}
+	for _, source := range sources {
+		t := transfer{dir: d, source: source, folder: artifact.NodeFolder(runFolder, node), result: &result}
+		err := t.run(ctx)
+		for try := 1; try < attempts && bucket.Transient(err) && ctx.Err() == nil; try++ {
+			err = t.run(ctx)
+		}
+		if result.Whole = err == nil; result.Whole {
+			break
+		}
+		result.Problems = append(result.Problems, "from the "+source.Name()+": "+summary(err))
+		if ctx.Err() != nil {
+			break
+		}
+	}
+	return result
+}
+
+// summary puts the first few of some joined errors on one line.
+func summary(err error) string {
+	const shown = 3
+	lines := slices.Compact(strings.Split(strings.TrimSpace(err.Error()), "\n"))
+	if len(lines) > shown {
+		lines = append(lines[:shown], fmt.Sprintf("and %d more", len(lines)-shown))
+	}
+	return strings.Join(lines, "; ")
+}
+
+// transfer is the work with one source.
+type transfer struct {
+	dir    *Dir
+	source Source
+	folder string
+	result *Result
+}
+
+func (t *transfer) run(ctx context.Context) error {
+	if err := t.source.prepare(ctx); err != nil {
+		return err
+	}
+	var text bytes.Buffer
+	var manifest *artifact.Manifest
+	err := t.fetch(ctx, []string{artifact.ManifestFile}, func(_ string, content io.Reader) (err error) {
+		manifest, err = artifact.ReadManifest(io.TeeReader(content, &text))
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) {
+		return t.salvage(ctx)
+	} else if err != nil {
+		return err
+	}
+	t.result.Manifest = manifest
+	if err := t.files(ctx, manifest.Files); err != nil {
+		return err
+	}
+	return t.dir.WriteFile(t.folder+"/"+artifact.ManifestFile, text.Bytes())
+}
+
+// salvage takes what a runner had saved before it died. It always returns an error.
+func (t *transfer) salvage(ctx context.Context) error {
+	files, err := t.source.survey(ctx, t.folder)
+	switch {
+	case err != nil:
+		return err
+	case len(files) == 0 || t.result.Manifest != nil:
+		return errAbsent
+	}
+	return errors.Join(errors.New("its runner has written no manifest, so these files are what it had saved"), t.files(ctx, files))
+}
+
+func (t *transfer) files(ctx context.Context, files []artifact.File) error {
+	listed := make(map[string]artifact.File, len(files))
+	for _, file := range files {
+		if _, twice := listed[file.Path]; twice || strings.EqualFold(file.Path, artifact.ManifestFile) || artifact.CheckPath(file.Path) != nil {
+			return fmt.Errorf("the list of files is damaged: it should not have %.100q", file.Path)
+		}
+		listed[file.Path] = file
+	}
+	t.result.Source, t.result.Files = t.source.Name(), nil
+	var missing []string
+	for _, file := range files {
+		if t.dir.holds(t.folder, file) {
+			t.result.Files = append(t.result.Files, file)
+		} else {
+			missing = append(missing, file.Path)
+		}
+	}
+	return t.fetch(ctx, missing, func(name string, content io.Reader) error {
+		err := t.dir.write(t.folder+"/"+name, func(w io.Writer) error { return copyVerified(w, content, listed[name]) })
+		if err == nil {
+			t.result.Files = append(t.result.Files, listed[name])
+			t.result.Fetched++
+		}
+		return err
+	})
+}
+
+// fetch is the source's, ended if nothing arrives for stallTimeout.
+func (t *transfer) fetch(ctx context.Context, names []string, save saveFunc) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	watchdog := time.AfterFunc(stallTimeout, func() { cancel(errStalled) })
+	defer watchdog.Stop()
+	err := t.source.fetch(ctx, t.folder, names, func(name string, content io.Reader) error {
+		return save(name, watched{content, watchdog})
+	})
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+type watched struct {
+	io.Reader
+	watchdog *time.Timer
+}
+
+func (w watched) Read(p []byte) (int, error) {
+	w.watchdog.Reset(stallTimeout)
+	return w.Reader.Read(p)
+}

@@ -1,0 +1,186 @@
+package kube
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/tools/portforward"
+	"k8s.io/client-go/transport/spdy"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// Tunnel is a port-forward to a Service. It is made anew when it breaks.
+type Tunnel struct {
+	cluster *Cluster
+	service *corev1.Service
+	port    corev1.ServicePort
+
+	mu      sync.Mutex
+	address string
+	stop    context.CancelFunc
+	ended   chan struct{}
+}
+
+// TunnelTo opens a port-forward if a URL names one of the cluster's Services, and
+// otherwise returns nil.
+func (c *Cluster) TunnelTo(ctx context.Context, endpoint string) (*Tunnel, error) {
+	u, err := url.Parse(endpoint)
+	if err != nil {
+		return nil, err
+	}
+	key, certain := serviceOf(u.Hostname(), c.Namespace)
+	if key.Name == "" {
+		return nil, nil
+	}
+	t := &Tunnel{cluster: c, service: &corev1.Service{}}
+	if err := c.Get(ctx, key, t.service); err != nil && certain {
+		return nil, fmt.Errorf("finding the store's Service: %w", err)
+	} else if err != nil {
+		return nil, ctx.Err()
+	}
+	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	i := slices.IndexFunc(t.service.Spec.Ports, func(p corev1.ServicePort) bool { return strconv.Itoa(int(p.Port)) == port })
+	if i < 0 || len(t.service.Spec.Selector) == 0 {
+		return nil, fmt.Errorf("the Service %s has no pods behind port %s to forward to", key, port)
+	}
+	t.port = t.service.Spec.Ports[i]
+	if _, err := t.open(ctx); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// serviceOf reads a host as a pod in the namespace would. Without "svc" in it, a
+// short name may as well be outside the cluster.
+func serviceOf(host, namespace string) (key client.ObjectKey, certain bool) {
+	switch labels := strings.Split(strings.TrimSuffix(host, "."), "."); {
+	case net.ParseIP(host) != nil || host == "localhost":
+		return key, false
+	case len(labels) == 1:
+		return client.ObjectKey{Namespace: namespace, Name: labels[0]}, false
+	case len(labels) == 2 || labels[2] == "svc":
+		return client.ObjectKey{Namespace: labels[1], Name: labels[0]}, len(labels) == 3 || strings.HasSuffix(host, ".svc.cluster.local")
+	}
+	return key, false
+}
+
+// Dial connects to the Service.
+func (t *Tunnel) Dial(ctx context.Context) (net.Conn, error) {
+	address, err := t.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return (&net.Dialer{}).DialContext(ctx, "tcp", address)
+}
+
+// Close ends the port-forward.
+func (t *Tunnel) Close() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.stop()
+}
+
+func (t *Tunnel) open(ctx context.Context) (string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	select {
+	case <-t.ended:
+	default:
+		if t.address != "" {
+			return t.address, nil
+		}
+	}
+	if err := t.forward(ctx); err != nil {
+		return "", fmt.Errorf("forwarding a port to the Service %s: %w", client.ObjectKeyFromObject(t.service), err)
+	}
+	return t.address, nil
+}
+
+func (t *Tunnel) forward(ctx context.Context) error {
+	pod, port, err := t.backend(ctx)
+	if err != nil {
+		return err
+	}
+	config := t.cluster.config
+	url := t.cluster.core.RESTClient().Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("portforward").URL()
+	websocket, err := portforward.NewSPDYOverWebsocketDialerForStreaming(url, config)
+	if err != nil {
+		return err
+	}
+	transport, upgrader, err := spdy.RoundTripperFor(config)
+	if err != nil {
+		return err
+	}
+	plain := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, url)
+
+	// The port-forward outlives the request that needed it.
+	life, stop := context.WithCancel(context.WithoutCancel(ctx))
+	ready, ended := make(chan struct{}), make(chan struct{})
+	forwarder, err := portforward.NewOnAddressesForStreamingWithContext(life, portforward.NewFallbackDialerForStreaming(websocket, plain, lacksWebSockets),
+		[]string{"127.0.0.1"}, []string{fmt.Sprintf(":%d", port)}, ready, io.Discard, io.Discard)
+	if err != nil {
+		stop()
+		return err
+	}
+	var failed error
+	go func() {
+		defer close(ended)
+		defer stop()
+		failed = forwarder.ForwardPorts()
+	}()
+	select {
+	case <-ctx.Done():
+		stop()
+		return ctx.Err()
+	case <-ended:
+		return failed
+	case <-ready:
+	}
+	ports, err := forwarder.GetPorts()
+	if err != nil {
+		stop()
+		return err
+	}
+	t.address, t.stop, t.ended = fmt.Sprintf("127.0.0.1:%d", ports[0].Local), stop, ended
+	return nil
+}
+
+// backend picks a ready pod of the Service, and its port.
+func (t *Tunnel) backend(ctx context.Context) (*corev1.Pod, int32, error) {
+	var list corev1.PodList
+	if err := t.cluster.List(ctx, &list, client.InNamespace(t.service.Namespace), client.MatchingLabels(t.service.Spec.Selector)); err != nil {
+		return nil, 0, err
+	}
+	for i := range list.Items {
+		pod := &list.Items[i]
+		ready := slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		})
+		if port := portOf(pod, t.port.TargetPort); ready && pod.DeletionTimestamp == nil && port != 0 {
+			return pod, port, nil
+		}
+	}
+	return nil, 0, fmt.Errorf("none of its %d pods is ready", len(list.Items))
+}
+
+func portOf(pod *corev1.Pod, target intstr.IntOrString) int32 {
+	for _, container := range pod.Spec.Containers {
+		for _, port := range container.Ports {
+			if target.Type == intstr.String && port.Name == target.StrVal {
+				return port.ContainerPort
+			}
+		}
+	}
+	return target.IntVal
+}

@@ -1,0 +1,227 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/cli/download"
+)
+
+type runOptions struct {
+	spec                             specFlags
+	store                            storeFlags
+	name, dir                        string
+	schedule, timeZone, fromSchedule string
+	dryRun                           dryRun
+	detach                           bool
+	top                              int
+}
+
+// dryRun is kubectl's: none, client or server.
+type dryRun string
+
+func (d *dryRun) String() string { return string(*d) }
+func (*dryRun) Type() string     { return "mode" }
+
+func (d *dryRun) Set(typed string) error {
+	mode, ok := map[string]dryRun{"none": "", "false": "", "client": "client", "true": "client", "server": "server"}[strings.ToLower(typed)]
+	if *d = mode; !ok {
+		return errors.New("write none, client or server")
+	}
+	return nil
+}
+
+func (p *plugin) runCommand() *cobra.Command {
+	var o runOptions
+	cmd := &cobra.Command{
+		Use:   "run [NODE...]",
+		Short: "Profile nodes, download the files and print the top functions",
+		Long: `Create a Run, follow it, download and verify its files, and print each CPU profile's top functions.
+Ctrl-C cancels the Run and fetches what it has. It exits 0 when complete, 2 when partial, and 1 otherwise.`,
+		Example: `  kubectl nodeobs run worker-1
+  kubectl nodeobs run worker-1 --preset hang -d incident
+  kubectl nodeobs run -l pool=gpu --sample 5 --duration 2m --detach
+  kubectl nodeobs run --sample 3 --schedule '0 3 * * *' --time-zone Europe/Berlin --name nightly`,
+		ValidArgsFunction: p.namesOf(nodeKind),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := o.check(cmd, args); err != nil {
+				return err
+			}
+			if o.schedule != "" {
+				return p.createSchedule(cmd.Context(), &o, args)
+			}
+			return p.run(cmd.Context(), &o, args)
+		},
+	}
+	o.spec.addTo(cmd)
+	addDirFlag(cmd, &o.dir)
+	flags := cmd.Flags()
+	flags.StringVar(&o.name, "name", "", "the Run's name (default made from the node's), or the Schedule's")
+	flags.BoolVar(&o.detach, "detach", false, "print the Run's name and leave it running")
+	flags.Var(&o.dryRun, "dry-run", "print the object and create nothing; server also has the API server check it")
+	flags.Lookup("dry-run").NoOptDefVal = "client"
+	flags.IntVar(&o.top, "top", 5, "how many functions to print of each CPU profile")
+	flags.StringVar(&o.schedule, "schedule", "", "create a Schedule with this cron expression instead of a Run")
+	flags.StringVar(&o.timeZone, "time-zone", "", "the Schedule's time zone (default UTC)")
+	flags.StringVar(&o.fromSchedule, "from-schedule", "", "start this Schedule's Run now")
+	o.store.addTo(cmd)
+	p.addFormatFlag(cmd)
+	completeFlag(cmd, "from-schedule", p.namesOf(scheduleKind))
+	completeFlag(cmd, "dry-run", oneOf("none", "client", "server"))
+	return cmd
+}
+
+func (o *runOptions) check(cmd *cobra.Command, args []string) error {
+	given := cmd.Flags().Changed
+	switch {
+	case o.top < 0:
+		return errors.New("--top must be 0 or more")
+	case given("schedule") && strings.TrimSpace(o.schedule) == "":
+		return errors.New("--schedule is empty: write a cron expression in quotes, such as '0 3 * * *'")
+	case given("time-zone") && o.schedule == "":
+		return errors.New("--time-zone needs --schedule")
+	case o.fromSchedule == "":
+		return nil
+	case len(args) > 0:
+		return errors.New("--from-schedule takes its nodes from the Schedule: name none")
+	}
+	for _, flag := range append([]string{"schedule"}, specFlagNames...) {
+		if given(flag) {
+			return fmt.Errorf("--from-schedule takes the whole Run from the Schedule: drop --%s", flag)
+		}
+	}
+	return nil
+}
+
+func (p *plugin) run(ctx context.Context, o *runOptions, args []string) error {
+	run, err := p.newRun(ctx, o, args)
+	if err != nil {
+		return err
+	}
+	if o.dryRun != "" || o.detach {
+		if printed, err := p.create(ctx, run, runKind, o.dryRun); err != nil || printed {
+			return err
+		}
+		fmt.Fprintln(p.out, run.Name)
+		p.notef("Fetch its files when it has finished: %s", p.hint("get", run.Namespace, run.Name))
+		return nil
+	}
+
+	if _, err := p.connect(ctx); err != nil {
+		return err
+	}
+	// A directory that takes no files must not cost a collection.
+	dir, err := download.OpenDir(cmp.Or(o.dir, "."))
+	if err != nil {
+		return fmt.Errorf("--dir: %w", err)
+	}
+	defer dir.Close()
+
+	// From here on, Ctrl-C must find the Run and cancel it.
+	interrupted := make(chan struct{})
+	p.onInterrupt.Store(new(func() { close(interrupted) }))
+	if err := p.submit(ctx, run, runKind); err != nil {
+		return err
+	}
+	p.notef("Created the Run %s in %s. Ctrl-C cancels it and fetches what it has.", run.Name, run.Namespace)
+	if err = p.follow(ctx, run, interrupted); err == nil {
+		p.onInterrupt.Store(nil)
+		err = p.finish(ctx, o, dir, run)
+	}
+	if err != nil {
+		p.notef("To fetch its files later: %s", p.hint("get", run.Namespace, run.Name))
+	}
+	return err
+}
+
+func (p *plugin) finish(ctx context.Context, o *runOptions, dir *download.Dir, run *v1alpha2.NodeObservabilityRun) error {
+	if run.Finished() && !run.Started() {
+		return fmt.Errorf("the Run did not start: %s", cmp.Or(problemLines(run.Status.Failures), string(run.Outcome())))
+	}
+	result, err := p.fetch(ctx, dir, foundLive(run), &fetchOptions{store: o.store})
+	if err != nil {
+		return err
+	}
+	if p.outcome = result.Outcome; o.top > 0 {
+		p.summarizeCPU(result, o.top)
+	}
+	if p.format != "" {
+		return p.encode(result)
+	}
+	fmt.Fprintln(p.out, result.Dir)
+	p.printCPU(result)
+	return nil
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+func (p *plugin) newRun(ctx context.Context, o *runOptions, args []string) (run *v1alpha2.NodeObservabilityRun, err error) {
+	stem := "run"
+	if o.fromSchedule != "" {
+		if run, err = p.runFromSchedule(ctx, bareName(o.fromSchedule)); err != nil {
+			return nil, err
+		}
+		stem = run.Labels[v1alpha2.LabelSchedule] + "-manual"
+	} else {
+		run = &v1alpha2.NodeObservabilityRun{}
+		if run.Spec, err = o.spec.spec(args); err != nil {
+			return nil, err
+		}
+		if names := run.Spec.Nodes.Names; len(names) == 1 {
+			host, _, _ := strings.Cut(names[0], ".")
+			stem = cmp.Or(strings.Trim(notInName.ReplaceAllString(host, "-"), "-"), stem)
+		}
+	}
+	if run.Name = strings.TrimSpace(o.name); run.Name == "" {
+		run.GenerateName = fmt.Sprintf("%.57s-", stem)
+	}
+	return run, nil
+}
+
+// create submits an object as --dry-run says, and prints it for a dry run or -o.
+func (p *plugin) create(ctx context.Context, object client.Object, kind schema.GroupVersionKind, mode dryRun) (printed bool, err error) {
+	switch mode {
+	case "client":
+		object.SetNamespace(cmp.Or(object.GetNamespace(), *p.kubeFlags.Namespace, p.operatorNamespace, v1alpha2.DefaultNamespace))
+	case "server":
+		err = p.submit(ctx, object, kind, client.DryRunAll)
+	default:
+		err = p.submit(ctx, object, kind)
+	}
+	if err != nil || mode == "" && p.format == "" {
+		return false, err
+	}
+	return true, p.encode(presentable(object, kind))
+}
+
+func (p *plugin) submit(ctx context.Context, object client.Object, kind schema.GroupVersionKind, options ...client.CreateOption) error {
+	cluster, err := p.connect(ctx)
+	if err != nil {
+		return err
+	}
+	object.SetNamespace(p.namespace())
+	switch err := cluster.Create(ctx, object, options...); {
+	case apierrors.IsAlreadyExists(err):
+		return fmt.Errorf("%w: choose another --name", err)
+	case err != nil:
+		return fmt.Errorf("creating the %s in the namespace %s: %w", kind.Kind, p.namespace(), err)
+	}
+	return nil
+}
+
+// presentable readies an object for printing, as kubectl does.
+func presentable(object client.Object, kind schema.GroupVersionKind) client.Object {
+	object.GetObjectKind().SetGroupVersionKind(kind)
+	object.SetManagedFields(nil)
+	return object
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/cron"
+)
+
+func (p *plugin) createSchedule(ctx context.Context, o *runOptions, args []string) (err error) {
+	schedule := &v1alpha2.NodeObservabilitySchedule{Spec: v1alpha2.ScheduleSpec{Schedule: oneLine(o.schedule), TimeZone: strings.TrimSpace(o.timeZone)}}
+	zone, err := cron.Zone(schedule.Spec.TimeZone)
+	if err != nil {
+		return fmt.Errorf("--time-zone: %w", err)
+	}
+	if _, err := cron.Parse(schedule.Spec.Schedule, zone, time.Now()); err != nil {
+		return fmt.Errorf("--schedule: %w", err)
+	}
+	if schedule.Spec.RunTemplate.Spec, err = o.spec.spec(args); err != nil {
+		return err
+	}
+	if schedule.Name = strings.TrimSpace(o.name); schedule.Name == "" {
+		return errors.New("--schedule needs --name, by which list and get find its runs")
+	}
+	printed, err := p.create(ctx, schedule, scheduleKind, o.dryRun)
+	if err != nil {
+		return err
+	}
+
+	// @every counts from the time that the API server gave the Schedule.
+	slot := cmp.Or(schedule.CreationTimestamp.Time, time.Now())
+	slots, err := cron.Parse(schedule.Spec.Schedule, zone, slot)
+	if err != nil {
+		return err
+	}
+	out := p.out
+	if printed {
+		out = p.errOut
+	} else {
+		fmt.Fprintf(out, "Created the Schedule %s in %s.\n", schedule.Name, schedule.Namespace)
+	}
+	fmt.Fprintln(out, "Its next runs:")
+	for range 3 {
+		if slot = slots.Next(slot); slot.IsZero() {
+			break
+		}
+		fmt.Fprintln(out, " ", slot.Format("Mon 2006-01-02 15:04:05 MST"))
+	}
+	return nil
+}
+
+// runFromSchedule returns a Run with no name yet.
+func (p *plugin) runFromSchedule(ctx context.Context, name string) (*v1alpha2.NodeObservabilityRun, error) {
+	cluster, err := p.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var schedule v1alpha2.NodeObservabilitySchedule
+	if err := cluster.Get(ctx, client.ObjectKey{Namespace: p.namespace(), Name: name}, &schedule); err != nil {
+		return nil, fmt.Errorf("--from-schedule, in the namespace %s: %w", p.namespace(), err)
+	}
+	return schedule.NewRun(""), nil
+}
