@@ -16,10 +16,12 @@ import (
 	"github.com/nodeobs/node-observability-operator/e2e/cluster/internal/image"
 )
 
-// Image describes an image made of busybox and programs of this machine.
+// Image describes an image made of busybox or Debian packages, and programs of this machine.
 type Image struct {
 	// Name includes a host and a tag, as in localhost/example:dev.
 	Name string
+	// Packages of the machine's apt sources take the place of busybox.
+	Packages []string
 	// Programs are statically linked files, to be put in /usr/local/bin.
 	Programs   []string
 	Entrypoint []string
@@ -50,20 +52,20 @@ func (c *Cluster) LoadImage(ctx context.Context, img Image) (id string, err erro
 }
 
 func (c *Cluster) buildImage(ctx context.Context, img Image) (archive []byte, id string, err error) {
-	busybox := c.state.Programs["busybox"]
-	applets, err := busyboxApplets(ctx, busybox)
-	if err != nil {
-		return nil, "", err
-	}
 	spec := image.Spec{
 		Name:       img.Name,
-		Programs:   map[string]string{"/bin/busybox": busybox},
-		Links:      map[string]string{"/usr/bin": "../bin"},
+		Programs:   map[string]string{},
+		Links:      map[string]string{},
 		Entrypoint: img.Entrypoint,
 		User:       img.User,
 	}
-	for _, applet := range applets {
-		spec.Links["/bin/"+applet] = "busybox"
+	if len(img.Packages) > 0 {
+		err = addPackages(ctx, &spec, c.paths.cache(), img.Packages)
+	} else {
+		err = addBusybox(ctx, &spec, c.state.Programs["busybox"])
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("building %s: %w", img.Name, err)
 	}
 	for _, program := range img.Programs {
 		spec.Programs["/usr/local/bin/"+filepath.Base(program)] = program
@@ -140,6 +142,15 @@ func (n *Node) importImage(ctx context.Context, name, archive string) error {
 		return fmt.Errorf("loading %s on %s: %w", name, n.Name(), err)
 	}
 	return nil
+}
+
+func addBusybox(ctx context.Context, spec *image.Spec, busybox string) error {
+	applets, err := busyboxApplets(ctx, busybox)
+	spec.Programs["/bin/busybox"], spec.Links["/usr/bin"] = busybox, "../bin"
+	for _, applet := range applets {
+		spec.Links["/bin/"+applet] = "busybox"
+	}
+	return err
 }
 
 func busyboxApplets(ctx context.Context, busybox string) ([]string, error) {

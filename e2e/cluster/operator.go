@@ -3,7 +3,9 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
 )
 
@@ -18,25 +20,33 @@ const (
 	OperatorImage = operatorRepository + ":" + operatorTag
 )
 
-// operatorImage mirrors the Dockerfile. A host tool that scripts need belongs
-// in the tools catalog, and then here as c.state.Programs[name].
-func (c *Cluster) operatorImage() Image {
+// operatorImage mirrors the Dockerfile, and has the packages that it lists.
+func (c *Cluster) operatorImage() (Image, error) {
+	packages, err := dockerfilePackages(c.paths.checkout)
+	if _, noApt := exec.LookPath("apt-get"); noApt != nil {
+		slog.Warn("This machine has no apt, so the image gets busybox, with which the built-in scripts fail")
+		packages = nil
+	}
 	return Image{
-		Name: OperatorImage,
+		Name:     OperatorImage,
+		Packages: packages,
 		Programs: []string{
 			filepath.Join(c.paths.checkout, "bin", "manager"),
 			filepath.Join(c.paths.checkout, "bin", "runner"),
 		},
 		Entrypoint: []string{"/usr/local/bin/manager"},
 		User:       "65532:65532",
-	}
+	}, err
 }
 
 // InstallOperator packs bin/manager and bin/runner as [OperatorImage] and applies
 // config/default with it. It returns when only managers of that image are left,
 // and they are available.
 func (c *Cluster) InstallOperator(ctx context.Context) error {
-	img := c.operatorImage()
+	img, err := c.operatorImage()
+	if err != nil {
+		return err
+	}
 	for _, program := range img.Programs {
 		if _, err := os.Stat(program); err != nil {
 			return fmt.Errorf(`%w: run "make build" first`, err)

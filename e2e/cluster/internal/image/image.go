@@ -50,7 +50,7 @@ func (s Spec) Write(w io.Writer) (id string, err error) {
 		Config: v1.Config{
 			Entrypoint: s.Entrypoint,
 			User:       s.User,
-			Env:        []string{"PATH=/usr/local/bin:/usr/bin:/bin"},
+			Env:        []string{"PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
 		},
 	})
 	if err != nil {

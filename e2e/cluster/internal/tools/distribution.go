@@ -43,22 +43,32 @@ type debian struct {
 
 func (d debian) id() string { return strings.TrimSuffix("debian-"+d.name+"-"+d.version, "-") }
 
-func (d debian) install(ctx context.Context, dir, cache string) error {
+// aptFunc runs one of apt's programs.
+type aptFunc func(program string, args ...string) (string, error)
+
+// updatedApt returns an apt that works in dir. With package lists of its own, it
+// works on a machine that has none yet.
+func updatedApt(ctx context.Context, dir, cache string) (aptFunc, error) {
 	if err := require("apt-get", "apt-cache", "dpkg-deb"); err != nil {
-		return err
+		return nil, err
 	}
-	// With package lists of its own, apt works on a machine that has none yet.
 	state := filepath.Join(cache, "apt")
 	for _, path := range []string{dir, filepath.Join(state, "lists", "partial")} {
 		if err := os.MkdirAll(path, 0o755); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	apt := func(program string, args ...string) (string, error) {
 		options := []string{"-o", "Dir::State::Lists=" + filepath.Join(state, "lists"), "-o", "Dir::Cache=" + state}
 		return run(ctx, dir, program, append(options, args...)...)
 	}
-	if _, err := apt("apt-get", "update"); err != nil {
+	_, err := apt("apt-get", "update")
+	return apt, err
+}
+
+func (d debian) install(ctx context.Context, dir, cache string) error {
+	apt, err := updatedApt(ctx, dir, cache)
+	if err != nil {
 		return err
 	}
 	offers, err := apt("apt-cache", "madison", d.name)

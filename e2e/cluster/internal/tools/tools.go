@@ -38,15 +38,7 @@ type Programs map[string]string
 
 // Fetch returns the programs of packages, and fetches those that cache lacks.
 func Fetch(ctx context.Context, cache string, packages ...Package) (Programs, error) {
-	if err := os.MkdirAll(cache, 0o755); err != nil {
-		return nil, err
-	}
-	// Checkouts that share a cache through links must agree on its path.
-	cache, err := filepath.EvalSymlinks(cache)
-	if err != nil {
-		return nil, err
-	}
-	unlock, err := flock.Dir(ctx, cache)
+	cache, unlock, err := openCache(ctx, cache)
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +57,19 @@ func Fetch(ctx context.Context, cache string, packages ...Package) (Programs, er
 		}
 	}
 	return programs, nil
+}
+
+// openCache locks the cache, and returns its real path.
+func openCache(ctx context.Context, cache string) (path string, unlock func(), err error) {
+	if err := os.MkdirAll(cache, 0o755); err != nil {
+		return "", nil, err
+	}
+	// Checkouts that share a cache through links must agree on its path.
+	if path, err = filepath.EvalSymlinks(cache); err != nil {
+		return "", nil, err
+	}
+	unlock, err = flock.Dir(ctx, path)
+	return path, unlock, err
 }
 
 // stampFile marks a directory as whole. It holds the directory's own path,
