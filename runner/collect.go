@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -25,10 +26,13 @@ const (
 // collector is one node's collection in progress.
 type collector struct {
 	v1alpha2.Collection
-	patience patience
-	folder   *hostdir.Folder
-	tally    *tally
-	log      *slog.Logger
+	node        string
+	host        Host
+	allowSignal bool
+	patience    patience
+	folder      *hostdir.Folder
+	tally       *tally
+	log         *slog.Logger
 }
 
 // target is a daemon on the node.
@@ -37,28 +41,96 @@ type target struct {
 	daemon artifact.Daemon
 	// pid is 0 if the process was not found.
 	pid int
+	// listens says that the kernel named pid as the listener on the runtime's socket.
+	listens bool
 	// connect returns the daemon's endpoint if it answered, and an error if it offers no profiles.
 	connect func(context.Context) (*endpoint, error)
 	// endpoint is what connect returned.
 	endpoint *endpoint
 }
 
-// collect takes the snapshots first, so that they survive whatever happens later
-// and stay out of the CPU profile. Then all timed profiles start together.
+// collect runs the hang evidence, the scripts and the daemons' profiles side by side,
+// so that none of them can hold up another.
 func collect(ctx context.Context, a *protocol.Assignment, env Environment, folder *hostdir.Folder, log *slog.Logger) protocol.Answer {
 	ctx, cancel := context.WithTimeout(ctx, protocol.CollectTimeout(&a.Collection)-closingTimeout)
 	defer cancel()
-	c := &collector{Collection: a.Collection, patience: env.patience, folder: folder, tally: newTally(log), log: log}
-
-	kubelet := findKubelet(env.Host, a.Node, env.Kubelet)
-	targets := []*target{kubelet, findRuntime(env.Host, a, kubelet.pid)}
-	before := c.saveFacts(artifact.Before, env.Host, targets)
+	c := &collector{
+		Collection: a.Collection, node: a.Node.Name, host: env.Host, allowSignal: a.Runtime.AllowSignal,
+		patience: env.patience, folder: folder, tally: newTally(log), log: log,
+	}
+	targets := sync.OnceValue(func() []*target { return findTargets(a, env) })
+	if !c.host.inSight() {
+		c.profile(ctx, targets())
+		return c.tally.sum()
+	}
 
 	var working sync.WaitGroup
+	if slices.Contains(c.Profiles, v1alpha2.ProfileStacks) {
+		working.Go(func() { c.takeHangEvidence(ctx, targets) })
+	}
+	before := c.saveFacts(artifact.Before, targets())
+	for _, name := range c.Scripts {
+		working.Go(func() { c.tally.fail("", scriptItem(name), c.runScript(ctx, name, env.Scripts)) })
+	}
+	c.profile(ctx, targets())
+	working.Wait()
+
+	after := c.saveFacts(artifact.After, targets())
+	for _, t := range targets() {
+		if was, ran := before.Daemons[t.daemon]; ran && c.wants(t) && !was.Same(after.Daemons[t.daemon]) {
+			c.tally.restarted(t.daemon, fmt.Sprintf("process %d is gone", was.PID))
+		}
+	}
+	return c.tally.sum()
+}
+
+// findTargets returns the kubelet, and after it the runtime if that is in sight.
+func findTargets(a *protocol.Assignment, env Environment) []*target {
+	kubelet := findKubelet(env.Host, a.Node, env.Kubelet)
+	switch {
+	case !env.Host.inSight():
+		return []*target{kubelet}
+	case len(a.Collection.Targets) == 0:
+		return []*target{kubelet, runtimeProcess(env.Host, a.Node)}
+	default:
+		return []*target{kubelet, findRuntime(env.Host, a, kubelet.pid)}
+	}
+}
+
+func (c *collector) wants(t *target) bool { return slices.Contains(c.Targets, t.role) }
+
+// profile takes the snapshots first, so that they survive whatever happens later and
+// stay out of the CPU profile. Then all timed profiles start together.
+func (c *collector) profile(ctx context.Context, targets []*target) {
+	if len(c.Targets) == 0 {
+		return
+	}
+	var working sync.WaitGroup
+	var metricsErr error
 	start := newBarrier(len(targets), c.patience.together)
 	for _, t := range targets {
 		working.Go(func() {
-			profilable := c.prepare(ctx, t)
+			err := c.reach(ctx, t, start)
+			if c.wants(t) {
+				dump := c.stackSource(ctx, t, err)
+				c.reportUnreached(t, err, dump != nil)
+				if dump != nil {
+					working.Go(func() { c.takeStacks(ctx, t, dump) })
+				}
+			}
+			profilable := c.wants(t) && err == nil
+			if profilable {
+				c.takeEach(ctx, t, snapshots)
+			}
+			if t.role == v1alpha2.TargetKubelet {
+				// The kubelet asks the runtime for some of its metrics, so they hang when that does.
+				brief, done := context.WithTimeout(ctx, c.patience.together/3)
+				working.Go(func() {
+					defer done()
+					metricsErr = c.saveMetrics(ctx, artifact.Before, t)
+				})
+				<-brief.Done()
+			}
 			start.wait()
 			if profilable {
 				c.takeEach(ctx, t, timedProfiles)
@@ -67,50 +139,50 @@ func collect(ctx context.Context, a *protocol.Assignment, env Environment, folde
 	}
 	working.Wait()
 
-	after := c.saveFacts(artifact.After, env.Host, targets)
-	for _, t := range targets {
-		if was, ran := before.Daemons[t.daemon]; ran && c.wants(t) && !was.Same(after.Daemons[t.daemon]) {
-			c.tally.restarted(t.daemon, fmt.Sprintf("process %d is gone", was.PID))
-		}
+	if !errors.Is(metricsErr, context.DeadlineExceeded) {
+		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), closingTimeout)
+		defer cancel()
+		_ = c.saveMetrics(closing, artifact.After, targets[0]) // It is in the tally.
 	}
-	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), closingTimeout)
-	defer cancel()
-	c.saveMetrics(closing, artifact.After, kubelet)
-	return c.tally.sum()
 }
 
-func (c *collector) wants(t *target) bool { return slices.Contains(c.Targets, t.role) }
-
-// prepare reaches a daemon and takes its snapshots. It reports whether to go on with it.
-func (c *collector) prepare(ctx context.Context, t *target) bool {
-	isKubelet := t.role == v1alpha2.TargetKubelet
-	if !c.wants(t) && !isKubelet {
-		return false
-	}
-	probing, cancel := context.WithTimeout(ctx, c.patience.probe)
-	defer cancel()
-	var err error
-	if t.endpoint, err = t.connect(probing); t.endpoint != nil {
-		c.log.Info("Reached", "daemon", t.daemon, "pid", t.pid, "at", t.endpoint.name)
-	}
-	if isKubelet {
-		defer c.saveMetrics(ctx, artifact.Before, t)
-	}
-
-	switch {
-	case !c.wants(t):
-		if t.endpoint == nil {
-			c.tally.warn(t.daemon, metricsItem, err)
+// reach connects to a daemon that was asked for, and to the kubelet in any case, for its metrics.
+func (c *collector) reach(ctx context.Context, t *target, start *barrier) (err error) {
+	if t.role == v1alpha2.TargetRuntime {
+		if !c.wants(t) {
+			return nil
 		}
-	case err == nil:
-		c.takeEach(ctx, t, snapshots)
-		return true
-	case !isKubelet && c.RuntimeOptional && reasonOf(err) == v1alpha2.ReasonProfilingDisabled:
-		c.tally.warn(t.daemon, "", err)
-	default:
-		c.tally.fail(t.daemon, "", err)
+		// A runtime that does not answer at once may be frozen, and the kubelet must not wait for that.
+		defer time.AfterFunc(c.patience.together/6, start.release).Stop()
 	}
-	return false
+	ctx, cancel := context.WithTimeout(ctx, c.patience.probe)
+	defer cancel()
+	if t.endpoint, err = t.connect(ctx); t.endpoint != nil {
+		c.log.Info("Reached", "daemon", t.daemon, "pid", t.pid, "at", t.endpoint.name)
+	} else if !c.wants(t) {
+		c.tally.warn(t.daemon, metricsItem, err)
+	}
+	return err
+}
+
+// reportUnreached records what it costs that a daemon serves no profiles, if err says so.
+func (c *collector) reportUnreached(t *target, err error, hasStacks bool) {
+	if err == nil {
+		return
+	}
+	report, off := c.tally.fail, reasonOf(err) == v1alpha2.ReasonProfilingDisabled
+	if off && t.role == v1alpha2.TargetRuntime && c.RuntimeOptional {
+		report = c.tally.warn
+	}
+	if !off || !hasStacks {
+		report(t.daemon, "", err)
+		return
+	}
+	for _, kind := range c.Profiles {
+		if kind != v1alpha2.ProfileStacks {
+			report(t.daemon, string(kind), err)
+		}
+	}
 }
 
 // takeEach takes, all at once, those of the given kinds that were asked for.
@@ -124,8 +196,8 @@ func (c *collector) takeEach(ctx context.Context, t *target, kinds map[v1alpha2.
 	taking.Wait()
 }
 
-func (c *collector) saveFacts(moment artifact.Moment, host Host, targets []*target) artifact.HostFacts {
-	facts, err := host.facts(targets)
+func (c *collector) saveFacts(moment artifact.Moment, targets []*target) artifact.HostFacts {
+	facts, err := c.host.facts(targets)
 	if err != nil {
 		c.log.Warn("Some host facts are missing", "error", err)
 	}
@@ -137,14 +209,15 @@ func (c *collector) saveFacts(moment artifact.Moment, host Host, targets []*targ
 	return facts
 }
 
-func (c *collector) saveMetrics(ctx context.Context, moment artifact.Moment, kubelet *target) {
+func (c *collector) saveMetrics(ctx context.Context, moment artifact.Moment, kubelet *target) error {
 	if kubelet.endpoint == nil {
-		return
+		return nil
 	}
 	_, err := c.download(ctx, kubelet, download{
 		file: artifact.MetricsFile(moment), path: "/metrics", limit: c.share(maxTextSize), check: startsWith("# "),
 	})
 	c.tally.warn(kubelet.daemon, metricsItem, err)
+	return err
 }
 
 // barrier lets a number of goroutines go on together, or without the slow ones after a while.

@@ -8,15 +8,11 @@ import (
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
 )
 
-const (
-	// maxTextSize is where Go itself cuts a goroutine dump.
-	maxTextSize = 64 << 20
-	stackDumps  = 3
-)
+// maxTextSize is where Go itself cuts a goroutine dump.
+const maxTextSize = 64 << 20
 
 // download is a response that is too large for memory, and goes straight to a file.
 type download struct {
@@ -35,12 +31,17 @@ func (c *collector) share(most int64) int64 { return min(most, c.folder.Room()/4
 // download saves a response, and reports whether there is a file. There can be a
 // file and an error, when the response was cut short and its start is of use.
 func (c *collector) download(ctx context.Context, t *target, d download) (saved bool, err error) {
+	return c.save(d, func() (io.ReadCloser, error) { return c.request(ctx, t, d.path, d.length) })
+}
+
+// save is download from any source.
+func (c *collector) save(d download, open func() (io.ReadCloser, error)) (saved bool, err error) {
 	file, err := c.folder.Create(d.file)
 	if err != nil {
 		return false, storageError(err)
 	}
 	defer file.Discard()
-	body, err := c.request(ctx, t, d.path, d.length)
+	body, err := open()
 	if err != nil {
 		return false, err
 	}
@@ -82,25 +83,4 @@ func startsWith(prefix string) func(*io.SectionReader, bool) error {
 		}
 		return err
 	}
-}
-
-// takeStacks dumps every goroutine at the start, the middle and the end of the
-// duration. One that is in the same place all three times is stuck, not busy.
-func (c *collector) takeStacks(ctx context.Context, t *target, kind v1alpha2.Profile) error {
-	start := time.Now()
-	for i := range stackDumps {
-		due := start.Add(c.Duration.Duration * time.Duration(i) / (stackDumps - 1))
-		if err := sleep(ctx, time.Until(due)); err != nil {
-			return err
-		}
-		name := artifact.StacksFile(t.daemon, i+1)
-		saved, err := c.download(ctx, t, download{
-			file: name, path: "/debug/pprof/goroutine?debug=2", limit: c.share(maxTextSize), check: startsWith("goroutine "),
-		})
-		if saved {
-			c.tally.count(name)
-		}
-		c.tally.fail(t.daemon, string(kind), err)
-	}
-	return nil
 }

@@ -20,13 +20,16 @@ import (
 // ticksPerSecond is USER_HZ, the unit of the times in /proc.
 const ticksPerSecond = 100
 
-// Host is the node's files and processes, as this process sees them.
+// Host is the node's files and processes, as this process sees them. The zero Host says
+// that no node is in sight, which leaves only the kubelet to collect from.
 type Host struct {
 	// Root is where the node's file system is mounted.
 	Root string
 	// Proc is a /proc that shows the node's processes.
 	Proc string
 }
+
+func (h Host) inSight() bool { return h != Host{} }
 
 // resolve returns where a path on the node is found. Links resolve as on the node:
 // /var/run is often an absolute link to /run.
@@ -38,12 +41,23 @@ func (h Host) resolve(name string) string {
 	return resolved
 }
 
-func (h Host) readFile(name string) ([]byte, error) { return os.ReadFile(h.resolve(name)) }
-
-func (h Host) kernelVersion() string {
-	release, _ := os.ReadFile(filepath.Join(h.Proc, "sys/kernel/osrelease"))
-	return strings.TrimSpace(string(release))
+func (h Host) readFile(name string) ([]byte, error) {
+	if !h.inSight() {
+		return nil, os.ErrNotExist
+	}
+	return promptly(func() ([]byte, error) { return os.ReadFile(h.resolve(name)) })
 }
+
+// procFile returns a file of /proc that cannot block, or nothing.
+func (h Host) procFile(name string) string {
+	if !h.inSight() {
+		return ""
+	}
+	content, _ := os.ReadFile(filepath.Join(h.Proc, name))
+	return strings.TrimSpace(string(content))
+}
+
+func (h Host) kernelVersion() string { return h.procFile("sys/kernel/osrelease") }
 
 func (h Host) process(pid int) (procfs.Proc, error) {
 	proc, err := procfs.NewFS(h.Proc)
@@ -54,10 +68,7 @@ func (h Host) process(pid int) (procfs.Proc, error) {
 }
 
 // command returns a process's name, or nothing if there is no such process.
-func (h Host) command(pid int) string {
-	name, _ := os.ReadFile(filepath.Join(h.Proc, strconv.Itoa(pid), "comm"))
-	return strings.TrimSpace(string(name))
-}
+func (h Host) command(pid int) string { return h.procFile(strconv.Itoa(pid) + "/comm") }
 
 // flag returns the value of a flag on a process's command line.
 func (h Host) flag(pid int, name string) string {
@@ -65,7 +76,7 @@ func (h Host) flag(pid int, name string) string {
 	if err != nil {
 		return ""
 	}
-	args, _ := process.CmdLine()
+	args, _ := promptly(process.CmdLine) // It is in the process's memory, which a stuck thread may have locked.
 	for i, arg := range args {
 		if value, ok := strings.CutPrefix(arg, name+"="); ok {
 			return value
@@ -90,7 +101,7 @@ func (h Host) findProcess(names ...string) (found int) {
 		if !slices.Contains(names, h.command(process.PID)) {
 			continue
 		}
-		stat, err := process.Stat()
+		stat, err := promptly(process.Stat)
 		if err != nil || exiting(stat) {
 			continue
 		}
@@ -153,7 +164,7 @@ func (h Host) describe(pid int, booted time.Time) (artifact.Process, error) {
 	if err != nil {
 		return artifact.Process{}, err
 	}
-	stat, err := process.Stat()
+	stat, err := promptly(process.Stat)
 	if err != nil {
 		return artifact.Process{}, err
 	}

@@ -19,6 +19,7 @@ func newManifest(a *protocol.Assignment, answer protocol.Answer, started time.Ti
 			DurationSeconds: int(a.Collection.Duration.Seconds()),
 			Targets:         plainStrings(a.Collection.Targets),
 			Profiles:        plainStrings(a.Collection.Profiles),
+			Scripts:         plainStrings(a.Collection.Scripts),
 		},
 		Versions: artifact.Versions{
 			Runner:  version.String(),

@@ -14,9 +14,12 @@ import (
 	"net/http/pprof"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -49,9 +52,18 @@ type daemonConfig struct {
 	Off int
 	// Garbage is a path that answers with a web page.
 	Garbage string
+	// Hangs is a path that never answers.
+	Hangs string
+	// Dump makes it a runtime with no /debug/goroutines, which on SIGUSR1 writes its
+	// goroutines to a file of this name. %d is its process ID.
+	Dump string
 }
 
 func TestMain(m *testing.M) {
+	if filepath.Base(os.Args[0]) == "journalctl" {
+		fmt.Println(os.Args[1:])
+		return
+	}
 	if text := os.Getenv(daemonVariable); text != "" {
 		var config daemonConfig
 		must(0, json.Unmarshal([]byte(text), &config))
@@ -87,6 +99,10 @@ func serveAsDaemon(config daemonConfig) {
 			http.Error(w, "Unauthorized", http.StatusUnauthorized)
 		case config.Off != 0 && strings.HasPrefix(r.URL.Path, "/debug/pprof/"):
 			http.Error(w, "profiling endpoint is disabled.", config.Off)
+		case config.Dump != "" && r.URL.Path == "/debug/goroutines":
+			http.NotFound(w, r)
+		case r.URL.Path == config.Hangs:
+			<-r.Context().Done()
 		case r.URL.Path == config.Garbage:
 			fmt.Fprint(w, "<html>\x1b[31mhello</html>")
 		default:
@@ -94,9 +110,21 @@ func serveAsDaemon(config daemonConfig) {
 		}
 	})}
 
+	if config.Dump != "" {
+		signals := make(chan os.Signal, 1)
+		signal.Notify(signals, syscall.SIGUSR1)
+		go func() {
+			for range signals {
+				fmt.Println("SIGUSR1")
+				stacks := make([]byte, 1<<20)
+				must(0, os.WriteFile(filepath.Join(os.TempDir(), fmt.Sprintf(config.Dump, os.Getpid())), stacks[:runtime.Stack(stacks, true)], 0o600))
+			}
+		}()
+	}
+
 	address := "none"
 	if config.Quiet != "" {
-		defer must(net.Listen("unix", config.Quiet)).Close()
+		go http.Serve(must(net.Listen("unix", config.Quiet)), http.NotFoundHandler()) //nolint:errcheck // It serves until the process ends.
 	}
 	if config.Socket != "" {
 		go server.Serve(must(net.Listen("unix", config.Socket))) //nolint:errcheck // It serves until the process ends.
@@ -175,7 +203,7 @@ func (n *node) start(name string, config daemonConfig, args ...string) *daemon {
 	program := filepath.Join(n.t.TempDir(), name)
 	n.link(must(os.Executable()), program)
 	d := &daemon{Cmd: exec.Command(program, args...), requests: make(chan string, 4096)}
-	d.Env, d.Stderr = []string{daemonVariable + "=" + string(must(json.Marshal(config)))}, os.Stderr
+	d.Env, d.Stderr = []string{daemonVariable + "=" + string(must(json.Marshal(config))), "TMPDIR=" + filepath.Dir(n.path("/tmp/file"))}, os.Stderr
 	must(d.StdinPipe())
 	lines := bufio.NewScanner(must(d.StdoutPipe()))
 	n.Expect(d.Start()).To(Succeed())
@@ -195,6 +223,11 @@ func (n *node) start(name string, config daemonConfig, args ...string) *daemon {
 func (d *daemon) kill() {
 	_ = d.Process.Kill()
 	_ = d.Wait()
+}
+
+func (n *node) freeze(d *daemon) {
+	n.Expect(d.Process.Signal(syscall.SIGSTOP)).To(Succeed())
+	n.Eventually(n.env.Host.stopped, time.Minute).WithArguments(d.Process.Pid).Should(BeTrue())
 }
 
 // awaitRequest returns once the daemon has been asked for something with this prefix.

@@ -35,7 +35,6 @@ var (
 		v1alpha2.ProfileBlock:  (*collector).takeSlices,
 		v1alpha2.ProfileMutex:  (*collector).takeSlices,
 		v1alpha2.ProfileTrace:  (*collector).takeTrace,
-		v1alpha2.ProfileStacks: (*collector).takeStacks,
 	}
 )
 

@@ -26,6 +26,8 @@ type Environment struct {
 	// KeepOthers leaves other runs alone, whatever their size and age.
 	KeepOthers bool
 	Kubelet    KubeletAccess
+	// Scripts finds the administrator's scripts. Without it there are only the built-in ones.
+	Scripts ScriptSource
 	// Log gets a copy of runner.log.
 	Log io.Writer
 
@@ -39,6 +41,8 @@ type patience struct {
 	together time.Duration // for a slow daemon, before the other starts its timed profiles
 	busy     time.Duration // for someone else's profile to end
 	slice    time.Duration // the length of a long profile's slices
+	overrun  time.Duration // for a script, beyond the duration
+	evidence time.Duration // for one piece of hang evidence
 }
 
 var defaultPatience = patience{
@@ -47,6 +51,8 @@ var defaultPatience = patience{
 	together: 3 * time.Second,
 	busy:     35 * time.Second, // outlasts a profile of pprof's default length
 	slice:    30 * time.Second,
+	overrun:  30 * time.Second,
+	evidence: 10 * time.Second,
 }
 
 // Run carries out an assignment. When ctx is cancelled it saves what it has.

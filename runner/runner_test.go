@@ -39,7 +39,7 @@ func TestCollectsEveryKindFromBothDaemons(t *testing.T) {
 
 	answer := n.run()
 
-	n.expectFaults(append(answer.Failures, answer.Warnings...))
+	n.expectFaults(append(answer.Failures, warnings(answer)...))
 	n.Expect(answer.Outcome()).To(Equal(v1alpha2.OutcomeSucceeded))
 	var want []string
 	for name, d := range daemons {
@@ -60,7 +60,8 @@ func TestCollectsEveryKindFromBothDaemons(t *testing.T) {
 		n.Expect(after.Same(before)).To(BeTrue())
 	}
 	n.Expect(n.profiles()).To(ConsistOf(want))
-	n.Expect(answer.Collected).To(Equal(len(want)))
+	const uncounted = 5 // The log, and the facts and metrics from before and after.
+	n.Expect(answer.Collected).To(Equal(len(n.manifest().Files) - uncounted))
 	n.Expect(n.file(artifact.MetricsFile(artifact.After))).To(BeARegularFile())
 	n.Expect(os.ReadFile(n.file(artifact.LogFile))).To(And(ContainSubstring("Finished"), Not(ContainSubstring(testToken))))
 

@@ -70,17 +70,61 @@ func findRuntime(host Host, a *protocol.Assignment, kubeletPID int) *target {
 	if t.pid = pid; daemonNamed(host.command(pid)) != t.daemon {
 		t.pid = host.findProcess(string(t.daemon))
 	}
+	t.listens = pid != 0 && t.pid == pid
 	t.connect = func(ctx context.Context) (*endpoint, error) {
 		e, err := host.socketEndpoint(socket), error(nil)
 		if t.daemon == artifact.Containerd {
 			e, err = host.debugEndpoint(socket, pid)
 		}
 		if err != nil {
-			return nil, err
+			// Having no debug socket must not hide that it is stuck.
+			return nil, cmp.Or(host.unresponsive(t.pid, host.greet(ctx, socket)), err)
 		}
-		return e, e.probe(ctx)
+		err = e.probe(ctx)
+		return e, cmp.Or(host.unresponsive(t.pid, err), err)
 	}
 	return t
+}
+
+// runtimeProcess is findRuntime for a run that must not touch the runtime.
+func runtimeProcess(host Host, node protocol.Node) *target {
+	names := []string{string(artifact.CRIO), string(artifact.Containerd)}
+	if daemon := daemonNamed(node.RuntimeVersion); daemon != "" {
+		names = []string{string(daemon)}
+	}
+	pid := host.findProcess(names...)
+	return &target{role: v1alpha2.TargetRuntime, daemon: daemonNamed(host.command(pid)), pid: pid}
+}
+
+// greet waits for a gRPC server's first byte, which it sends in reply to HTTP/2's preface.
+func (h Host) greet(ctx context.Context, socket string) error {
+	const preface, emptySettings = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", "\x00\x00\x00\x04\x00\x00\x00\x00\x00"
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", h.resolve(socket))
+	if err == nil {
+		defer conn.Close()
+		defer context.AfterFunc(ctx, func() { conn.Close() })()
+		if _, err = conn.Write([]byte(preface + emptySettings)); err == nil {
+			_, err = conn.Read(make([]byte, 1))
+		}
+	}
+	if err != nil {
+		return h.socketEndpoint(socket).explain(ctx, err)
+	}
+	return nil
+}
+
+// unresponsive returns an error if err shows that a runtime is there but does not answer.
+func (h Host) unresponsive(pid int, err error) error {
+	switch {
+	case errors.Is(err, context.Canceled):
+		return err
+	case !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, syscall.EAGAIN): // EAGAIN: its queue is full.
+		return nil
+	case h.stopped(pid):
+		return because(v1alpha2.ReasonTargetTimeout, "its process %d is stopped by a signal or a debugger: %w", pid, err)
+	default:
+		return reasoned{v1alpha2.ReasonTargetTimeout, err}
+	}
 }
 
 // daemonNamed recognises a runtime in the name of a program or a socket.
@@ -114,14 +158,16 @@ func (h Host) firstListening(sockets []string) (socket string, pid int, err erro
 
 // listener returns the process that listens on a socket, or 0 if it is out of sight.
 func (h Host) listener(socket string) (pid int, err error) {
-	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: h.resolve(socket), Net: "unix"})
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		return 0, op.Err
-	} else if err != nil {
-		return 0, err
-	}
-	defer conn.Close()
-	return peerPID(conn), nil
+	return promptly(func() (int, error) {
+		conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: h.resolve(socket), Net: "unix"})
+		if op, ok := errors.AsType[*net.OpError](err); ok {
+			return 0, op.Err
+		} else if err != nil {
+			return 0, err
+		}
+		defer conn.Close()
+		return peerPID(conn), nil
+	})
 }
 
 func (h Host) socketEndpoint(socket string) *endpoint {

@@ -36,6 +36,15 @@ func (t *tally) count(file string) {
 	}
 }
 
+// countQuietly is count for more files than the log has room for.
+func (t *tally) countQuietly(files []string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, file := range files {
+		t.collected[file] = true
+	}
+}
+
 // fail records that err, if not nil, cost an item that was asked for. No item means all of the daemon's.
 func (t *tally) fail(daemon artifact.Daemon, item string, err error) {
 	t.mu.Lock()
@@ -97,6 +106,8 @@ func withFault(faults []protocol.Fault, daemon artifact.Daemon, item string, err
 	if i < 0 {
 		i = len(faults)
 		faults = append(faults, protocol.Fault{Reason: reason, Daemon: daemon, Detail: protocol.Excerpt(err.Error(), protocol.MaxDetail)})
+	} else if reason == v1alpha2.ReasonScriptFailed { // Each script has a cause of its own.
+		faults[i].Detail = protocol.Excerpt(faults[i].Detail+"; "+err.Error(), protocol.MaxDetail)
 	}
 	if item != "" && !slices.Contains(faults[i].Items, item) {
 		faults[i].Items = append(faults[i].Items, item)

@@ -27,6 +27,10 @@ const standaloneNamespace = "standalone"
 type collectFlags struct {
 	spec                  v1alpha2.RunSpec
 	targets, profiles     []string
+	preset                string
+	scripts               []string
+	scriptFiles           scriptFiles
+	allowSignal           bool
 	name, node, dir       string
 	maxSize               resource.QuantityValue
 	hostRoot, socket      string
@@ -45,6 +49,8 @@ func collectCommand(outcome *v1alpha2.Outcome) *cobra.Command {
 It needs root, and for the kubelet a token or a client certificate. It removes no earlier run.
 Ctrl-C keeps what was collected. It exits 0 when complete, 2 when partial, and 1 otherwise.`,
 		Example: `  runner collect --target runtime
+  runner collect --preset hang --allow-signal
+  runner collect --script metrics --script ./mine.sh
   runner collect --duration 2m --profile cpu,stacks --token-file token`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -68,9 +74,12 @@ Ctrl-C keeps what was collected. It exits 0 when complete, 2 when partial, and 1
 	}
 	hostname, _ := os.Hostname()
 	flags := cmd.Flags()
-	flags.DurationVar(&f.spec.Duration.Duration, "duration", 30*time.Second, "how long the timed profiles last: whole seconds, from 1s to 4h")
+	flags.DurationVar(&f.spec.Duration.Duration, "duration", 30*time.Second, "how long the timed profiles and the scripts last: whole seconds, from 1s to 4h")
 	flags.StringSliceVar(&f.targets, "target", nil, "kubelet or runtime (default both)")
 	flags.StringSliceVar(&f.profiles, "profile", nil, "cpu, heap, goroutine, allocs, block, mutex, trace or stacks (default the first three)")
+	flags.StringVar(&f.preset, "preset", "", "cpu, memory or hang: adds the profiles that suit that symptom")
+	flags.StringSliceVar(&f.scripts, "script", nil, "metrics, network-metrics or a file; alone, it takes no profiles")
+	flags.BoolVar(&f.allowSignal, "allow-signal", false, "take the stacks of a runtime that has profiling off by sending it SIGUSR1")
 	flags.StringVarP(&f.dir, "dir", "d", defaults.Path, "directory to write the run's folder in")
 	flags.Var(&f.maxSize, "max-size", "the most that this run may write")
 	flags.StringVar(&f.name, "name", "collect", "the run's name")
@@ -92,6 +101,16 @@ func (f *collectFlags) assignment() (*protocol.Assignment, error) {
 	}
 	if f.spec.Profiles, err = v1alpha2.ParseProfiles(f.profiles); err != nil {
 		return nil, fmt.Errorf("--profile: %w", err)
+	}
+	if f.preset != "" {
+		profiles, err := v1alpha2.ParsePreset(f.preset)
+		if err != nil {
+			return nil, fmt.Errorf("--preset: %w", err)
+		}
+		f.spec.Profiles = append(f.spec.Profiles, profiles...)
+	}
+	if f.spec.Scripts, f.scriptFiles, err = parseScripts(f.scripts); err != nil {
+		return nil, fmt.Errorf("--script: %w", err)
 	}
 	if err := v1alpha2.CheckDuration(f.spec.Duration.Duration); err != nil {
 		return nil, fmt.Errorf("--duration: %w", err)
@@ -116,7 +135,7 @@ func (f *collectFlags) assignment() (*protocol.Assignment, error) {
 		Node:       protocol.Node{Name: f.node, KubeletAddress: address},
 		Collection: f.spec.Collection(v1alpha2.TypeCRIOKubelet),
 		Storage:    v1alpha2.Storage{HostPath: v1alpha2.HostPathStorage{Path: f.dir, MaxSize: &f.maxSize.Quantity}},
-		Runtime:    v1alpha2.RuntimeSettings{Socket: f.socket},
+		Runtime:    v1alpha2.RuntimeSettings{Socket: f.socket, AllowSignal: f.allowSignal},
 	}, nil
 }
 
@@ -138,6 +157,7 @@ func (f *collectFlags) environment(cmd *cobra.Command) (runner.Environment, erro
 		StorageDir: f.dir,
 		KeepOthers: true,
 		Kubelet:    f.access,
+		Scripts:    f.scriptFiles.read,
 		Log:        cmd.ErrOrStderr(),
 	}, nil
 }

@@ -51,6 +51,7 @@ func podEnvironment(cmd *cobra.Command) runner.Environment {
 		Host:       runner.Host{Root: protocol.HostRoot, Proc: "/proc"},
 		StorageDir: protocol.StorageDir,
 		Kubelet:    access,
+		Scripts:    runner.ScriptsIn(protocol.ScriptsDir),
 		Log:        cmd.ErrOrStderr(),
 	}
 }

@@ -63,6 +63,31 @@ func TraceFile(d Daemon) string { return string(d) + "-trace.out" }
 // StacksFile names the nth goroutine dump, counting from 1.
 func StacksFile(d Daemon, n int) string { return fmt.Sprintf("%s-stacks-%d.txt", d, n) }
 
+// EarlierStacksFile names a dump that was found on the node, and that a new one overwrote there.
+func EarlierStacksFile(d Daemon) string { return fmt.Sprintf("host/%s-earlier-stacks.txt", d) }
+
+// BlockedTasksFile names the nth list of tasks in uninterruptible sleep, counting from 1.
+func BlockedTasksFile(n int) string { return fmt.Sprintf("host/blocked-tasks-%d.txt", n) }
+
+// ThreadsFile names the file that holds the kernel's view of a daemon's threads.
+func ThreadsFile(d Daemon) string { return fmt.Sprintf("host/%s-threads.txt", d) }
+
+// JournalFile names the file that holds a daemon's recent journal.
+func JournalFile(d Daemon) string { return fmt.Sprintf("host/%s-journal.txt", d) }
+
+// KernelLogFile holds the kernel's recent messages.
+const KernelLogFile = "host/kernel-log.txt"
+
+// ScriptFolder names the folder that holds what a script wrote.
+func ScriptFolder(script string) string { return path.Join("scripts", script) }
+
+// Names within a script's folder, beside the script's own files.
+const (
+	ScriptStdout   = "stdout"
+	ScriptStderr   = "stderr"
+	ScriptExitCode = "exit-code"
+)
+
 // Moment is one side of the collection.
 type Moment string
 

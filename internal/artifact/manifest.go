@@ -42,6 +42,7 @@ type Request struct {
 	DurationSeconds int      `json:"durationSeconds"`
 	Targets         []string `json:"targets"`
 	Profiles        []string `json:"profiles"`
+	Scripts         []string `json:"scripts,omitempty"`
 }
 
 // Versions are those of the programs involved, where known.

@@ -33,8 +33,20 @@ func (f Fault) wording(node string) (cause, remedy string) {
 	case v1alpha2.ReasonTargetUnreachable:
 		return subject + " could not be reached", reach(f.Daemon)
 	case v1alpha2.ReasonTargetTimeout:
-		return subject + " did not answer in time",
-			"It may be stuck or starved of CPU. See the node's host/ facts, and run again with profiles: [Stacks]."
+		const next = "It may be stuck or starved of CPU. See the node's host/ folder, to which profiles: [Stacks] adds hang evidence."
+		if len(f.Items) == 0 {
+			return subject + " is unresponsive, and did not answer in time", next
+		}
+		return subject + " did not answer in time", next
+	case v1alpha2.ReasonEvidenceIncomplete:
+		return "Some hang evidence from " + node + " could not be read",
+			"The rest is in the node's host/ folder. By hand, run as root."
+	case v1alpha2.ReasonScriptNotFound:
+		return "A script was not found on " + node,
+			"Check that the ConfigMap and key that the NodeObservability's scripts name exist in the operator's namespace."
+	case v1alpha2.ReasonScriptFailed:
+		return "A script failed on " + node,
+			"What it wrote is kept. See stderr and exit-code in its folder under scripts/, and correct the script."
 	case v1alpha2.ReasonTargetRestarted:
 		return subject + " stopped or restarted during the run",
 			"Read its log on the node to learn why, then run again."
@@ -74,14 +86,15 @@ func daemonName(d artifact.Daemon) string {
 
 func profilingSwitch(d artifact.Daemon) string {
 	const caution = " and restart it. A restart clears the state that you came to see."
+	const signalHint = " Stacks needs no restart if the NodeObservability sets runtime.allowSignal, or by hand with --allow-signal."
 	switch d {
 	case artifact.Kubelet:
 		return "Set enableProfilingHandler and enableDebuggingHandlers to true in its configuration" + caution
 	case artifact.CRIO:
-		return "Set ENABLE_PROFILE_UNIX_SOCKET=true in the environment of crio.service" + caution
+		return "Set ENABLE_PROFILE_UNIX_SOCKET=true in the environment of crio.service" + caution + signalHint
 	case artifact.Containerd:
 		return `Set [debug] address = "/run/containerd/debug.sock" in /etc/containerd/config.toml` +
-			" (on k3s and RKE2, in config.toml.tmpl)" + caution
+			" (on k3s and RKE2, in config.toml.tmpl)" + caution + signalHint
 	default:
 		return "Only CRI-O and containerd can be profiled. Set targets: [Kubelet]."
 	}

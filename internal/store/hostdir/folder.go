@@ -11,6 +11,7 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -23,6 +24,8 @@ type Folder struct {
 	record *os.File
 	// room is the most that the folder may ever take.
 	room int64
+	// listing is what was set aside for the manifest, beyond closingRoom.
+	listing atomic.Int64
 
 	mu       sync.Mutex
 	used     int64
@@ -80,7 +83,7 @@ func (f *Folder) WriteFile(name string, data []byte) error {
 // Seal writes the log and then, with the list of files filled in, the manifest.
 // Every other file must be committed or discarded by then.
 func (f *Folder) Seal(manifest *artifact.Manifest, log []byte) error {
-	f.release(closingRoom)
+	f.release(closingRoom + f.listing.Swap(0))
 	// The log gives way to the manifest, which says what was lost.
 	_ = f.WriteFile(artifact.LogFile, log[:min(len(log), closingRoom/2)])
 

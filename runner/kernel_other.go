@@ -1,0 +1,18 @@
+//go:build !linux
+
+package runner
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+)
+
+// Only Linux machines are nodes, so none of this is reached.
+
+var dumpSignal os.Signal
+
+func kernelLog(int) ([]byte, error)      { return nil, errors.ErrUnsupported }
+func openPlain(string) (*os.File, error) { return nil, errors.ErrUnsupported }
+func ownerOf(fs.FileInfo) string         { return "" }
+func tryLock(*os.File) bool              { return true }
