@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,13 +35,14 @@ func (c *collector) takeHangEvidence(ctx context.Context, targets func() []*targ
 	var taking sync.WaitGroup
 	defer taking.Wait()
 	rest := func() {
-		for _, t := range targets() {
+		known := slices.DeleteFunc(slices.Clone(targets()), func(t *target) bool { return t.daemon == "" })
+		for _, t := range known {
 			c.saveEvidence(ctx, evidence{"daemon threads", artifact.ThreadsFile(t.daemon), func(ctx context.Context, w io.Writer) error {
 				return c.host.writeThreads(ctx, w, t.pid)
 			}})
 		}
 		c.saveEvidence(ctx, evidence{"kernel log", artifact.KernelLogFile, c.host.writeKernelLog})
-		for _, t := range targets() {
+		for _, t := range known {
 			c.saveEvidence(ctx, evidence{"journal", artifact.JournalFile(t.daemon), func(ctx context.Context, w io.Writer) error {
 				return c.host.writeJournal(ctx, w, t)
 			}})
@@ -61,7 +63,7 @@ func (c *collector) saveEvidence(ctx context.Context, e evidence) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.patience.evidence)
 	defer cancel()
-	// A node has ten pieces, and the goroutine dumps need room too.
+	// A node has eight pieces, and the goroutine dumps need room too.
 	gathered := &sharedBuffer{limit: int(min(maxEvidenceSize, c.folder.Room()/32))}
 	// The extra second lets a write that heeds ctx say how far it came, and clean up.
 	waiting, giveUp := context.WithCancel(context.WithoutCancel(ctx))

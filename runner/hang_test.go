@@ -58,6 +58,7 @@ func TestHangEvidenceNeedsNoDaemon(t *testing.T) {
 		n.freeze(d)
 	}
 	n.write(filepath.Join(n.addBlockedTask(5000001, "du"), "stack"), "[<0>] nfs_getattr+0x1/0x2\n")
+	log, _ := kernelLog(4096)
 
 	answer := n.run()
 
@@ -70,7 +71,7 @@ func TestHangEvidenceNeedsNoDaemon(t *testing.T) {
 			ContainSubstring(`pid 5000001 tid 5000001 "du" waits in rpc_wait_bit_killable`+"\n[<0>] nfs_getattr"), Not(ContainSubstring("crio"))))
 	}
 	n.Expect(n.read("host/crio-threads.txt")).To(ContainSubstring(`"crio" T (stopped)`))
-	if log, _ := kernelLog(4096); len(log) > 0 {
+	if len(log) > 0 {
 		lines := strings.Split(strings.TrimSpace(string(log)), "\n")
 		n.Expect(n.read(artifact.KernelLogFile)).To(ContainSubstring(lines[len(lines)-1] + "\n"))
 	}

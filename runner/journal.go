@@ -26,7 +26,7 @@ func (h Host) writeJournal(ctx context.Context, w io.Writer, t *target) error {
 		_, err := os.Stat(h.resolve(program))
 		return err == nil
 	})
-	if i < 0 || t.daemon == "" {
+	if i < 0 {
 		return errAbsent
 	}
 	args := []string{journalctlPaths[i], "--no-pager", "--quiet", "--utc", "--output=short-precise", "--reverse", fmt.Sprint("--lines=", journalLines)}

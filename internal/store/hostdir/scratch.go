@@ -23,7 +23,7 @@ const (
 	// listingSize is the most that an adopted file adds to the manifest, but for JSON's escapes.
 	listingSize = 512
 	// overshoot is how many times its quota of entries is looked at when adopting.
-	overshoot = 20
+	overshoot = 50
 )
 
 // ErrOverQuota means that a scratch directory holds more than it may.

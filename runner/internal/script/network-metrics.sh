@@ -1,8 +1,6 @@
 # The two that are left out are keys.
 settings() { sysctl -a -r '^net\.' | grep -v -e stable_secret -e tcp_fastopen_key; }
 
-routes() { ip -4 route show table all && ip -6 route show table all; }
-
 # The table itself can have millions of entries, so this takes only its counters.
 connection_tracking() {
 	if [[ ! -e /proc/sys/net/netfilter/nf_conntrack_count ]]; then
@@ -18,7 +16,7 @@ sockets() { ss --summary && ss --tcp --udp --all --numeric --options --memory --
 
 once sysctl.txt settings
 once addresses.txt ip -details address show
-once routes.txt routes
+once routes.txt ip route show table all
 sampled conntrack.txt connection_tracking
 sampled neighbours.txt ip -statistics neighbour show
 sampled qdiscs.txt tc -statistics qdisc show
