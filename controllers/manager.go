@@ -8,8 +8,10 @@ import (
 	"net/http"
 	"strings"
 
+	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -24,13 +26,16 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/nodepod"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
 	"github.com/nodeobs/node-observability-operator/controllers/nodeobservability"
 	"github.com/nodeobs/node-observability-operator/controllers/run"
 	"github.com/nodeobs/node-observability-operator/controllers/schedule"
+	"github.com/nodeobs/node-observability-operator/controllers/storage"
 	"github.com/nodeobs/node-observability-operator/controllers/task"
 )
 
+// +kubebuilder:rbac:groups="",resources=namespaces,resourceNames=kube-system,verbs=get
 // +kubebuilder:rbac:groups=coordination.k8s.io,resources=leases,verbs=get;create;update,namespace=node-observability-operator
 // +kubebuilder:rbac:groups="",resources=events,verbs=create;patch,namespace=node-observability-operator
 
@@ -56,7 +61,7 @@ type Options struct {
 // NewManager returns a manager with every reconciler, ready to start.
 func NewManager(ctx context.Context, cluster *rest.Config, o Options) (ctrl.Manager, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), batchv1.AddToScheme(scheme), v1alpha2.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme), batchv1.AddToScheme(scheme), v1alpha2.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
 	caching, err := cacheOptions(o)
@@ -83,15 +88,22 @@ func NewManager(ctx context.Context, cluster *rest.Config, o Options) (ctrl.Mana
 		return nil, err
 	}
 
+	var system corev1.Namespace
+	if err := mgr.GetAPIReader().Get(ctx, client.ObjectKey{Name: metav1.NamespaceSystem}, &system); err != nil {
+		return nil, fmt.Errorf("reading the cluster's identity: %w", err)
+	}
+	clusterID := string(system.UID)
+
 	cached, live, now := mgr.GetClient(), mgr.GetAPIReader(), clock.RealClock{}
 	return mgr, errors.Join(
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("cache", cacheSynced(mgr.GetCache())),
-		(&nodeobservability.Reconciler{Client: cached, Clock: now}).SetupWithManager(mgr),
+		(&nodeobservability.Reconciler{Client: cached, Clock: now, Namespace: o.Namespace, Image: image}).SetupWithManager(mgr),
+		(&storage.Reconciler{Client: cached, Live: live, Clock: now, Namespace: o.Namespace, ClusterID: clusterID}).SetupWithManager(mgr),
 		(&task.Reconciler{Client: cached, Live: live, Clock: now, Namespace: o.Namespace}).SetupWithManager(ctx, mgr),
 		(&schedule.Reconciler{Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace}).SetupWithManager(mgr),
 		(&run.Reconciler{
-			Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace, Image: image,
+			Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace, Image: image, ClusterID: clusterID,
 		}).SetupWithManager(ctx, mgr),
 	)
 }
@@ -102,10 +114,7 @@ func cacheOptions(o Options) (cache.Options, error) {
 	if err != nil {
 		return cache.Options{}, err
 	}
-	ours, err := labels.Parse(v1alpha2.LabelTask)
-	if err != nil {
-		return cache.Options{}, err
-	}
+	ours := labels.SelectorFromSet(labels.Set{nodepod.LabelManagedBy: nodepod.Manager})
 	own := func() map[string]cache.Config { return map[string]cache.Config{o.Namespace: {}} }
 	return cache.Options{
 		DefaultNamespaces: watched,
@@ -115,6 +124,9 @@ func cacheOptions(o Options) (cache.Options, error) {
 			&v1alpha2.NodeObservabilityTask{}: {Namespaces: own()},
 			&batchv1.Job{}:                    {Namespaces: own(), Label: ours},
 			&corev1.Pod{}:                     {Namespaces: own(), Label: ours},
+			&appsv1.DaemonSet{}:               {Namespaces: own(), Field: fields.OneTermEqualSelector("metadata.name", v1alpha2.AgentName)},
+			&corev1.Secret{}:                  {Namespaces: own(), Transform: storage.NameOnly},
+			&corev1.ConfigMap{}:               {Namespaces: own(), Transform: storage.NameOnly},
 			&corev1.Event{}:                   {Namespaces: own(), Field: fields.ParseSelectorOrDie(task.RefusalEvents)},
 		},
 	}, nil

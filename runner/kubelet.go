@@ -7,13 +7,13 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"os"
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -22,6 +22,9 @@ import (
 
 // DefaultKubeletAddress is where a kubelet listens unless it was told otherwise.
 const DefaultKubeletAddress = "127.0.0.1:10250"
+
+// idleTimeout keeps a resident agent from gathering connections.
+const idleTimeout = 30 * time.Second
 
 // kubeletCommands are the programs that are a kubelet, or that have one inside.
 var kubeletCommands = []string{"kubelet", "k3s-server", "k3s-agent", "k3s", "kubelite"}
@@ -46,6 +49,8 @@ type KubeletAccess struct {
 	CAFile string
 	// APIServer is the URL to go through when the kubelet cannot be used directly.
 	APIServer string
+	// Transport, if set, reaches the API server in place of all the credentials above.
+	Transport http.RoundTripper
 }
 
 func findKubelet(host Host, node protocol.Node, access KubeletAccess) *target {
@@ -66,28 +71,32 @@ func (k KubeletAccess) connect(ctx context.Context, node protocol.Node, own [][]
 	if bundle, err := os.ReadFile(k.CAFile); err == nil {
 		roots.AppendCertsFromPEM(bundle)
 	}
-	address, _, _ := net.SplitHostPort(node.KubeletAddress)
-	direct := k.endpoint("https://"+node.KubeletAddress, &tls.Config{
-		InsecureSkipVerify: true, // VerifyConnection does it, before anything is sent.
-		VerifyConnection: func(state tls.ConnectionState) error {
-			return verifyKubelet(state.PeerCertificates, own, roots, address, node.Name)
-		},
-	})
-	err := direct.probe(ctx)
-	if kubeletAnswered(err) {
-		return direct, err
-	}
-	if k.APIServer == "" || ctx.Err() != nil {
-		return nil, err
+	var directErr error
+	if address, _, err := net.SplitHostPort(node.KubeletAddress); err == nil { // A relay is given none.
+		direct := k.endpoint("https://"+node.KubeletAddress, &tls.Config{
+			InsecureSkipVerify: true, // VerifyConnection does it, before anything is sent.
+			VerifyConnection: func(state tls.ConnectionState) error {
+				return verifyKubelet(state.PeerCertificates, own, roots, address, node.Name)
+			},
+		})
+		if directErr = direct.probe(ctx); kubeletAnswered(directErr) {
+			return direct, directErr
+		}
+		if k.APIServer == "" || ctx.Err() != nil {
+			return nil, directErr
+		}
 	}
 
 	proxied := k.endpoint(nodeProxyURL(k.APIServer, node.Name), &tls.Config{RootCAs: roots})
 	proxied.name = "the API server's node proxy"
-	proxyErr := proxied.probe(ctx)
-	if kubeletAnswered(proxyErr) {
-		return proxied, proxyErr
+	if k.Transport != nil {
+		proxied.transport = k.Transport
 	}
-	return nil, reasoned{reasonOf(proxyErr), fmt.Errorf("%w; %w", err, proxyErr)}
+	err := proxied.probe(ctx)
+	if kubeletAnswered(err) {
+		return proxied, err
+	}
+	return nil, reasoned{reasonOf(err), errors.Join(directErr, err)}
 }
 
 func kubeletAnswered(probeErr error) bool {
@@ -99,7 +108,7 @@ func (k KubeletAccess) endpoint(base string, config *tls.Config) *endpoint {
 	if k.ClientCertificate != nil {
 		config.Certificates = []tls.Certificate{*k.ClientCertificate}
 	}
-	var transport http.RoundTripper = &http.Transport{TLSClientConfig: config}
+	var transport http.RoundTripper = &http.Transport{TLSClientConfig: config, IdleConnTimeout: idleTimeout}
 	if k.TokenFile != "" {
 		transport = bearer{file: k.TokenFile, next: transport}
 	}

@@ -10,11 +10,13 @@ import (
 )
 
 func newManifest(a *protocol.Assignment, answer protocol.Answer, started time.Time, host Host) *artifact.Manifest {
-	return &artifact.Manifest{
-		Run:      a.Run,
-		Node:     a.Node.Name,
-		Started:  started.UTC(),
-		Finished: time.Now().UTC(),
+	manifest := &artifact.Manifest{
+		ClusterID: a.ClusterID,
+		Relay:     a.Relay,
+		Run:       a.Run,
+		Node:      a.Node.Name,
+		Started:   started.UTC(),
+		Finished:  time.Now().UTC(),
 		Request: artifact.Request{
 			DurationSeconds: int(a.Collection.Duration.Seconds()),
 			Targets:         plainStrings(a.Collection.Targets),
@@ -32,6 +34,13 @@ func newManifest(a *protocol.Assignment, answer protocol.Answer, started time.Ti
 		Errors:    problemsOf(answer.Failures, a.Node.Name),
 		Warnings:  problemsOf(answer.Warnings, a.Node.Name),
 	}
+	if a.Storage.S3 != nil {
+		manifest.Upload = new(protocol.DestinationOf(a.Storage.S3))
+	}
+	if a.Relay != nil && a.Relay.Cause != nil && answer.Outcome() == v1alpha2.OutcomeSucceeded {
+		manifest.Outcome = string(v1alpha2.OutcomePartial)
+	}
+	return manifest
 }
 
 // answerOf recovers the answer that a manifest was made from.

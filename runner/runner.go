@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
 )
@@ -28,6 +27,8 @@ type Environment struct {
 	Kubelet    KubeletAccess
 	// Scripts finds the administrator's scripts. Without it there are only the built-in ones.
 	Scripts ScriptSource
+	// BucketKeysDir and BucketCADir hold the files of a Secret and a ConfigMap.
+	BucketKeysDir, BucketCADir string
 	// Log gets a copy of runner.log.
 	Log io.Writer
 
@@ -43,6 +44,7 @@ type patience struct {
 	slice    time.Duration // the length of a long profile's slices
 	overrun  time.Duration // for a script, beyond the duration
 	evidence time.Duration // for one piece of hang evidence
+	outage   time.Duration // for the bucket to come back
 }
 
 var defaultPatience = patience{
@@ -53,33 +55,45 @@ var defaultPatience = patience{
 	slice:    30 * time.Second,
 	overrun:  30 * time.Second,
 	evidence: 10 * time.Second,
+	outage:   75 * time.Second,
 }
 
-// Run carries out an assignment. When ctx is cancelled it saves what it has.
+// scheduledShare is how much of maxSize, in percent, may await upload before
+// scheduled runs stop. The rest is for an incident.
+const scheduledShare = 80
+
+// Run carries out an assignment. When ctx is cancelled it saves and uploads what it has.
 func Run(ctx context.Context, a *protocol.Assignment, env Environment) protocol.Answer {
 	if env.patience == (patience{}) {
 		env.patience = defaultPatience
 	}
-	dir, err := hostdir.Open(env.StorageDir, hostdir.Limits{
-		MaxSize:    a.Storage.HostPath.MaxSize.Value(),
-		MaxAge:     a.Storage.HostPath.MaxAge.Duration,
-		KeepOthers: env.KeepOthers,
-	})
+	if a.Relay != nil {
+		env.Host, a.Node.KubeletAddress = Host{}, ""
+	}
+	limits := hostdir.Limits{MaxSize: a.Storage.HostPath.MaxSize.Value(), MaxAge: a.Storage.HostPath.MaxAge.Duration, KeepOthers: env.KeepOthers}
+	crowded := limits.MaxSize / 100 * scheduledShare
+	if a.Run.Schedule != "" {
+		limits.MaxPending = crowded
+	}
+	dir, err := hostdir.Open(env.StorageDir, limits)
 	if err != nil {
 		return protocol.Failed(storageReason(err), err.Error())
 	}
 	defer dir.Close()
 
-	path := artifact.NodeFolder(a.Run.Folder(), a.Node.Name)
-	if late := time.Since(a.NotAfter); !a.NotAfter.IsZero() && late > 0 {
-		if manifest, err := dir.Manifest(path); err == nil {
-			return answerOf(manifest)
-		}
-		return protocol.Failed(v1alpha2.ReasonPodNotStarted, fmt.Sprintf("by its clock, %s after startTimeout", late.Round(time.Second)))
+	if late := time.Since(a.NotAfter); !a.NotAfter.IsZero() && late > 0 && !dir.Claimed(a.Folder()) {
+		return protocol.Failed(v1alpha2.ReasonPodNotStarted, fmt.Sprintf("by its clock, %s after its deadline", late.Round(time.Second)))
 	}
-	folder, err := dir.Claim(path)
+	if a.Storage.S3 == nil {
+		return collectOnce(ctx, a, env, dir)
+	}
+	return newUploader(a, env, dir).around(ctx, crowded, func() protocol.Answer { return collectOnce(ctx, a, env, dir) })
+}
+
+func collectOnce(ctx context.Context, a *protocol.Assignment, env Environment, dir *hostdir.Dir) protocol.Answer {
+	folder, err := dir.Claim(a.Folder())
 	if errors.Is(err, hostdir.ErrClaimed) {
-		return repeatAnswer(ctx, dir, path)
+		return repeatAnswer(ctx, dir, a.Folder())
 	}
 	if err != nil {
 		return protocol.Failed(storageReason(err), err.Error())

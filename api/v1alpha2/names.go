@@ -6,6 +6,8 @@ const (
 	ConfigName = "cluster"
 	// DefaultNamespace is where the operator is installed unless the administrator chooses otherwise.
 	DefaultNamespace = "node-observability-operator"
+	// AgentName is the name of the optional DaemonSet, and of its container.
+	AgentName = "node-observability-agent"
 	// RunnerServiceAccount is the identity of the pods on the nodes.
 	RunnerServiceAccount = "node-observability-runner"
 )
@@ -20,6 +22,8 @@ const (
 	LabelRunNamespace = Group + "/run-namespace"
 	// LabelSchedule holds, on a Run too, the name of the Schedule that the Run came from.
 	LabelSchedule = Group + "/schedule"
+	// LabelNode holds, on a Task, a hash of its node's name, which may be too long for a label.
+	LabelNode = Group + "/node"
 	// LabelTask holds the name of the Task that a Job or pod works for.
 	LabelTask = Group + "/task"
 )

@@ -16,6 +16,7 @@ import (
 // +kubebuilder:subresource:status
 // +kubebuilder:resource:scope=Cluster,shortName=nob,categories=nodeobs
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Storage",type=string,JSONPath=`.status.conditions[?(@.type=="StorageReady")].status`
 // +kubebuilder:printcolumn:name="Nodes",type=integer,JSONPath=`.status.count`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Ready")].message`
@@ -36,6 +37,9 @@ type NodeObservabilitySpec struct {
 	// nodeSelector is the most that Runs can reach. Empty means all Linux nodes
 	// that can run a privileged pod.
 	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+
+	// labels is what v1alpha1 calls nodeSelector. If both are set, both must hold.
+	Labels map[string]string `json:"labels,omitempty"`
 
 	// type is what a Run collects when it does not say.
 	Type CollectionType `json:"type,omitempty"`

@@ -19,6 +19,7 @@ import (
 // +kubebuilder:printcolumn:name="Failed",type=integer,JSONPath=`.status.counts.failed`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.failures[0].reason`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Uploaded",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Uploaded")].status`
 // +kubebuilder:printcolumn:name="Output",type=string,priority=1,JSONPath=`.status.output`
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="metadata.name must be at most 63 characters"
 type NodeObservabilityRun struct {
@@ -129,7 +130,7 @@ type RunSpec struct {
 
 	// uploadAttempt, when raised, uploads again what failed to upload.
 	// +kubebuilder:validation:Minimum=0
-	// +kubebuilder:validation:Maximum=1000000
+	// +kubebuilder:validation:Maximum=9999
 	UploadAttempt int32 `json:"uploadAttempt,omitempty"`
 
 	// preserveJobs keeps Jobs that ran, and so their logs, until the Run is deleted.
@@ -239,6 +240,8 @@ type RunStatus struct {
 	Warnings []Problem `json:"warnings,omitempty"`
 	// output is where the files are.
 	Output string `json:"output,omitempty"`
+	// recorded is a digest of the last run.json that reached the bucket.
+	Recorded string `json:"recorded,omitempty"`
 	// plan is the settings that the Run resolved at its start, which then hold.
 	Plan *Plan `json:"plan,omitempty"`
 	// startTimestamp is when the nodes were released to begin.

@@ -1,6 +1,8 @@
 package v1alpha2
 
 import (
+	"cmp"
+
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -94,6 +96,22 @@ type S3Storage struct {
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9.]+(h|m|s))+$') && duration(self) >= duration('1s')",message="must be at least 1s, in h, m or s: write 30 days as 720h"
 	MaxAge *metav1.Duration `json:"maxAge,omitempty"`
+}
+
+// NodeSecret returns the Secret that the nodes use, if any.
+func (s *S3Storage) NodeSecret() ObjectName {
+	return cmp.Or(s.NodeCredentialsSecret, s.CredentialsSecret)
+}
+
+// WithAccessOf returns the same bucket with the credentials and CA of other settings,
+// if there are any. A Run keeps its bucket for good, but keys get replaced.
+func (s *S3Storage) WithAccessOf(current *S3Storage) *S3Storage {
+	merged := s.DeepCopy()
+	if current != nil {
+		merged.CredentialsSecret, merged.NodeCredentialsSecret = current.CredentialsSecret, current.NodeCredentialsSecret
+		merged.WorkloadIdentity, merged.CAConfigMap = current.WorkloadIdentity, current.CAConfigMap
+	}
+	return merged
 }
 
 // ObjectName is the name of an object in the operator's namespace.

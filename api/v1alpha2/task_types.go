@@ -1,6 +1,8 @@
 package v1alpha2
 
 import (
+	"cmp"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
@@ -33,6 +35,9 @@ func (t *NodeObservabilityTask) Finished() bool { return t.Status.FinishedTimest
 
 // Outcome tells how far the Task is, or how it ended.
 func (t *NodeObservabilityTask) Outcome() Outcome { return outcomeOf(t.Status.Conditions) }
+
+// StoredOn returns the node whose host directory has the Task's files.
+func (t *NodeObservabilityTask) StoredOn() string { return cmp.Or(t.Status.Host, t.Spec.NodeName) }
 
 // TaskSpec is the work to do on one node.
 type TaskSpec struct {
@@ -69,7 +74,7 @@ func (r *RunReference) Key() types.NamespacedName {
 
 // TaskStatus is how the work on one node went.
 type TaskStatus struct {
-	// conditions hold Finished and Succeeded, as on a Run.
+	// conditions hold Finished, Succeeded and, where there are files for a bucket, Uploaded.
 	// +listType=map
 	// +listMapKey=type
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
@@ -79,20 +84,65 @@ type TaskStatus struct {
 	// warnings are problems that did not fail the node.
 	// +listType=atomic
 	Warnings []Problem `json:"warnings,omitempty"`
-	// job is the name of the Job, once it has been created.
-	Job string `json:"job,omitempty"`
-	// pod is the Job's pod, once it has been seen to run or to fail.
-	Pod *AgentPod `json:"pod,omitempty"`
 	// queuedTimestamp is since when the Task has waited behind another Run.
 	QueuedTimestamp *metav1.Time `json:"queuedTimestamp,omitempty"`
-	// startTimestamp is when the Task got its turn.
-	StartTimestamp *metav1.Time `json:"startTimestamp,omitempty"`
-	// runningTimestamp is when its runner was seen to run, by the manager's clock.
-	RunningTimestamp *metav1.Time `json:"runningTimestamp,omitempty"`
-	// stopTimestamp is when its runner was told to stop.
-	StopTimestamp *metav1.Time `json:"stopTimestamp,omitempty"`
 	// finishedTimestamp is when its result was recorded.
 	FinishedTimestamp *metav1.Time `json:"finishedTimestamp,omitempty"`
+
+	// The latest attempt to collect.
+	Attempt `json:",inline"`
+	// agent is the exchange with the node's agent, from the offer on.
+	Agent *AgentExchange `json:"agent,omitempty"`
+	// relayCause is why the node could not collect for itself.
+	RelayCause *Problem `json:"relayCause,omitempty"`
+
+	// uploadAttempt is the last value of the Run's uploadAttempt that the Task has acted on.
+	UploadAttempt int32 `json:"uploadAttempt,omitempty"`
+	// upload is the attempt to upload again, while it lasts.
+	Upload *Attempt `json:"upload,omitempty"`
+}
+
+// Attempt is one runner's life.
+type Attempt struct {
+	// executor is Agent, Job or Relay.
+	Executor Executor `json:"executor,omitempty"`
+	// host is the node that the runner is on, and that so has the files. It is the
+	// Task's own but for a relay.
+	Host string `json:"host,omitempty"`
+	// job is the name of the Job, once it has been created.
+	Job string `json:"job,omitempty"`
+	// pod is the runner's pod, once it has been seen to run or to fail.
+	Pod *AgentPod `json:"pod,omitempty"`
+	// startTimestamp is when the attempt began.
+	StartTimestamp *metav1.Time `json:"startTimestamp,omitempty"`
+	// notAfter is when the runner must have started by.
+	NotAfter *metav1.Time `json:"notAfter,omitempty"`
+	// runningTimestamp is when the runner was seen to run, by the manager's clock.
+	RunningTimestamp *metav1.Time `json:"runningTimestamp,omitempty"`
+	// stopTimestamp is when the runner was told to stop.
+	StopTimestamp *metav1.Time `json:"stopTimestamp,omitempty"`
+}
+
+// AgentExchange is an offer of the Task to an agent, and what came of it.
+type AgentExchange struct {
+	// node is what the agent needs to know about its node. The manager writes it.
+	Node NodeFacts `json:"node,omitzero"`
+	// claimedBy is the pod of the agent that took the offer. The agent writes it.
+	ClaimedBy string `json:"claimedBy,omitempty"`
+	// answer is what a Job would leave in its termination message. The agent writes it.
+	Answer string `json:"answer,omitempty"`
+}
+
+// NodeFacts are what a Node object tells a runner.
+type NodeFacts struct {
+	// name is the node's name.
+	Name string `json:"name,omitempty"`
+	// kubeletAddress is a host and a port.
+	KubeletAddress string `json:"kubeletAddress,omitempty"`
+	// kubeletVersion is like v1.34.3.
+	KubeletVersion string `json:"kubeletVersion,omitempty"`
+	// runtimeVersion is like containerd://1.7.2.
+	RuntimeVersion string `json:"runtimeVersion,omitempty"`
 }
 
 // NodeObservabilityTaskList is a list of NodeObservabilityTask.

@@ -48,11 +48,13 @@ func podEnvironment(cmd *cobra.Command) runner.Environment {
 		access.APIServer = "https://" + net.JoinHostPort(host, os.Getenv("KUBERNETES_SERVICE_PORT"))
 	}
 	return runner.Environment{
-		Host:       runner.Host{Root: protocol.HostRoot, Proc: "/proc"},
-		StorageDir: protocol.StorageDir,
-		Kubelet:    access,
-		Scripts:    runner.ScriptsIn(protocol.ScriptsDir),
-		Log:        cmd.ErrOrStderr(),
+		Host:          runner.Host{Root: protocol.HostRoot, Proc: "/proc"},
+		StorageDir:    protocol.StorageDir,
+		BucketKeysDir: protocol.BucketKeysDir,
+		BucketCADir:   protocol.BucketCADir,
+		Kubelet:       access,
+		Scripts:       runner.ScriptsIn(protocol.ScriptsDir),
+		Log:           cmd.ErrOrStderr(),
 	}
 }
 

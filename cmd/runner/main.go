@@ -30,7 +30,7 @@ func run() int {
 		SilenceErrors:     true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
-	root.AddCommand(collectCommand(&outcome), jobCommand(&outcome), readCommand())
+	root.AddCommand(collectCommand(&outcome), jobCommand(&outcome), agentCommand(), readCommand())
 	if err := root.ExecuteContext(ctx); err != nil {
 		fmt.Fprintln(os.Stderr, "runner:", err)
 		return 1

@@ -22,6 +22,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.conditions[?(@.type=="StorageReady")].status
+      name: Storage
+      type: string
     - jsonPath: .status.count
       name: Nodes
       type: integer
@@ -82,6 +85,12 @@ spec:
                 maxItems: 1000
                 type: array
                 x-kubernetes-list-type: atomic
+              labels:
+                additionalProperties:
+                  type: string
+                description: labels is what v1alpha1 calls nodeSelector. If both are
+                  set, both must hold.
+                type: object
               limits:
                 default: {}
                 description: limits bound what Runs may cost the cluster.

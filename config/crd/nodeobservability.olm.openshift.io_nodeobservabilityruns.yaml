@@ -43,6 +43,10 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.conditions[?(@.type=="Uploaded")].status
+      name: Uploaded
+      priority: 1
+      type: string
     - jsonPath: .status.output
       name: Output
       priority: 1
@@ -277,7 +281,7 @@ spec:
                 description: uploadAttempt, when raised, uploads again what failed
                   to upload.
                 format: int32
-                maximum: 1000000
+                maximum: 9999
                 minimum: 0
                 type: integer
             type: object
@@ -928,6 +932,10 @@ spec:
                           rule: '!has(self.nodeCredentialsSecret) || has(self.credentialsSecret)'
                     type: object
                 type: object
+              recorded:
+                description: recorded is a digest of the last run.json that reached
+                  the bucket.
+                type: string
               startTimestamp:
                 description: startTimestamp is when the nodes were released to begin.
                 format: date-time

@@ -324,7 +324,7 @@ spec:
                         description: uploadAttempt, when raised, uploads again what
                           failed to upload.
                         format: int32
-                        maximum: 1000000
+                        maximum: 9999
                         minimum: 0
                         type: integer
                     type: object

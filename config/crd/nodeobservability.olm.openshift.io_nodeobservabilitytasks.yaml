@@ -530,8 +530,39 @@ spec:
           status:
             description: status is how it went.
             properties:
+              agent:
+                description: agent is the exchange with the node's agent, from the
+                  offer on.
+                properties:
+                  answer:
+                    description: answer is what a Job would leave in its termination
+                      message. The agent writes it.
+                    type: string
+                  claimedBy:
+                    description: claimedBy is the pod of the agent that took the offer.
+                      The agent writes it.
+                    type: string
+                  node:
+                    description: node is what the agent needs to know about its node.
+                      The manager writes it.
+                    properties:
+                      kubeletAddress:
+                        description: kubeletAddress is a host and a port.
+                        type: string
+                      kubeletVersion:
+                        description: kubeletVersion is like v1.34.3.
+                        type: string
+                      name:
+                        description: name is the node's name.
+                        type: string
+                      runtimeVersion:
+                        description: runtimeVersion is like containerd://1.7.2.
+                        type: string
+                    type: object
+                type: object
               conditions:
-                description: conditions hold Finished and Succeeded, as on a Run.
+                description: conditions hold Finished, Succeeded and, where there
+                  are files for a bucket, Uploaded.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -590,6 +621,14 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              executor:
+                description: executor is Agent, Job or Relay.
+                enum:
+                - Auto
+                - Job
+                - Agent
+                - Relay
+                type: string
               failures:
                 description: failures are why something asked for is missing.
                 items:
@@ -614,12 +653,21 @@ spec:
                 description: finishedTimestamp is when its result was recorded.
                 format: date-time
                 type: string
+              host:
+                description: |-
+                  host is the node that the runner is on, and that so has the files. It is the
+                  Task's own but for a relay.
+                type: string
               job:
                 description: job is the name of the Job, once it has been created.
                 type: string
+              notAfter:
+                description: notAfter is when the runner must have started by.
+                format: date-time
+                type: string
               pod:
-                description: pod is the Job's pod, once it has been seen to run or
-                  to fail.
+                description: pod is the runner's pod, once it has been seen to run
+                  or to fail.
                 properties:
                   ip:
                     description: ip is the pod's address, which is its node's.
@@ -637,19 +685,91 @@ spec:
                   another Run.
                 format: date-time
                 type: string
+              relayCause:
+                description: relayCause is why the node could not collect for itself.
+                properties:
+                  message:
+                    description: message names the cause and the next step.
+                    type: string
+                  node:
+                    description: node is the node that it happened on. It is empty
+                      where the whole Run failed.
+                    type: string
+                  reason:
+                    description: reason is the kind of problem. More reasons may be
+                      added.
+                    type: string
+                type: object
               runningTimestamp:
-                description: runningTimestamp is when its runner was seen to run,
+                description: runningTimestamp is when the runner was seen to run,
                   by the manager's clock.
                 format: date-time
                 type: string
               startTimestamp:
-                description: startTimestamp is when the Task got its turn.
+                description: startTimestamp is when the attempt began.
                 format: date-time
                 type: string
               stopTimestamp:
-                description: stopTimestamp is when its runner was told to stop.
+                description: stopTimestamp is when the runner was told to stop.
                 format: date-time
                 type: string
+              upload:
+                description: upload is the attempt to upload again, while it lasts.
+                properties:
+                  executor:
+                    description: executor is Agent, Job or Relay.
+                    enum:
+                    - Auto
+                    - Job
+                    - Agent
+                    - Relay
+                    type: string
+                  host:
+                    description: |-
+                      host is the node that the runner is on, and that so has the files. It is the
+                      Task's own but for a relay.
+                    type: string
+                  job:
+                    description: job is the name of the Job, once it has been created.
+                    type: string
+                  notAfter:
+                    description: notAfter is when the runner must have started by.
+                    format: date-time
+                    type: string
+                  pod:
+                    description: pod is the runner's pod, once it has been seen to
+                      run or to fail.
+                    properties:
+                      ip:
+                        description: ip is the pod's address, which is its node's.
+                        type: string
+                      name:
+                        description: name is the pod's name.
+                        type: string
+                      port:
+                        description: port is never set, as the pods listen on none.
+                        format: int32
+                        type: integer
+                    type: object
+                  runningTimestamp:
+                    description: runningTimestamp is when the runner was seen to run,
+                      by the manager's clock.
+                    format: date-time
+                    type: string
+                  startTimestamp:
+                    description: startTimestamp is when the attempt began.
+                    format: date-time
+                    type: string
+                  stopTimestamp:
+                    description: stopTimestamp is when the runner was told to stop.
+                    format: date-time
+                    type: string
+                type: object
+              uploadAttempt:
+                description: uploadAttempt is the last value of the Run's uploadAttempt
+                  that the Task has acted on.
+                format: int32
+                type: integer
               warnings:
                 description: warnings are problems that did not fail the node.
                 items:

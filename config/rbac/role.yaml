@@ -6,6 +6,14 @@ metadata:
 rules:
 - apiGroups:
   - ""
+  resourceNames:
+  - kube-system
+  resources:
+  - namespaces
+  verbs:
+  - get
+- apiGroups:
+  - ""
   resources:
   - nodes
   verbs:
@@ -23,10 +31,10 @@ rules:
   - nodeobservability.olm.openshift.io
   resources:
   - nodeobservabilities
-  - nodeobservabilityschedules
   verbs:
   - get
   - list
+  - patch
   - watch
 - apiGroups:
   - nodeobservability.olm.openshift.io
@@ -47,6 +55,14 @@ rules:
   - list
   - patch
   - watch
+- apiGroups:
+  - nodeobservability.olm.openshift.io
+  resources:
+  - nodeobservabilityschedules
+  verbs:
+  - get
+  - list
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -54,6 +70,15 @@ metadata:
   name: node-observability-operator
   namespace: node-observability-operator
 rules:
+- apiGroups:
+  - ""
+  resources:
+  - configmaps
+  - secrets
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - ""
   resources:
@@ -72,6 +97,17 @@ rules:
   - get
   - list
   - patch
+  - watch
+- apiGroups:
+  - apps
+  resources:
+  - daemonsets
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - update
   - watch
 - apiGroups:
   - batch

@@ -25,3 +25,28 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: node-observability-runner
+---
+# An agent watches its node's Tasks, claims them and answers.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: node-observability-runner
+rules:
+  - apiGroups: [nodeobservability.olm.openshift.io]
+    resources: [nodeobservabilitytasks]
+    verbs: [get, list, watch]
+  - apiGroups: [nodeobservability.olm.openshift.io]
+    resources: [nodeobservabilitytasks/status]
+    verbs: [patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: node-observability-runner
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: node-observability-runner
+subjects:
+  - kind: ServiceAccount
+    name: node-observability-runner

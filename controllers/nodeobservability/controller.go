@@ -1,4 +1,5 @@
-// Package nodeobservability reports whether Runs can work with the administrator's settings.
+// Package nodeobservability runs the optional agent, and reports whether Runs can work
+// with the administrator's settings.
 package nodeobservability
 
 import (
@@ -6,14 +7,17 @@ import (
 	"fmt"
 	"time"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -26,11 +30,19 @@ import (
 )
 
 // +kubebuilder:rbac:groups=nodeobservability.olm.openshift.io,resources=nodeobservabilities/status,verbs=update
+// +kubebuilder:rbac:groups=nodeobservability.olm.openshift.io,resources=nodeobservabilities,verbs=patch
+
+// foreignFinalizer is the OpenShift operator's. Nothing else would ever remove it.
+const foreignFinalizer = "NodeObservability"
 
 // Reconciler keeps the NodeObservability's status.
 type Reconciler struct {
 	Client client.Client
 	Clock  clock.PassiveClock
+	// Namespace is the operator's, where the agent runs.
+	Namespace string
+	// Image is what the agent runs.
+	Image string
 }
 
 // SetupWithManager registers the reconciler.
@@ -40,52 +52,86 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 	})
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha2.NodeObservability{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Owns(&appsv1.DaemonSet{}).
 		WatchesRawSource(source.Kind(mgr.GetCache(), &corev1.Node{}, theConfig, nodes.Changed())).
 		WithOptions(requeue.Options(1)).
 		Complete(r)
 }
 
-// Reconcile writes the status if it has changed.
+// Reconcile brings the agent and the status up to date.
 func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	var config v1alpha2.NodeObservability
-	if err := r.Client.Get(ctx, req.NamespacedName, &config); err != nil {
-		return ctrl.Result{}, client.IgnoreNotFound(err)
-	}
-	all, err := nodes.List(ctx, r.Client)
-	if err != nil {
+	err := r.Client.Get(ctx, req.NamespacedName, &config)
+	if apierrors.IsNotFound(err) {
+		_, err = r.syncAgent(ctx, &config) // The garbage collector can be slow to learn of a new kind of owner.
+		return requeue.After(err)
+	} else if err != nil {
 		return ctrl.Result{}, err
 	}
-	now := r.Clock.Now()
-	status := assess(&config, all, now)
-	if equality.Semantic.DeepEqual(status, &config.Status) {
-		return ctrl.Result{}, nil
+	if before := config.DeepCopy(); controllerutil.RemoveFinalizer(&config, foreignFinalizer) {
+		if err := r.Client.Patch(ctx, &config, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
+			return requeue.After(err)
+		}
 	}
-	config.Status = *status
-	config.Status.LastUpdated = new(metav1.NewTime(now))
-	return requeue.After(r.Client.Status().Update(ctx, &config))
+
+	var seen observed
+	if seen.nodes, err = nodes.List(ctx, r.Client); err != nil {
+		return ctrl.Result{}, err
+	}
+	if seen.agents, seen.agentFault = r.syncAgent(ctx, &config); apierrors.IsConflict(seen.agentFault) {
+		return requeue.After(seen.agentFault)
+	}
+	now := r.Clock.Now()
+	if status := assess(&config, seen, now); !equality.Semantic.DeepEqual(status, &config.Status) {
+		config.Status = *status
+		config.Status.LastUpdated = new(metav1.NewTime(now))
+		if err := r.Client.Status().Update(ctx, &config); err != nil {
+			return requeue.After(err)
+		}
+	}
+	return ctrl.Result{}, seen.agentFault
 }
 
-func assess(config *v1alpha2.NodeObservability, all []corev1.Node, now time.Time) *v1alpha2.NodeObservabilityStatus {
+type observed struct {
+	nodes []corev1.Node
+	// agents is nil while the agent is off.
+	agents     *appsv1.DaemonSet
+	agentFault error
+}
+
+func assess(config *v1alpha2.NodeObservability, seen observed, now time.Time) *v1alpha2.NodeObservabilityStatus {
 	status := config.Status.DeepCopy()
 	status.Count = 0
-	write := conditions.For(&status.Conditions, config.Generation, now)
-
 	reach, err := settings.Reach(&config.Spec)
-	if err != nil {
-		write.Set(v1alpha2.ConditionReady, false, v1alpha2.ReasonInvalid, fmt.Sprintf("No Run can start: %v.", err))
-		return status
-	}
-	for i := range all {
-		node := &all[i]
-		if reach.Matches(labels.Set(node.Labels)) && nodes.Unsupported(node) == "" && nodes.Ready(node).Status == corev1.ConditionTrue {
+	for i := range seen.nodes {
+		if node := &seen.nodes[i]; err == nil && reach.Matches(labels.Set(node.Labels)) && nodes.Usable(node) {
 			status.Count++
 		}
 	}
-	if status.Count == 0 {
-		write.Set(v1alpha2.ConditionReady, false, v1alpha2.ReasonNoMatchingNodes, fmt.Sprintf(
-			"No Ready Linux node matches spec.nodeSelector %q. Compare it with kubectl get nodes --show-labels.", reach))
-		return status
+
+	reason, message := v1alpha2.ReasonReady, fmt.Sprintf("Runs can profile %d of %d nodes.", status.Count, len(seen.nodes))
+	switch {
+	case err != nil:
+		reason, message = v1alpha2.ReasonInvalid, fmt.Sprintf("No Run can start: %v.", err)
+	case status.Count == 0:
+		reason, message = v1alpha2.ReasonNoMatchingNodes, fmt.Sprintf(
+			"No Ready Linux node matches spec.nodeSelector %q. Compare it with kubectl get nodes --show-labels.", reach)
+	case seen.agentFault != nil:
+		reason, message = v1alpha2.ReasonAgentUnavailable, fmt.Sprintf("The agent's DaemonSet cannot be written: %v.", seen.agentFault)
+	case seen.agents != nil && upToDate(seen.agents) < status.Count:
+		reason, message = v1alpha2.ReasonProgressing, fmt.Sprintf(
+			"The agent is ready on %d of %d nodes, and Jobs fill in for the rest. If this lasts, see kubectl -n %s describe daemonset %s.",
+			upToDate(seen.agents), status.Count, seen.agents.Namespace, seen.agents.Name)
 	}
-	write.Set(v1alpha2.ConditionReady, true, v1alpha2.ReasonReady, fmt.Sprintf("Runs can profile %d of %d nodes.", status.Count, len(all)))
+	conditions.For(&status.Conditions, config.Generation, now).Set(v1alpha2.ConditionReady, reason == v1alpha2.ReasonReady, reason, message)
 	return status
+}
+
+// upToDate is how many agents surely are both ready and of the present spec.
+func upToDate(agents *appsv1.DaemonSet) int32 {
+	s := agents.Status
+	if s.ObservedGeneration < agents.Generation {
+		return 0
+	}
+	return max(s.NumberReady-(s.CurrentNumberScheduled-s.UpdatedNumberScheduled), 0)
 }

@@ -32,6 +32,8 @@ type Reconciler struct {
 	Namespace string
 	// Image is what runs on the nodes.
 	Image string
+	// ClusterID marks this cluster's runs in a bucket.
+	ClusterID string
 }
 
 // Reconcile moves a Run on by one stage.
@@ -50,14 +52,17 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	var recheck time.Time
 	switch {
 	case run.Finished():
-		err = r.record(ctx, run, run.Status.DeepCopy())
+		recheck, err = r.followUploads(ctx, run)
 	case run.Started():
-		err = r.follow(ctx, run)
+		recheck, err = r.follow(ctx, run)
 	default:
 		recheck, err = r.start(ctx, run)
 	}
 	if err == nil && run.Finished() {
-		recheck, err = r.expire(ctx, run)
+		var expiry time.Time
+		if expiry, err = r.expire(ctx, run); recheck.IsZero() || !expiry.IsZero() && expiry.Before(recheck) {
+			recheck = expiry
+		}
 	}
 	if err != nil {
 		return requeue.After(err)
@@ -66,21 +71,33 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 }
 
 // follow brings the status up to date with the Tasks.
-func (r *Reconciler) follow(ctx context.Context, run *v1alpha2.NodeObservabilityRun) error {
+func (r *Reconciler) follow(ctx context.Context, run *v1alpha2.NodeObservabilityRun) (recheck time.Time, err error) {
+	seen, err := r.takeCensus(ctx, run)
+	if err != nil {
+		return time.Time{}, err
+	}
+	status := summarize(run, seen, r.Clock.Now())
+	switch plan := seen.bucketPlan(); {
+	case plan == nil:
+	case status.FinishedTimestamp != nil:
+		return r.finishWithBucket(ctx, run, status, seen)
+	case status.Recorded == "" && seen.missing(run) == 0:
+		r.tryToPublish(ctx, run, status, plan, seen.tasks)
+	}
+	return time.Time{}, r.record(ctx, run, status)
+}
+
+func (r *Reconciler) takeCensus(ctx context.Context, run *v1alpha2.NodeObservabilityRun) (census, error) {
 	var tasks v1alpha2.NodeObservabilityTaskList
 	if err := r.Client.List(ctx, &tasks, client.MatchingFields{byRun: string(run.UID)}, client.UnsafeDisableDeepCopy); err != nil {
-		return err
+		return census{}, err
 	}
-	seen := census{tasks: tasks.Items}
-	if seen.waitsOnlyForMissing(run) {
-		// The cache is behind, or someone deleted Tasks. Only a live read can tell.
-		live, err := r.liveTasks(ctx, run)
-		if err != nil {
-			return err
-		}
-		seen = census{tasks: live, complete: true}
+	if seen := (census{tasks: tasks.Items}); !seen.waitsOnlyForMissing(run) {
+		return seen, nil
 	}
-	return r.record(ctx, run, summarize(run, seen, r.Clock.Now()))
+	// The cache is behind, or someone deleted Tasks. Only a live read can tell.
+	live, err := r.liveTasks(ctx, run)
+	return census{tasks: live, complete: true}, err
 }
 
 // record writes a status if it is new, and only then announces it.

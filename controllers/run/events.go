@@ -50,6 +50,10 @@ func eventsBetween(before, after *v1alpha2.RunStatus) (notices []notice) {
 			told = append(told, p)
 		}
 	}
+	was, is := meta.FindStatusCondition(before.Conditions, v1alpha2.ConditionUploaded), meta.FindStatusCondition(after.Conditions, v1alpha2.ConditionUploaded)
+	if before.FinishedTimestamp != nil && was != nil && is != nil && was.Status != is.Status && is.Status != metav1.ConditionUnknown {
+		add(map[bool]string{true: corev1.EventTypeNormal, false: corev1.EventTypeWarning}[is.Status == metav1.ConditionTrue], is.Reason, "", is.Message)
+	}
 	if before.FinishedTimestamp == nil && after.FinishedTimestamp != nil {
 		result, kind := meta.FindStatusCondition(after.Conditions, v1alpha2.ConditionSucceeded), corev1.EventTypeWarning
 		if outcome := v1alpha2.Outcome(result.Reason); outcome == v1alpha2.OutcomeSucceeded || outcome == v1alpha2.OutcomeCancelled {

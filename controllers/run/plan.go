@@ -67,8 +67,28 @@ func resolve(run *v1alpha2.NodeObservabilityRun, config settings.Settings, names
 				name, v1alpha2.ScriptMetrics, v1alpha2.ScriptNetworkMetrics)
 		}
 	}
+	if problem := fitExecutor(plan, config); problem != nil {
+		return nil, problem
+	}
 	plan.Storage.HostPath.Path = path.Clean(plan.Storage.HostPath.Path)
 	return plan, nil
+}
+
+// fitExecutor checks that the executor that was asked for can do what was asked for.
+func fitExecutor(plan *v1alpha2.Plan, config settings.Settings) *v1alpha2.Problem {
+	c := &plan.Collection
+	switch {
+	case plan.Executor == v1alpha2.ExecutorAgent && !config.Agent.Enabled:
+		return problemf(v1alpha2.ReasonAgentUnavailable,
+			"spec.executor is Agent, but the agent is off. Use Auto, or have an administrator set the NodeObservability's agent.enabled.")
+	case plan.Executor != v1alpha2.ExecutorRelay:
+	case len(c.Scripts) > 0 || !c.RuntimeOptional && slices.Contains(c.Targets, v1alpha2.TargetRuntime):
+		return problemf(v1alpha2.ReasonInvalidSpec,
+			"A relay reaches only the kubelet. Leave out spec.scripts and the target Runtime, or use another spec.executor.")
+	default:
+		c.Targets = []v1alpha2.Target{v1alpha2.TargetKubelet}
+	}
+	return nil
 }
 
 // allowCommand returns the shell command that allows a namespace and keeps the other settings.

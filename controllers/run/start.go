@@ -14,6 +14,8 @@ import (
 	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
 )
 
 // start records the plan, creates every Task, and then sets startTimestamp, which
@@ -35,12 +37,15 @@ func (r *Reconciler) start(ctx context.Context, run *v1alpha2.NodeObservabilityR
 		return until, r.record(ctx, run, pending(run, "Waiting for the NodeObservability "+v1alpha2.ConfigName+".", now))
 	}
 	plan, problem := resolve(run, config, r.Namespace, r.Image)
-	var chosen []choice
-	if problem == nil {
-		chosen, problem = chooseNodes(run, &config.NodeObservabilitySpec, all)
-	}
 	if problem != nil {
 		return time.Time{}, r.record(ctx, run, refused(run, *problem, now))
+	}
+	plan.ClusterID = r.ClusterID
+	chosen, problem := chooseNodes(run, &config.NodeObservabilitySpec, all)
+	if problem != nil {
+		status := refused(run, *problem, now)
+		r.tryToPublish(ctx, run, status, plan, nil)
+		return time.Time{}, r.record(ctx, run, status)
 	}
 
 	resuming := run.Status.Plan != nil
@@ -81,6 +86,10 @@ func started(run *v1alpha2.NodeObservabilityRun, nodes int, now time.Time) *v1al
 	status.Counts = &v1alpha2.NodeCounts{Total: int32(nodes), Pending: int32(nodes)}
 	status.Output = path.Join(status.Plan.Storage.HostPath.Path, status.Plan.Folder)
 	write := conditions.For(&status.Conditions, run.Generation, now)
+	if s3 := status.Plan.Storage.S3; s3 != nil {
+		status.Output = bucket.URL(protocol.DestinationOf(s3), status.Plan.Folder)
+		write.SetUnknown(v1alpha2.ConditionUploaded, v1alpha2.ReasonProgressing, "Each node uploads when it has collected.")
+	}
 	write.Set(v1alpha2.ConditionReady, true, v1alpha2.ReasonReady, "Started on "+countOf(status.Counts.Total, "node")+".")
 	write.SetOutcome(v1alpha2.OutcomePending, describe(status.Counts))
 	return status

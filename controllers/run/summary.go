@@ -54,6 +54,10 @@ func summarize(run *v1alpha2.NodeObservabilityRun, seen census, now time.Time) *
 			"Someone deleted the Tasks, and with them the Jobs, of %s. What they had saved is still on the nodes. Create a new Run to collect again.",
 			countOf(missing, "node")))
 	}
+	if run.Status.Counts == nil && len(seen.tasks) == 0 {
+		status.Failures = append(status.Failures, *problemf(v1alpha2.ReasonAgentUnavailable,
+			"Another operator started this Run, so its outcome is not known. Create a new Run."))
+	}
 	for _, t := range inOrderOfFinish(seen.tasks) {
 		add(status, t)
 	}
@@ -146,6 +150,9 @@ func describe(c *v1alpha2.NodeCounts) string {
 		if part.count > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.word))
 		}
+	}
+	if len(parts) == 0 {
+		return "No nodes."
 	}
 	return fmt.Sprintf("%s: %s.", countOf(c.Total, "node"), strings.Join(parts, ", "))
 }

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
 // concurrentCreates is how many Tasks are being created at a time.
@@ -61,6 +62,7 @@ func newTask(run *v1alpha2.NodeObservabilityRun, plan *v1alpha2.Plan, c choice, 
 			Name:      taskName(run, c.node),
 			Labels: map[string]string{
 				v1alpha2.LabelRunUID:       string(run.UID),
+				v1alpha2.LabelNode:         protocol.NodeLabel(c.node),
 				v1alpha2.LabelRun:          run.Name,
 				v1alpha2.LabelRunNamespace: run.Namespace,
 			},

@@ -44,7 +44,7 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) err
 	}
 	if err := errors.Join(
 		index(byRun, func(*task) bool { return true }),
-		index(unfinishedByRun, func(t *task) bool { return !t.Finished() }),
+		index(unfinishedByRun, func(t *task) bool { return !t.Finished() || t.Status.Upload != nil }),
 	); err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) err
 				r.taskChanged(ctx, e.Object, q)
 			},
 		})).
-		WithOptions(requeue.Options(4)).
+		WithOptions(requeue.Options(8)).
 		Complete(r)
 }
 

@@ -1,5 +1,5 @@
-// Package task gets one node's work done: it waits for the node's turn, runs a Job
-// there, and records the result exactly once.
+// Package task gets one node's work done: it waits for the node's turn, has the
+// agent, a Job or a relay collect, and records the result exactly once.
 package task
 
 import (
@@ -41,8 +41,7 @@ type Reconciler struct {
 	// restoring guards restored.
 	restoring sync.Mutex
 	restored  bool
-	// superseded maps a Task's name to the resourceVersion that our last write replaced.
-	superseded sync.Map
+	writes    ownWrites
 }
 
 // Reconcile observes a Task, decides, and acts.
@@ -53,12 +52,12 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	t := &task{}
 	if err := r.Client.Get(ctx, req.NamespacedName, t); apierrors.IsNotFound(err) {
 		r.queue.leave(req.Name)
-		r.superseded.Delete(req.Name)
+		r.writes.forget(req.Name)
 		return ctrl.Result{}, nil
 	} else if err != nil {
 		return ctrl.Result{}, err
 	}
-	if version, _ := r.superseded.Load(t.Name); version == t.ResourceVersion {
+	if r.writes.superseded(t, t) {
 		// The cache has yet to see our own write. When it does, that brings us back.
 		return ctrl.Result{}, nil
 	}
@@ -73,7 +72,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		r.queue.leave(t.Name)
 	}
 	next := decide(seen, r.Clock.Now())
-	if err := r.apply(ctx, seen, next); err != nil {
+	if err := r.apply(ctx, next); err != nil {
 		return requeue.After(err)
 	}
 	return requeue.At(next.recheck, r.Clock.Now()), nil
@@ -81,68 +80,61 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 // apply acts first and records after. A crash in between repeats the action, and
 // each is harmless to repeat: the Job's name is its lock.
-func (r *Reconciler) apply(ctx context.Context, seen *observed, next *decision) error {
+func (r *Reconciler) apply(ctx context.Context, next *decision) error {
+	for _, object := range next.remove {
+		if err := r.delete(ctx, next.task, object); err != nil {
+			return err
+		}
+	}
+	if err := r.creditBacklog(ctx, next.status.Host, next.backlog); err != nil {
+		return err
+	}
 	var err error
 	switch next.action {
 	case createJob:
-		err = next.afterCreate(r.createJob(ctx, seen, next))
+		err = next.afterCreate(r.createJob(ctx, next))
 	case stopPod:
 		// Deleting the pod could lose its termination message.
 		patch := fmt.Appendf(nil, `{"spec":{"activeDeadlineSeconds":%d}}`, stopDeadlineSeconds)
-		err = client.IgnoreNotFound(r.Client.Patch(ctx, seen.pod, client.RawPatch(types.MergePatchType, patch)))
-	case deleteJob:
-		return r.deleteJob(ctx, seen)
+		err = client.IgnoreNotFound(r.Client.Patch(ctx, next.pod, client.RawPatch(types.MergePatchType, patch)))
 	case deleteTask:
-		// The garbage collector alone can be slow to learn of a new kind of owner.
-		if err := r.deleteJob(ctx, seen); err != nil {
-			return err
-		}
-		return r.delete(ctx, seen.task)
+		return r.delete(ctx, next.task, next.task)
 	case wait:
 	}
-	return errors.Join(err, r.record(ctx, seen.task, next.status))
+	return errors.Join(err, r.record(ctx, next.task, next.status))
 }
 
-func (r *Reconciler) createJob(ctx context.Context, seen *observed, next *decision) error {
-	job, err := newJob(seen.task, seen.node, next.startDeadline())
+func (r *Reconciler) createJob(ctx context.Context, next *decision) error {
+	job, err := next.newJob()
 	if err != nil {
 		return err
 	}
 	return client.IgnoreAlreadyExists(r.Client.Create(ctx, job))
 }
 
-func (r *Reconciler) deleteJob(ctx context.Context, seen *observed) error {
-	if seen.job != nil {
-		return r.delete(ctx, seen.job)
-	}
-	if seen.pod != nil && metav1.GetControllerOf(seen.pod) == nil { // Its Job was deleted with --cascade=orphan.
-		return r.delete(ctx, seen.pod)
-	}
-	return nil
-}
-
-func (r *Reconciler) delete(ctx context.Context, object client.Object) error {
-	if object.GetDeletionTimestamp() != nil {
+func (r *Reconciler) delete(ctx context.Context, t *task, object client.Object) error {
+	if object.GetDeletionTimestamp() != nil || r.writes.superseded(t, object) {
 		return nil
 	}
 	// Without a policy, a Job's pod would be left running.
-	return client.IgnoreNotFound(r.Client.Delete(ctx, object,
-		client.PropagationPolicy(metav1.DeletePropagationBackground), client.Preconditions{UID: new(object.GetUID())}))
+	err := r.Client.Delete(ctx, object, client.PropagationPolicy(metav1.DeletePropagationBackground), client.Preconditions{UID: new(object.GetUID())})
+	if err = client.IgnoreNotFound(err); err == nil {
+		r.writes.supersede(t, object)
+	}
+	return err
 }
 
 func (r *Reconciler) record(ctx context.Context, t *task, status *v1alpha2.TaskStatus) error {
 	if equality.Semantic.DeepEqual(status, &t.Status) {
 		return nil
 	}
-	before := t.ResourceVersion
-	t.Status = *status
-	if err := r.Client.Status().Update(ctx, t); err != nil {
-		return err
+	updated := t.DeepCopy()
+	updated.Status = *status
+	err := r.Client.Status().Update(ctx, updated)
+	if err == nil && updated.ResourceVersion != t.ResourceVersion {
+		r.writes.supersede(t, t)
 	}
-	if t.ResourceVersion != before {
-		r.superseded.Store(t.Name, before)
-	}
-	return nil
+	return err
 }
 
 // prepareQueue gives the queue the administrator's limit, without which it gives no
@@ -172,9 +164,6 @@ func (r *Reconciler) prepareQueue(ctx context.Context) error {
 }
 
 func (r *Reconciler) restoreTicket(ctx context.Context, t *task) error {
-	if t.Finished() {
-		return nil
-	}
 	seen, err := r.observe(ctx, t)
 	if err == nil && seen.wantsTurn() {
 		r.queue.join(seen.ticket())

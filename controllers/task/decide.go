@@ -7,27 +7,15 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/conditions"
-	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
-	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
-const (
-	// jobRetention is how long a Job, and so its log, outlives its result.
-	jobRetention = 10 * time.Minute
-	// pullPatience lets the kubelet try an image pull again before we give up.
-	pullPatience = 30 * time.Second
-	// notReadyPatience is the chance that a NotReady node gets while its kubelet is
-	// alive. One whose network plugin is down still starts a pod on the host network.
-	notReadyPatience = 20 * time.Second
-	// reportLag is how long a kubelet may take to report that a pod has ended.
-	reportLag = 20 * time.Second
-	// stopDeadlineSeconds is a pod deadline that has always passed.
-	stopDeadlineSeconds = 1
-)
+// jobRetention is how long a Job, and so its log, outlives its result.
+const jobRetention = 10 * time.Minute
 
 type action int
 
@@ -35,206 +23,169 @@ const (
 	wait action = iota
 	createJob
 	stopPod
-	deleteJob
 	deleteTask
 )
 
 // decision is what to do about a Task, and the status to record afterwards.
 type decision struct {
 	*observed
-	now     time.Time
-	action  action
+	now    time.Time
+	action action
+	// remove are Jobs, and pods that have lost theirs.
+	remove []client.Object
+	// backlog holds the FolderIDs of other Tasks whose files the runner uploaded.
+	backlog []string
 	status  *v1alpha2.TaskStatus
 	recheck time.Time
 }
+
+// verdict is how an attempt ended.
+type verdict struct {
+	// answer is zero if the runner gave none.
+	answer protocol.Answer
+	// problem is why the runner did not start, or did not finish.
+	problem v1alpha2.Problem
+	// relayable says that the node could not start a runner, and none can start late.
+	relayable bool
+}
+
+func because(problem v1alpha2.Problem) *verdict { return &verdict{problem: problem} }
 
 // decide is a pure function of what was observed and the time.
 func decide(seen *observed, now time.Time) *decision {
 	d := &decision{observed: seen, now: now, status: seen.task.Status.DeepCopy()}
 	switch {
-	case seen.run == runGone:
+	case seen.run.stage == runGone:
 		d.action = deleteTask
-	case seen.task.Finished():
-		d.cleanUp()
+		d.discard(seen.launch)
+	case seen.idle():
+		d.considerUpload()
+	case seen.task.Status.Agent != nil && !seen.task.Finished():
+		d.settle(d.followAgent())
 	case seen.launched():
-		d.followJob()
-	case seen.run != runPreparing:
-		d.awaitTurn()
+		d.settle(d.followJob())
+	case seen.run.stage != runPreparing:
+		d.settle(d.awaitTurn())
+	}
+	for _, leftover := range seen.leftovers {
+		d.cleanUp(leftover)
 	}
 	return d
 }
 
-func (d *decision) awaitTurn() {
+func (d *decision) awaitTurn() *verdict {
 	spec := &d.task.Spec
 	switch {
 	case spec.Refusal != nil:
-		d.fail(*spec.Refusal)
-	case d.run == runCancelled:
-		d.cancelUnstarted()
-	case d.node == nil:
-		d.fail(nodeGone(spec.NodeName))
-	case d.turn.granted && d.nodeSilent():
-		d.fail(nodeNotReady(d.node))
+		return because(*spec.Refusal)
+	case d.cancelled():
+		return because(cancelledUnstarted(spec.NodeName))
+	case d.node == nil && d.status.Upload == nil:
+		return because(nodeGone(spec.NodeName))
 	case d.turn.granted:
-		d.action = createJob
 		d.status.QueuedTimestamp = nil
-		d.stampOnce(&d.status.StartTimestamp)
-		d.report(v1alpha2.OutcomePending, "Waiting for its pod to start.")
+		if d.wantsAgent() {
+			return d.offer()
+		}
+		return d.beginJob()
 	case d.turn.behind.Name != "":
-		d.stampOnce(&d.status.QueuedTimestamp)
+		d.stampOnce(&d.status.QueuedTimestamp, 0)
 		if d.passed(d.status.QueuedTimestamp.Add(spec.Plan.QueueTimeout.Duration)) {
-			d.fail(nodeBusy(spec.NodeName, d.turn.behind, spec.Plan.QueueTimeout.Duration))
-			return
+			return because(nodeBusy(spec.NodeName, d.turn.behind, spec.Plan.QueueTimeout.Duration))
 		}
 		d.report(v1alpha2.OutcomePending, fmt.Sprintf("Waiting for the Run %s to finish on this node.", d.turn.behind))
 	case d.status.QueuedTimestamp != nil:
 		d.status.QueuedTimestamp = nil
 		d.report(v1alpha2.OutcomePending, "Waiting for a slot within parallelism and limits.maxActiveNodes.")
 	}
-}
-
-// afterCreate takes in how creating the Job went, and returns an error to try again.
-func (d *decision) afterCreate(err error) error {
-	switch {
-	case err == nil:
-		d.status.Job = d.task.Name
-		d.recheck = d.startDeadline()
-	case requeue.Refused(err) || d.now.After(d.startDeadline()):
-		d.fail(admissionDenied(d.task, err.Error()))
-	default:
-		return fmt.Errorf("creating the Job: %w", err)
-	}
 	return nil
 }
 
-func (d *decision) followJob() {
-	d.status.Job = d.task.Name
-	if d.status.StartTimestamp == nil && d.job != nil { // We crashed before we could record it.
-		d.status.StartTimestamp = new(d.job.CreationTimestamp)
-	}
-	state := runnerState(d.pod)
-	switch {
-	case state.Terminated != nil && everRan(state.Terminated):
-		d.conclude(state.Terminated)
-	case d.jobDeleted():
-		d.fail(jobDeleted(d.task))
-	case d.node == nil:
-		d.fail(nodeGone(d.task.Spec.NodeName))
-	case d.podLost():
-		d.fail(runnerDied(d.task, "its pod was deleted"))
-	case state.Running != nil || d.status.RunningTimestamp != nil:
-		d.followRunner()
-	case d.run == runCancelled:
-		d.cancelUnstarted()
-	default:
-		d.awaitPod(state)
-	}
-}
-
-func (d *decision) awaitPod(state corev1.ContainerState) {
-	d.stampOnce(&d.status.StartTimestamp)
-	// Each patience is cut short by startTimeout.
-	waited := func(patience time.Duration) bool {
-		return d.passed(d.status.StartTimestamp.Add(min(patience, d.task.Spec.Plan.StartTimeout.Duration)))
-	}
-	pull := pullFailureOf(state)
-	switch {
-	case d.pod != nil && d.pod.Status.Phase == corev1.PodFailed && d.pod.Status.Reason != "DeadlineExceeded":
-		d.fail(podRejected(d.pod))
-	case lastingRefusal(d.refusal), d.refusal != "" && d.passed(d.startDeadline()):
-		d.fail(admissionDenied(d.task, d.refusal))
-	case pull == pullHopeless, pull == pullFailing && waited(pullPatience):
-		d.fail(imagePullFailed(d.task, state.Waiting))
-	case d.nodeSilent(), nodes.Ready(d.node).Status == corev1.ConditionFalse && waited(notReadyPatience):
-		d.fail(nodeNotReady(d.node))
-	case d.passed(d.startDeadline()):
-		d.fail(podNotStarted(d.task, d.pod, state))
-	default:
-		d.report(v1alpha2.OutcomePending, "Waiting for its pod to start.")
-	}
-}
-
-// followRunner waits for an answer. A runner that is overdue is first told to stop,
-// which also leaves time for an answer that an API server outage held up.
-func (d *decision) followRunner() {
-	d.stampOnce(&d.status.RunningTimestamp)
-	d.notePod()
-	d.report(v1alpha2.OutcomeRunning, "Collecting.")
-
-	plan, since := &d.task.Spec.Plan, d.status.RunningTimestamp
-	limit := protocol.RunnerTimeout(plan)
-	if d.nodeSilent() {
-		// The runner goes on without its kubelet, which may yet return to report it.
-		limit = plan.Collection.Duration.Duration
-	}
-	if d.status.StopTimestamp == nil && d.run != runCancelled && !d.passed(since.Add(limit)) {
+// settle takes in the end of an attempt, if it has come.
+func (d *decision) settle(v *verdict) {
+	if v == nil {
 		return
 	}
-
-	d.stampOnce(&d.status.StopTimestamp)
-	grace := protocol.StopGrace + reportLag
-	if d.nodeSilent() {
-		grace = reportLag
-	}
-	switch deadline := d.pod.Spec.ActiveDeadlineSeconds; {
-	case !d.passed(d.status.StopTimestamp.Add(grace)):
-		if deadline == nil || *deadline > stopDeadlineSeconds {
-			d.action = stopPod
-		}
-	case d.run == runCancelled:
-		d.finish(v1alpha2.OutcomeCancelled, cancelledUnanswered(d.task))
-	case nodes.Ready(d.node).Status != corev1.ConditionTrue:
-		d.fail(nodeNotReady(d.node))
+	d.action, d.recheck, d.backlog = wait, time.Time{}, v.answer.Backlog
+	switch {
+	case d.status.Upload != nil:
+		d.status.Upload = nil
+		d.reportUpload(v)
+	case v.relayable && d.mayRelay():
+		d.status.RelayCause = &v.problem
+		d.switchTo(v1alpha2.ExecutorRelay, v.problem.Message+" Trying a relay.")
 	default:
-		d.fail(runnerDied(d.task, "it gave no answer in time"))
+		d.finish(v)
 	}
 }
 
-// conclude records what an ended runner said.
-func (d *decision) conclude(ended *corev1.ContainerStateTerminated) {
-	answer, err := protocol.DecodeAnswer(ended.Message)
-	if err != nil {
-		answer = &protocol.Answer{Interrupted: true}
-	}
+// switchTo begins another attempt. It acts only once this is recorded, so that no
+// two attempts overlap.
+func (d *decision) switchTo(executor v1alpha2.Executor, why string) {
+	d.status.Attempt, d.status.Agent = v1alpha2.Attempt{Executor: executor}, nil
+	d.report(v1alpha2.OutcomePending, why)
+}
+
+func (d *decision) finish(v *verdict) {
 	node := d.task.Spec.NodeName
-	d.status.Warnings = problemsOf(answer.Warnings, node)
-	failures := problemsOf(answer.Failures, node)
-	if !answer.Interrupted {
-		d.finish(answer.Outcome(), failures...)
+	var failures []v1alpha2.Problem
+	if cause := d.status.RelayCause; cause != nil {
+		failures = append(failures, withRelayResult(*cause, d.status.Host, v.answer.Collected))
+	}
+	if v.problem.Reason != "" {
+		failures = append(failures, v.problem)
+	}
+	failures = append(failures, problemsOf(v.answer.Failures, node)...)
+
+	outcome, told := v1alpha2.OutcomeSucceeded, []string{"Collected everything."}
+	if len(failures) > 0 {
+		outcome, told = v1alpha2.OutcomePartial, nil
+	}
+	if v.problem.Reason == v1alpha2.ReasonCancelled {
+		outcome = v1alpha2.OutcomeCancelled
+	} else if v.answer.Collected == 0 {
+		outcome = v1alpha2.OutcomeFailed
+	}
+	for i := range failures {
+		failures[i].Node = node
+		told = append(told, fmt.Sprintf("%s: %s", failures[i].Reason, failures[i].Message))
+	}
+	d.report(outcome, strings.Join(told, " "))
+	d.status.Failures, d.status.Warnings = failures, problemsOf(v.answer.Warnings, node)
+	d.status.FinishedTimestamp = new(metav1.NewTime(d.now))
+	d.status.UploadAttempt = d.run.uploadAttempt
+	if d.plan().Storage.S3 != nil && d.mayHaveFiles(v) {
+		d.reportUpload(v)
+	}
+}
+
+// cleanUp removes an earlier attempt's Job: at once if it could still run, and else after its retention.
+func (d *decision) cleanUp(l launch) {
+	ended := l.pod != nil && (runnerState(l.pod).Terminated != nil || l.pod.Status.Phase == corev1.PodFailed)
+	if !ended || d.action == deleteTask {
+		d.discard(l)
 		return
 	}
-
-	outcome, cause := v1alpha2.OutcomeFailed, runnerDied(d.task, causeOfDeath(d.pod, ended, err == nil))
-	if answer.Collected > 0 {
-		outcome = v1alpha2.OutcomePartial
-	}
-	if d.run == runCancelled {
-		outcome, cause = v1alpha2.OutcomeCancelled, cancelledWith(d.task, answer.Collected)
-	} else if d.jobDeleted() {
-		cause = jobDeleted(d.task)
-	}
-	d.finish(outcome, append([]v1alpha2.Problem{cause}, failures...)...)
-}
-
-// cleanUp removes a finished Task's Job: at once if it could still run, and else after its retention.
-func (d *decision) cleanUp() {
-	ended := d.pod != nil && (runnerState(d.pod).Terminated != nil || d.pod.Status.Phase == corev1.PodFailed)
-	switch {
-	case d.job == nil && d.pod == nil:
-	case !ended:
-		d.action = deleteJob
-	case !d.task.Spec.Plan.PreserveJobs && d.passed(d.status.FinishedTimestamp.Add(jobRetention)):
-		d.action = deleteJob
+	if finished := d.task.Status.FinishedTimestamp; finished != nil && !d.plan().PreserveJobs &&
+		d.passed(finished.Add(jobRetention)) && d.passed(l.pod.CreationTimestamp.Add(jobRetention)) {
+		d.discard(l)
 	}
 }
 
-func (d *decision) jobDeleted() bool { return d.job == nil || d.job.DeletionTimestamp != nil }
-
-func (d *decision) nodeSilent() bool { return nodes.Ready(d.node).Status == corev1.ConditionUnknown }
-
-func (d *decision) startDeadline() time.Time {
-	return d.status.StartTimestamp.Add(d.task.Spec.Plan.StartTimeout.Duration)
+func (d *decision) discard(l launch) {
+	if l.job != nil {
+		d.remove = append(d.remove, l.job)
+	} else if l.pod != nil && metav1.GetControllerOf(l.pod) == nil { // Its Job was deleted with --cascade=orphan.
+		d.remove = append(d.remove, l.pod)
+	}
 }
+
+func (d *decision) plan() *v1alpha2.Plan { return &d.task.Spec.Plan }
+
+func (d *decision) attempt() *v1alpha2.Attempt { return attemptOf(d.status) }
+
+// cancelled reports whether the attempt is to stop. A cancelled Run's files can still be uploaded.
+func (d *decision) cancelled() bool { return d.run.stage == runCancelled && !d.task.Finished() }
 
 // passed reports whether a time has come. If not, it sees to another look then.
 func (d *decision) passed(when time.Time) bool {
@@ -244,39 +195,21 @@ func (d *decision) passed(when time.Time) bool {
 	return !d.now.Before(when)
 }
 
-// stampOnce sets a time, rounded up to what the API can store so that no wait is cut short.
-func (d *decision) stampOnce(field **metav1.Time) {
+// stampOnce sets a time that far from now, rounded up to what the API can store so
+// that no wait is cut short.
+func (d *decision) stampOnce(field **metav1.Time, ahead time.Duration) {
 	if *field == nil {
-		*field = new(metav1.NewTime(d.now.Add(time.Second - 1).Truncate(time.Second)))
+		*field = new(metav1.NewTime(d.now.Add(ahead + time.Second - 1).Truncate(time.Second)))
 	}
 }
 
-func (d *decision) notePod() {
-	if d.pod != nil {
-		d.status.Pod = &v1alpha2.AgentPod{Name: d.pod.Name, IP: d.pod.Status.HostIP}
-	}
+func (d *decision) conditions() conditions.Writer {
+	return conditions.For(&d.status.Conditions, d.task.Generation, d.now)
 }
 
+// report sets the outcome, which an upload after the end leaves as it is.
 func (d *decision) report(outcome v1alpha2.Outcome, message string) {
-	conditions.For(&d.status.Conditions, d.task.Generation, d.now).SetOutcome(outcome, message)
-}
-
-func (d *decision) cancelUnstarted() { d.finish(v1alpha2.OutcomeCancelled, cancelledUnstarted(d.task)) }
-
-func (d *decision) fail(problem v1alpha2.Problem) { d.finish(v1alpha2.OutcomeFailed, problem) }
-
-func (d *decision) finish(outcome v1alpha2.Outcome, failures ...v1alpha2.Problem) {
-	d.action, d.recheck = wait, time.Time{}
-	d.status.FinishedTimestamp = new(metav1.NewTime(d.now))
-	d.notePod()
-	told := []string{"Collected everything."}
-	if len(failures) > 0 {
-		told = nil
+	if !d.task.Finished() {
+		d.conditions().SetOutcome(outcome, message)
 	}
-	for _, failure := range failures {
-		failure.Node = d.task.Spec.NodeName
-		d.status.Failures = append(d.status.Failures, failure)
-		told = append(told, fmt.Sprintf("%s: %s", failure.Reason, failure.Message))
-	}
-	d.report(outcome, strings.Join(told, " "))
 }

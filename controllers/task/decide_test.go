@@ -23,15 +23,17 @@ type arrangement func(*observed)
 
 // arranged returns a 30 s Task of an active Run on a ready node, changed by the arrangements.
 func arranged(arrangements ...arrangement) *observed {
-	seen := &observed{run: runActive, node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker-1"}}, task: &task{
+	seen := &observed{run: runState{stage: runActive}, node: &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "worker-1"}}, task: &task{
 		ObjectMeta: metav1.ObjectMeta{Namespace: "operator", Name: "t"},
 		Spec: v1alpha2.TaskSpec{NodeName: "worker-1", Plan: v1alpha2.Plan{
-			Collection:   v1alpha2.Collection{Duration: metav1.Duration{Duration: 30 * time.Second}},
+			Executor:     v1alpha2.ExecutorJob,
+			Collection:   v1alpha2.Collection{Targets: v1alpha2.Targets(), Duration: metav1.Duration{Duration: 30 * time.Second}},
 			StartTimeout: metav1.Duration{Duration: 2 * time.Minute},
 			QueueTimeout: metav1.Duration{Duration: 10 * time.Minute},
 			Storage:      v1alpha2.DefaultSettings().Storage,
 		}},
 	}}
+	seen.host = seen.node
 	nodeReady(corev1.ConditionTrue)(seen)
 	for _, arrange := range arrangements {
 		arrange(seen)
@@ -45,25 +47,32 @@ func nodeReady(status corev1.ConditionStatus) arrangement {
 	}
 }
 
-func runIs(stage runStage) arrangement  { return func(o *observed) { o.run = stage } }
+func runIs(stage runStage) arrangement  { return func(o *observed) { o.run.stage = stage } }
 func refusedFor(why string) arrangement { return func(o *observed) { launched(o); o.refusal = why } }
 
 func granted(o *observed) { o.turn.granted = true }
-func noNode(o *observed)  { o.node = nil }
+func noNode(o *observed)  { o.node, o.host = nil, nil }
 func noJob(o *observed)   { o.job = nil }
 func noPod(o *observed)   { o.pod = nil }
 func stopped(o *observed) {
 	o.task.Status.StopTimestamp, o.pod.Spec.ActiveDeadlineSeconds = atNoon(), new(int64(1))
 }
-func recorded(o *observed) { o.task.Status.FinishedTimestamp = atNoon() }
 func atNoon() *metav1.Time { return new(metav1.NewTime(noon)) }
+
+// recorded finishes the Task, which makes its Job a leftover.
+func recorded(o *observed) {
+	o.task.Status.FinishedTimestamp, o.leftovers, o.launch = atNoon(), []launch{o.launch}, launch{}
+}
 
 func queued(o *observed) {
 	o.turn.behind, o.task.Status.QueuedTimestamp = types.NamespacedName{Namespace: "team", Name: "other"}, atNoon()
 }
 
 func launched(o *observed) {
-	o.job, o.task.Status.Job, o.task.Status.StartTimestamp = &batchv1.Job{}, "t", atNoon()
+	o.job = &batchv1.Job{}
+	*attemptOf(&o.task.Status) = v1alpha2.Attempt{
+		Executor: o.task.Status.Executor, Host: o.host.Name, Job: jobName(o.task), StartTimestamp: atNoon(), NotAfter: new(metav1.NewTime(noon.Add(2 * time.Minute))),
+	}
 }
 
 func podIn(state corev1.ContainerState) arrangement {
@@ -107,6 +116,7 @@ func TestTaskGoesOn(t *testing.T) {
 		given   []arrangement
 		after   time.Duration
 		action  action
+		removes int
 		recheck time.Duration
 	}{
 		"not before its Run has started":       {given: given(granted, runIs(runPreparing))},
@@ -123,9 +133,9 @@ func TestTaskGoesOn(t *testing.T) {
 		"by stopping an overdue runner":        {given: given(running), after: time.Hour, action: stopPod, recheck: time.Hour + 50*time.Second},
 		"by stopping a runner only once":       {given: given(running, stopped), recheck: 50 * time.Second},
 		"to keep a Job that ran":               {given: given(answered(complete), recorded), recheck: jobRetention},
-		"to delete that Job later":             {given: given(answered(complete), recorded), after: jobRetention, action: deleteJob},
-		"to delete a Job that could yet run":   {given: given(waiting("ErrImagePull"), recorded), action: deleteJob},
-		"to its deletion when the Run is gone": {given: given(running, runIs(runGone)), action: deleteTask},
+		"to delete that Job later":             {given: given(answered(complete), recorded), after: jobRetention, removes: 1},
+		"to delete a Job that could yet run":   {given: given(waiting("ErrImagePull"), recorded), removes: 1},
+		"to its deletion when the Run is gone": {given: given(running, runIs(runGone)), action: deleteTask, removes: 1},
 		"to preserve a Job": {
 			given: given(answered(complete), recorded, func(o *observed) { o.task.Spec.Plan.PreserveJobs = true }), after: time.Hour,
 		},
@@ -134,6 +144,7 @@ func TestTaskGoesOn(t *testing.T) {
 			g, seen := NewWithT(t), arranged(c.given...)
 			d := decide(seen, noon.Add(c.after))
 			g.Expect(d.action).To(Equal(c.action))
+			g.Expect(d.remove).To(HaveLen(c.removes))
 			g.Expect(d.status.FinishedTimestamp).To(Equal(seen.task.Status.FinishedTimestamp))
 			if c.recheck == 0 {
 				g.Expect(d.recheck).To(BeZero())
@@ -197,16 +208,18 @@ func TestTaskEnds(t *testing.T) {
 }
 
 func TestAJobThatWasNotRecordedIsAdopted(t *testing.T) {
-	d := decide(arranged(func(o *observed) { o.job = &batchv1.Job{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: *atNoon()}} }), noon.Add(time.Minute))
+	d := decide(arranged(func(o *observed) {
+		o.job = &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "t", CreationTimestamp: *atNoon()}}
+	}), noon.Add(time.Minute))
 	NewWithT(t).Expect(d).To(Satisfy(func(d *decision) bool {
-		return d.action == wait && d.status.Job == "t" && d.recheck.Equal(noon.Add(2*time.Minute))
+		return d.action == wait && d.status.Job == "t" && d.recheck.Equal(noon.Add(121*time.Second))
 	}))
 }
 
 func TestAfterCreate(t *testing.T) {
 	g := NewWithT(t)
 	attempt := func(after time.Duration, err error) (*v1alpha2.TaskStatus, error) {
-		d := decide(arranged(granted, func(o *observed) { o.task.Status.StartTimestamp = atNoon() }), noon.Add(after))
+		d := decide(arranged(granted, launched, noJob, func(o *observed) { o.task.Status.Job = "" }), noon.Add(after))
 		return d.status, d.afterCreate(err)
 	}
 	denied := HaveField("Failures", ConsistOf(HaveField("Reason", v1alpha2.ReasonAdmissionDenied)))

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -10,21 +11,39 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
 )
 
 // observed is all that a decision rests on. What does not exist is nil.
 type observed struct {
-	task *task
-	run  runStage
-	node *corev1.Node
-	job  *batchv1.Job
-	pod  *corev1.Pod
+	task     *task
+	run      runState
+	settings settings.Settings
+	turn     turn
+	// node is the one to collect from. host is where the runner is to be, which differs for a relay.
+	node, host *corev1.Node
+	// launch is the present attempt's, and leftovers are those of earlier ones.
+	launch
+	leftovers []launch
 	// refusal is the last reason why the Job could not create its pod.
 	refusal string
-	turn    turn
+	// agent is the pod that claimed the Task, or else one that could.
+	agent *corev1.Pod
 }
 
-// runStage is a Run as its Tasks see it.
+// launch is a Job and its pod. Either can be gone.
+type launch struct {
+	job *batchv1.Job
+	pod *corev1.Pod
+}
+
+// runState is a Run as its Tasks see it.
+type runState struct {
+	stage         runStage
+	uploadAttempt int32
+}
+
 type runStage int
 
 const (
@@ -34,75 +53,46 @@ const (
 	runCancelled
 )
 
-func stageOf(r *run) runStage {
+func stateOf(r *run) runState {
 	switch {
 	case r == nil, r.DeletionTimestamp != nil, r.Finished() && !r.Started():
-		return runGone
+		return runState{stage: runGone}
 	case !r.Started():
-		return runPreparing
+		return runState{stage: runPreparing}
 	case r.Spec.Cancel:
-		return runCancelled
+		return runState{runCancelled, r.Spec.UploadAttempt}
 	default:
-		return runActive
+		return runState{runActive, r.Spec.UploadAttempt}
 	}
 }
 
-// launched reports whether the Task has, or ever had, a Job.
-func (o *observed) launched() bool { return o.job != nil || o.task.Status.Job != "" }
+// attemptOf returns the attempt that a status is about: an upload if one is under way, else the collection.
+func attemptOf(status *v1alpha2.TaskStatus) *v1alpha2.Attempt {
+	return cmp.Or(status.Upload, &status.Attempt)
+}
+
+// idle reports whether the Task has nothing under way, nor anything to begin.
+func (o *observed) idle() bool { return o.task.Finished() && o.task.Status.Upload == nil }
+
+// launched reports whether the present attempt has, or ever had, a Job.
+func (o *observed) launched() bool { return o.job != nil || attemptOf(&o.task.Status).Job != "" }
 
 // wantsTurn reports whether the Task holds a place in the queue.
 func (o *observed) wantsTurn() bool {
-	if o.task.Finished() || o.run == runGone {
-		return false
-	}
-	return o.launched() || o.run == runActive && o.task.Spec.Refusal == nil
+	return !o.idle() && o.run.stage != runGone && o.run.stage != runPreparing && o.task.Spec.Refusal == nil
 }
 
 func (o *observed) ticket() ticket {
-	spec := &o.task.Spec
+	spec, status := &o.task.Spec, &o.task.Status
+	begun := o.launched() || attemptOf(status).StartTimestamp != nil || status.Upload == nil && status.Executor != ""
 	return ticket{
 		name:        o.task.Name,
 		node:        spec.NodeName,
 		run:         spec.Run,
 		parallelism: int(spec.Plan.Parallelism),
-		exclusive:   spec.Plan.Collection.Exclusive(),
-		turn:        turn{granted: o.launched() || o.task.Status.StartTimestamp != nil},
+		exclusive:   spec.Plan.Collection.Exclusive() && status.Upload == nil,
+		turn:        turn{granted: begun},
 	}
-}
-
-// observe reads the cache. Where something's absence would end a Task, it asks the
-// API server too, as the cache may only be behind.
-func (r *Reconciler) observe(ctx context.Context, t *task) (*observed, error) {
-	seen := &observed{task: t}
-	var err error
-	if seen.run, err = r.stageOfRun(ctx, &t.Spec.Run); err != nil {
-		return nil, err
-	}
-	if seen.node, err = find[corev1.Node](ctx, r.Client, client.ObjectKey{Name: t.Spec.NodeName}); err != nil {
-		return nil, err
-	}
-	key := client.ObjectKeyFromObject(t)
-	if seen.job, err = find[batchv1.Job](ctx, r.Client, key); err != nil {
-		return nil, err
-	}
-	if seen.pod, err = r.podOf(ctx, r.Client, t, client.MatchingFields{byTask: t.Name}); err != nil || t.Finished() {
-		return seen, err
-	}
-
-	if seen.job == nil && t.Status.Job != "" {
-		if seen.job, err = find[batchv1.Job](ctx, r.Live, key); err != nil {
-			return nil, err
-		}
-	}
-	if seen.job != nil && seen.podLost() {
-		if seen.pod, err = r.podOf(ctx, r.Live, t, client.MatchingLabels{v1alpha2.LabelTask: t.Name}); err != nil {
-			return nil, err
-		}
-	}
-	if seen.job != nil && seen.pod == nil {
-		seen.refusal, err = r.lastRefusal(ctx, seen.job)
-	}
-	return seen, err
 }
 
 // podLost reports whether the Job had a pod, and has none now.
@@ -111,39 +101,134 @@ func (o *observed) podLost() bool {
 	ended := slices.ContainsFunc(o.job.Status.Conditions, func(c batchv1.JobCondition) bool {
 		return c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobFailureTarget || c.Type == batchv1.JobFailed || c.Type == batchv1.JobComplete)
 	})
-	return o.pod == nil && (ended || o.task.Status.Pod != nil)
+	return o.pod == nil && (ended || attemptOf(&o.task.Status).Pod != nil)
 }
 
-func (r *Reconciler) stageOfRun(ctx context.Context, ref *v1alpha2.RunReference) (runStage, error) {
+// observe reads the cache. Where something's absence would end a Task, it asks the
+// API server too, as the cache may only be behind.
+func (r *Reconciler) observe(ctx context.Context, t *task) (seen *observed, err error) {
+	seen = &observed{task: t}
+	for _, step := range []func(context.Context, *observed) error{r.observeRun, r.observeLaunches, r.observeNodes, r.observeAgent} {
+		if err := step(ctx, seen); err != nil {
+			return nil, err
+		}
+	}
+	return seen, nil
+}
+
+func (r *Reconciler) observeRun(ctx context.Context, seen *observed) error {
+	ref := &seen.task.Spec.Run
 	if ref.Namespace == "" || ref.Name == "" {
-		return runGone, nil
+		return nil
 	}
 	// A cache error may only mean that the Run's namespace is no longer watched.
 	owner, err := find[run](ctx, r.Client, ref.Key(), client.UnsafeDisableDeepCopy)
 	if err != nil || owner == nil || owner.UID != ref.UID {
 		owner, err = find[run](ctx, r.Live, ref.Key())
 	}
-	if owner == nil || owner.UID != ref.UID {
-		return runGone, err
+	if owner != nil && owner.UID == ref.UID {
+		seen.run = stateOf(owner)
 	}
-	return stageOf(owner), nil
+	return err
 }
 
-// podOf returns the Task's first pod. A second one can only repeat its answer.
-func (r *Reconciler) podOf(ctx context.Context, reader client.Reader, t *task, filter client.ListOption) (*corev1.Pod, error) {
-	var pods corev1.PodList
-	if err := reader.List(ctx, &pods, client.InNamespace(t.Namespace), filter); err != nil || len(pods.Items) == 0 {
-		return nil, err
+func (r *Reconciler) observeLaunches(ctx context.Context, seen *observed) error {
+	t := seen.task
+	if err := seen.readLaunches(ctx, r.Client, client.MatchingFields{byTask: t.Name}); err != nil || seen.idle() {
+		return err
 	}
-	return new(slices.MinFunc(pods.Items, func(a, b corev1.Pod) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })), nil
-}
-
-func (r *Reconciler) lastRefusal(ctx context.Context, job *batchv1.Job) (string, error) {
+	if seen.launched() && (seen.job == nil || seen.podLost()) {
+		if err := seen.readLaunches(ctx, r.Live, client.MatchingLabels{v1alpha2.LabelTask: t.Name}); err != nil {
+			return err
+		}
+	}
+	if seen.job == nil || seen.pod != nil {
+		return nil
+	}
 	var events corev1.EventList
-	if err := r.Client.List(ctx, &events, client.MatchingFields{byTask: job.Name}); err != nil || len(events.Items) == 0 {
-		return "", err
+	err := r.Client.List(ctx, &events, client.MatchingFields{byJob: seen.job.Name})
+	if len(events.Items) > 0 {
+		seen.refusal = slices.MaxFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }).Message
 	}
-	return slices.MaxFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }).Message, nil
+	return err
+}
+
+func (o *observed) readLaunches(ctx context.Context, reader client.Reader, ofTask client.ListOption) error {
+	var jobs batchv1.JobList
+	var pods corev1.PodList
+	for _, list := range []client.ObjectList{&jobs, &pods} {
+		if err := reader.List(ctx, list, client.InNamespace(o.task.Namespace), ofTask); err != nil {
+			return err
+		}
+	}
+	launches := map[string]launch{}
+	for i := range jobs.Items {
+		launches[jobs.Items[i].Name] = launch{job: &jobs.Items[i]}
+	}
+	for i := range pods.Items {
+		pod := &pods.Items[i]
+		// The first pod counts. A second one can only repeat its answer.
+		name := pod.Labels[batchv1.JobNameLabel]
+		if l := launches[name]; l.pod == nil || pod.CreationTimestamp.Before(&l.pod.CreationTimestamp) {
+			launches[name] = launch{l.job, pod}
+		}
+	}
+	o.launch, o.leftovers = launch{}, nil
+	for name, l := range launches {
+		if name == jobName(o.task) && !o.idle() {
+			o.launch = l
+		} else {
+			o.leftovers = append(o.leftovers, l)
+		}
+	}
+	return nil
+}
+
+func (r *Reconciler) observeNodes(ctx context.Context, seen *observed) (err error) {
+	t := seen.task
+	if seen.settings, err = settings.Read(ctx, r.Client); err != nil {
+		return err
+	}
+	if seen.node, err = find[corev1.Node](ctx, r.Client, client.ObjectKey{Name: t.Spec.NodeName}); err != nil {
+		return err
+	}
+	host := attemptOf(&t.Status).Host
+	if seen.job != nil {
+		host = seen.job.Spec.Template.Spec.NodeName
+	}
+	switch {
+	case host != "":
+		seen.host, err = find[corev1.Node](ctx, r.Client, client.ObjectKey{Name: host})
+	case relayed(t) && !seen.idle():
+		var all []corev1.Node
+		all, err = nodes.List(ctx, r.Client)
+		seen.host = relayHost(t, all, &seen.settings.NodeObservabilitySpec)
+	default:
+		seen.host = seen.node
+	}
+	return err
+}
+
+func (r *Reconciler) observeAgent(ctx context.Context, seen *observed) (err error) {
+	t := seen.task
+	if t.Finished() {
+		return nil
+	}
+	if exchange := t.Status.Agent; exchange != nil && exchange.ClaimedBy != "" {
+		key := client.ObjectKey{Namespace: t.Namespace, Name: exchange.ClaimedBy}
+		if seen.agent, err = find[corev1.Pod](ctx, r.Client, key); err == nil && seen.agent == nil {
+			seen.agent, err = find[corev1.Pod](ctx, r.Live, key)
+		}
+		return err
+	}
+	var pods corev1.PodList
+	err = r.Client.List(ctx, &pods, client.MatchingFields{byAgentNode: t.Spec.NodeName})
+	for i := range pods.Items {
+		if canOffer(&pods.Items[i], &t.Spec.Plan) {
+			seen.agent = &pods.Items[i]
+		}
+	}
+	return err
 }
 
 // find is Get that returns nil for an object that does not exist.

@@ -32,26 +32,26 @@ func nodeBusy(node string, other types.NamespacedName, waited time.Duration) v1a
 		other, node, waited)
 }
 
-func admissionDenied(t *task, refusal string) v1alpha2.Problem {
-	remedy := fmt.Sprintf("Allow privileged Jobs and pods in the namespace %s.", t.Namespace)
+func admissionDenied(namespace, node, refusal string) v1alpha2.Problem {
+	remedy := fmt.Sprintf("Allow privileged Jobs and pods in the namespace %s.", namespace)
 	switch {
 	case strings.Contains(refusal, "PodSecurity"):
-		remedy = fmt.Sprintf("Run: kubectl label namespace %s pod-security.kubernetes.io/enforce=privileged --overwrite", t.Namespace)
+		remedy = fmt.Sprintf("Run: kubectl label namespace %s pod-security.kubernetes.io/enforce=privileged --overwrite", namespace)
 	case strings.Contains(refusal, "security context constraint"):
-		remedy = fmt.Sprintf("Run: oc adm policy add-scc-to-user privileged -z %s -n %s", v1alpha2.RunnerServiceAccount, t.Namespace)
+		remedy = fmt.Sprintf("Run: oc adm policy add-scc-to-user privileged -z %s -n %s", v1alpha2.RunnerServiceAccount, namespace)
 	case strings.Contains(refusal, "quota"):
-		remedy = fmt.Sprintf("Raise the quota in the namespace %s, lower parallelism, or set the NodeObservability's pod.resources.", t.Namespace)
+		remedy = fmt.Sprintf("Raise the quota in the namespace %s, lower parallelism, or set the NodeObservability's pod.resources.", namespace)
 	case strings.Contains(refusal, "PriorityClass"), strings.Contains(refusal, "is invalid"):
 		remedy = "Correct the NodeObservability's pod settings."
 	}
 	return problemf(v1alpha2.ReasonAdmissionDenied, "The API server refused the pod for %s: %s. %s",
-		t.Spec.NodeName, quote(strings.TrimPrefix(refusal, "Error creating: ")), remedy)
+		node, quote(strings.TrimPrefix(refusal, "Error creating: ")), remedy)
 }
 
-func imagePullFailed(t *task, waiting *corev1.ContainerStateWaiting) v1alpha2.Problem {
+func imagePullFailed(node, image string, waiting *corev1.ContainerStateWaiting) v1alpha2.Problem {
 	return problemf(v1alpha2.ReasonImagePullFailed,
 		"%s cannot pull %s: %s. Check the manager's RELATED_IMAGE_AGENT, and the NodeObservability's pod.imagePullSecrets.",
-		t.Spec.NodeName, quote(t.Spec.Plan.Image), quote(waiting.Reason+" "+waiting.Message))
+		node, quote(image), quote(waiting.Reason+" "+waiting.Message))
 }
 
 func podRejected(pod *corev1.Pod) v1alpha2.Problem {
@@ -65,7 +65,7 @@ func podRejected(pod *corev1.Pod) v1alpha2.Problem {
 		pod.Spec.NodeName, quote(pod.Status.Reason+" "+pod.Status.Message), remedy)
 }
 
-func podNotStarted(t *task, pod *corev1.Pod, state corev1.ContainerState) v1alpha2.Problem {
+func podNotStarted(a *v1alpha2.Attempt, pod *corev1.Pod, state corev1.ContainerState) v1alpha2.Problem {
 	stage := "the kubelet has not taken it up. Check that the kubelet is running"
 	if pod == nil {
 		stage = "the Job has no pod yet. Check kube-controller-manager"
@@ -73,31 +73,52 @@ func podNotStarted(t *task, pod *corev1.Pod, state corev1.ContainerState) v1alph
 		stage = fmt.Sprintf("it is in %s. Check the container runtime", quote(state.Waiting.Reason+" "+state.Waiting.Message))
 	}
 	return problemf(v1alpha2.ReasonPodNotStarted, "The pod on %s did not start within %s: %s, or raise startTimeout.",
-		t.Spec.NodeName, t.Spec.Plan.StartTimeout.Duration, stage)
+		a.Host, a.NotAfter.Sub(a.StartTimestamp.Time), stage)
 }
 
-func jobDeleted(t *task) v1alpha2.Problem {
+func jobDeleted(a *v1alpha2.Attempt) v1alpha2.Problem {
 	return problemf(v1alpha2.ReasonJobDeleted,
 		"Someone deleted the Job %s before %s answered. What it had saved is still on the node. Create a new Run to collect again.",
-		t.Name, t.Spec.NodeName)
+		a.Job, a.Host)
 }
 
-func runnerDied(t *task, cause string) v1alpha2.Problem {
-	return problemsOf([]protocol.Fault{{Reason: v1alpha2.ReasonRunnerDied, Detail: cause}}, t.Spec.NodeName)[0]
+func runnerDied(node, cause string) v1alpha2.Problem {
+	return problemsOf([]protocol.Fault{{Reason: v1alpha2.ReasonRunnerDied, Detail: cause}}, node)[0]
 }
 
-func cancelledUnstarted(t *task) v1alpha2.Problem {
-	return problemf(v1alpha2.ReasonCancelled, "The Run was cancelled before %s began. Create a new Run to collect from it.", t.Spec.NodeName)
+func agentUnavailable(t *task, what string) v1alpha2.Problem {
+	return problemf(v1alpha2.ReasonAgentUnavailable,
+		"After %s, %s %s. See kubectl -n %s get pods -l app=nodeobservability -o wide, or use executor: Auto.",
+		t.Spec.Plan.StartTimeout.Duration, t.Spec.NodeName, what, t.Namespace)
 }
 
-func cancelledWith(t *task, collected int) v1alpha2.Problem {
+func noRelayHost(node string) v1alpha2.Problem {
+	return problemf(v1alpha2.ReasonNoMatchingNodes,
+		"No other Ready node within the NodeObservability's nodeSelector can relay for %s. Use kubectl nodeobs run --direct.", node)
+}
+
+// withRelayResult adds to the cause of a relay what came of it.
+func withRelayResult(cause v1alpha2.Problem, host string, collected int) v1alpha2.Problem {
+	if collected > 0 {
+		cause.Message += fmt.Sprintf(" A relay collected its kubelet's profiles, which are on %s.", host)
+	} else {
+		cause.Message += " A relay got nothing either."
+	}
+	return cause
+}
+
+func cancelledUnstarted(node string) v1alpha2.Problem {
+	return problemf(v1alpha2.ReasonCancelled, "The Run was cancelled before %s began. Create a new Run to collect from it.", node)
+}
+
+func cancelledWith(node string, collected int) v1alpha2.Problem {
 	return problemf(v1alpha2.ReasonCancelled, "The Run was cancelled while %s was collecting. Profiles kept: %d. Create a new Run for the rest.",
-		t.Spec.NodeName, collected)
+		node, collected)
 }
 
-func cancelledUnanswered(t *task) v1alpha2.Problem {
+func cancelledUnanswered(node string) v1alpha2.Problem {
 	return problemf(v1alpha2.ReasonCancelled, "The Run was cancelled, and %s did not answer. Look in its host directory for what it had saved.",
-		t.Spec.NodeName)
+		node)
 }
 
 func problemsOf(faults []protocol.Fault, node string) (problems []v1alpha2.Problem) {

@@ -21,9 +21,13 @@ import (
 
 // Cache indexes.
 const (
-	byRunUID = "runUID" // Tasks
-	byNode   = "node"   // unfinished Tasks
-	byTask   = "task"   // pods and Events
+	byRunUID    = "runUID"    // Tasks
+	byNode      = "node"      // Tasks at work, by their own node
+	byHost      = "host"      // Tasks at work, by their runner's node
+	byBacklog   = "backlog"   // Tasks whose upload failed
+	byTask      = "task"      // Jobs and their pods
+	byAgentNode = "agentNode" // agents' pods
+	byJob       = "job"       // Events
 )
 
 // RefusalEvents selects the Events that tell why a Job has no pod. Pod Security,
@@ -34,28 +38,33 @@ type run = v1alpha2.NodeObservabilityRun
 
 // SetupWithManager registers the reconciler.
 func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) error {
-	podTask := func(pod *corev1.Pod) string { return pod.Labels[v1alpha2.LabelTask] }
-	eventTask := func(e *corev1.Event) string { return e.InvolvedObject.Name }
 	if err := errors.Join(
 		index(ctx, mgr, &task{}, byRunUID, func(t *task) string { return string(t.Spec.Run.UID) }),
-		index(ctx, mgr, &task{}, byNode, unfinishedNode),
-		index(ctx, mgr, &corev1.Pod{}, byTask, podTask),
-		index(ctx, mgr, &corev1.Event{}, byTask, eventTask),
+		index(ctx, mgr, &task{}, byNode, whileAtWork(func(t *task) string { return t.Spec.NodeName })),
+		index(ctx, mgr, &task{}, byHost, whileAtWork(func(t *task) string { return attemptOf(&t.Status).Host })),
+		index(ctx, mgr, &task{}, byBacklog, backlogKey),
+		index(ctx, mgr, &batchv1.Job{}, byTask, taskLabel[*batchv1.Job]),
+		index(ctx, mgr, &corev1.Pod{}, byTask, taskLabel[*corev1.Pod]),
+		index(ctx, mgr, &corev1.Pod{}, byAgentNode, agentNode),
+		index(ctx, mgr, &corev1.Event{}, byJob, func(e *corev1.Event) string { return e.InvolvedObject.Name }),
 	); err != nil {
 		return err
 	}
 
 	cache := mgr.GetCache()
 	runMoved := predicate.TypedFuncs[*run]{UpdateFunc: func(e event.TypedUpdateEvent[*run]) bool {
-		return stageOf(e.ObjectOld) != stageOf(e.ObjectNew) || e.ObjectOld.UID != e.ObjectNew.UID
+		return stateOf(e.ObjectOld) != stateOf(e.ObjectNew) || e.ObjectOld.UID != e.ObjectNew.UID
 	}}
+	refusedTask := func(e *corev1.Event) string { return jobSuffix.ReplaceAllString(e.InvolvedObject.Name, "") }
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&task{}).
 		Owns(&batchv1.Job{}).
-		WatchesRawSource(source.Kind(cache, &corev1.Pod{}, taskNamed(r, podTask))).
-		WatchesRawSource(source.Kind(cache, &corev1.Event{}, taskNamed(r, eventTask))).
+		WatchesRawSource(source.Kind(cache, &corev1.Pod{}, taskNamed(r, taskLabel[*corev1.Pod]))).
+		WatchesRawSource(source.Kind(cache, &corev1.Pod{}, tasksBy(r, byNode, agentNode))).
+		WatchesRawSource(source.Kind(cache, &corev1.Event{}, taskNamed(r, refusedTask))).
 		WatchesRawSource(source.Kind(cache, &run{}, tasksBy(r, byRunUID, func(run *run) string { return string(run.UID) }), runMoved)).
 		WatchesRawSource(source.Kind(cache, &corev1.Node{}, tasksBy(r, byNode, (*corev1.Node).GetName), nodes.Changed())).
+		WatchesRawSource(source.Kind(cache, &corev1.Node{}, tasksBy(r, byHost, (*corev1.Node).GetName), nodes.Changed())).
 		// Any reconcile applies a new limit, even one for a Task that does not exist.
 		WatchesRawSource(source.Kind(cache, &v1alpha2.NodeObservability{}, taskNamed(r, (*v1alpha2.NodeObservability).GetName))).
 		WatchesRawSource(source.Func(func(_ context.Context, work workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
@@ -66,12 +75,16 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) err
 		Complete(r)
 }
 
-func unfinishedNode(t *task) string {
-	if t.Finished() {
-		return ""
+func whileAtWork(key func(*task) string) func(*task) string {
+	return func(t *task) string {
+		if t.Finished() && t.Status.Upload == nil {
+			return ""
+		}
+		return key(t)
 	}
-	return t.Spec.NodeName
 }
+
+func taskLabel[T client.Object](object T) string { return object.GetLabels()[v1alpha2.LabelTask] }
 
 func (r *Reconciler) request(name string) ctrl.Request {
 	return ctrl.Request{NamespacedName: client.ObjectKey{Namespace: r.Namespace, Name: name}}
@@ -89,6 +102,9 @@ func index[T client.Object](ctx context.Context, mgr ctrl.Manager, kind T, name 
 // taskNamed maps an object to the one Task that it names.
 func taskNamed[T client.Object](r *Reconciler, name func(T) string) handler.TypedEventHandler[T, ctrl.Request] {
 	return handler.TypedEnqueueRequestsFromMapFunc(func(_ context.Context, object T) []ctrl.Request {
+		if name(object) == "" {
+			return nil
+		}
 		return []ctrl.Request{r.request(name(object))}
 	})
 }

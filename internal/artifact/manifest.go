@@ -26,6 +26,8 @@ type Manifest struct {
 	Finished  time.Time `json:"finished"`
 	Request   Request   `json:"request"`
 	Versions  Versions  `json:"versions"`
+	// Relay is set if the kubelet was reached from elsewhere, through the API server.
+	Relay *Relay `json:"relay,omitempty"`
 	// Upload is where the folder is to be uploaded, if anywhere.
 	Upload *Destination `json:"upload,omitempty"`
 	// Outcome is Succeeded, Partial, Failed or Cancelled.
@@ -51,6 +53,14 @@ type Versions struct {
 	Kubelet string `json:"kubelet,omitempty"`
 	Runtime string `json:"runtime,omitempty"`
 	Kernel  string `json:"kernel,omitempty"`
+}
+
+// Relay tells how a node was collected from elsewhere.
+type Relay struct {
+	// Host is the node that did it, or empty for a user's own machine.
+	Host string `json:"host,omitempty"`
+	// Cause is why the node could not do it, unless the relay was asked for.
+	Cause *Problem `json:"cause,omitempty"`
 }
 
 // Destination is a place in a bucket. It holds no credential.

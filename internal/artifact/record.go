@@ -36,6 +36,8 @@ type NodeRecord struct {
 	Name string `json:"name"`
 	// Outcome is Pending, Running, Succeeded, Partial, Failed or Cancelled.
 	Outcome string `json:"outcome"`
+	// StoredOn is the node whose host directory has the files: this one, or its relay.
+	StoredOn string `json:"storedOn,omitempty"`
 	// Uploaded says that the node's folder is known to be whole in the bucket.
 	Uploaded bool      `json:"uploaded"`
 	Errors   []Problem `json:"errors,omitempty"`

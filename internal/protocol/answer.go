@@ -15,6 +15,8 @@ import (
 const (
 	// maxAnswerSize is half of what the kubelet keeps, as sidecars take a share.
 	maxAnswerSize = 2048
+	// MaxBacklog is how many earlier folders one runner uploads, so that its answer can name them all.
+	MaxBacklog = 48
 	// MaxDetail is the most of an underlying error that is passed on.
 	MaxDetail = 300
 )
@@ -28,6 +30,10 @@ type Answer struct {
 	Interrupted bool    `json:"interrupted,omitempty"`
 	Failures    []Fault `json:"failures,omitempty"`
 	Warnings    []Fault `json:"warnings,omitempty"`
+	// Uploaded says that the node's folder is whole in the bucket.
+	Uploaded bool `json:"uploaded,omitempty"`
+	// Backlog holds the FolderID of each earlier folder that the runner uploaded too.
+	Backlog []string `json:"backlog,omitempty"`
 }
 
 // Fault is a problem in short; Explain puts it into words.
@@ -73,8 +79,10 @@ func (a Answer) Encode() []byte {
 			a.Warnings = a.Warnings[:len(a.Warnings)-1]
 		case len(a.Failures) > 1:
 			a.Failures = a.Failures[:len(a.Failures)-1]
+		case len(a.Backlog) > 0:
+			a.Backlog = nil
 		default:
-			a.Failures = []Fault{{Reason: a.Failures[0].Reason, Daemon: a.Failures[0].Daemon}}
+			a.Failures = []Fault{{Reason: a.Failures[0].Reason}}
 		}
 	}
 }

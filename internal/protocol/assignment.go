@@ -4,6 +4,7 @@
 package protocol
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -22,6 +23,9 @@ const (
 	HostRoot           = "/host"
 	StorageDir         = "/artifacts"
 	CredentialsDir     = "/var/run/nodeobs/cluster"
+	// BucketKeysDir and BucketCADir hold the keys of a Secret and of a ConfigMap.
+	BucketKeysDir = "/var/run/nodeobs/bucket-keys"
+	BucketCADir   = "/var/run/nodeobs/bucket-ca"
 	// ScriptsDir holds each of the administrator's scripts under its name.
 	ScriptsDir    = "/var/run/nodeobs/scripts"
 	TokenFile     = "token"
@@ -31,6 +35,10 @@ const (
 const (
 	// collectMargin covers reaching the daemons, waiting for a busy profiler, and the snapshots.
 	collectMargin = 100 * time.Second
+	// UploadTimeout bounds the upload of a runner's own folder.
+	UploadTimeout = 10 * time.Minute
+	// BacklogTimeout bounds each pass over what earlier runners failed to upload.
+	BacklogTimeout = 30 * time.Second
 	// StopGrace is how long a runner has to save its work once it is told to stop.
 	StopGrace = 30 * time.Second
 )
@@ -43,12 +51,17 @@ func CollectTimeout(c *v1alpha2.Collection) time.Duration {
 
 // RunnerTimeout is the longest that a runner lives.
 func RunnerTimeout(plan *v1alpha2.Plan) time.Duration {
-	return CollectTimeout(&plan.Collection) + StopGrace
+	timeout := CollectTimeout(&plan.Collection) + StopGrace
+	if plan.Storage.S3 != nil {
+		timeout += UploadTimeout + 2*BacklogTimeout
+	}
+	return timeout
 }
 
 // Assignment is one node's work.
 type Assignment struct {
 	Version    int                      `json:"v"`
+	ClusterID  string                   `json:"clusterID,omitempty"`
 	Run        artifact.Run             `json:"run"`
 	Node       Node                     `json:"node"`
 	Collection v1alpha2.Collection      `json:"collection"`
@@ -56,17 +69,33 @@ type Assignment struct {
 	Runtime    v1alpha2.RuntimeSettings `json:"runtime,omitzero"`
 	// NotAfter is when the manager gives the node up. A runner must not start later.
 	NotAfter time.Time `json:"notAfter,omitzero"`
+	// Relay is set for a runner that is not on the node.
+	Relay *artifact.Relay `json:"relay,omitempty"`
+	// UploadOnly asks for the upload of what an earlier runner collected.
+	UploadOnly bool `json:"uploadOnly,omitempty"`
 }
 
 // Node is what the Node object says about itself.
-type Node struct {
-	Name string `json:"name"`
-	// KubeletAddress is a host and a port.
-	KubeletAddress string `json:"kubeletAddress,omitempty"`
-	KubeletVersion string `json:"kubeletVersion,omitempty"`
-	// RuntimeVersion is like containerd://1.7.2.
-	RuntimeVersion string `json:"runtimeVersion,omitempty"`
+type Node = v1alpha2.NodeFacts
+
+// AssignmentOf returns a Task's work.
+func AssignmentOf(task *v1alpha2.NodeObservabilityTask, node Node, notAfter time.Time) Assignment {
+	plan := &task.Spec.Plan
+	node.Name = task.Spec.NodeName
+	return Assignment{
+		Version: Version, ClusterID: plan.ClusterID, Run: RunOf(&task.Spec.Run), Node: node,
+		Collection: plan.Collection, Storage: plan.Storage, Runtime: plan.Runtime, NotAfter: notAfter.UTC(),
+	}
 }
+
+// Folder returns the node's folder, relative to the storage root.
+func (a *Assignment) Folder() string { return artifact.NodeFolder(a.Run.Folder(), a.Node.Name) }
+
+// NodeLabel returns the value of v1alpha2.LabelNode for a node.
+func NodeLabel(node string) string { return fmt.Sprintf("%.20x", sha256.Sum256([]byte(node))) }
+
+// FolderID names a node's folder in few bytes, among those of one host.
+func FolderID(folder string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(folder))) }
 
 // RunOf returns the identity under which a Run's files are stored.
 func RunOf(ref *v1alpha2.RunReference) artifact.Run {

@@ -37,6 +37,7 @@ func RecordOf(run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.NodeObservabi
 			Name:     task.Spec.NodeName,
 			Outcome:  string(task.Outcome()),
 			Uploaded: meta.IsStatusConditionTrue(task.Status.Conditions, v1alpha2.ConditionUploaded),
+			StoredOn: task.StoredOn(),
 			Errors:   recorded(task.Status.Failures),
 			Warnings: recorded(task.Status.Warnings),
 		})

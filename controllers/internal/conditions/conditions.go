@@ -31,11 +31,16 @@ func (w Writer) Set(kind string, holds bool, reason v1alpha2.Reason, message str
 	w.set(kind, status, string(reason), message)
 }
 
+// SetUnknown sets a condition that is yet to be decided.
+func (w Writer) SetUnknown(kind string, reason v1alpha2.Reason, message string) {
+	w.set(kind, metav1.ConditionUnknown, string(reason), message)
+}
+
 // SetOutcome sets Finished and Succeeded.
 func (w Writer) SetOutcome(outcome v1alpha2.Outcome, message string) {
 	if !outcome.Final() {
 		w.Set(v1alpha2.ConditionFinished, false, v1alpha2.ReasonProgressing, "")
-		w.set(v1alpha2.ConditionSucceeded, metav1.ConditionUnknown, string(outcome), message)
+		w.SetUnknown(v1alpha2.ConditionSucceeded, v1alpha2.Reason(outcome), message)
 		return
 	}
 	w.Set(v1alpha2.ConditionFinished, true, v1alpha2.ReasonFinished, "")

@@ -5,16 +5,22 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net"
 	"slices"
+	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 )
 
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch
+
+const defaultKubeletPort = 10250
 
 // List returns the cached nodes, which the caller must not change.
 func List(ctx context.Context, cache client.Reader) ([]corev1.Node, error) {
@@ -23,18 +29,34 @@ func List(ctx context.Context, cache client.Reader) ([]corev1.Node, error) {
 	return list.Items, err
 }
 
+// podless are the Linux nodes that run no privileged pod, by the label that gives them away.
+var podless = []struct{ label, value, kind string }{
+	{"eks.amazonaws.com/compute-type", "fargate", "a Fargate node"},
+	{"type", "virtual-kubelet", "a virtual kubelet"},
+}
+
 // Unsupported says what a node is if it cannot run a privileged Linux pod, and else nothing.
 func Unsupported(node *corev1.Node) string {
-	switch os := cmp.Or(node.Status.NodeInfo.OperatingSystem, node.Labels[corev1.LabelOSStable], "linux"); {
-	case os != "linux":
+	if os := cmp.Or(node.Status.NodeInfo.OperatingSystem, node.Labels[corev1.LabelOSStable], "linux"); os != "linux" {
 		return "a " + os + " node"
-	case node.Labels["eks.amazonaws.com/compute-type"] == "fargate":
-		return "a Fargate node"
-	case node.Labels["type"] == "virtual-kubelet":
-		return "a virtual kubelet"
-	default:
-		return ""
 	}
+	for _, p := range podless {
+		if node.Labels[p.label] == p.value {
+			return p.kind
+		}
+	}
+	return ""
+}
+
+// SupportedAffinity keeps a DaemonSet off the nodes that are Unsupported.
+func SupportedAffinity() *corev1.Affinity {
+	rules := []corev1.NodeSelectorRequirement{{Key: corev1.LabelOSStable, Operator: corev1.NodeSelectorOpIn, Values: []string{"linux"}}}
+	for _, p := range podless {
+		rules = append(rules, corev1.NodeSelectorRequirement{Key: p.label, Operator: corev1.NodeSelectorOpNotIn, Values: []string{p.value}})
+	}
+	return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: rules}}},
+	}}
 }
 
 // Ready returns the node's Ready condition. Unknown means that its kubelet is silent.
@@ -44,6 +66,29 @@ func Ready(node *corev1.Node) corev1.NodeCondition {
 		return corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, Message: "it has never reported"}
 	}
 	return node.Status.Conditions[i]
+}
+
+// Usable reports whether a node can be expected to run a Job.
+func Usable(node *corev1.Node) bool {
+	return Unsupported(node) == "" && Ready(node).Status == corev1.ConditionTrue
+}
+
+// Facts returns what a runner needs to know of a node.
+func Facts(node *corev1.Node) v1alpha2.NodeFacts {
+	host := "127.0.0.1"
+	for _, address := range node.Status.Addresses {
+		if address.Type == corev1.NodeInternalIP {
+			host = address.Address
+			break
+		}
+	}
+	port := cmp.Or(int(node.Status.DaemonEndpoints.KubeletEndpoint.Port), defaultKubeletPort)
+	return v1alpha2.NodeFacts{
+		Name:           node.Name,
+		KubeletAddress: net.JoinHostPort(host, strconv.Itoa(port)),
+		KubeletVersion: node.Status.NodeInfo.KubeletVersion,
+		RuntimeVersion: node.Status.NodeInfo.ContainerRuntimeVersion,
+	}
 }
 
 // Changed passes the events that matter here, and so drops heartbeats.

@@ -33,9 +33,14 @@ func Read(ctx context.Context, reader client.Reader) (Settings, error) {
 
 // Reach returns the selector for the nodes that Runs may use.
 func Reach(spec *v1alpha2.NodeObservabilitySpec) (labels.Selector, error) {
-	selector, err := labels.ValidatedSelectorFromSet(spec.NodeSelector)
-	if err != nil {
-		return nil, fmt.Errorf("the NodeObservability's spec.nodeSelector is invalid: %w", err)
+	selector := labels.Everything()
+	for _, set := range []labels.Set{spec.NodeSelector, spec.Labels} {
+		valid, err := labels.ValidatedSelectorFromSet(set)
+		if err != nil {
+			return nil, fmt.Errorf("the NodeObservability's spec.nodeSelector is invalid: %w", err)
+		}
+		requirements, _ := valid.Requirements()
+		selector = selector.Add(requirements...)
 	}
 	return selector, nil
 }

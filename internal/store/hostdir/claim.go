@@ -27,6 +27,8 @@ type claim struct {
 	Size int64 `json:"size"`
 	// Written is when the runner last recorded Size.
 	Written time.Time `json:"written"`
+	// Pending means that the folder has yet to be uploaded, and so must stay.
+	Pending bool `json:"pending,omitempty"`
 }
 
 func claimFile(folder string) string {
@@ -58,18 +60,25 @@ func (d *Dir) claims() ([]claim, error) {
 		if !entry.Type().IsRegular() {
 			continue
 		}
-		name := path.Join(claimsDir, entry.Name())
-		data, err := d.root.ReadFile(name)
-		if err != nil {
-			return nil, err
-		}
-		var c claim
-		if json.Unmarshal(data, &c) == nil && claimFile(c.Folder) == name && artifact.CheckPath(c.Folder) == nil {
+		switch c, err := d.readClaim(path.Join(claimsDir, entry.Name())); {
+		case err == nil:
 			claims = append(claims, c)
+		case !errors.Is(err, errNotClaim):
+			return nil, err
 		}
 	}
 	slices.SortFunc(claims, func(a, b claim) int { return a.Written.Compare(b.Written) })
 	return claims, nil
+}
+
+var errNotClaim = errors.New("not a folder's record")
+
+func (d *Dir) readClaim(name string) (c claim, err error) {
+	data, err := d.root.ReadFile(name)
+	if err == nil && (json.Unmarshal(data, &c) != nil || claimFile(c.Folder) != name || artifact.CheckPath(c.Folder) != nil) {
+		err = errNotClaim
+	}
+	return c, err
 }
 
 // inUse reports whether a folder's runner is alive.

@@ -33,6 +33,9 @@ type Limits struct {
 	MaxSize int64
 	// MaxAge is how long a folder stays after it was last written.
 	MaxAge time.Duration
+	// MaxPending, if set, is the most that the new folder and those awaiting upload
+	// may take together.
+	MaxPending int64
 	// KeepOthers forbids removing anything, and applies MaxSize to the new folder
 	// alone. It is for callers who do not know the administrator's limits.
 	KeepOthers bool
@@ -72,7 +75,7 @@ func (d *Dir) Claim(folder string) (*Folder, error) {
 		if err := d.prepare(); err != nil {
 			return err
 		}
-		if _, err := d.root.Lstat(claimFile(folder)); err == nil {
+		if d.Claimed(folder) {
 			return ErrClaimed
 		}
 		return f.create()
@@ -81,6 +84,12 @@ func (d *Dir) Claim(folder string) (*Folder, error) {
 		return nil, err
 	}
 	return f, nil
+}
+
+// Claimed reports whether a runner has taken the folder.
+func (d *Dir) Claimed(folder string) bool {
+	_, err := d.root.Lstat(claimFile(folder))
+	return err == nil
 }
 
 // AwaitManifest waits until a folder's runner has ended, and returns its manifest.

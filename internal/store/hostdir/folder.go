@@ -30,6 +30,7 @@ type Folder struct {
 	mu       sync.Mutex
 	used     int64
 	reserved int64
+	pending  bool
 	files    map[string]artifact.File
 }
 
@@ -95,6 +96,11 @@ func (f *Folder) Seal(manifest *artifact.Manifest, log []byte) error {
 	if err != nil {
 		return err
 	}
+	if manifest.Upload != nil {
+		if err := f.holdForUpload(); err != nil {
+			return err
+		}
+	}
 	// The other files' names must be on disk before the manifest vouches for them.
 	if err := f.syncDirs(); err != nil {
 		return err
@@ -154,7 +160,7 @@ func (f *Folder) add(file artifact.File) {
 }
 
 func (f *Folder) recordSize(size int64) error {
-	return claim{Folder: f.path, Size: size, Written: time.Now().UTC()}.save(f.record)
+	return claim{Folder: f.path, Size: size, Written: time.Now().UTC(), Pending: f.pending}.save(f.record)
 }
 
 func (f *Folder) syncDirs() error {
@@ -166,7 +172,7 @@ func (f *Folder) syncDirs() error {
 		if err != nil {
 			return err
 		}
-		return errors.Join(dir.Sync(), dir.Close())
+		return errors.Join(syncDir(dir), dir.Close())
 	})
 }
 

@@ -1,6 +1,7 @@
 package hostdir
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"syscall"
@@ -42,9 +43,16 @@ func (d *Dir) makeRoom(folder string, need int64) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	var used int64
+	var used, pending int64
 	for _, c := range others {
-		used += c.Size
+		if used += c.Size; c.Pending {
+			pending += c.Size
+		}
+	}
+	ceiling := cmp.Or(d.limits.MaxPending, d.limits.MaxSize)
+	if pending > 0 && pending+need > ceiling {
+		return 0, fmt.Errorf("%w: %s of the %s that this run may count on waits to be uploaded, and is never pruned; mend the bucket first",
+			ErrFull, Size(pending), Size(ceiling))
 	}
 
 	want := need + d.step()
@@ -53,13 +61,13 @@ func (d *Dir) makeRoom(folder string, need int64) (int64, error) {
 		if used+want <= d.limits.MaxSize {
 			break
 		}
-		if !d.inUse(c.Folder) {
+		if !c.Pending && !d.inUse(c.Folder) {
 			victims, used = append(victims, c), used-c.Size
 		}
 	}
 	// Nothing is removed for a write that cannot succeed anyway.
 	if used+need > d.limits.MaxSize {
-		return 0, fmt.Errorf("%w: runs in progress hold %s of the %s of maxSize", ErrFull, Size(used), Size(d.limits.MaxSize))
+		return 0, fmt.Errorf("%w: runs in progress or awaiting upload hold %s of the %s of maxSize", ErrFull, Size(used), Size(d.limits.MaxSize))
 	}
 	for _, c := range victims {
 		if err := d.remove(c); err != nil {
@@ -83,7 +91,7 @@ func (d *Dir) expire(keep string) ([]claim, error) {
 		if c.Folder == keep {
 			continue
 		}
-		stale := time.Since(c.Written) > d.limits.MaxAge || d.gone(c.Folder)
+		stale := !c.Pending && time.Since(c.Written) > d.limits.MaxAge || d.gone(c.Folder)
 		if !stale || d.inUse(c.Folder) {
 			rest = append(rest, c)
 		} else if err := d.remove(c); err != nil {

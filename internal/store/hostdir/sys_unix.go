@@ -22,6 +22,8 @@ func lockedByOther(file *os.File) bool {
 	return unix.Flock(int(file.Fd()), unix.LOCK_SH|unix.LOCK_NB) != nil
 }
 
+func syncDir(dir *os.File) error { return dir.Sync() }
+
 func diskSpace(dir string) (free, total int64, err error) {
 	var stat unix.Statfs_t
 	if err := unix.Statfs(dir, &stat); err != nil {

@@ -1,11 +1,10 @@
-package task
+package nodepod
 
 import (
 	"fmt"
 	"testing"
 
 	. "github.com/onsi/gomega"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -24,12 +23,4 @@ func TestADefaultNeverPutsARequestOverItsLimit(t *testing.T) {
 		got := resources(own)
 		NewWithT(t).Expect(fmt.Sprint(got.Requests.Memory(), got.Limits.Memory())).To(Equal(want))
 	}
-}
-
-func TestKubeletAddress(t *testing.T) {
-	g, node := NewWithT(t), &corev1.Node{}
-	g.Expect(describeNode(node).KubeletAddress).To(Equal("127.0.0.1:10250"))
-	node.Status.DaemonEndpoints.KubeletEndpoint.Port = 20250
-	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeHostName, Address: "a"}, {Type: corev1.NodeInternalIP, Address: "2001:db8::1"}}
-	g.Expect(describeNode(node).KubeletAddress).To(Equal("[2001:db8::1]:20250"))
 }

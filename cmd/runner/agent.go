@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
+
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/runner"
+	"github.com/nodeobs/node-observability-operator/runner/agent"
+)
+
+func agentCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    "agent",
+		Short:  "Stay on the node, and carry out the Tasks that the operator offers",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			env, log := podEnvironment(cmd), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			resident := agent.Agent{
+				Namespace: os.Getenv("POD_NAMESPACE"), Node: os.Getenv("NODE_NAME"), Pod: os.Getenv("POD_NAME"), Log: log,
+				Run: func(ctx context.Context, assignment *protocol.Assignment) protocol.Answer {
+					answer := runner.Run(ctx, assignment, env)
+					if err := agent.Link("/", env.StorageDir, assignment); err != nil {
+						log.Warn("Cannot link the files for retrieval by exec", "error", err)
+					}
+					return answer
+				},
+			}
+			if resident.Namespace == "" || resident.Node == "" || resident.Pod == "" || env.Kubelet.APIServer == "" {
+				return errors.New("the agent runs only in the operator's DaemonSet; by hand, use runner collect")
+			}
+			return resident.Serve(cmd.Context(), &rest.Config{
+				Host:            env.Kubelet.APIServer,
+				BearerTokenFile: env.Kubelet.TokenFile,
+				TLSClientConfig: rest.TLSClientConfig{CAFile: env.Kubelet.CAFile},
+			})
+		},
+	}
+}

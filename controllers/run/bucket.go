@@ -1,0 +1,168 @@
+package run
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/buckets"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/conditions"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
+)
+
+const (
+	publishTimeout = 10 * time.Second
+	// outagePatience is how long a Run that is otherwise whole waits to write its run.json.
+	outagePatience = time.Minute
+	// unrecorded is in status.recorded when the first run.json could not be written.
+	unrecorded = "none"
+)
+
+// bucketPlan returns the plan if it has a bucket. It is a Task's copy, as the
+// manager sends its credentials wherever the plan says.
+func (c census) bucketPlan() *v1alpha2.Plan {
+	if len(c.tasks) == 0 || c.tasks[0].Spec.Plan.Storage.S3 == nil {
+		return nil
+	}
+	return &c.tasks[0].Spec.Plan
+}
+
+// publish writes run.json for a status, unless the bucket has that already.
+func (r *Reconciler) publish(ctx context.Context, run *v1alpha2.NodeObservabilityRun, status *v1alpha2.RunStatus, plan *v1alpha2.Plan, tasks []task) error {
+	record := protocol.RecordOf(&v1alpha2.NodeObservabilityRun{ObjectMeta: run.ObjectMeta, Spec: run.Spec, Status: *status}, tasks)
+	record.ClusterID = plan.ClusterID
+	encoded, err := json.Marshal(record)
+	digest := fmt.Sprintf("%.8x", sha256.Sum256(encoded))
+	if err != nil || digest == status.Recorded {
+		return err
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
+	defer cancel()
+	current, err := settings.Read(ctx, r.Client)
+	if err != nil {
+		return err
+	}
+	s3 := plan.Storage.S3.WithAccessOf(current.Storage.S3)
+	store, err := buckets.Opener{Live: r.Live, Namespace: r.Namespace}.Open(ctx, s3, s3.CredentialsSecret)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	if err := store.PutRecord(ctx, record); err != nil {
+		return err
+	}
+	status.Recorded = digest
+	return nil
+}
+
+// tryToPublish is publish where a fault must not hold the Run up.
+func (r *Reconciler) tryToPublish(ctx context.Context, run *v1alpha2.NodeObservabilityRun, status *v1alpha2.RunStatus, plan *v1alpha2.Plan, tasks []task) {
+	if plan.Storage.S3 == nil {
+		return
+	}
+	if err := r.publish(ctx, run, status, plan, tasks); err != nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot write run.json")
+		status.Recorded = unrecorded
+	}
+}
+
+// finishWithBucket ends a Run once run.json is in the bucket, so that whoever waits
+// for Finished finds it there. Without it, the Run is no success.
+func (r *Reconciler) finishWithBucket(ctx context.Context, run *v1alpha2.NodeObservabilityRun, status *v1alpha2.RunStatus, seen census) (time.Time, error) {
+	err := r.publish(ctx, run, status, seen.bucketPlan(), seen.tasks)
+	now := r.Clock.Now()
+	if err != nil && len(failedUploads(seen.tasks)) == 0 {
+		last := slices.MaxFunc(seen.tasks, func(a, b task) int { return a.Status.FinishedTimestamp.Compare(b.Status.FinishedTimestamp.Time) })
+		if bucket.Transient(err) && now.Before(last.Status.FinishedTimestamp.Add(outagePatience)) {
+			return now.Add(2 * time.Second), nil
+		}
+		failRecord(status, run.Generation, err, now)
+	}
+	reportUploads(status, run, seen.tasks, err, now)
+	return retryAt(status, err, now), r.record(ctx, run, status)
+}
+
+// followUploads keeps Uploaded and run.json true after the end, until all is uploaded.
+func (r *Reconciler) followUploads(ctx context.Context, run *v1alpha2.NodeObservabilityRun) (recheck time.Time, err error) {
+	status := run.Status.DeepCopy()
+	if uploaded := meta.FindStatusCondition(status.Conditions, v1alpha2.ConditionUploaded); uploaded != nil && uploaded.Status != metav1.ConditionTrue {
+		seen, err := r.takeCensus(ctx, run)
+		if err != nil {
+			return time.Time{}, err
+		}
+		if plan := seen.bucketPlan(); plan != nil {
+			var fault error
+			if !uploading(run, seen.tasks) {
+				fault = r.publish(ctx, run, status, plan, seen.tasks)
+			}
+			reportUploads(status, run, seen.tasks, fault, r.Clock.Now())
+			recheck = retryAt(status, fault, r.Clock.Now())
+		}
+	}
+	return recheck, r.record(ctx, run, status)
+}
+
+// retryAt backs off with the age of the Run, which a restart does not reset.
+func retryAt(status *v1alpha2.RunStatus, fault error, now time.Time) time.Time {
+	if fault == nil {
+		return time.Time{}
+	}
+	return now.Add(min(max(now.Sub(status.FinishedTimestamp.Time), 10*time.Second), time.Hour))
+}
+
+// uploading reports whether a Task is uploading again, or has yet to learn that it should.
+func uploading(run *v1alpha2.NodeObservabilityRun, tasks []task) bool {
+	return slices.ContainsFunc(tasks, func(t task) bool {
+		return t.Status.Upload != nil ||
+			meta.IsStatusConditionFalse(t.Status.Conditions, v1alpha2.ConditionUploaded) && t.Status.UploadAttempt < run.Spec.UploadAttempt
+	})
+}
+
+// failedUploads returns the message of each node whose files are not in the bucket.
+func failedUploads(tasks []task) (messages []string) {
+	for _, t := range inOrderOfFinish(tasks) {
+		if c := meta.FindStatusCondition(t.Status.Conditions, v1alpha2.ConditionUploaded); c != nil && c.Status == metav1.ConditionFalse {
+			messages = append(messages, c.Message)
+		}
+	}
+	return messages
+}
+
+func reportUploads(status *v1alpha2.RunStatus, run *v1alpha2.NodeObservabilityRun, tasks []task, recordFault error, now time.Time) {
+	write := conditions.For(&status.Conditions, run.Generation, now)
+	switch failed := failedUploads(tasks); {
+	case uploading(run, tasks):
+		write.SetUnknown(v1alpha2.ConditionUploaded, v1alpha2.ReasonProgressing, "Uploading again.")
+	case len(failed) > 0:
+		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed,
+			fmt.Sprintf("The upload from %s failed. %s", countOf(int32(len(failed)), "node"), failed[0]))
+	case recordFault != nil:
+		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed, recordProblem(recordFault).Message)
+	default:
+		write.Set(v1alpha2.ConditionUploaded, true, v1alpha2.ReasonUploaded, "The files are in "+status.Output+".")
+	}
+}
+
+func failRecord(status *v1alpha2.RunStatus, generation int64, fault error, now time.Time) {
+	problem := recordProblem(fault)
+	status.Failures = appendUpTo(maxProblems, status.Failures, *problem)
+	if meta.IsStatusConditionTrue(status.Conditions, v1alpha2.ConditionSucceeded) {
+		conditions.For(&status.Conditions, generation, now).SetOutcome(v1alpha2.OutcomePartial, describe(status.Counts)+" "+problem.Message)
+	}
+}
+
+func recordProblem(fault error) *v1alpha2.Problem {
+	return problemf(v1alpha2.ReasonUploadFailed,
+		"The manager cannot write run.json: %s. It keeps trying; see the NodeObservability's StorageReady condition.", excerpt(fault.Error()))
+}

@@ -1,0 +1,197 @@
+package task
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+)
+
+const (
+	// pullPatience lets the kubelet try an image pull again before we give up.
+	pullPatience = 30 * time.Second
+	// notReadyPatience is the chance that a NotReady node gets while its kubelet is
+	// alive. One whose network plugin is down still starts a pod on the host network.
+	notReadyPatience = 20 * time.Second
+	// reportLag is how long a kubelet may take to report that a pod has ended.
+	reportLag = 20 * time.Second
+	// stopDeadlineSeconds is a pod deadline that has always passed.
+	stopDeadlineSeconds = 1
+
+	startingMessage = "Waiting for its pod to start."
+)
+
+func (d *decision) beginJob() *verdict {
+	a := d.attempt()
+	switch {
+	case d.host == nil && a.Host == "":
+		return because(noRelayHost(d.task.Spec.NodeName))
+	case d.host == nil:
+		return because(nodeGone(a.Host))
+	case d.hostIs(corev1.ConditionUnknown):
+		return &verdict{problem: nodeNotReady(d.host), relayable: true}
+	}
+	patience := d.plan().StartTimeout.Duration
+	if d.hostIs(corev1.ConditionFalse) {
+		patience = min(patience, notReadyPatience)
+	}
+	d.action = createJob
+	d.noteJob(d.host.Name)
+	d.stampOnce(&a.StartTimestamp, 0)
+	d.stampOnce(&a.NotAfter, patience)
+	d.report(v1alpha2.OutcomePending, startingMessage)
+	return nil
+}
+
+// afterCreate takes in how creating the Job went, and returns an error to try again.
+func (d *decision) afterCreate(err error) error {
+	switch a := d.attempt(); {
+	case err == nil:
+		a.Job = jobName(d.task)
+		d.passed(a.NotAfter.Time)
+	case requeue.Refused(err) || d.now.After(a.NotAfter.Time):
+		d.settle(because(admissionDenied(d.task.Namespace, a.Host, err.Error())))
+	default:
+		return fmt.Errorf("creating the Job: %w", err)
+	}
+	return nil
+}
+
+func (d *decision) noteJob(host string) {
+	a := d.attempt()
+	a.Host, a.Executor = host, v1alpha2.ExecutorJob
+	if d.status.Upload == nil && relayed(d.task) {
+		a.Executor = v1alpha2.ExecutorRelay
+	}
+}
+
+func (d *decision) followJob() *verdict {
+	a := d.attempt()
+	if a.Job == "" { // We crashed before we could record it.
+		a.Job, a.StartTimestamp = d.job.Name, new(d.job.CreationTimestamp)
+		a.NotAfter = new(metav1.NewTime(a.StartTimestamp.Add(d.plan().StartTimeout.Duration + time.Second)))
+		d.noteJob(d.job.Spec.Template.Spec.NodeName)
+	}
+	v := d.judgeJob(runnerState(d.pod))
+	if d.pod != nil && (v != nil || a.RunningTimestamp != nil) {
+		a.Pod = &v1alpha2.AgentPod{Name: d.pod.Name, IP: d.pod.Status.HostIP}
+	}
+	return v
+}
+
+func (d *decision) judgeJob(state corev1.ContainerState) *verdict {
+	a := d.attempt()
+	deleted := d.job == nil || d.job.DeletionTimestamp != nil
+	switch {
+	case state.Terminated != nil && everRan(state.Terminated):
+		return d.readAnswer(state.Terminated.Message, func(answered bool) v1alpha2.Problem {
+			if deleted {
+				return jobDeleted(a)
+			}
+			return runnerDied(a.Host, causeOfDeath(d.pod, state.Terminated, answered))
+		})
+	case deleted:
+		return because(jobDeleted(a))
+	case d.host == nil:
+		return because(nodeGone(a.Host))
+	case d.podLost():
+		return because(runnerDied(a.Host, "its pod was deleted"))
+	case state.Running != nil || a.RunningTimestamp != nil:
+		// The runner goes on without its kubelet, which may yet return to report it.
+		v := d.followRunner(d.plan().Collection.Duration.Duration, reportLag)
+		if deadline := d.pod.Spec.ActiveDeadlineSeconds; a.StopTimestamp != nil && (deadline == nil || *deadline > stopDeadlineSeconds) {
+			d.action = stopPod
+		}
+		return v
+	case d.cancelled():
+		return because(cancelledUnstarted(d.task.Spec.NodeName))
+	default:
+		return d.awaitPod(state)
+	}
+}
+
+func (d *decision) awaitPod(state corev1.ContainerState) *verdict {
+	a := d.attempt()
+	d.stampOnce(&a.StartTimestamp, 0)
+	d.stampOnce(&a.NotAfter, 0)
+	late := d.passed(a.NotAfter.Time)
+	waited := func(patience time.Duration) bool { return late || d.passed(a.StartTimestamp.Add(patience)) }
+	pull := pullFailureOf(state)
+	switch {
+	case d.pod != nil && d.pod.Status.Phase == corev1.PodFailed && d.pod.Status.Reason != "DeadlineExceeded":
+		return &verdict{problem: podRejected(d.pod), relayable: true}
+	case lastingRefusal(d.refusal), d.refusal != "" && late:
+		return because(admissionDenied(d.task.Namespace, a.Host, d.refusal))
+	case pull == pullHopeless, pull == pullFailing && waited(pullPatience):
+		return because(imagePullFailed(a.Host, d.plan().Image, state.Waiting))
+	case late && !d.hostIs(corev1.ConditionTrue):
+		return &verdict{problem: nodeNotReady(d.host), relayable: true}
+	case late:
+		// With no pod the fault is the control plane's, and a relay would fare no better.
+		return &verdict{problem: podNotStarted(a, d.pod, state), relayable: d.pod != nil}
+	case !d.mayRelay() && !d.hostIs(corev1.ConditionTrue) && waited(notReadyPatience):
+		// A relay waits until notAfter instead: a deleted pod can still start when its runtime thaws.
+		return because(nodeNotReady(d.host))
+	default:
+		d.report(v1alpha2.OutcomePending, startingMessage)
+		return nil
+	}
+}
+
+// followRunner waits for an answer. A runner that is overdue is first told to stop,
+// which also leaves time for an answer that an API server outage held up. The
+// arguments take the place of its time limit and its grace while its node is silent.
+func (d *decision) followRunner(silentLimit, silentGrace time.Duration) *verdict {
+	a := d.attempt()
+	d.stampOnce(&a.RunningTimestamp, 0)
+	d.report(v1alpha2.OutcomeRunning, "Collecting.")
+
+	limit, grace := protocol.RunnerTimeout(d.plan()), protocol.StopGrace+reportLag
+	if d.hostIs(corev1.ConditionUnknown) {
+		limit, grace = silentLimit, silentGrace
+	}
+	if a.StopTimestamp == nil && !d.cancelled() && !d.passed(a.RunningTimestamp.Add(limit)) {
+		return nil
+	}
+	d.stampOnce(&a.StopTimestamp, 0)
+	switch {
+	case !d.passed(a.StopTimestamp.Add(grace)):
+		return nil
+	case d.cancelled():
+		return because(cancelledUnanswered(a.Host))
+	case !d.hostIs(corev1.ConditionTrue):
+		return because(nodeNotReady(d.host))
+	default:
+		return because(runnerDied(a.Host, "it gave no answer in time"))
+	}
+}
+
+// readAnswer takes in what a runner said. cause tells why it did not finish, unless the Run was cancelled.
+func (d *decision) readAnswer(message string, cause func(answered bool) v1alpha2.Problem) *verdict {
+	d.stampOnce(&d.attempt().RunningTimestamp, 0)
+	answer, err := protocol.DecodeAnswer(message)
+	v := &verdict{answer: *cmp.Or(answer, &protocol.Answer{})}
+	switch {
+	case err == nil && !answer.Interrupted:
+		// A runner that started too late did nothing.
+		if len(answer.Failures) == 1 && answer.Failures[0].Reason == v1alpha2.ReasonPodNotStarted {
+			return &verdict{problem: problemsOf(answer.Failures, d.attempt().Host)[0], relayable: true}
+		}
+	case d.cancelled():
+		v.problem = cancelledWith(d.task.Spec.NodeName, v.answer.Collected)
+	default:
+		v.problem = cause(err == nil)
+	}
+	return v
+}
+
+func (d *decision) hostIs(ready corev1.ConditionStatus) bool {
+	return nodes.Ready(d.host).Status == ready
+}

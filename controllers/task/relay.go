@@ -1,0 +1,46 @@
+package task
+
+import (
+	"hash/fnv"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
+)
+
+// relayed reports whether the Task is collected from another node.
+func relayed(t *task) bool {
+	return t.Status.Executor == v1alpha2.ExecutorRelay || t.Spec.Plan.Executor == v1alpha2.ExecutorRelay
+}
+
+// mayRelay reports whether a relay is still to be tried, and would get anything that was asked for.
+func (d *decision) mayRelay() bool {
+	return d.plan().Executor == v1alpha2.ExecutorAuto && !relayed(d.task) && !d.task.Finished() && !d.cancelled() &&
+		slices.Contains(d.plan().Collection.Targets, v1alpha2.TargetKubelet)
+}
+
+// relayHost picks another node that is Ready and within the administrator's reach,
+// or nil. The pick follows from the Task's name, which spreads relays over the fleet.
+func relayHost(t *task, all []corev1.Node, config *v1alpha2.NodeObservabilitySpec) (host *corev1.Node) {
+	reach, err := settings.Reach(config)
+	if err != nil {
+		return nil
+	}
+	var best uint64
+	for i := range all {
+		node := &all[i]
+		if node.Name == t.Spec.NodeName || !nodes.Usable(node) || !reach.Matches(labels.Set(node.Labels)) {
+			continue
+		}
+		lot := fnv.New64a()
+		lot.Write([]byte(node.Name + "/" + t.Name))
+		if host == nil || lot.Sum64() < best {
+			host, best = node, lot.Sum64()
+		}
+	}
+	return host
+}

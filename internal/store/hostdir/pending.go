@@ -1,0 +1,49 @@
+package hostdir
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+)
+
+// holdForUpload keeps the folder from being pruned until Release is called.
+func (f *Folder) holdForUpload() error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.pending = true
+	return f.dir.locked(func() error { return f.recordSize(f.reserved) })
+}
+
+// Backlog returns the closed folders that await upload, oldest first, and their size.
+func (d *Dir) Backlog() (folders []string, size int64, err error) {
+	err = d.locked(func() error {
+		claims, err := d.claims()
+		for _, c := range claims {
+			if c.Pending && !d.inUse(c.Folder) {
+				folders, size = append(folders, c.Folder), size+c.Size
+			}
+		}
+		return err
+	})
+	if errors.Is(err, fs.ErrNotExist) { // Nothing has run here yet.
+		err = nil
+	}
+	return folders, size, err
+}
+
+// Release lets a closed folder be pruned like any other, now that it is uploaded or
+// never can be.
+func (d *Dir) Release(folder string) error {
+	return d.locked(func() error {
+		c, err := d.readClaim(claimFile(folder))
+		if err != nil {
+			return err
+		}
+		record, err := d.root.OpenFile(claimFile(folder), os.O_WRONLY, 0)
+		if err != nil {
+			return err
+		}
+		c.Pending = false
+		return errors.Join(c.save(record), record.Close())
+	})
+}

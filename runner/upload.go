@@ -1,0 +1,164 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
+	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
+)
+
+// uploadGrace is how long an upload goes on after the runner is told to stop. With
+// the closing readings, it fits in protocol.StopGrace.
+const uploadGrace = 15 * time.Second
+
+var errNoManifest = errors.New("the node has no whole folder for this run: its runner died, or the folder was removed")
+
+// uploader copies sealed folders from the host directory to their buckets.
+type uploader struct {
+	a   *protocol.Assignment
+	env Environment
+	dir *hostdir.Dir
+	log *slog.Logger
+	// cleared are the earlier folders that it has uploaded.
+	cleared []string
+}
+
+func newUploader(a *protocol.Assignment, env Environment, dir *hostdir.Dir) *uploader {
+	return &uploader{a: a, env: env, dir: dir, log: slog.New(slog.NewTextHandler(env.Log, nil))}
+}
+
+// around runs collect, and then uploads its folder and what earlier runners left.
+// The backlog goes first only where it has crowded the directory.
+func (u *uploader) around(ctx context.Context, crowded int64, collect func() protocol.Answer) (answer protocol.Answer) {
+	if !u.a.UploadOnly {
+		if _, size, _ := u.dir.Backlog(); size >= crowded {
+			u.clearBacklog(ctx)
+		}
+		answer = collect()
+	}
+
+	uploading, cancel := outlive(ctx, uploadGrace)
+	defer cancel()
+	switch err := u.uploadPatiently(uploading, u.a.Folder()); {
+	case err == nil:
+		answer.Uploaded = true
+		u.clearBacklog(ctx)
+	case errors.Is(err, errNoManifest) && !u.a.UploadOnly:
+		// The answer already says why. If that is a lack of room, this makes some for the next run.
+		u.clearBacklog(ctx)
+	default:
+		answer.Failures = append(answer.Failures, protocol.Fault{Reason: v1alpha2.ReasonUploadFailed, Detail: err.Error()})
+	}
+	answer.Backlog = u.cleared
+	return answer
+}
+
+// uploadPatiently rides out an outage, but not a refusal.
+func (u *uploader) uploadPatiently(ctx context.Context, folder string) error {
+	ctx, cancel := context.WithTimeout(ctx, protocol.UploadTimeout)
+	defer cancel()
+	var giveUp time.Time
+	for pause := 500 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
+		err := u.upload(ctx, folder)
+		if giveUp.IsZero() {
+			giveUp = time.Now().Add(u.env.patience.outage)
+		}
+		if !bucket.Transient(err) || time.Now().After(giveUp) {
+			return err
+		}
+		u.log.Warn("The upload failed; trying again", "error", err)
+		if sleep(ctx, pause) != nil {
+			return err
+		}
+	}
+}
+
+// clearBacklog tries each earlier folder once. Their failures are not this run's.
+func (u *uploader) clearBacklog(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, protocol.BacklogTimeout)
+	defer cancel()
+	folders, _, err := u.dir.Backlog()
+	if err != nil {
+		u.log.Warn("Cannot list what awaits upload", "error", err)
+	}
+	// The newest go first, so that old ones whose bucket is gone cannot use up the time.
+	for _, folder := range slices.Backward(folders) {
+		if len(u.cleared) == protocol.MaxBacklog || ctx.Err() != nil {
+			return
+		}
+		if err := u.upload(ctx, folder); err != nil {
+			u.log.Warn("An earlier run is still not uploaded", "folder", folder, "error", err)
+		} else {
+			u.cleared = append(u.cleared, protocol.FolderID(folder))
+		}
+	}
+}
+
+// upload makes one attempt, to the destination in the folder's manifest.
+func (u *uploader) upload(ctx context.Context, folder string) error {
+	manifest, err := u.dir.AwaitManifest(ctx, folder)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && manifest.Upload == nil {
+		_ = u.dir.Release(folder) // It may have no record either.
+		return errNoManifest
+	} else if err != nil {
+		return err
+	}
+	options, err := bucket.AccessFor(u.a.Storage.S3.WorkloadIdentity, u.keys(), u.ca())
+	if err != nil {
+		return err
+	}
+	store, err := bucket.Open(*manifest.Upload, options)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	err = store.Upload(ctx, folder, manifest, func(name string) (*os.File, error) { return u.dir.OpenFile(path.Join(folder, name)) })
+	if err != nil {
+		return err
+	}
+	u.log.Info("Uploaded", "to", bucket.URL(*manifest.Upload, folder))
+	if err := u.dir.Release(folder); err != nil {
+		u.log.Warn("Cannot record the upload, so it will be repeated", "error", err)
+	}
+	return nil
+}
+
+func (u *uploader) keys() bucket.Source {
+	return mounted("Secret", u.a.Storage.S3.NodeSecret(), u.env.BucketKeysDir)
+}
+
+func (u *uploader) ca() bucket.Source {
+	return mounted("ConfigMap", u.a.Storage.S3.CAConfigMap, u.env.BucketCADir)
+}
+
+// mounted reads an optional volume, afresh each time, as the kubelet may update it.
+func mounted(kind string, name v1alpha2.ObjectName, dir string) bucket.Source {
+	if name == "" {
+		return bucket.Source{}
+	}
+	return bucket.Source{Name: fmt.Sprintf("the %s %s is missing, or in it", kind, name), Lookup: func(key string) []byte {
+		value, _ := os.ReadFile(filepath.Join(dir, key))
+		return value
+	}}
+}
+
+// outlive returns a context that ends a while after its parent.
+func outlive(parent context.Context, by time.Duration) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
+	stop := context.AfterFunc(parent, func() { time.AfterFunc(by, cancel) })
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
