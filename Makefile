@@ -55,8 +55,10 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet.
 
 .PHONY: generate
 generate: $(CONTROLLER_GEN) ## Regenerate the deep copies, the CRDs and the manager's roles.
-	$(CONTROLLER_GEN) object crd rbac:roleName=node-observability-operator paths='./api/...;./controllers/...' \
+	$(CONTROLLER_GEN) object crd rbac:roleName=node-observability-operator paths='./api/v1alpha2;./controllers/...' \
 		output:crd:dir=config/crd output:rbac:dir=config/rbac
+	for crd in config/crd/*_nodeobservabilities.yaml config/crd/*_nodeobservabilityruns.yaml; do \
+		both=$$(awk -f config/crd/v1alpha1.awk "$$crd") && printf '%s\n' "$$both" >"$$crd" || exit; done
 
 .PHONY: verify-generated
 verify-generated: ## Fail if a generated file, go.mod or go.sum is out of date.
