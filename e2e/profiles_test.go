@@ -24,7 +24,7 @@ var _ = Describe("Profiles", devClusterOnly, func() {
 		}
 		for _, node := range []string{node2, node3} {
 			folder := run.folder(ctx, node)
-			Expect(folder.verify().Collected).To(Equal(20))
+			Expect(folder.verify().Collected).To(Equal(26), "ten files of each daemon, and six of hang evidence")
 			for _, daemon := range daemonsOf(node) {
 				for kind, sampleType := range sampleTypes {
 					name := fmt.Sprintf("%s-%s.pprof", daemon, kind)

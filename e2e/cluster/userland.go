@@ -17,7 +17,7 @@ import (
 var (
 	packagesArgument = regexp.MustCompile(`(?m)^ARG PACKAGES="([^"]+)"`)
 	// unneeded is what would only make an image slower to load.
-	unneeded = regexp.MustCompile(`^/(\.|var$|usr/share/(doc|man|info|locale|perl5?|ca-certificates)$|usr/lib/[^/]+/(gconv|perl-base)$|usr/bin/perl)`)
+	unneeded = regexp.MustCompile(`^/(\.|var$|usr/share/(doc|man|info|locale|perl5?|ca-certificates)$|usr/lib/[^/]+/(gconv|perl|perl-base|libperl.*)$|usr/bin/perl)`)
 	// mergedDirs are links into /usr in an installed system, whatever a package says.
 	mergedDirs = regexp.MustCompile(`^/(bin|sbin|lib|lib64)/`)
 )
