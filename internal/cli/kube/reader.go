@@ -187,7 +187,7 @@ func (r *Reader) Close() {
 		return
 	}
 	_ = r.cluster.core.Pods(pod.Namespace).DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{ // They do no harm.
-		LabelSelector: nameLabel + "=" + ReaderName, FieldSelector: "status.phase!=Pending,status.phase!=Running,spec.nodeName=" + r.node,
+		LabelSelector: nameLabel + "=" + ReaderName, FieldSelector: "status.phase!=Pending,status.phase!=Running",
 	})
 }
 

@@ -1,0 +1,70 @@
+package cli_test
+
+import (
+	"strings"
+	"testing"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+)
+
+func TestFlagsMakeTheSpec(t *testing.T) {
+	for args, want := range map[string]string{
+		"worker-1":                                       "{nodes: {names: [worker-1]}}",
+		"node/Worker-1 b,c b":                            "{nodes: {names: [worker-1, b, c]}}",
+		"--all-nodes --duration 90":                      "{duration: 1m30s}",
+		"--sample 3 --preset HANG":                       "{nodes: {sample: 3}, profiles: [Stacks, Goroutine]}",
+		"--all-nodes --preset cpu":                       "{profiles: [CPU]}",
+		"--all-nodes --preset memory":                    "{profiles: [Heap, Allocs, Goroutine]}",
+		"--all-nodes --preset cpu --profile trace":       "{profiles: [CPU, Trace]}",
+		"--all-nodes --profile cpu,CPU --target kubelet": "{profiles: [CPU], targets: [Kubelet]}",
+		"-l a=b,c!=d,!e": `{nodes: {selector: {matchExpressions: [
+			{key: a, operator: In, values: [b]}, {key: c, operator: NotIn, values: [d]}, {key: e, operator: DoesNotExist}]}}}`,
+	} {
+		t.Run(args, func(t *testing.T) {
+			var run v1alpha2.NodeObservabilityRun
+			var spec v1alpha2.RunSpec
+			must(t, yaml.UnmarshalStrict([]byte(nodeobs(t, strings.Fields("run --dry-run "+args)...).exits(t, 0)), &run))
+			must(t, yaml.UnmarshalStrict([]byte(want), &spec))
+			if asJSON(run.Spec) != asJSON(spec) || run.Kind != "NodeObservabilityRun" || run.Namespace != v1alpha2.DefaultNamespace {
+				t.Errorf("got %s, want the spec %s", asJSON(run), asJSON(spec))
+			}
+		})
+	}
+}
+
+func TestBadUsage(t *testing.T) {
+	for args, want := range map[string]string{
+		"run":                              "name them, or give -l SELECTOR, --sample N or --all-nodes",
+		"run --selector=":                  "say which nodes",
+		"run a --all-nodes":                "drop one or the other",
+		"run --sample -1":                  "at least 1",
+		"run -l a>1":                       "compares numbers",
+		"run a --duration 1.5s":            "whole seconds from 1s to 4h",
+		"run a --duration 0":               "whole seconds from 1s to 4h",
+		"run a --duration soon":            "such as 30s",
+		"run a --preset slow":              "[cpu hang memory]",
+		"run a --profile disk":             "--profile",
+		"run a -o wide":                    "write json or yaml",
+		"run a --time-zone UTC":            "needs --schedule",
+		"run a --schedule=":                "--schedule is empty",
+		"run a --schedule @hourly":         "needs --name",
+		"run a --schedule TZ=UTC --name n": "--schedule:",
+		"run a --schedule @daily --time-zone Mars/Olympus": "--time-zone:",
+		"run --from-schedule n --sample 1":                 "drop --sample",
+		"run a":                                            "there is no kubeconfig",
+		"get":                                              "name a run",
+		"get a b":                                          "one run at a time",
+		"get ..":                                           "not the name of a run",
+		"get https://store.test/bucket":                    "s3://BUCKET/PREFIX",
+		"get s3://bucket --from-nodes":                     "reads no bucket",
+		"get a --archive a.zip":                            ".tar.gz",
+		"list --since 24":                                  "24h or 7d",
+		"status":                                           "name one Run",
+		"cancel":                                           "name one Run",
+		"gte":                                              "Did you mean",
+	} {
+		t.Run(args, func(t *testing.T) { nodeobs(t, strings.Fields(args)...).exits(t, 1, want) })
+	}
+}
