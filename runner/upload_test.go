@@ -1,0 +1,174 @@
+package runner
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
+	"github.com/nodeobs/node-observability-operator/internal/store/bucket/buckettest"
+	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
+)
+
+var uploadFailed = fault(v1alpha2.ReasonUploadFailed, "")
+
+// bucketNode is a node with a real store, and the mounts for it.
+type bucketNode struct {
+	*node
+	store *buckettest.Server
+	crio  *daemon
+	log   *gbytes.Buffer
+}
+
+func newBucketNode(t *testing.T, spec v1alpha2.RunSpec) *bucketNode {
+	spec.Targets = onlyRuntime
+	n := &bucketNode{node: newNode(t, spec), store: buckettest.Start(t, buckettest.TLS), log: gbytes.NewBuffer()}
+	n.crio = n.startCRIO(daemonConfig{})
+	n.assignment.Storage.S3 = &v1alpha2.S3Storage{Endpoint: n.store.Endpoint, Bucket: n.store.Bucket, CredentialsSecret: "keys", CAConfigMap: "ca"}
+	n.env.BucketKeysDir, n.env.BucketCADir, n.env.Log = t.TempDir(), t.TempDir(), io.MultiWriter(n.log, t.Output())
+	n.mountKeys(n.store.SecretFor("s3:PutObject"))
+	n.write(filepath.Join(n.env.BucketCADir, "ca.crt"), string(n.store.CA))
+	return n
+}
+
+func (n *bucketNode) mountKeys(secret buckettest.Secret) {
+	for _, key := range []string{bucket.AccessKeyID, bucket.SecretAccessKey, bucket.SessionToken} {
+		n.write(filepath.Join(n.env.BucketKeysDir, key), string(secret[key])+"\r\n")
+	}
+}
+
+// next makes the assignment that of another Run, and returns the folder of the one before.
+func (n *bucketNode) next() string {
+	before := n.assignment.Folder()
+	n.assignment.Run.Created = n.assignment.Run.Created.Add(time.Second)
+	return before
+}
+
+func (n *bucketNode) expectUploaded(answer protocol.Answer) {
+	n.t.Helper()
+	n.expectFaults(answer.Failures)
+	n.Expect(answer.Uploaded).To(BeTrue())
+	for _, file := range append(n.manifest().Files, artifact.File{Path: artifact.ManifestFile}) {
+		n.Expect(bytes.Equal(n.store.Get(n.assignment.Folder()+"/"+file.Path), must(os.ReadFile(n.file(file.Path))))).To(BeTrue(), file.Path)
+	}
+}
+
+func TestUploadRidesOutAnOutage(t *testing.T) {
+	n := newBucketNode(t, v1alpha2.RunSpec{Profiles: onlyHeap})
+	n.Expect(n.env.patience.outage).To(BeNumerically(">", time.Minute))
+	n.store.Stop()
+	answer, _ := n.runInBackground()
+	n.Eventually(n.log, time.Minute).Should(gbytes.Say("trying again"))
+	n.store.Start()
+	n.expectUploaded(answer())
+}
+
+func TestAStoppedRunnerUploadsWhatItHas(t *testing.T) {
+	n := newBucketNode(t, v1alpha2.RunSpec{Duration: seconds(60)})
+	answer, stop := n.runInBackground()
+	n.awaitRequest(n.crio, "/debug/pprof/profile")
+	n.Eventually(n.file("crio-heap.pprof"), time.Minute).Should(BeARegularFile())
+	stop()
+	got := answer()
+	n.Expect(got.Interrupted).To(BeTrue())
+	n.expectUploaded(got)
+}
+
+func TestAFailedUploadNamesItsCauseAndLosesNothing(t *testing.T) {
+	n := newBucketNode(t, v1alpha2.RunSpec{Profiles: onlyHeap})
+	n.assignment.Storage.HostPath.MaxAge = seconds(0)
+	n.env.patience.outage = 0
+	var failed []string
+	expectFailure := func(cause string) {
+		t.Helper()
+		answer := n.run()
+		n.expectFaults(answer.Failures, uploadFailed)
+		n.Expect(answer.Outcome()).To(Equal(v1alpha2.OutcomePartial))
+		n.Expect(answer.Failures[0].Detail).To(ContainSubstring(cause))
+		failed = append(failed, n.next())
+	}
+
+	n.mountKeys(nil)
+	expectFailure("the Secret keys is missing, or in it AWS_ACCESS_KEY_ID is missing")
+	n.mountKeys(buckettest.Secret{bucket.AccessKeyID: []byte(n.store.AccessKey), bucket.SecretAccessKey: []byte("hunter2-hunter2")})
+	expectFailure("SignatureDoesNotMatch")
+	n.mountKeys(n.store.Secret())
+	n.assignment.Storage.S3.CAConfigMap = ""
+	expectFailure("unknown authority")
+	n.assignment.Storage.S3.CAConfigMap = "ca"
+	n.store.Stop()
+	expectFailure("connection refused")
+	n.store.Start()
+
+	// The next run makes them good, each at the destination in its own manifest.
+	n.assignment.Storage.S3.Prefix = "moved"
+	answer := n.run()
+	n.Expect(answer.Backlog).To(HaveLen(len(failed)))
+	for _, folder := range failed {
+		n.Expect(answer.Backlog).To(ContainElement(protocol.FolderID(folder)))
+		n.Expect(n.store.Keys(folder)).To(ContainElement(HaveSuffix(artifact.ManifestFile)))
+	}
+	n.Expect(n.log.Contents()).NotTo(Or(ContainSubstring("hunter2"), ContainSubstring(n.store.SecretKey)))
+
+	// Only now can they age out.
+	n.next()
+	n.run()
+	n.Expect(filepath.Join(n.env.StorageDir, failed[0])).NotTo(BeAnExistingFile())
+}
+
+func TestUploadOnDemand(t *testing.T) {
+	n := newBucketNode(t, v1alpha2.RunSpec{Profiles: onlyHeap})
+	n.mountKeys(nil)
+	n.expectFaults(n.run().Failures, uploadFailed)
+	n.crio.kill()
+
+	n.mountKeys(n.store.Secret())
+	n.assignment.UploadOnly = true
+	n.expectUploaded(n.run())
+
+	n.next()
+	answer := n.run()
+	n.expectFaults(answer.Failures, uploadFailed)
+	n.Expect(answer.Failures[0].Detail).To(ContainSubstring("no whole folder"))
+}
+
+func TestABacklogStopsScheduledRunsFirst(t *testing.T) {
+	const maxSize = 10 << 20
+	n := newBucketNode(t, v1alpha2.RunSpec{Profiles: onlyHeap})
+	n.assignment.Storage.HostPath.MaxSize = resource.NewQuantity(maxSize, resource.BinarySI)
+	n.mountKeys(nil)
+	leaveBacklog := func(bytes int) {
+		dir := must(hostdir.Open(n.env.StorageDir, hostdir.Limits{MaxSize: maxSize, KeepOthers: true}))
+		defer dir.Close()
+		folder := must(dir.Claim(fmt.Sprintf("ns/earlier-%d/nodes/n", bytes)))
+		defer folder.Close()
+		n.Expect(folder.WriteFile("data", make([]byte, bytes))).To(Succeed())
+		n.Expect(folder.Seal(&artifact.Manifest{Upload: new(n.store.Destination(""))}, nil)).To(Succeed())
+	}
+	runAs := func(schedule string) protocol.Answer {
+		n.next()
+		n.assignment.Run.Schedule = schedule
+		return n.run()
+	}
+	diskFull := fault(v1alpha2.ReasonDiskFull, "")
+
+	leaveBacklog(maxSize * 81 / 100)
+	n.expectFaults(runAs("nightly").Failures, diskFull)
+	n.expectFaults(runAs("").Failures, uploadFailed)
+	leaveBacklog(maxSize * 19 / 100)
+	n.expectFaults(runAs("").Failures, diskFull)
+
+	n.mountKeys(n.store.Secret())
+	n.expectUploaded(runAs("nightly"))
+}
