@@ -11,6 +11,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -180,6 +181,20 @@ var _ = Describe("The relay", func() {
 		relay.answer(ctx, protocol.Answer{Collected: 3})
 		run.ends(ctx, v1alpha2.OutcomePartial, "did not start", "which are on healthy")
 		Expect(run.tasks(ctx)[0].StoredOn()).To(Equal("healthy"))
+	})
+
+	It("passes over a cordoned host, unless the other cannot start it", func(ctx context.Context) {
+		addNodes(ctx, "cordoned")
+		Expect(api.Patch(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "cordoned"}}, mergePatch("spec: {unschedulable: true}"))).To(Succeed())
+		startManager()
+		run := createRun(ctx, "{nodes: {names: [sick]}, executor: Relay}")
+		first := run.createPod(ctx)
+		Expect(first.Spec.NodeName).To(Equal("healthy"))
+		first.report(ctx, "phase: Failed, reason: OutOfpods")
+		second := run.startPod(ctx)
+		Expect(second.Spec.NodeName).To(Equal("cordoned"))
+		second.answer(ctx, protocol.Answer{Collected: 3})
+		run.ends(ctx, v1alpha2.OutcomeSucceeded)
 	})
 
 	It("goes at once for a silent node, and says so when no node can do it", func(ctx context.Context) {

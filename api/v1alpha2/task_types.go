@@ -95,6 +95,9 @@ type TaskStatus struct {
 	Agent *AgentExchange `json:"agent,omitempty"`
 	// relayCause is why the node could not collect for itself.
 	RelayCause *Problem `json:"relayCause,omitempty"`
+	// failedRelays are the nodes on which a relay could not start either.
+	// +listType=atomic
+	FailedRelays []string `json:"failedRelays,omitempty"`
 
 	// uploadAttempt is the last value of the Run's uploadAttempt that the Task has acted on.
 	UploadAttempt int32 `json:"uploadAttempt,omitempty"`

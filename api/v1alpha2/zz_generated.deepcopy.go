@@ -1093,6 +1093,11 @@ func (in *TaskStatus) DeepCopyInto(out *TaskStatus) {
 		*out = new(Problem)
 		**out = **in
 	}
+	if in.FailedRelays != nil {
+		in, out := &in.FailedRelays, &out.FailedRelays
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.Upload != nil {
 		in, out := &in.Upload, &out.Upload
 		*out = new(Attempt)

@@ -629,6 +629,13 @@ spec:
                 - Agent
                 - Relay
                 type: string
+              failedRelays:
+                description: failedRelays are the nodes on which a relay could not
+                  start either.
+                items:
+                  type: string
+                type: array
+                x-kubernetes-list-type: atomic
               failures:
                 description: failures are why something asked for is missing.
                 items:

@@ -111,6 +111,9 @@ func (d *decision) settle(v *verdict) {
 	case d.status.Upload != nil:
 		d.status.Upload = nil
 		d.reportUpload(v)
+	case v.relayable && d.mayRelay() && relayed(d.task):
+		d.status.FailedRelays = append(d.status.FailedRelays, d.host.Name)
+		d.switchTo(v1alpha2.ExecutorRelay, v.problem.Message+" Trying another relay.")
 	case v.relayable && d.mayRelay():
 		d.status.RelayCause = &v.problem
 		d.switchTo(v1alpha2.ExecutorRelay, v.problem.Message+" Trying a relay.")

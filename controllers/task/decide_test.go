@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"errors"
 	"testing"
 	"time"
@@ -204,6 +205,33 @@ func TestTaskEnds(t *testing.T) {
 				g.Expect(d.status.Conditions).To(ContainElement(HaveField("Message", ContainSubstring(part))))
 			}
 		})
+	}
+}
+
+func TestWhenARelayTakesOver(t *testing.T) {
+	takenUp := func(o *observed) { o.pod.Status.StartTime = atNoon() }
+	stuck, notReady := waiting("ContainerCreating"), nodeReady(corev1.ConditionFalse)
+	for name, c := range map[string]struct {
+		given []arrangement
+		after time.Duration
+		cause v1alpha2.Reason
+	}{
+		"at once for a silent node":          {given(granted, nodeReady(corev1.ConditionUnknown)), 0, "NodeNotReady"},
+		"at once for a rejected pod":         {given(podFailed("Evicted")), 0, "PodRejected"},
+		"soon for a pod that nobody took up": {given(stuck, notReady), notReadyPatience, "NodeNotReady"},
+		"not while a pod could still start":  {given(stuck, takenUp, notReady), time.Minute, ""},
+		"once it no longer can":              {given(stuck, takenUp), 2 * time.Minute, "PodNotStarted"},
+		"after a runner that came too late":  {given(answered(protocol.Failed("PodNotStarted", ""))), 0, "PodNotStarted"},
+		"not after a runner that ran":        {given(exited(137, "", "")), 0, ""},
+		"not where no pod is allowed":        {given(refusedFor("is forbidden")), 0, ""},
+		"not for a cancelled Run":            {given(podFailed("Evicted"), runIs(runCancelled)), 0, ""},
+		"not when the kubelet is no target":  {given(podFailed("Evicted"), func(o *observed) { o.task.Spec.Plan.Collection.Targets = nil }), 0, ""},
+	} {
+		seen := arranged(c.given...)
+		seen.task.Spec.Plan.Executor = v1alpha2.ExecutorAuto
+		if got := cmp.Or(decide(seen, noon.Add(c.after)).status.RelayCause, &v1alpha2.Problem{}).Reason; got != c.cause {
+			t.Errorf("%s: the cause is %q, want %q", name, got, c.cause)
+		}
 	}
 }
 

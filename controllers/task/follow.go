@@ -124,6 +124,9 @@ func (d *decision) awaitPod(state corev1.ContainerState) *verdict {
 	late := d.passed(a.NotAfter.Time)
 	waited := func(patience time.Duration) bool { return late || d.passed(a.StartTimestamp.Add(patience)) }
 	pull := pullFailureOf(state)
+	// A pod that its kubelet has taken up can start when the runtime thaws, even if it
+	// was deleted meanwhile. So a relay must wait until that runner would refuse to begin.
+	takenUp := d.pod != nil && d.pod.Status.StartTime != nil
 	switch {
 	case d.pod != nil && d.pod.Status.Phase == corev1.PodFailed && d.pod.Status.Reason != "DeadlineExceeded":
 		return &verdict{problem: podRejected(d.pod), relayable: true}
@@ -136,9 +139,8 @@ func (d *decision) awaitPod(state corev1.ContainerState) *verdict {
 	case late:
 		// With no pod the fault is the control plane's, and a relay would fare no better.
 		return &verdict{problem: podNotStarted(a, d.pod, state), relayable: d.pod != nil}
-	case !d.mayRelay() && !d.hostIs(corev1.ConditionTrue) && waited(notReadyPatience):
-		// A relay waits until notAfter instead: a deleted pod can still start when its runtime thaws.
-		return because(nodeNotReady(d.host))
+	case !d.hostIs(corev1.ConditionTrue) && (!takenUp || !d.mayRelay()) && waited(notReadyPatience):
+		return &verdict{problem: nodeNotReady(d.host), relayable: true}
 	default:
 		d.report(v1alpha2.OutcomePending, startingMessage)
 		return nil

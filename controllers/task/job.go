@@ -24,7 +24,7 @@ const (
 )
 
 // jobSuffix is what jobName adds to a Task's name, which ends in a hash.
-var jobSuffix = regexp.MustCompile(`-(r|u\d+)$`)
+var jobSuffix = regexp.MustCompile(`-[ru]\d+$`)
 
 // jobName is the name of the Job for a Task's present attempt.
 func jobName(t *task) string {
@@ -32,7 +32,7 @@ func jobName(t *task) string {
 	case t.Status.Upload != nil:
 		return fmt.Sprintf("%s-u%d", t.Name, t.Status.UploadAttempt)
 	case relayed(t):
-		return t.Name + "-r"
+		return fmt.Sprintf("%s-r%d", t.Name, len(t.Status.FailedRelays)+1)
 	default:
 		return t.Name
 	}

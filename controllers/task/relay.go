@@ -1,7 +1,7 @@
 package task
 
 import (
-	"hash/fnv"
+	"hash/crc32"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -12,6 +12,9 @@ import (
 	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
 )
 
+// maxRelays is how many hosts are tried: a node whose runtime is stuck can still show Ready.
+const maxRelays = 2
+
 // relayed reports whether the Task is collected from another node.
 func relayed(t *task) bool {
 	return t.Status.Executor == v1alpha2.ExecutorRelay || t.Spec.Plan.Executor == v1alpha2.ExecutorRelay
@@ -19,12 +22,18 @@ func relayed(t *task) bool {
 
 // mayRelay reports whether a relay is still to be tried, and would get anything that was asked for.
 func (d *decision) mayRelay() bool {
-	return d.plan().Executor == v1alpha2.ExecutorAuto && !relayed(d.task) && !d.task.Finished() && !d.cancelled() &&
-		slices.Contains(d.plan().Collection.Targets, v1alpha2.TargetKubelet)
+	if d.task.Finished() || d.cancelled() {
+		return false
+	}
+	if relayed(d.task) {
+		return len(d.status.FailedRelays)+1 < maxRelays
+	}
+	return d.plan().Executor == v1alpha2.ExecutorAuto && slices.Contains(d.plan().Collection.Targets, v1alpha2.TargetKubelet)
 }
 
-// relayHost picks another node that is Ready and within the administrator's reach,
-// or nil. The pick follows from the Task's name, which spreads relays over the fleet.
+// relayHost picks another node that is Ready and within the administrator's reach, or
+// nil. A cordoned one is the last resort. The pick follows from the Task's name, which
+// spreads relays over the fleet.
 func relayHost(t *task, all []corev1.Node, config *v1alpha2.NodeObservabilitySpec) (host *corev1.Node) {
 	reach, err := settings.Reach(config)
 	if err != nil {
@@ -33,13 +42,16 @@ func relayHost(t *task, all []corev1.Node, config *v1alpha2.NodeObservabilitySpe
 	var best uint64
 	for i := range all {
 		node := &all[i]
-		if node.Name == t.Spec.NodeName || !nodes.Usable(node) || !reach.Matches(labels.Set(node.Labels)) {
+		if node.Name == t.Spec.NodeName || slices.Contains(t.Status.FailedRelays, node.Name) ||
+			!nodes.Usable(node) || !reach.Matches(labels.Set(node.Labels)) {
 			continue
 		}
-		lot := fnv.New64a()
-		lot.Write([]byte(node.Name + "/" + t.Name))
-		if host == nil || lot.Sum64() < best {
-			host, best = node, lot.Sum64()
+		lot := uint64(crc32.ChecksumIEEE([]byte(node.Name + "/" + t.Name)))
+		if node.Spec.Unschedulable {
+			lot += 1 << 32
+		}
+		if host == nil || lot < best {
+			host, best = node, lot
 		}
 	}
 	return host

@@ -110,6 +110,7 @@ func Trim(object any) (any, error) {
 	ready, info := Ready(node), node.Status.NodeInfo
 	return &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: node.Labels},
+		Spec:       corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable},
 		Status: corev1.NodeStatus{
 			Conditions:      []corev1.NodeCondition{{Type: ready.Type, Status: ready.Status, Message: ready.Message}},
 			Addresses:       node.Status.Addresses,
