@@ -169,7 +169,7 @@ func (d *decision) followRunner(silentLimit, silentGrace time.Duration) *verdict
 	case d.cancelled():
 		return because(cancelledUnanswered(a.Host))
 	case !d.hostIs(corev1.ConditionTrue):
-		return because(nodeNotReady(d.host))
+		return because(nodeLostMidRun(d.host))
 	default:
 		return because(runnerDied(a.Host, "it gave no answer in time"))
 	}

@@ -26,6 +26,12 @@ func nodeNotReady(node *corev1.Node) v1alpha2.Problem {
 		node.Name, quote(nodes.Ready(node).Message))
 }
 
+func nodeLostMidRun(node *corev1.Node) v1alpha2.Problem {
+	problem := nodeNotReady(node)
+	problem.Message += " Its runner had started, so first look in its host directory for what was saved."
+	return problem
+}
+
 func nodeBusy(node string, other types.NamespacedName, waited time.Duration) v1alpha2.Problem {
 	return problemf(v1alpha2.ReasonNodeBusy,
 		"The Run %s held the profiler on %s for all of the queueTimeout of %s. Cancel that Run, raise queueTimeout, or ask for neither CPU nor Trace.",
