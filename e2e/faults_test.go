@@ -42,10 +42,10 @@ var _ = Describe("A Run on nodes that are in trouble", devClusterOnly, Ordered, 
 		BeforeAll(func(ctx context.Context) {
 			const stacks = "{duration: %s, profiles: [Heap, Goroutine, Stacks], nodes: {names: [%s]}}"
 			onNode(ctx, imageless, "ctr", "--namespace=k8s.io", "images", "remove", cluster.OperatorImage)
-			holdCPUProfiler(busy)
-			midway, deleted = applyRun(ctx, "midway", stacks, "10s", dead), applyRun(ctx, "deleted", stacks, "10m", dead)
-			midway.awaitRunning(ctx, dead)
+			holdCPUProfiler(ctx, busy)
+			deleted, midway = applyRun(ctx, "deleted", stacks, "10m", dead), applyRun(ctx, "midway", stacks, "20s", dead)
 			deleted.awaitRunning(ctx, dead)
+			midway.awaitRunning(ctx, dead)
 			stopKubelet(ctx, dead)
 
 			run = applyRun(ctx, "trouble", "{duration: 15s, nodes: {names: [%s]}}", strings.Join([]string{node1, busy, dead, absent, imageless, odd}, ", "))
@@ -87,7 +87,7 @@ var _ = Describe("A Run on nodes that are in trouble", devClusterOnly, Ordered, 
 		})
 
 		It("tells of a kubelet that was stopped mid-run, whose files are on the node", func(ctx context.Context) {
-			midway.expectFailure(ctx, dead, v1alpha2.ReasonNodeNotReady, "Check its kubelet")
+			midway.expectFailure(ctx, dead, v1alpha2.ReasonNodeNotReady, "host directory")
 			midway.folder(ctx, dead).expectProfiles(profileFiles(daemonsOf(dead), "heap", "goroutine")...)
 		})
 
@@ -103,9 +103,8 @@ var _ = Describe("A Run on nodes that are in trouble", devClusterOnly, Ordered, 
 })
 
 // holdCPUProfiler keeps a kubelet's CPU profiler taken, as another tool would.
-func holdCPUProfiler(node string) {
+func holdCPUProfiler(ctx context.Context, node string) {
 	GinkgoHelper()
 	keepAsking(node, "/debug/pprof/profile?seconds=600")
-	Eventually(askKubelet).WithContext(context.Background()).WithArguments(node, "/debug/pprof/profile?seconds=1").
-		Should(MatchError(ContainSubstring("already in use")))
+	Eventually(ctx, askKubelet).WithArguments(node, "/debug/pprof/profile?seconds=1").Should(MatchError(ContainSubstring("already in use")))
 }

@@ -46,12 +46,11 @@ func onNode(ctx context.Context, node, name string, args ...string) string {
 	return mustRun(dev.Node(node).Command(ctx, name, args...))
 }
 
-func addNode(ctx context.Context, spec cluster.NodeSpec) *cluster.Node {
+func addNode(ctx context.Context, spec cluster.NodeSpec) {
 	GinkgoHelper()
 	node, err := dev.AddNode(ctx, spec)
 	Expect(err).NotTo(HaveOccurred())
 	DeferCleanup(func(ctx context.Context) error { return node.Remove(ctx) })
-	return node
 }
 
 func stopKubelet(ctx context.Context, node string) {
@@ -108,13 +107,12 @@ func askKubelet(ctx context.Context, node, path string) error {
 	return err
 }
 
-// keepAsking repeats askKubelet, whatever the answer, until stop is called or the spec ends.
-func keepAsking(node, path string) (stop func()) {
+// keepAsking repeats askKubelet, whatever the answer, until the spec ends.
+func keepAsking(node, path string) {
 	ctx, stop := context.WithCancel(context.Background())
 	DeferCleanup(stop)
 	go wait.UntilWithContext(ctx, func(ctx context.Context) { _ = askKubelet(ctx, node, path) }, 50*time.Millisecond)
-	return stop
 }
 
 // keepBusy gives a node's kubelet and runtime work, as an idle daemon's CPU profile can be empty.
-func keepBusy(node string) (stop func()) { return keepAsking(node, "/runningpods/") }
+func keepBusy(node string) { keepAsking(node, "/runningpods/") }

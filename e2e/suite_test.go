@@ -96,6 +96,8 @@ func startDevCluster(ctx context.Context) {
 	kubectlPath = dev.Kubectl()
 	GinkgoT().Setenv("KUBECONFIG", dev.Kubeconfig())
 	GinkgoT().Setenv("KUBECACHEDIR", GinkgoT().TempDir())
+	Expect(kubectl(ctx, "get", "nodeobs", "--all-namespaces", "--output=name")).To(BeEmpty(),
+		"The specs would be misled by these objects, or replace them. Run `kubectl delete nodeobs --all -A`, or `make cluster-down`.")
 }
 
 func devcluster(ctx context.Context, verb string) {
