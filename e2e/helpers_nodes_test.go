@@ -107,12 +107,20 @@ func askKubelet(ctx context.Context, node, path string) error {
 	return err
 }
 
-// keepAsking repeats askKubelet, whatever the answer, until the spec ends.
-func keepAsking(node, path string) {
+// repeat takes a step over and over, whatever its error, until the spec ends.
+func repeat(pause time.Duration, step func(context.Context) error) {
 	ctx, stop := context.WithCancel(context.Background())
 	DeferCleanup(stop)
-	go wait.UntilWithContext(ctx, func(ctx context.Context) { _ = askKubelet(ctx, node, path) }, 50*time.Millisecond)
+	go wait.UntilWithContext(ctx, func(ctx context.Context) { _ = step(ctx) }, pause)
+}
+
+// keepAsking repeats askKubelet until the spec ends.
+func keepAsking(node, path string) {
+	repeat(50*time.Millisecond, func(ctx context.Context) error { return askKubelet(ctx, node, path) })
 }
 
 // keepBusy gives a node's kubelet and runtime work, as an idle daemon's CPU profile can be empty.
-func keepBusy(node string) { keepAsking(node, "/runningpods/") }
+func keepBusy(node string) {
+	keepAsking(node, "/runningpods/")
+	repeat(10*time.Millisecond, dev.Node(node).ExerciseRuntime)
+}

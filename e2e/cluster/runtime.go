@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -126,7 +127,16 @@ func (n *Node) startRuntime(ctx context.Context, options RuntimeOptions) error {
 
 // pingCRI makes the call that a kubelet starts with, and exits over if it fails.
 // An open socket is not enough: containerd listens before it has recovered.
-func pingCRI(ctx context.Context, socket string) error {
+func pingCRI(ctx context.Context, socket string) error { return callCRI(ctx, socket, "Version", nil) }
+
+// ExerciseRuntime has the runtime do a little work in its own code, and changes nothing.
+func (n *Node) ExerciseRuntime(ctx context.Context) error {
+	verbose := []byte{0x08, 1} // Field 1 is true.
+	return callCRI(ctx, n.Path(n.runtimePaths().Socket), "Status", verbose)
+}
+
+// callCRI sends an encoded message, and drops the answer. It spares us the CRI modules.
+func callCRI(ctx context.Context, socket, method string, message []byte) error {
 	transport := &http.Transport{
 		Protocols: new(http.Protocols),
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -136,9 +146,9 @@ func pingCRI(ctx context.Context, socket string) error {
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	defer transport.CloseIdleConnections()
 
-	// An empty gRPC message is five zero bytes, which spares us the CRI modules.
-	const method = "http://localhost/runtime.v1.RuntimeService/Version"
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, method, bytes.NewReader(make([]byte, 5)))
+	// gRPC puts a compression flag and the length before a message.
+	frame := append(binary.BigEndian.AppendUint32([]byte{0}, uint32(len(message))), message...)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://localhost/runtime.v1.RuntimeService/"+method, bytes.NewReader(frame))
 	if err != nil {
 		return err
 	}
