@@ -46,9 +46,12 @@ var _ = Describe("A Run on nodes that are in trouble", devClusterOnly, Ordered, 
 			deleted, midway = applyRun(ctx, "deleted", stacks, "10m", dead), applyRun(ctx, "midway", stacks, "20s", dead)
 			deleted.awaitRunning(ctx, dead)
 			midway.awaitRunning(ctx, dead)
+			midway.awaitCollecting(ctx, dead)
 			stopKubelet(ctx, dead)
 
-			run = applyRun(ctx, "trouble", "{duration: 15s, nodes: {names: [%s]}}", strings.Join([]string{node1, busy, dead, absent, imageless, odd}, ", "))
+			// With Auto, the dead node would wait out startTimeout and then get a relay.
+			run = applyRun(ctx, "trouble", "{executor: Job, duration: 15s, nodes: {names: [%s]}}",
+				strings.Join([]string{node1, busy, dead, absent, imageless, odd}, ", "))
 			run.awaitRunning(ctx, odd)
 			Expect(dev.Node(odd).Remove(ctx)).To(Succeed())
 		})
