@@ -132,7 +132,7 @@ func TestScriptLeavesNoProcess(t *testing.T) {
 		n := newScriptNode(t, "trap 'echo kept >last; exit' TERM; echo kept >early"+escapees+`: >"$HOST_ROOT/ready"; wait`)
 		n.assignment.Collection.Duration = seconds(600)
 		answer, stop := n.runInBackground()
-		n.Eventually(n.path("/ready"), time.Minute).Should(BeARegularFile())
+		n.Eventually(n.path, time.Minute).WithArguments("/ready").Should(BeARegularFile())
 		stop()
 		n.Expect(answer()).To(And(HaveField("Interrupted", true), HaveField("Failures", BeEmpty())))
 		n.Expect(n.profiles()).To(ContainElements("scripts/mine/early", "scripts/mine/last"))
