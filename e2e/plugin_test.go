@@ -108,9 +108,7 @@ var _ = Describe("The plugin", devClusterOnly, func() {
 	It("reads a bucket inside the cluster through a port-forward, after the Run is deleted, and with no cluster", func(ctx context.Context) {
 		store := dev.ObjectStore()
 		keys := []string{"AWS_ACCESS_KEY_ID=" + store.AccessKey, "AWS_SECRET_ACCESS_KEY=" + store.SecretKey}
-		kubectl(ctx, "create", "secret", "generic", name, "--from-literal="+keys[0], "--from-literal="+keys[1])
-		DeferCleanup(kubectlLater("delete", "secret", name))
-		applySettings(ctx, `{storage: {s3: {endpoint: %q, bucket: %s, prefix: %s, credentialsSecret: %[3]s}}}`, store.Endpoint, store.Bucket, name)
+		applySettings(ctx, "{storage: {s3: %s}}", newBucket(ctx))
 
 		session, run := startRun(ctx, node2, "--duration", "2s")
 		Expect(expectExit(session, 0)).To(ContainSubstring("from the bucket"))

@@ -38,11 +38,7 @@ var _ = Describe("A per-minute Schedule that keeps one Run", devClusterOnly, Ord
 	}
 
 	BeforeAll(func(ctx context.Context) {
-		store := dev.ObjectStore()
-		kubectl(ctx, "create", "secret", "generic", name,
-			"--from-literal=AWS_ACCESS_KEY_ID="+store.AccessKey, "--from-literal=AWS_SECRET_ACCESS_KEY="+store.SecretKey)
-		DeferCleanup(kubectlLater("delete", "secret", name))
-		applySettings(ctx, "{storage: {s3: {endpoint: %q, bucket: %s, prefix: %s, credentialsSecret: %[3]s}}}", store.Endpoint, store.Bucket, name)
+		applySettings(ctx, "{storage: {s3: %s}}", newBucket(ctx))
 
 		Expect(tryApply(ctx, "NodeObservabilitySchedule", name, `{schedule: "* * * * *", timeZone: Asia/Kathmandu, `+
 			"successfulRunsHistoryLimit: 1, runTemplate: {spec: {duration: 1s, nodes: {names: ["+node3+"]}}}}")).To(Succeed())

@@ -47,6 +47,12 @@ func (r Run) Folder() string {
 	return fmt.Sprintf("%s/%s_%s_%.*s", r.Namespace, r.Created.UTC().Format(stampLayout), r.Name, shortUID, r.UID)
 }
 
+// Share is one node's part of a run.
+type Share struct {
+	Run  Run    `json:"run"`
+	Node string `json:"node"`
+}
+
 // NodeFolder returns one node's folder within a run's.
 func NodeFolder(runFolder, node string) string {
 	return path.Join(runFolder, nodesDir, node)

@@ -32,7 +32,7 @@ type runResult struct {
 type nodeResult struct {
 	Name    string           `json:"name"`
 	Outcome v1alpha2.Outcome `json:"outcome"`
-	// Source is bucket or node.
+	// Source is bucket, node or, with --direct, kubelet.
 	Source   string          `json:"source,omitempty"`
 	Files    []artifact.File `json:"files,omitempty"`
 	Errors   []string        `json:"errors,omitempty"`
@@ -97,11 +97,15 @@ func (p *plugin) fetch(ctx context.Context, dir *download.Dir, run found, o *fet
 		}
 		record = pieceTogether(result, got)
 	}
+	return result, saveRecord(dir, l.Folder(), record)
+}
+
+func saveRecord(dir *download.Dir, folder string, record *artifact.Record) error {
 	text, err := json.MarshalIndent(record, "", "  ")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return result, dir.WriteFile(name, append(text, '\n'))
+	return dir.WriteFile(folder+"/"+artifact.RecordFile, append(text, '\n'))
 }
 
 func (p *plugin) sources(l *location, place *place) (sources []download.Source) {
@@ -109,7 +113,7 @@ func (p *plugin) sources(l *location, place *place) (sources []download.Source) 
 		sources = append(sources, download.FromBucket(l.store.Bucket))
 	}
 	if place.onNode {
-		sources = append(sources, download.FromNode(p.reader(l.plan, place.record.Name)))
+		sources = append(sources, download.FromNode(p.reader(l.plan, cmp.Or(place.record.StoredOn, place.record.Name))))
 	}
 	return sources
 }
@@ -201,7 +205,11 @@ func sentences(problems []artifact.Problem) (lines []string) {
 }
 
 func recordOf(m *artifact.Manifest) artifact.NodeRecord {
-	return artifact.NodeRecord{Name: m.Node, Outcome: m.Outcome, Errors: m.Errors, Warnings: m.Warnings}
+	record := artifact.NodeRecord{Name: m.Node, Outcome: m.Outcome, Errors: m.Errors, Warnings: m.Warnings}
+	if m.Relay != nil && m.Relay.Cause != nil {
+		record.Errors = append([]artifact.Problem{*m.Relay.Cause}, m.Errors...)
+	}
+	return record
 }
 
 // pieceTogether makes a run.json from manifests, for a run that has lost its own.

@@ -28,14 +28,15 @@ const (
 	maxSearchedNodes = 50
 )
 
-// found is a run, and where it was found. One of live, store and nodes is set.
+// found is a run, and where it was found. One of live, store and hosts is set.
 type found struct {
 	artifact.Run
 	live  *v1alpha2.NodeObservabilityRun
 	store *store
 	// record is the store's, and nil if it has none that can be read.
 	record *artifact.Record
-	nodes  []string
+	// hosts maps each of its nodes to the one that has its files: itself, or its relay.
+	hosts map[string]string
 }
 
 func foundLive(run *v1alpha2.NodeObservabilityRun) found {
@@ -191,11 +192,11 @@ func (p *plugin) findOnNodes(ctx context.Context, q *query, nodes []string) (run
 		}
 	}
 	p.notef("Searching %s.", countOf(len(nodes), "node"))
-	held, failed := make([][]artifact.Run, len(nodes)), make([]error, len(nodes))
+	held, failed := make([][]artifact.Share, len(nodes)), make([]error, len(nodes))
 	inParallel(len(nodes), func(i int) {
 		reader := p.reader(settings, nodes[i])
 		defer reader.Close()
-		held[i], failed[i] = download.RunsOn(ctx, reader, nodes[i])
+		held[i], failed[i] = download.SharesOn(ctx, reader)
 	})
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -205,13 +206,13 @@ func (p *plugin) findOnNodes(ctx context.Context, q *query, nodes []string) (run
 		if failed[i] != nil {
 			p.fallShort("%s was not searched: %v", node, failed[i])
 		}
-		for _, run := range held[i] {
-			if at, seen := index[run.Folder()]; seen {
-				runs[at].nodes, runs[at].Schedule = append(runs[at].nodes, node), cmp.Or(runs[at].Schedule, run.Schedule)
-			} else {
-				index[run.Folder()] = len(runs)
-				runs = append(runs, found{Run: run, nodes: []string{node}})
+		for _, share := range held[i] {
+			at, seen := index[share.Run.Folder()]
+			if !seen {
+				at, runs = len(runs), append(runs, found{Run: share.Run, hosts: map[string]string{}})
+				index[share.Run.Folder()] = at
 			}
+			runs[at].hosts[share.Node], runs[at].Schedule = node, cmp.Or(runs[at].Schedule, share.Run.Schedule)
 		}
 	}
 	return oldestFirst(slices.DeleteFunc(runs, func(run found) bool { return !q.fits(run.Run) })), nil

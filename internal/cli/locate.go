@@ -55,8 +55,8 @@ func (p *plugin) locate(ctx context.Context, run found, o *fetchOptions) (*locat
 			l.place(node.Name).record = node
 		}
 	}
-	for _, node := range l.nodes {
-		l.place(node).onNode = true
+	for node, host := range l.hosts {
+		l.place(node).onNode, l.place(node).record.StoredOn = true, host
 	}
 	for i := range tasks {
 		task := &tasks[i]
@@ -96,7 +96,10 @@ func (p *plugin) locateTasks(ctx context.Context, l *location, o *fetchOptions) 
 		if len(o.nodes) == 0 {
 			return nil, fmt.Errorf("no Task of %s can be read in the namespace %s (see --operator-namespace): say which nodes to read with --node", l.Name, p.cluster.Namespace)
 		}
-		l.nodes = o.nodes
+		l.hosts = map[string]string{}
+		for _, node := range o.nodes {
+			l.hosts[node] = node
+		}
 	}
 	return nil, nil
 }

@@ -23,7 +23,7 @@ type runOptions struct {
 	name, dir                        string
 	schedule, timeZone, fromSchedule string
 	dryRun                           dryRun
-	detach                           bool
+	detach, direct                   bool
 	top                              int
 }
 
@@ -50,12 +50,16 @@ func (p *plugin) runCommand() *cobra.Command {
 Ctrl-C cancels the Run and fetches what it has. It exits 0 when complete, 2 when partial, and 1 otherwise.`,
 		Example: `  kubectl nodeobs run worker-1
   kubectl nodeobs run worker-1 --preset hang -d incident
+  kubectl nodeobs run worker-1 --direct
   kubectl nodeobs run -l pool=gpu --sample 5 --duration 2m --detach
   kubectl nodeobs run --sample 3 --schedule '0 3 * * *' --time-zone Europe/Berlin --name nightly`,
 		ValidArgsFunction: p.namesOf(nodeKind),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.check(cmd, args); err != nil {
 				return err
+			}
+			if o.direct {
+				return p.runDirect(cmd.Context(), &o, args)
 			}
 			if o.schedule != "" {
 				return p.createSchedule(cmd.Context(), &o, args)
@@ -68,6 +72,7 @@ Ctrl-C cancels the Run and fetches what it has. It exits 0 when complete, 2 when
 	flags := cmd.Flags()
 	flags.StringVar(&o.name, "name", "", "the Run's name (default made from the node's), or the Schedule's")
 	flags.BoolVar(&o.detach, "detach", false, "print the Run's name and leave it running")
+	flags.BoolVar(&o.direct, "direct", false, "profile the kubelets from this machine, with your own rights and no operator")
 	flags.Var(&o.dryRun, "dry-run", "print the object and create nothing; server also has the API server check it")
 	flags.Lookup("dry-run").NoOptDefVal = "client"
 	flags.IntVar(&o.top, "top", 5, "how many functions to print of each CPU profile")
@@ -83,6 +88,11 @@ Ctrl-C cancels the Run and fetches what it has. It exits 0 when complete, 2 when
 
 func (o *runOptions) check(cmd *cobra.Command, args []string) error {
 	given := cmd.Flags().Changed
+	for _, flag := range []string{"detach", "dry-run", "schedule", "from-schedule", "script", "executor"} {
+		if o.direct && given(flag) {
+			return fmt.Errorf("--direct creates nothing in the cluster and reaches only kubelets: drop --%s", flag)
+		}
+	}
 	switch {
 	case o.top < 0:
 		return errors.New("--top must be 0 or more")
@@ -152,6 +162,11 @@ func (p *plugin) finish(ctx context.Context, o *runOptions, dir *download.Dir, r
 	if err != nil {
 		return err
 	}
+	return p.conclude(ctx, o, result)
+}
+
+// conclude prints what a run's files show.
+func (p *plugin) conclude(ctx context.Context, o *runOptions, result *runResult) error {
 	if p.outcome = result.Outcome; o.top > 0 {
 		p.summarizeCPU(result, o.top)
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,22 +16,16 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 )
 
-var presets = map[string][]v1alpha2.Profile{
-	"cpu":    {v1alpha2.ProfileCPU},
-	"memory": {v1alpha2.ProfileHeap, v1alpha2.ProfileAllocs, v1alpha2.ProfileGoroutine},
-	"hang":   {v1alpha2.ProfileStacks, v1alpha2.ProfileGoroutine},
-}
-
 // specFlags are the flags that make a Run's spec.
 type specFlags struct {
-	selector, duration, preset string
-	allNodes                   bool
-	sample                     int32
-	targets, profiles          []string
+	selector, duration, preset, executor string
+	allNodes                             bool
+	sample                               int32
+	targets, profiles, scripts           []string
 }
 
 // specFlagNames lists them for the flags that exclude them.
-var specFlagNames = []string{"selector", "all-nodes", "sample", "duration", "target", "profile", "preset"}
+var specFlagNames = []string{"selector", "all-nodes", "sample", "duration", "target", "profile", "preset", "script", "executor"}
 
 func (f *specFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
@@ -43,9 +36,13 @@ func (f *specFlags) addTo(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.targets, "target", nil, "kubelet or runtime (default both)")
 	flags.StringSliceVar(&f.profiles, "profile", nil, "cpu, heap, goroutine, allocs, block, mutex, trace or stacks (default the first three)")
 	flags.StringVar(&f.preset, "preset", "", "the profiles for a symptom: cpu, memory or hang")
+	flags.StringSliceVar(&f.scripts, "script", nil, "metrics, network-metrics or one of the administrator's; alone, no profile is taken")
+	flags.StringVar(&f.executor, "executor", "", "what collects: auto, job, agent or relay (default auto)")
+	completeFlag(cmd, "script", oneOf(v1alpha2.ScriptMetrics, v1alpha2.ScriptNetworkMetrics))
+	completeFlag(cmd, "executor", oneOf(v1alpha2.Executors()...))
 	completeFlag(cmd, "target", oneOf(v1alpha2.Targets()...))
 	completeFlag(cmd, "profile", oneOf(v1alpha2.Profiles()...))
-	completeFlag(cmd, "preset", oneOf(slices.Sorted(maps.Keys(presets))...))
+	completeFlag(cmd, "preset", oneOf(v1alpha2.Presets()...))
 }
 
 func (f *specFlags) spec(args []string) (spec v1alpha2.RunSpec, err error) {
@@ -61,9 +58,19 @@ func (f *specFlags) spec(args []string) (spec v1alpha2.RunSpec, err error) {
 	if spec.Profiles, err = v1alpha2.ParseProfiles(f.profiles); err != nil {
 		return spec, fmt.Errorf("--profile: %w", err)
 	}
-	preset, known := presets[strings.ToLower(strings.TrimSpace(f.preset))]
-	if !known && f.preset != "" {
-		return spec, fmt.Errorf("--preset: %q is not one of %v", f.preset, slices.Sorted(maps.Keys(presets)))
+	var preset []v1alpha2.Profile
+	if f.preset != "" {
+		if preset, err = v1alpha2.ParsePreset(f.preset); err != nil {
+			return spec, fmt.Errorf("--preset: %w", err)
+		}
+	}
+	if f.executor != "" {
+		if spec.Executor, err = v1alpha2.ParseExecutor(f.executor); err != nil {
+			return spec, fmt.Errorf("--executor: %w", err)
+		}
+	}
+	for _, script := range f.scripts {
+		spec.Scripts = append(spec.Scripts, v1alpha2.ScriptName(strings.ToLower(strings.TrimSpace(script))))
 	}
 	spec.Targets, spec.Profiles = distinct(spec.Targets), distinct(slices.Concat(preset, spec.Profiles))
 	return spec, nil

@@ -108,7 +108,7 @@ func access(d artifact.Daemon) string {
 		return "Its socket is for root alone, so run as root."
 	}
 	return "The runner needs get on nodes/proxy and nodes/metrics: check the ClusterRoleBinding " +
-		v1alpha2.RunnerServiceAccount + ". By hand, pass --token-file or --client-cert."
+		v1alpha2.RunnerServiceAccount + ". By hand, pass --token-file or --client-cert. With --direct, you need get on nodes/proxy."
 }
 
 func reach(d artifact.Daemon) string {

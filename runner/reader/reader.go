@@ -32,7 +32,7 @@ func Command(storageDir string) *cobra.Command {
 	read := &cobra.Command{Use: "read", Short: "Hand this node's files to kubectl nodeobs", Hidden: true}
 	read.AddCommand(
 		&cobra.Command{Use: "wait DURATION", Short: "Keep the pod alive", Args: cobra.ExactArgs(1), RunE: wait},
-		reading("runs NODE", "List the node's runs, in JSON", cobra.ExactArgs(1), runs),
+		reading("shares", "List the nodes' folders, in JSON", cobra.NoArgs, shares),
 		reading("survey FOLDER", "List a folder's files, in JSON", cobra.ExactArgs(1), survey),
 		reading("files FOLDER NAME...", "Write those of the files that exist, as a tar stream", cobra.MinimumNArgs(2), files),
 	)
@@ -51,8 +51,8 @@ func wait(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func runs(dir *hostdir.Dir, args []string, out io.Writer) error {
-	found, err := dir.Runs(args[0])
+func shares(dir *hostdir.Dir, _ []string, out io.Writer) error {
+	found, err := dir.Shares()
 	if err != nil {
 		return err
 	}

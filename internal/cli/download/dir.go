@@ -60,6 +60,17 @@ func (d *Dir) WriteFile(name string, data []byte) error {
 	})
 }
 
+// Stage has fill write below a scratch directory, and then moves one folder from there to here.
+func (d *Dir) Stage(folder string, fill func(scratch string)) error {
+	scratch := ".nodeobs-" + rand.Text()
+	defer d.root.RemoveAll(scratch) //nolint:errcheck // It holds nothing of value.
+	fill(d.Path(scratch))
+	if err := d.root.MkdirAll(path.Dir(folder), 0o700); err != nil {
+		return err
+	}
+	return d.root.Rename(path.Join(scratch, folder), folder)
+}
+
 // write gives a file its name only once fill has succeeded.
 func (d *Dir) write(name string, fill func(io.Writer) error) error {
 	if err := artifact.CheckPath(name); err != nil {

@@ -82,26 +82,26 @@ func (nodeSource) Name() string                        { return "node" }
 func (s nodeSource) prepare(ctx context.Context) error { return s.Start(ctx) }
 
 func (s nodeSource) survey(ctx context.Context, folder string) ([]artifact.File, error) {
-	return listing[artifact.File](ctx, s, "survey", folder)
+	return listing[artifact.File](ctx, s, "survey", "--", folder)
 }
 
-// RunsOn lists the runs that have files on a node.
-func RunsOn(ctx context.Context, reader Reader, node string) ([]artifact.Run, error) {
+// SharesOn lists what is in a node's host directory.
+func SharesOn(ctx context.Context, reader Reader) ([]artifact.Share, error) {
 	if err := reader.Start(ctx); err != nil {
 		return nil, err
 	}
-	runs, err := listing[artifact.Run](ctx, reader, "runs", node)
-	return slices.DeleteFunc(runs, func(run artifact.Run) bool {
-		_, valid := artifact.ParseFolder(run.Folder())
-		return !valid
+	shares, err := listing[artifact.Share](ctx, reader, "shares")
+	return slices.DeleteFunc(shares, func(share artifact.Share) bool {
+		_, valid := artifact.ParseFolder(share.Run.Folder())
+		return !valid || artifact.CheckName(share.Node) != nil
 	}), err
 }
 
-func listing[T any](ctx context.Context, reader Reader, verb, arg string) (items []T, _ error) {
+func listing[T any](ctx context.Context, reader Reader, args ...string) (items []T, _ error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, 2*stallTimeout, errStalled)
 	defer cancel()
 	var text bytes.Buffer
-	err := stream(ctx, reader, []string{verb, "--", arg}, func(r io.Reader) error {
+	err := stream(ctx, reader, args, func(r io.Reader) error {
 		if n, err := text.ReadFrom(io.LimitReader(r, maxListing)); err != nil || n < maxListing {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -147,4 +148,14 @@ func NotInstalled(err error) bool {
 	}
 	details := status.ErrStatus.Details
 	return details == nil || details.Name == "" || apierrors.IsUnexpectedServerError(err)
+}
+
+// Proxy returns the API server's URL, and a transport that carries the user's credentials.
+func (c *Cluster) Proxy() (server string, _ http.RoundTripper, _ error) {
+	url, _, err := rest.DefaultServerUrlFor(c.config)
+	if err != nil {
+		return "", nil, err
+	}
+	transport, err := rest.TransportFor(c.config)
+	return url.String(), transport, err
 }

@@ -11,28 +11,27 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
-// Runs lists the runs that have a folder for a node, whole or not. It only reads.
-func (d *Dir) Runs(node string) ([]artifact.Run, error) {
-	if err := artifact.CheckName(node); err != nil {
-		return nil, err
-	}
-	folders, err := fs.Glob(d.root.FS(), "*/*")
+// Shares lists the nodes' folders, whole or not. They are this node's own, and
+// those of the nodes that it was a relay for. It only reads.
+func (d *Dir) Shares() ([]artifact.Share, error) {
+	folders, err := fs.Glob(d.root.FS(), artifact.NodeFolder("*/*", "*"))
 	if err != nil {
 		return nil, err
 	}
-	var runs []artifact.Run
+	var shares []artifact.Share
 	for _, folder := range folders {
-		run, ok := artifact.ParseFolder(folder)
-		if !ok || d.checkDirs(artifact.NodeFolder(folder, node)) != nil {
+		runFolder := path.Dir(path.Dir(folder))
+		run, ok := artifact.ParseFolder(runFolder)
+		if !ok || d.checkDirs(folder) != nil {
 			continue
 		}
 		// The manifest adds the schedule and the whole UID.
-		if manifest, err := d.Manifest(artifact.NodeFolder(folder, node)); err == nil && manifest.Run.Folder() == folder {
+		if manifest, err := d.Manifest(folder); err == nil && manifest.Run.Folder() == runFolder {
 			run = manifest.Run
 		}
-		runs = append(runs, run)
+		shares = append(shares, artifact.Share{Run: run, Node: path.Base(folder)})
 	}
-	return runs, nil
+	return shares, nil
 }
 
 // Survey lists the finished files of a folder whose runner left no manifest.
@@ -58,4 +57,6 @@ func (d *Dir) Survey(folder string) (files []artifact.File, _ error) {
 }
 
 // unfinished reports whether a name is that of a File before its Commit.
-func unfinished(name string) bool { return strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".tmp") }
+func unfinished(name string) bool {
+	return strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".tmp")
+}
