@@ -9,17 +9,16 @@ if [ "$(id -u)" != 0 ]; then
 fi
 
 step() { printf '\n== %s\n' "$*"; }
-kubectl() { "$tools/kubectl" --kubeconfig=.cluster/kubeconfig --cache-dir=.cluster/kubectl --namespace=node-observability-operator "$@"; }
 run=demo-$$
-field() { kubectl get nobr "$run" --output="jsonpath={$1}"; }
+export KUBECONFIG=$PWD/.cluster/kubeconfig KUBECACHEDIR=$PWD/.cluster/kubectl
 
 step 'Building'
 make --no-print-directory build bin/devcluster
-tools=$(bin/devcluster tools)
+PATH=$PWD/bin:$(bin/devcluster tools):$PATH
 
 # A second Ctrl-C must not cut the clean-up short.
 if bin/devcluster on node-1 -- true 2>/dev/null; then
-	trap 'trap "" INT TERM; kubectl delete nobr "$run" --ignore-not-found; echo "The cluster was already up, and stays up."' EXIT
+	trap 'trap "" INT TERM; kubectl -n node-observability-operator delete nobr "$run" --ignore-not-found; echo "The cluster was already up, and stays up."' EXIT
 else
 	trap 'trap "" INT TERM; step "Removing the cluster"; bin/devcluster down' EXIT
 fi
@@ -29,29 +28,12 @@ step 'Starting a cluster, and the operator in it'
 bin/devcluster up
 bin/devcluster install
 
-step 'Profiling every node for 30 seconds'
-sed "s/name: sample$/name: $run/" config/samples/nodeobservability_v1alpha2_nodeobservabilityrun.yaml | kubectl apply --filename=-
-shown='' deadline=$((SECONDS + 300))
-until kubectl wait --for=condition=Finished --timeout=2s "nobr/$run" >/dev/null 2>&1 || ((SECONDS > deadline)); do
-	progress=$(field '.status.conditions[?(@.type=="Succeeded")].message')
-	[ "$progress" = "$shown" ] || echo "$progress"
-	shown=$progress
-done
-kubectl get nobr "$run"
-if [ "$(field '.status.conditions[?(@.type=="Succeeded")].status')" != True ]; then
-	kubectl events --for="nobr/$run" >&2
-	exit 1
-fi
-
-out=out/$(field .status.plan.folder)
-mkdir -p "$out"
-for node in $(kubectl get nodes --output='jsonpath={.items[*].metadata.name}'); do
-	bin/devcluster on "$node" -- tar -c -C "$(field .status.output)" nodes | tar -x -C "$out"
-done
+step "Profiling every node, through the cluster's bucket: kubectl nodeobs run --all-nodes"
+mkdir -p out
+status=0
+kubectl nodeobs run --all-nodes --name "$run" -d out || status=$?
 chown -R "${SUDO_UID:-0}:${SUDO_GID:-0}" out
+((status == 0)) || exit "$status"
 
-for profile in "$out"/nodes/*/*-cpu.pprof; do
-	step "${profile#"$out"/nodes/}"
-	go tool pprof -top -nodecount=5 -symbolize=none "$profile" | sed -n '/^Duration/p; /flat%/,$p'
-done
-printf '\nThe profiles are in %s. To browse one:\n  go tool pprof -http=localhost:8080 %s\n' "$out" "$profile"
+folder=$(echo out/*/*_"$run"_*)
+printf '\nThe profiles are in %s. To browse one:\n  go tool pprof -http=localhost:8080 %s\n' "$folder" "$folder/nodes/node-1/kubelet-cpu.pprof"

@@ -96,6 +96,9 @@ func startDevCluster(ctx context.Context) {
 	kubectlPath = dev.Kubectl()
 	GinkgoT().Setenv("KUBECONFIG", dev.Kubeconfig())
 	GinkgoT().Setenv("KUBECACHEDIR", GinkgoT().TempDir())
+	if kubectl(ctx, "delete", "nodeobservability", "--selector="+cluster.SettingsLabel, "--output=name") != "" {
+		DeferCleanup(func(ctx context.Context) error { return dev.UseBucket(ctx) })
+	}
 	Expect(kubectl(ctx, "get", "nodeobs", "--all-namespaces", "--output=name")).To(BeEmpty(),
 		"The specs would be misled by these objects, or replace them. Run `kubectl delete nodeobs --all -A`, or `make cluster-down`.")
 }

@@ -18,6 +18,8 @@ const (
 
 	// OperatorImage is the image that [Cluster.InstallOperator] builds.
 	OperatorImage = operatorRepository + ":" + operatorTag
+	// SettingsLabel marks the NodeObservability that [Cluster.UseBucket] creates.
+	SettingsLabel = "devcluster"
 )
 
 // operatorImage mirrors the Dockerfile, and has the packages that it lists.
@@ -67,4 +69,15 @@ func (c *Cluster) InstallOperator(ctx context.Context) error {
 		return err
 	}
 	return c.awaitRollout(ctx, operatorName, operatorName)
+}
+
+// UseBucket gives the installed operator a NodeObservability, labelled [SettingsLabel],
+// that uploads to the cluster's MinIO.
+func (c *Cluster) UseBucket(ctx context.Context) error {
+	manifest := c.paths.state("settings.yaml")
+	err := renderTo(manifest, "settings.yaml", values{"Namespace": operatorName, "Store": c.ObjectStore(), "Label": SettingsLabel})
+	if err != nil {
+		return err
+	}
+	return c.apply(ctx, "--filename", manifest)
 }

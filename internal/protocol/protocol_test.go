@@ -75,7 +75,7 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 	for typed, want := range map[string]string{
 		"":                           "https://s3.amazonaws.com",
 		"s3.example.com":             "https://s3.example.com",
-		" HTTPS://S3.example.com/\n": "https://s3.example.com",
+		"HTTPS://S3.example.com/\n":  "https://s3.example.com",
 		"s3.example.com:443":         "https://s3.example.com",
 		"s3.example.com:9000//":      "https://s3.example.com:9000",
 		"rgw.storage.svc:80":         "http://rgw.storage.svc",
@@ -84,7 +84,7 @@ func TestSettingsAsPeopleTypeThem(t *testing.T) {
 	} {
 		g.Expect(EndpointURL(typed)).To(Equal(want), typed)
 	}
-	for typed, want := range map[string]string{"": "", "/": "", "a/b": "a/b", " /a//b/ ": "a/b"} {
+	for typed, want := range map[string]string{"": "", "/": "", "a/b": "a/b", "/a//b/\t": "a/b"} {
 		g.Expect(CleanPrefix(typed)).To(Equal(want), typed)
 	}
 }

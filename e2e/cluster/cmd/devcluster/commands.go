@@ -73,10 +73,13 @@ func (a *app) down() *cobra.Command {
 func (a *app) install() *cobra.Command {
 	return &cobra.Command{
 		Use:   "install",
-		Short: "Install the operator from bin and config/default",
+		Short: "Install the operator from bin and config/default, with MinIO as its bucket",
 		Args:  cobra.NoArgs,
 		RunE: a.withCluster(func(ctx context.Context, c *cluster.Cluster, _ []string) error {
-			return c.InstallOperator(ctx)
+			if err := c.InstallOperator(ctx); err != nil {
+				return err
+			}
+			return c.UseBucket(ctx)
 		}),
 	}
 }
