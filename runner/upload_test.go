@@ -78,7 +78,7 @@ func TestAStoppedRunnerUploadsWhatItHas(t *testing.T) {
 	n := newBucketNode(t, v1alpha2.RunSpec{Duration: seconds(60)})
 	answer, stop := n.runInBackground()
 	n.awaitRequest(n.crio, "/debug/pprof/profile")
-	n.Eventually(n.file("crio-heap.pprof"), time.Minute).Should(BeARegularFile())
+	n.Eventually(n.file, time.Minute).WithArguments("crio-heap.pprof").Should(BeARegularFile())
 	stop()
 	got := answer()
 	n.Expect(got.Interrupted).To(BeTrue())

@@ -146,7 +146,7 @@ func reportUploads(status *v1alpha2.RunStatus, run *v1alpha2.NodeObservabilityRu
 		write.SetUnknown(v1alpha2.ConditionUploaded, v1alpha2.ReasonProgressing, "Uploading again.")
 	case len(failed) > 0:
 		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed,
-			fmt.Sprintf("The upload from %s failed. %s", countOf(int32(len(failed)), "node"), failed[0]))
+			fmt.Sprintf("The upload from %s failed. %s", countNodes(int32(len(failed))), failed[0]))
 	case recordFault != nil:
 		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed, recordProblem(recordFault).Message)
 	default:

@@ -36,7 +36,7 @@ func eventsBetween(before, after *v1alpha2.RunStatus) (notices []notice) {
 		notices = append(notices, notice{kind, reason, node, protocol.Excerpt(note, maxNote)})
 	}
 	if before.StartTimestamp == nil && after.StartTimestamp != nil {
-		add(corev1.EventTypeNormal, "Started", "", "Started on "+countOf(after.Counts.Total, "node")+".")
+		add(corev1.EventTypeNormal, "Started", "", "Started on "+countNodes(after.Counts.Total)+".")
 	}
 	for _, p := range after.Failures {
 		if p.Reason != v1alpha2.ReasonCancelled && !slices.Contains(before.Failures, p) {

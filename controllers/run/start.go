@@ -90,7 +90,7 @@ func started(run *v1alpha2.NodeObservabilityRun, nodes int, now time.Time) *v1al
 		status.Output = bucket.URL(protocol.DestinationOf(s3), status.Plan.Folder)
 		write.SetUnknown(v1alpha2.ConditionUploaded, v1alpha2.ReasonProgressing, "Each node uploads when it has collected.")
 	}
-	write.Set(v1alpha2.ConditionReady, true, v1alpha2.ReasonReady, "Started on "+countOf(status.Counts.Total, "node")+".")
+	write.Set(v1alpha2.ConditionReady, true, v1alpha2.ReasonReady, "Started on "+countNodes(status.Counts.Total)+".")
 	write.SetOutcome(v1alpha2.OutcomePending, describe(status.Counts))
 	return status
 }

@@ -52,7 +52,7 @@ func summarize(run *v1alpha2.NodeObservabilityRun, seen census, now time.Time) *
 		status.Counts.Failed = missing
 		status.Failures = append(status.Failures, *problemf(v1alpha2.ReasonJobDeleted,
 			"Someone deleted the Tasks, and with them the Jobs, of %s. What they had saved is still on the nodes. Create a new Run to collect again.",
-			countOf(missing, "node")))
+			countNodes(missing)))
 	}
 	if run.Status.Counts == nil && len(seen.tasks) == 0 {
 		status.Failures = append(status.Failures, *problemf(v1alpha2.ReasonAgentUnavailable,
@@ -154,12 +154,12 @@ func describe(c *v1alpha2.NodeCounts) string {
 	if len(parts) == 0 {
 		return "No nodes."
 	}
-	return fmt.Sprintf("%s: %s.", countOf(c.Total, "node"), strings.Join(parts, ", "))
+	return fmt.Sprintf("%s: %s.", countNodes(c.Total), strings.Join(parts, ", "))
 }
 
-func countOf(n int32, noun string) string {
-	if n != 1 {
-		noun += "s"
+func countNodes(n int32) string {
+	if n == 1 {
+		return "1 node"
 	}
-	return fmt.Sprintf("%d %s", n, noun)
+	return fmt.Sprintf("%d nodes", n)
 }

@@ -190,7 +190,7 @@ func prepare(ctx context.Context, paths layout, doors doors) (*Cluster, error) {
 			Endpoint:         objectStoreEndpoint,
 			LoopbackEndpoint: "http://" + doors.objectStore.Addr().String(),
 			Bucket:           "profiles",
-			AccessKey:        "devcluster",
+			AccessKey:        rand.Text()[:20],
 			SecretKey:        rand.Text(),
 		},
 	})

@@ -78,7 +78,7 @@ func TestParseSaysWhatToCorrect(t *testing.T) {
 }
 
 func TestZone(t *testing.T) {
-	for typed, want := range map[string]string{"": "UTC", "utc": "UTC", " Europe/Berlin ": "Europe/Berlin", "america/new_york": "America/New_York"} {
+	for typed, want := range map[string]string{"": "UTC", "utc": "UTC", "\tEurope/Berlin\t": "Europe/Berlin", "america/new_york": "America/New_York"} {
 		if got := zoneOf(t, typed).String(); !strings.EqualFold(got, want) {
 			t.Errorf("%q: got %s, want %s", typed, got, want)
 		}
