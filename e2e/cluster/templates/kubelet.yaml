@@ -13,6 +13,8 @@ clusterDomain: {{.Domain}}
 # Five heartbeats fit in the controller manager's grace period.
 nodeLeaseDurationSeconds: 16
 nodeStatusUpdateFrequency: 4s
+# A node whose runtime is frozen turns NotReady only once a request has timed out.
+runtimeRequestTimeout: 1m
 
 # The machine's disk, memory and swap are not this node's to manage, and an
 # image that is collected cannot be pulled again.
