@@ -1,20 +1,15 @@
-// Package analysis turns a run's files into numbers.
 package analysis
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/google/pprof/profile"
 )
 
-// CPU sums up a CPU profile.
-type CPU struct {
+// CPUTime sums up a CPU profile.
+type CPUTime struct {
 	// Duration is how long the profile lasted, and Total the CPU time that it saw.
 	Duration, Total time.Duration
 	// Functions are in order of Flat, the greatest first.
@@ -29,23 +24,22 @@ type Function struct {
 }
 
 // ReadCPU reads a CPU profile in pprof's format.
-func ReadCPU(r io.Reader) (*CPU, error) {
-	p, err := profile.Parse(r)
+func ReadCPU(r io.Reader) (*CPUTime, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxProfileSize))
 	if err != nil {
 		return nil, err
 	}
-	column := slices.IndexFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == "cpu" && t.Unit == "nanoseconds" })
-	if column < 0 {
-		return nil, errors.New("it is not a CPU profile")
+	p, err := parseProfile(data, CPU)
+	if err != nil {
+		return nil, err
 	}
-	summary := &CPU{Duration: time.Duration(p.DurationNanos)}
+	column := valueIndex(p, CPU)
+	summary := &CPUTime{Duration: time.Duration(p.DurationNanos)}
 	flat, cumulative := map[string]time.Duration{}, map[string]time.Duration{}
 	for _, sample := range p.Sample {
-		spent, stack := time.Duration(sample.Value[column]), stackOf(sample)
+		spent, stack := time.Duration(sample.Value[column]), functionsOf(sample)
 		summary.Total += spent
-		if len(stack) > 0 {
-			flat[stack[0]] += spent
-		}
+		flat[stack[0]] += spent
 		// A function that recurs counts once.
 		slices.Sort(stack)
 		for _, name := range slices.Compact(stack) {
@@ -62,19 +56,6 @@ func ReadCPU(r io.Reader) (*CPU, error) {
 }
 
 // Top returns at most n functions that themselves took time.
-func (c *CPU) Top(n int) []Function {
+func (c *CPUTime) Top(n int) []Function {
 	return slices.DeleteFunc(slices.Clone(c.Functions[:min(n, len(c.Functions))]), func(f Function) bool { return f.Flat <= 0 })
-}
-
-// stackOf names a sample's functions, inlined ones too, the innermost first.
-func stackOf(sample *profile.Sample) (stack []string) {
-	for _, location := range sample.Location {
-		if len(location.Line) == 0 {
-			stack = append(stack, fmt.Sprintf("%#x", location.Address))
-		}
-		for _, line := range location.Line {
-			stack = append(stack, line.Function.Name)
-		}
-	}
-	return stack
 }

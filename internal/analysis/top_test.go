@@ -20,9 +20,10 @@ func TestTop(t *testing.T) {
 	unnamed := &profile.Location{ID: 4, Address: 0xbeef}
 	var data bytes.Buffer
 	if err := (&profile.Profile{
-		SampleType: []*profile.ValueType{{Type: "samples", Unit: "count"}, {Type: "cpu", Unit: "nanoseconds"}},
-		Function:   []*profile.Function{main, walk, inlined},
-		Location:   []*profile.Location{inMain, inWalk, inInlined, unnamed},
+		SampleType:    []*profile.ValueType{{Type: "samples", Unit: "count"}, {Type: "cpu", Unit: "nanoseconds"}},
+		DurationNanos: 100,
+		Function:      []*profile.Function{main, walk, inlined},
+		Location:      []*profile.Location{inMain, inWalk, inInlined, unnamed},
 		Sample: []*profile.Sample{
 			{Location: []*profile.Location{inWalk, inWalk, inMain}, Value: []int64{2, 20}},
 			{Location: []*profile.Location{inInlined, inMain}, Value: []int64{5, 50}},

@@ -47,7 +47,7 @@ func (p *plugin) summarizeCPU(result *runResult, top int) {
 	}
 }
 
-func readCPU(name string) (*analysis.CPU, error) {
+func readCPU(name string) (*analysis.CPUTime, error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return nil, err

@@ -1,0 +1,97 @@
+package analysis
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+)
+
+// Diff compares the average node of one side with that of a base.
+type Diff struct {
+	// Base and Subject name the sides.
+	Base        string       `json:"base"`
+	Subject     string       `json:"subject"`
+	Comparisons []Comparison `json:"comparisons"`
+	// Notes name the profiles that only one side has.
+	Notes   []string `json:"notes"`
+	Missing []Gap    `json:"missing"`
+}
+
+// DiffRuns compares a run with a base, which is usually the earlier one.
+func DiffRuns(ctx context.Context, base, subject *Run) (*Diff, error) {
+	d := &Diff{Base: base.Name, Subject: subject.Name}
+	if d.Base == d.Subject {
+		d.Base, d.Subject = base.Dir, subject.Dir
+	}
+	return d.fill(ctx, base, subject)
+}
+
+// DiffNodes compares some nodes of a run with its others.
+func DiffNodes(ctx context.Context, run *Run, nodes ...string) (*Diff, error) {
+	subject, err := run.Only(nodes...)
+	if err != nil {
+		return nil, err
+	}
+	base := run.filter(func(node string) bool { return !slices.Contains(nodes, node) })
+	if len(base.nodes) == 0 {
+		return nil, fmt.Errorf("the run %s has no other node to compare with: name a second run", run.Name)
+	}
+	d := &Diff{Base: Count(len(base.nodes), "other node"), Subject: subject.nodeNames()}
+	return d.fill(ctx, base, subject)
+}
+
+func (d *Diff) fill(ctx context.Context, baseRun, subjectRun *Run) (*Diff, error) {
+	d.Notes, d.Missing = []string{}, []Gap{}
+	base, err := d.sumUp(ctx, baseRun)
+	if err != nil {
+		return nil, err
+	}
+	subject, err := d.sumUp(ctx, subjectRun)
+	if err != nil {
+		return nil, err
+	}
+	for _, source := range sourcesOf(Kinds...) {
+		switch {
+		case base[source] != nil && subject[source] != nil:
+			d.Comparisons = append(d.Comparisons, subject[source].compare(base[source]))
+		case base[source] != nil:
+			d.Notes = append(d.Notes, fmt.Sprintf("There is no %s profile from %s to compare.", source, d.Subject))
+		case subject[source] != nil:
+			d.Notes = append(d.Notes, fmt.Sprintf("There is no %s profile from %s to compare with.", source, d.Base))
+		}
+	}
+	if len(d.Comparisons) == 0 {
+		return nil, fmt.Errorf("%s and %s have no kind of profile of the same daemon in common: `kubectl nodeobs report` shows what each has", d.Base, d.Subject)
+	}
+	return d, nil
+}
+
+func (d *Diff) sumUp(ctx context.Context, run *Run) (sums, error) {
+	type result struct {
+		profiles []*measured
+		gaps     []Gap
+	}
+	total := sums{}
+	d.Missing = append(d.Missing, run.located(run.shortfalls())...)
+	return total, inOrder(ctx, run.nodes, func(node *nodeFolder) result {
+		r := &reader{nodeFolder: node}
+		profiles := r.measureAll(Kinds...)
+		return result{profiles, r.gaps}
+	}, func(r result) {
+		total.add(r.profiles)
+		d.Missing = append(d.Missing, run.located(r.gaps)...)
+	})
+}
+
+// located names the gaps' files with the run's folder, for results that cover several runs.
+func (r *Run) located(gaps []Gap) []Gap {
+	gaps = slices.Clone(gaps)
+	for i, gap := range gaps {
+		gaps[i].File = r.locate(gap.File)
+	}
+	return gaps
+}
+
+func (r *Run) locate(file string) string { return path.Join(filepath.ToSlash(r.Dir), file) }

@@ -1,0 +1,74 @@
+package analysis
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/pprof/profile"
+
+	fake "github.com/nodeobs/node-observability-operator/internal/analysis/analysistest"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+)
+
+func TestDiffIsFairToDurationsAndNodeCounts(t *testing.T) {
+	long := func(values fake.Values) fake.Run {
+		return fleetOf(fake.Files{"kubelet-cpu.pprof": fake.CPU(300, values), "kubelet-heap.pprof": fake.Heap(values)})
+	}
+	base := open(t, fleetOf(busy(0.1, 0.2), busy(0.1, 0.2), busy(0.1, 0.2)).Write(t))
+
+	same, err := DiffRuns(t.Context(), base, open(t, long(fake.Values{fake.PLEG: 0.05, fake.Stats: 0.1, fake.Probes: 0.2}).Write(t)))
+	must(t, err)
+	if c := same.Comparisons[0]; len(same.Comparisons) != 1 || !c.WithinNoise || len(c.Subsystems)+len(c.Functions) > 0 {
+		t.Errorf("the same load gave %+v", same.Comparisons)
+	}
+	expectText(t, strings.Join(same.Notes, "\n"), "no kubelet heap profile")
+
+	changed, err := DiffRuns(t.Context(), base, open(t, long(fake.Values{fake.PLEG: 0.05, fake.Stats: 0.6}).Write(t)))
+	must(t, err)
+	c := changed.Comparisons[0]
+	if want := []Share{{"container stats", 0.6, 0.1}, {"probes", 0, 0.2}}; c.WithinNoise || !slices.Equal(c.Subsystems, want) {
+		t.Errorf("got %+v, want %+v", c, want)
+	}
+	if !slices.ContainsFunc(c.Flame.Children, func(f *Frame) bool { return strings.Contains(f.Name, "prober") && f.Value == 0 && f.Base > 0 }) {
+		t.Error("the flame graph lacks the stack that is gone")
+	}
+}
+
+func TestDiffNodes(t *testing.T) {
+	run := open(t, fleetOf(busy(0.1, 0), busy(0.5, 0), busy(0.2, 0)).Write(t))
+	d, err := DiffNodes(t.Context(), run, "n2")
+	must(t, err)
+	expectNear(t, "the node", d.Comparisons[0].Value, 0.55)
+	expectNear(t, "the others", d.Comparisons[0].Base.Value, 0.2)
+
+	for want, nodes := range map[string][]string{`no files from the node "n9"; it has n1, n2, n3`: {"n9"}, "no other node": {"n1", "n2", "n3"}} {
+		if _, err := DiffNodes(t.Context(), run, nodes...); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%v: %v, want %q", nodes, err, want)
+		}
+	}
+}
+
+func TestMergeLabelsEverySampleWithItsNode(t *testing.T) {
+	nodes := slices.Repeat([]fake.Files{busy(0.1, 0)}, 2*mergeBatch+1)
+	run := open(t, fleetOf(append(nodes, fake.Files{"kubelet-cpu.pprof": []byte("junk")})...).Write(t))
+	merged, gaps, err := Merge(t.Context(), run, Source{artifact.Kubelet, CPU})
+	must(t, err)
+	if len(gaps) != 1 || gaps[0].Node != "n130" {
+		t.Errorf("skipped %+v, want n130", gaps)
+	}
+	reread, err := profile.ParseData(fake.Encode(merged))
+	must(t, err)
+	byNode := map[string]int64{}
+	for _, sample := range reread.Sample {
+		byNode[sample.Label[NodeLabel][0]] += sample.Value[0]
+	}
+	if totals := slices.Compact(slices.Collect(maps.Values(byNode))); len(byNode) != len(nodes) || !slices.Equal(totals, []int64{4.5e9}) {
+		t.Errorf("%d nodes have the totals %v, want %d with 4.5 s each", len(byNode), totals, len(nodes))
+	}
+
+	if _, _, err := Merge(t.Context(), run, Source{artifact.CRIO, Heap}); err == nil || !strings.Contains(err.Error(), "it has kubelet CPU") {
+		t.Errorf("merging what is not there: %v", err)
+	}
+}

@@ -1,0 +1,84 @@
+package analysis
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+)
+
+// goroutine is one entry of a dump.
+type goroutine struct {
+	id    uint64
+	state string
+	// minutes is how long it has waited. Go tells only of a minute or more.
+	minutes int
+	// functions are innermost first.
+	functions []string
+}
+
+// parseDump reads the text of goroutine?debug=2, or of a runtime's answer to SIGUSR1.
+// It passes over lines that it does not know, since each Go release adds some, and
+// keeps what precedes a cut.
+func parseDump(text string) ([]goroutine, error) {
+	var (
+		goroutines []goroutine
+		// inStack is false between goroutines, and after a stack's "created by".
+		inStack bool
+		names   = map[string]string{}
+	)
+	for line := range strings.Lines(text) {
+		line = strings.TrimRight(line, "\r\n")
+		if g, ok := parseHeader(line); ok {
+			goroutines, inStack = append(goroutines, g), true
+			continue
+		}
+		if line == "" || strings.HasPrefix(line, "created by ") {
+			inStack = false
+		}
+		if name, ok := parseCall(line); ok && inStack {
+			// A copy, so that a result does not keep the whole dump in memory.
+			if names[name] == "" {
+				names[name] = strings.Clone(name)
+			}
+			if g := &goroutines[len(goroutines)-1]; len(g.functions) < maxDepth {
+				g.functions = append(g.functions, names[name])
+			}
+		}
+	}
+	if len(goroutines) == 0 {
+		return nil, errors.New("it is not a goroutine dump")
+	}
+	return goroutines, nil
+}
+
+// parseHeader reads a line such as "goroutine 7 [select, 2 minutes, locked to thread]:".
+func parseHeader(line string) (g goroutine, ok bool) {
+	rest, ok := strings.CutPrefix(line, "goroutine ")
+	if !ok || !strings.HasSuffix(rest, ":") {
+		return g, false
+	}
+	number, _, _ := strings.Cut(rest, " ")
+	id, err := strconv.ParseUint(number, 10, 64)
+	_, rest, opened := strings.Cut(rest, "[")
+	rest, _, closed := strings.Cut(rest, "]")
+	if err != nil || !opened || !closed {
+		return g, false
+	}
+	rest, _, _ = strings.Cut(rest, " labels:")
+	state, rest, _ := strings.Cut(rest, ", ")
+	g = goroutine{id: id, state: strings.Clone(state)}
+	if number, _, found := strings.Cut(rest, " minutes"); found {
+		minutes, _ := strconv.Atoi(number) // Without a number, the wait is unknown.
+		g.minutes = max(minutes, 0)
+	}
+	return g, true
+}
+
+// parseCall reads a line such as "sync.(*Mutex).Lock(0xc000010000)".
+func parseCall(line string) (function string, ok bool) {
+	arguments := strings.LastIndexByte(line, '(')
+	if arguments < 1 || line[0] == '\t' || !strings.HasSuffix(line, ")") {
+		return "", false
+	}
+	return line[:arguments], true
+}

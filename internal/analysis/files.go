@@ -1,0 +1,183 @@
+package analysis
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+)
+
+const (
+	// maxProfileSize bounds a profile, packed or unpacked. A busy kubelet's is 1 or 2 MiB.
+	maxProfileSize = 32 << 20
+	// maxTextSize is where Go cuts a goroutine dump.
+	maxTextSize = 64 << 20
+	// maxWorkers bounds the memory that files in progress take on a large machine.
+	maxWorkers = 8
+)
+
+// nodeFolder is one node's files.
+type nodeFolder struct {
+	name   string
+	runDir string
+	// folder is relative to runDir, with forward slashes.
+	folder string
+	// manifest is nil if the folder was never finished.
+	manifest *artifact.Manifest
+}
+
+func (n *nodeFolder) path(file string) string { return path.Join(n.folder, file) }
+
+// reader reads a node's files, and keeps a Gap for each that it has to skip.
+type reader struct {
+	*nodeFolder
+	gaps []Gap
+}
+
+// load passes a file's content to parse, and reports whether all went well. A file
+// that the node never wrote is no gap here: the manifest's errors tell of it.
+func (r *reader) load(file string, limit int64, parse func([]byte) error) bool {
+	want, listed := r.listed(file)
+	if !listed && r.manifest != nil {
+		return false
+	}
+	data, err := readFile(r.runDir, r.path(file), limit)
+	if !listed && errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	if err == nil && listed {
+		err = verify(data, want)
+	}
+	if err == nil {
+		err = parse(data)
+	}
+	if err != nil {
+		r.skip(file, err)
+	}
+	return err == nil
+}
+
+func (r *reader) skip(file string, err error) {
+	gap := skipped(r.name, r.path(file), err)
+	if !slices.ContainsFunc(r.gaps, func(g Gap) bool { return g.File == gap.File }) {
+		r.gaps = append(r.gaps, gap)
+	}
+}
+
+func (r *reader) listed(file string) (artifact.File, bool) {
+	if r.manifest != nil {
+		if i := slices.IndexFunc(r.manifest.Files, func(f artifact.File) bool { return f.Path == file }); i >= 0 {
+			return r.manifest.Files[i], true
+		}
+	}
+	return artifact.File{}, false
+}
+
+// takeStock compares the folder with its manifest, for the files that nothing loads.
+func (r *reader) takeStock() {
+	if r.manifest == nil {
+		return
+	}
+	sizes := map[string]int64{}
+	_ = fs.WalkDir(os.DirFS(filepath.Join(r.runDir, r.folder)), ".", func(file string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			r.skip(file, err)
+			return nil
+		}
+		if _, listed := r.listed(file); listed {
+			if info, err := entry.Info(); err == nil {
+				sizes[file] = info.Size()
+			}
+		} else if !entry.IsDir() && !hidden(entry.Name()) && file != artifact.ManifestFile {
+			r.gaps = append(r.gaps, Gap{Node: r.name, File: r.path(file), Reason: FileForeign, Message: "Skipped: the node's manifest does not list it."})
+		}
+		return nil
+	})
+	for _, want := range r.manifest.Files {
+		if size, found := sizes[want.Path]; !found {
+			r.skip(want.Path, fs.ErrNotExist)
+		} else if size != want.Size {
+			r.skip(want.Path, wrongSize(size, want))
+		}
+	}
+}
+
+func verify(data []byte, want artifact.File) error {
+	if size := int64(len(data)); size != want.Size {
+		return wrongSize(size, want)
+	}
+	if sum := sha256.Sum256(data); hex.EncodeToString(sum[:]) != want.SHA256 {
+		return errors.New("its checksum is not the manifest's; download the run again")
+	}
+	return nil
+}
+
+func wrongSize(size int64, want artifact.File) error {
+	return fmt.Errorf("it has %d bytes where the manifest says %d; download the run again", size, want.Size)
+}
+
+func skipped(node, file string, err error) Gap {
+	if errors.Is(err, fs.ErrNotExist) {
+		return Gap{Node: node, File: file, Reason: FileMissing, Message: "Skipped: the manifest lists it, but it is not there; download the run again."}
+	}
+	return Gap{Node: node, File: file, Reason: FileUnreadable, Message: fmt.Sprintf("Skipped: %v.", err)}
+}
+
+// readFile reads a regular file below dir. It follows no link out of dir, since what
+// it reads can end up in a page that is passed on.
+func readFile(dir, name string, limit int64) ([]byte, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	info, err := root.Stat(name)
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, errors.New("it is not a regular file")
+	case info.Size() > limit:
+		return nil, fmt.Errorf("it is over the limit of %d MiB", limit>>20)
+	}
+	file, err := root.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
+	_, err = data.ReadFrom(io.LimitReader(file, limit))
+	return data.Bytes(), err
+}
+
+// inOrder runs work on several items at a time, and hands the results to fold one by
+// one in the items' order. So sums repeat exactly, and few results are in memory at once.
+func inOrder[T, R any](ctx context.Context, items []T, work func(T) R, fold func(R)) error {
+	pending := make(chan chan R, min(runtime.GOMAXPROCS(0), maxWorkers))
+	go func() {
+		defer close(pending)
+		for _, item := range items {
+			if ctx.Err() != nil {
+				return
+			}
+			result := make(chan R, 1)
+			pending <- result
+			go func() { result <- work(item) }()
+		}
+	}()
+	for result := range pending {
+		fold(<-result)
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,141 @@
+package analysis
+
+import (
+	"bytes"
+	"compress/gzip"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/pprof/profile"
+
+	fake "github.com/nodeobs/node-observability-operator/internal/analysis/analysistest"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// zeros unpacks to 16 GiB, as gzip members may follow one another.
+func zeros(t *testing.T) []byte {
+	var member bytes.Buffer
+	packer := gzip.NewWriter(&member)
+	_, err := packer.Write(make([]byte, 4<<20))
+	must(t, errors.Join(err, packer.Close()))
+	return bytes.Repeat(member.Bytes(), 4096)
+}
+
+// inlined is a small file whose stacks have 20 million frames.
+func inlined(t *testing.T) []byte {
+	p, err := profile.ParseData(fake.CPU(1, fake.Values{"f": 1}))
+	must(t, err)
+	p.Location[0].Line = slices.Repeat(p.Location[0].Line, 2000)
+	p.Sample = slices.Repeat(p.Sample, 10_000)
+	return fake.Encode(p)
+}
+
+func TestABadFileIsNamedAndSkipped(t *testing.T) {
+	const cpu = "kubelet-cpu.pprof"
+	good := busy(0, 0)[cpu]
+	replace := func(content []byte) func(string) error {
+		return func(name string) error { return os.WriteFile(name, content, 0o644) }
+	}
+	flipped := slices.Clone(good)
+	flipped[20]++
+	for _, test := range []struct {
+		name, file string
+		// content is in the manifest, and damage comes after it.
+		content         []byte
+		damage          func(name string) error
+		reason, message string
+	}{
+		{"missing", cpu, good, os.Remove, FileMissing, "not there"},
+		{"missing, and never read", "kubelet-trace.out", good, os.Remove, FileMissing, "not there"},
+		{"truncated", cpu, good, replace(good[:50]), FileUnreadable, "it has 50 bytes where the manifest says"},
+		{"changed", cpu, good, replace(flipped), FileUnreadable, "checksum"},
+		{"not in the manifest", cpu, nil, replace(good), FileForeign, "does not list it"},
+		{"saved truncated", cpu, good[:50], nil, FileUnreadable, "cut short"},
+		{"a web page", cpu, []byte("<html>403 Forbidden</html>"), nil, FileUnreadable, "not a pprof profile"},
+		{"another kind", cpu, fake.Heap(fake.Values{"f": 1}), nil, FileUnreadable, "not a cpu profile"},
+		{"unpacks without end", cpu, zeros(t), nil, FileUnreadable, "more than the limit of 32 MiB"},
+		{"stacks without end", cpu, inlined(t), nil, FileUnreadable, "over the limit of"},
+		{"too large", cpu, good, func(name string) error { return os.Truncate(name, 1<<30) }, FileUnreadable, "over the limit of 32 MiB"},
+		{"a link out of the run", "scripts/s/stdout", []byte("x"), func(name string) error {
+			outside := filepath.Join(t.TempDir(), "secret")
+			return errors.Join(os.Rename(name, outside), os.Symlink(outside, name))
+		}, FileUnreadable, "escapes"},
+		{"not a dump", "kubelet-stacks-1.txt", []byte("404 page not found"), nil, FileUnreadable, "not a goroutine dump"},
+		{"not metrics", "host/kubelet-metrics-after.txt", []byte("# nothing\n"), nil, FileUnreadable, "not the kubelet's metrics"},
+		{"not facts", "host/after.json", []byte("{}"), nil, FileUnreadable, "no host facts"},
+		{"a newer manifest", "manifest.json", nil, replace([]byte(`{"formatVersion": 2, "files": 7}`)), FileUnreadable, "upgrade"},
+	} {
+		t.Run(test.name, func(t *testing.T) {
+			files := fake.Files{}
+			if test.content != nil {
+				files[test.file] = test.content
+			}
+			dir := fleetOf(busy(0, 0), files).Write(t)
+			if test.damage != nil {
+				must(t, test.damage(filepath.Join(dir, "nodes/n2", test.file)))
+			}
+			report := analyze(t, dir)
+			gaps := slices.DeleteFunc(report.Missing, func(g Gap) bool { return g.Reason == NodeMissing })
+			if len(gaps) != 1 || gaps[0].File != "nodes/n2/"+test.file || gaps[0].Reason != test.reason {
+				t.Fatalf("missing: %+v, want %s for %s", gaps, test.reason, test.file)
+			}
+			expectText(t, gaps[0].Message, test.message)
+			if report.Profiles[0].Nodes != 1 || len(report.Scripts) > 0 {
+				t.Errorf("the report has %d profiles and the output %+v, want only the good node's profile", report.Profiles[0].Nodes, report.Scripts)
+			}
+		})
+	}
+}
+
+func TestAFolderWithNoManifestIsStillRead(t *testing.T) {
+	dir := fleetOf(busy(0, 0), busy(0.5, 0)).Write(t)
+	must(t, os.Remove(filepath.Join(dir, "nodes/n2/manifest.json")))
+	report := analyze(t, dir)
+	expectFindings(t, report.Findings, "CPUOutlier n2 container stats")
+	expectText(t, report.Missing[0].Message, "unverified")
+}
+
+func TestOpenTakesTheFoldersThatPeopleName(t *testing.T) {
+	root := t.TempDir()
+	dir := fleetOf(busy(0, 0), busy(0, 0)).WriteIn(t, root)
+	for name, nodes := range map[string]int{dir: 2, dir + "/": 2, root: 2, filepath.Dir(dir): 2, dir + "/nodes": 2, dir + "/nodes/n2": 1} {
+		if report := analyze(t, name); len(report.Nodes) != nodes || report.Run.Name != "sample" || len(report.Missing) > 0 {
+			t.Errorf("%s gave the run %q with %d nodes and the gaps %v, want sample with %d", name, report.Run.Name, len(report.Nodes), report.Missing, nodes)
+		}
+	}
+}
+
+func TestOpenSaysWhatIsWrong(t *testing.T) {
+	two, newer := t.TempDir(), t.TempDir()
+	run := fleetOf(busy(0, 0))
+	dir := run.WriteIn(t, two)
+	run.Name = "second"
+	run.WriteIn(t, two)
+	fake.WriteFile(t, filepath.Join(newer, "run.json"), []byte(`{"formatVersion": 2}`))
+	for name, want := range map[string]string{
+		t.TempDir(): "holds no run", two: "holds 2 runs: name one", dir + "/run.json": "is a file", newer: "upgrade", two + "/absent": "no such file",
+	} {
+		if _, err := Open(name); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("opening %s: %v, want %q", name, err, want)
+		}
+	}
+}
+
+func TestAnalyzeStopsWithItsContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := Analyze(ctx, open(t, fleetOf(busy(0, 0)).Write(t))); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, want it cancelled", err)
+	}
+}

@@ -1,0 +1,93 @@
+package analysis
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/google/pprof/profile"
+)
+
+const (
+	// NodeLabel is the label that names a sample's node in a merged profile.
+	NodeLabel = "node"
+	// mergeBatch is how many profiles are merged at a time, so that few copies of the symbols are in memory.
+	mergeBatch = 64
+)
+
+// Merge joins the nodes' profiles of one Source. The gaps are the files that it skipped.
+func Merge(ctx context.Context, run *Run, source Source) (*profile.Profile, []Gap, error) {
+	type result struct {
+		profile *profile.Profile
+		reader  *reader
+	}
+	var (
+		batch, merged []*profile.Profile
+		first         *profile.Profile
+		gaps          = slices.Clone(run.gaps)
+		errs          []error
+	)
+	flush := func() {
+		p, err := profile.Merge(batch)
+		batch, merged, errs = nil, append(merged, p), append(errs, err)
+	}
+	err := inOrder(ctx, run.nodes, func(node *nodeFolder) result {
+		r := &reader{nodeFolder: node}
+		return result{r.labelled(source), r}
+	}, func(r result) {
+		if first == nil {
+			first = r.profile
+		}
+		if r.profile != nil && !sameTypes(first, r.profile) {
+			r.reader.skip(source.file(), errors.New("its types of sample are not those of the other nodes' profiles"))
+		} else if r.profile != nil {
+			batch = append(batch, r.profile)
+		}
+		if gaps = append(gaps, r.reader.gaps...); len(batch) == mergeBatch {
+			flush()
+		}
+	})
+	if len(batch) > 0 {
+		flush()
+	}
+	if err := errors.Join(append(errs, err)...); err != nil {
+		return nil, gaps, err
+	}
+	if len(merged) == 0 {
+		return nil, gaps, fmt.Errorf("the run %s has no %s profile that can be read; it has %s", run.Name, source, run.describeSources())
+	}
+	p, err := profile.Merge(merged)
+	return p, gaps, err
+}
+
+func (r *reader) labelled(source Source) (p *profile.Profile) {
+	if !r.load(source.file(), maxProfileSize, func(data []byte) (err error) {
+		p, err = parseProfile(data, source.Kind)
+		return err
+	}) {
+		return nil
+	}
+	p.SetLabel(NodeLabel, []string{r.name})
+	return p
+}
+
+func sameTypes(a, b *profile.Profile) bool {
+	same := func(a, b *profile.ValueType) bool { return a.Type == b.Type && a.Unit == b.Unit }
+	return same(a.PeriodType, b.PeriodType) && slices.EqualFunc(a.SampleType, b.SampleType, same)
+}
+
+// Sources returns the profiles that at least one node has a file for.
+func (r *Run) Sources() []Source {
+	return slices.DeleteFunc(sourcesOf(Kinds...), func(source Source) bool {
+		return !slices.ContainsFunc(r.nodes, func(n *nodeFolder) bool { return exists(r.locate(n.path(source.file()))) })
+	})
+}
+
+func (r *Run) describeSources() string {
+	var names []string
+	for _, source := range r.Sources() {
+		names = append(names, source.String())
+	}
+	return someOf(names)
+}

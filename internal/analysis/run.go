@@ -1,0 +1,236 @@
+// Package analysis turns the files of downloaded runs into numbers and findings. It
+// needs no cluster and no Go toolchain, and docs/reports.md states its rules.
+//
+//	run, err := analysis.Open("out")
+//	report, err := analysis.Analyze(ctx, run)
+//
+// Every string in a result may come from a file, so escape it before showing it.
+package analysis
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+)
+
+// maxSearchDepth reaches <namespace>/<run> below the folder of a download, and a prefix above them.
+const maxSearchDepth = 3
+
+// Run is the folder of one run.
+type Run struct {
+	artifact.Run
+	// Dir is the folder that the paths in results are relative to.
+	Dir string
+
+	// record is nil in a folder that was copied from the nodes.
+	record *artifact.Record
+	nodes  []*nodeFolder
+	gaps   []Gap
+}
+
+// Gap is something that was asked for and is not in a result.
+type Gap struct {
+	Node string `json:"node,omitempty"`
+	File string `json:"file,omitempty"`
+	// Reason is the operator's, or one of the constants below.
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// The reasons for a Gap that arise after the collection.
+const (
+	FileMissing    = "FileMissing"
+	FileUnreadable = "FileUnreadable"
+	FileForeign    = "FileForeign"
+	NodeMissing    = "NodeMissing"
+)
+
+// Open reads the manifests of the run in dir. That may be the run's folder, a folder
+// above it that holds no other run, or one node's folder.
+func Open(dir string) (*Run, error) {
+	if exists(filepath.Join(dir, artifact.ManifestFile)) {
+		return openNodeAlone(dir)
+	}
+	if parent := filepath.Join(dir, ".."); !isRun(dir) && isRun(parent) && sameFile(dir, nodesOf(parent)) {
+		dir = parent
+	}
+	dirs, err := Find(dir)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(dirs) == 0:
+		return nil, fmt.Errorf("%s holds no run: name a folder with %s or nodes/ in it, as `kubectl nodeobs get` writes", dir, artifact.RecordFile)
+	case len(dirs) > 1:
+		return nil, fmt.Errorf("%s holds %d runs: name one, such as %s", dir, len(dirs), dirs[len(dirs)-1])
+	}
+	return openRun(dirs[0])
+}
+
+// Find returns the folders of the runs at or below dir. Within a namespace the oldest comes first.
+func Find(dir string) ([]string, error) {
+	info, err := os.Stat(dir)
+	if err != nil {
+		return nil, err
+	}
+	if !info.IsDir() {
+		return nil, fmt.Errorf("%s is a file: name a run's folder, and unpack an archive first", dir)
+	}
+	return findBelow(filepath.Clean(dir), maxSearchDepth), nil
+}
+
+func findBelow(dir string, depth int) (runs []string) {
+	if isRun(dir) {
+		return []string{dir}
+	}
+	entries, _ := os.ReadDir(dir) // A folder that cannot be read holds no run for this user.
+	for _, entry := range entries {
+		if depth > 0 && entry.IsDir() && !hidden(entry.Name()) {
+			runs = append(runs, findBelow(filepath.Join(dir, entry.Name()), depth-1)...)
+		}
+	}
+	return runs
+}
+
+func openRun(dir string) (*Run, error) {
+	run := &Run{Dir: dir}
+	run.readRecord()
+	entries, err := os.ReadDir(nodesOf(dir))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range entries {
+		switch folder := artifact.NodeFolder("", entry.Name()); {
+		case hidden(entry.Name()):
+		case entry.IsDir():
+			run.addNode(entry.Name(), folder)
+		default:
+			run.gaps = append(run.gaps, Gap{File: folder, Reason: FileForeign, Message: "Skipped: it is not a node's folder."})
+		}
+	}
+	return run.checked()
+}
+
+func openNodeAlone(dir string) (*Run, error) {
+	absolute, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
+	}
+	run := &Run{Dir: dir}
+	run.addNode(filepath.Base(absolute), ".")
+	return run.checked()
+}
+
+func (r *Run) checked() (*Run, error) {
+	switch {
+	case len(r.nodes) > 0 || r.record != nil && len(r.gaps) == 0:
+		if r.Name == "" {
+			r.Name = filepath.Base(r.Dir)
+		}
+		return r, nil
+	case len(r.gaps) > 0:
+		return nil, fmt.Errorf("nothing in %s can be read. %s: %s", r.Dir, r.gaps[0].File, r.gaps[0].Message)
+	}
+	return nil, fmt.Errorf("%s holds no node's files: download the run again with `kubectl nodeobs get`", r.Dir)
+}
+
+func (r *Run) readRecord() {
+	data, err := readFile(r.Dir, artifact.RecordFile, maxTextSize)
+	if err == nil {
+		r.record, err = artifact.ReadRecord(bytes.NewReader(data))
+	}
+	switch {
+	case err == nil:
+		r.Run = r.record.Run
+	case !errors.Is(err, fs.ErrNotExist):
+		r.gaps = append(r.gaps, skipped("", artifact.RecordFile, err))
+	}
+}
+
+func (r *Run) addNode(name, folder string) {
+	node := &nodeFolder{name: name, runDir: r.Dir, folder: folder}
+	data, err := readFile(r.Dir, node.path(artifact.ManifestFile), maxTextSize)
+	if err == nil {
+		node.manifest, err = artifact.ReadManifest(bytes.NewReader(data))
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		r.gaps = append(r.gaps, Gap{Node: name, File: node.path(artifact.ManifestFile), Reason: FileMissing,
+			Message: "The collection or the download did not end, so this node's files are used unverified."})
+	case err != nil:
+		r.gaps = append(r.gaps, skipped(name, node.path(artifact.ManifestFile), err))
+		return
+	case r.Name == "":
+		r.Run = node.manifest.Run
+	}
+	if folder == "." && node.manifest != nil {
+		node.name = node.manifest.Node
+	}
+	r.nodes = append(r.nodes, node)
+}
+
+// Only returns the run with just the named nodes. No names means all.
+func (r *Run) Only(names ...string) (*Run, error) {
+	if len(names) == 0 {
+		return r, nil
+	}
+	for _, name := range names {
+		if !slices.ContainsFunc(r.nodes, func(n *nodeFolder) bool { return n.name == name }) {
+			return nil, fmt.Errorf("the run %s has no files from the node %q; it has %s", r.Name, name, r.nodeNames())
+		}
+	}
+	part, _ := r.Among(names...)
+	return part, nil
+}
+
+// Among returns the run with just those of the named nodes that it has, and whether it has any.
+func (r *Run) Among(names ...string) (*Run, bool) {
+	part := r.filter(func(node string) bool { return slices.Contains(names, node) })
+	return part, len(part.nodes) > 0
+}
+
+func (r *Run) filter(keep func(node string) bool) *Run {
+	part := *r
+	part.nodes = slices.DeleteFunc(slices.Clone(r.nodes), func(n *nodeFolder) bool { return !keep(n.name) })
+	part.gaps = slices.DeleteFunc(slices.Clone(r.gaps), func(g Gap) bool { return g.Node != "" && !keep(g.Node) })
+	if r.record != nil {
+		record := *r.record
+		record.Nodes = slices.DeleteFunc(slices.Clone(record.Nodes), func(n artifact.NodeRecord) bool { return !keep(n.Name) })
+		part.record = &record
+	}
+	return &part
+}
+
+func (r *Run) nodeNames() string {
+	names := make([]string, len(r.nodes))
+	for i, node := range r.nodes {
+		names[i] = node.name
+	}
+	return someOf(names)
+}
+
+func nodesOf(dir string) string { return filepath.Join(dir, artifact.NodesFolder("")) }
+
+func isRun(dir string) bool {
+	return exists(filepath.Join(dir, artifact.RecordFile)) || exists(nodesOf(dir))
+}
+
+func exists(name string) bool {
+	_, err := os.Stat(name)
+	return err == nil
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
+// hidden covers what desktops and unfinished downloads leave in a folder.
+func hidden(name string) bool { return strings.HasPrefix(name, ".") }

@@ -1,0 +1,117 @@
+package analysis
+
+import (
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+)
+
+// Subsystem is a part of a daemon, named by what it does.
+type Subsystem string
+
+// Other holds the stacks that no rule matches.
+const Other Subsystem = "other"
+
+const pleg Subsystem = "PLEG"
+
+// rule gives a subsystem the stacks in which some function's name contains one of the marks.
+type rule struct {
+	subsystem Subsystem
+	marks     []string
+}
+
+// A stack belongs to the first rule that matches it, so purposes come before the
+// libraries that serve many purposes. A mark that starts with ^ must start the name.
+var (
+	firstRules = []rule{
+		{"garbage collection", []string{"^runtime.gcBgMarkWorker", "^runtime.gcAssistAlloc", "^runtime.bgsweep", "^runtime.bgscavenge", "^runtime.gcStart"}},
+		{"profiling", []string{"^runtime/pprof.", "^net/http/pprof.", "^runtime/trace."}},
+	}
+	kubeletRules = []rule{
+		{pleg, []string{"/kubelet/pleg."}},
+		{"probes", []string{"/kubelet/prober.", "kubernetes/pkg/probe"}},
+		{"container stats", []string{"google/cadvisor/", "/kubelet/cadvisor.", "/kubelet/stats.", "/kubelet/server/stats.", "/kubelet/metrics/collectors."}},
+		{"container logs", []string{"/kubelet/logs.", "cri-client/pkg/logs.", "(*Server).getContainerLogs"}},
+		{"exec and port-forward", []string{"/kubelet/server.proxyStream", "(*Server).getExec", "(*Server).getAttach", "(*Server).getPortForward", "apimachinery/pkg/util/proxy."}},
+		{"volumes", []string{"/kubelet/volumemanager", "kubernetes/pkg/volume", "k8s.io/mount-utils."}},
+		{"image pulls", []string{"/kubelet/images.(*imageManager)", "ImagePuller)", "/kubelet/images/pullmanager."}},
+		{"image and container cleanup", []string{"(*realImageGCManager)", "(*containerGC)", "(*Kubelet).HandlePodCleanups"}},
+		{"eviction", []string{"/kubelet/eviction."}},
+		{"pod sync", []string{"(*podWorkers)", "(*Kubelet).syncLoop", "/kubelet/config."}},
+		{"status updates", []string{"/kubelet/status.", "/kubelet/nodestatus.", "(*Kubelet).syncNodeStatus", "(*Kubelet).updateRuntimeUp", "apimachinery/lease."}},
+		{"cgroups and devices", []string{"/kubelet/cm.", "/kubelet/cm/", "/kubelet/pluginmanager", "/kubelet/apis/podresources."}},
+	}
+	// The CRI's generated handlers have the same names in every runtime and version.
+	runtimeRules = []rule{
+		{"image pulls", []string{"_PullImage_Handler", ").PullImage", "/remotes/docker.", "/diff/apply.", "/image/v5/copy.", "/storage/pkg/archive."}},
+		{"container stats", []string{"Stats_Handler", "_ListPodSandboxMetrics_Handler", "_ImageFsInfo_Handler", "(*snapshotsSyncer)", "/metrics/cgroups", "(*StatsServer)"}},
+		{"exec and port-forward", []string{"_ExecSync_Handler", "_Exec_Handler", ").execInternal", "/cri/streaming"}},
+		{"container logs", []string{"/cri/io.", "_ReopenContainerLog_Handler"}},
+		{"pod networking", []string{"containernetworking/", "containerd/go-cni.", "cri-o/ocicni/"}},
+		{"starting and stopping", []string{
+			"_RunPodSandbox_Handler", "_StopPodSandbox_Handler", "_RemovePodSandbox_Handler", "_CreateContainer_Handler", "_StartContainer_Handler",
+			"_StopContainer_Handler", "_RemoveContainer_Handler", "(*eventMonitor)", "(*Server).monitorExits",
+		}},
+		{"listing and status", []string{"Service_List", "Status_Handler", "_Version_Handler"}},
+		{"snapshots and metadata", []string{"containerd/snapshots", "containerd/metadata.", "/gc/scheduler.", "go.etcd.io/bbolt.", "containers/storage"}},
+		{"shims", []string{"containerd/ttrpc."}},
+	}
+	lastRules = []rule{
+		{"metrics", []string{"prometheus.(*Registry).Gather", "promhttp.HandlerFor", "prometheus/common/expfmt."}},
+		{"logging", []string{"k8s.io/klog/", "sirupsen/logrus."}},
+		{"serving HTTP", []string{"^net/http.(*conn).serve", "^net/http.(*http2serverConn)", "^net/http.(*connReader)"}},
+		{"API client", []string{"k8s.io/client-go/", "http2.(*ClientConn)", "http2.(*clientStream)", "apimachinery/pkg/watch."}},
+		{"gRPC", []string{"google.golang.org/grpc"}},
+		{"Go scheduler", []string{"^runtime.schedule", "^runtime.mcall", "^runtime.mstart"}},
+	}
+
+	kubeletClassifier = &classifier{rules: slices.Concat(firstRules, kubeletRules, lastRules)}
+	runtimeClassifier = &classifier{rules: slices.Concat(firstRules, runtimeRules, lastRules)}
+)
+
+type classifier struct {
+	rules []rule
+	// ranks remembers rank's answers, as a fleet's profiles repeat a few thousand names.
+	ranks sync.Map
+}
+
+func classify(daemon artifact.Daemon, functions []string) Subsystem {
+	c := runtimeClassifier
+	if daemon == artifact.Kubelet {
+		c = kubeletClassifier
+	}
+	best := len(c.rules)
+	for _, function := range functions {
+		best = min(best, c.rank(function))
+	}
+	if best == len(c.rules) {
+		return Other
+	}
+	return c.rules[best].subsystem
+}
+
+// rank returns the index of the first rule that matches a function, or the number of rules.
+func (c *classifier) rank(function string) int {
+	if rank, known := c.ranks.Load(function); known {
+		return rank.(int)
+	}
+	rank := slices.IndexFunc(c.rules, func(r rule) bool {
+		return slices.ContainsFunc(r.marks, func(mark string) bool { return matches(function, mark) })
+	})
+	if rank < 0 {
+		rank = len(c.rules)
+	}
+	c.ranks.Store(function, rank)
+	return rank
+}
+
+func matches(function, mark string) bool {
+	if prefix, anchored := strings.CutPrefix(mark, "^"); anchored {
+		return strings.HasPrefix(function, prefix)
+	}
+	// The type arguments of a generic function name packages that it has nothing to do with.
+	function, _, _ = strings.Cut(function, "[")
+	return strings.Contains(function, mark)
+}

@@ -1,0 +1,151 @@
+package analysis
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+)
+
+const (
+	topFunctions = 15
+	// minSamples is the fewest CPU samples whose split means something: a share of one
+	// half is then known to within 10 points, 19 times in 20.
+	minSamples = 100
+	// noiseSigmas is how many standard errors a difference between two chosen sides must exceed.
+	noiseSigmas = 3
+)
+
+// Share is the part of a profile that belongs to a subsystem or a function.
+type Share struct {
+	Name  string  `json:"name"`
+	Value float64 `json:"value"`
+	// Base is what Value is compared with, in a Comparison.
+	Base float64 `json:"base,omitempty"`
+}
+
+// Change returns how far Value is above Base.
+func (s Share) Change() float64 { return s.Value - s.Base }
+
+// Mean is the average of some nodes' profiles.
+type Mean struct {
+	Nodes int     `json:"nodes"`
+	Value float64 `json:"value"`
+	// Samples is the total of the nodes' CPU samples.
+	Samples int64 `json:"samples,omitempty"`
+}
+
+// Breakdown says where the average node's value goes, or where two sides differ most.
+type Breakdown struct {
+	Source
+	Unit Unit `json:"unit"`
+	Mean
+	// TooFewSamples warns that the shares are mostly chance.
+	TooFewSamples bool    `json:"tooFewSamples,omitempty"`
+	Subsystems    []Share `json:"subsystems"`
+	Functions     []Share `json:"functions"`
+	Flame         *Frame  `json:"-"`
+}
+
+// Comparison is a Breakdown against a base.
+type Comparison struct {
+	Breakdown
+	Base Mean `json:"base"`
+	// WithinNoise says that sampling alone could explain the difference of the totals.
+	WithinNoise bool `json:"withinNoise"`
+}
+
+// sum adds up one Source's profiles from several nodes.
+type sum struct {
+	Source
+	nodes      int
+	samples    int64
+	variance   float64
+	subsystems map[Subsystem]float64
+	tree       Frame
+}
+
+func newSum(source Source) *sum { return &sum{Source: source, subsystems: map[Subsystem]float64{}} }
+
+func (s *sum) add(m *measured)    { s.addTimes(m, 1) }
+func (s *sum) remove(m *measured) { s.addTimes(m, -1) }
+
+func (s *sum) addTimes(m *measured, times int) {
+	weight := float64(times)
+	s.nodes += times
+	s.samples += int64(times) * m.Samples
+	s.variance += weight * m.variance
+	for _, stack := range m.stacks {
+		s.subsystems[stack.subsystem] += weight * stack.value
+		s.tree.add(stack.functions, weight*stack.value)
+	}
+}
+
+func (s *sum) perNode() float64 { return 1 / float64(s.nodes) }
+
+func (s *sum) mean() Mean {
+	return Mean{Nodes: s.nodes, Value: max(s.tree.Value, 0) * s.perNode(), Samples: s.samples}
+}
+
+func (s *sum) meanVariance() float64 { return max(s.variance, 0) * s.perNode() * s.perNode() }
+
+func (s *sum) breakdown() Breakdown { return s.breakdownAgainst(nil) }
+
+func (s *sum) compare(base *sum) Comparison {
+	c := Comparison{Breakdown: s.breakdownAgainst(base), Base: base.mean()}
+	c.TooFewSamples = s.Kind == CPU && s.samples+base.samples < minSamples
+	c.WithinNoise = math.Abs(c.Value-c.Base.Value) <= noiseSigmas*math.Sqrt(s.meanVariance()+base.meanVariance())
+	return c
+}
+
+// breakdownAgainst takes a nil base for none.
+func (s *sum) breakdownAgainst(base *sum) Breakdown {
+	tree, subsystems := &Frame{Name: "all"}, map[string]Share{}
+	tree.overlay(&s.tree, s.perNode(), 0)
+	for name, value := range s.subsystems {
+		subsystems[string(name)] = Share{Value: value * s.perNode()}
+	}
+	if base != nil {
+		tree.overlay(&base.tree, 0, base.perNode())
+		for name, value := range base.subsystems {
+			subsystems[string(name)] = Share{Value: subsystems[string(name)].Value, Base: value * base.perNode()}
+		}
+	}
+	functions := ranked(tree.byFunction(measures[s.Kind].waits))
+	return Breakdown{
+		Source:        s.Source,
+		Unit:          s.Kind.Unit(),
+		Mean:          s.mean(),
+		TooFewSamples: s.Kind == CPU && s.samples < minSamples,
+		Subsystems:    ranked(subsystems),
+		Functions:     slices.Clone(functions[:min(len(functions), topFunctions)]),
+		Flame:         tree.pruned(),
+	}
+}
+
+// ranked names the shares that changed, and puts the largest change first.
+func ranked(byName map[string]Share) []Share {
+	shares := []Share{}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		share := Share{Name: name, Value: withoutResidue(byName[name].Value), Base: withoutResidue(byName[name].Base)}
+		if share.Change() != 0 {
+			shares = append(shares, share)
+		}
+	}
+	slices.SortStableFunc(shares, func(a, b Share) int { return cmp.Compare(math.Abs(b.Change()), math.Abs(a.Change())) })
+	return shares
+}
+
+func withoutResidue(value float64) float64 { return max(math.Round(value/residue), 0) / (1 / residue) }
+
+// sums holds a sum for each Source that has been seen.
+type sums map[Source]*sum
+
+func (s sums) add(profiles []*measured) {
+	for _, m := range profiles {
+		if s[m.Source] == nil {
+			s[m.Source] = newSum(m.Source)
+		}
+		s[m.Source].add(m)
+	}
+}

@@ -1,0 +1,111 @@
+package analysis
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// maxFlameFrames keeps a page small whatever the fleet's size. A screen shows fewer.
+	maxFlameFrames = 3000
+	// residue is what rounding leaves where a profile was taken out of a sum.
+	residue = 1e-6
+)
+
+// Frame is a function in a tree of calls, with the total of the stacks that pass through it.
+type Frame struct {
+	Name  string
+	Value float64
+	// Base is what Value is compared with, in a Comparison.
+	Base     float64
+	Children []*Frame
+}
+
+func (f *Frame) child(name string) *Frame {
+	for _, child := range f.Children {
+		if child.Name == name {
+			return child
+		}
+	}
+	child := &Frame{Name: name}
+	f.Children = append(f.Children, child)
+	return child
+}
+
+// add enters a stack, whose innermost function comes first.
+func (f *Frame) add(functions []string, value float64) {
+	f.Value += value
+	for _, name := range slices.Backward(functions) {
+		f = f.child(name)
+		f.Value += value
+	}
+}
+
+// overlay adds other's values, times asValue, to f's Values and, times asBase, to its Bases.
+func (f *Frame) overlay(other *Frame, asValue, asBase float64) {
+	f.Value += other.Value * asValue
+	f.Base += other.Value * asBase
+	for _, child := range other.Children {
+		if child.Value > residue {
+			f.child(child.Name).overlay(child, asValue, asBase)
+		}
+	}
+}
+
+func (f *Frame) weight() float64 { return f.Value + f.Base }
+
+// pruned returns a copy with only the heaviest frames, in the order of their names.
+// What is left out still counts in its caller.
+func (f *Frame) pruned() *Frame {
+	var weights []float64
+	var collect func(*Frame)
+	collect = func(frame *Frame) {
+		weights = append(weights, frame.weight())
+		for _, child := range frame.Children {
+			collect(child)
+		}
+	}
+	collect(f)
+	if len(weights) <= maxFlameFrames {
+		return f.above(0)
+	}
+	slices.Sort(weights)
+	return f.above(weights[len(weights)-maxFlameFrames-1])
+}
+
+func (f *Frame) above(weight float64) *Frame {
+	kept := &Frame{Name: f.Name, Value: f.Value, Base: f.Base}
+	for _, child := range f.Children {
+		if child.weight() > weight {
+			kept.Children = append(kept.Children, child.above(weight))
+		}
+	}
+	slices.SortFunc(kept.Children, func(a, b *Frame) int { return cmp.Compare(a.Name, b.Name) })
+	return kept
+}
+
+// byFunction credits each stack to its innermost function or, with bySite, to what siteOf returns.
+func (f *Frame) byFunction(bySite bool) map[string]Share {
+	shares := map[string]Share{}
+	var visit func(frame *Frame, owner string)
+	visit = func(frame *Frame, owner string) {
+		if !bySite || owner == "" || !inStandardLibrary(frame.Name) {
+			owner = frame.Name
+		}
+		share := shares[owner]
+		share.Value += frame.Value
+		share.Base += frame.Base
+		for _, child := range frame.Children {
+			share.Value -= child.Value
+			share.Base -= child.Base
+		}
+		shares[owner] = share
+		for _, child := range frame.Children {
+			visit(child, owner)
+		}
+	}
+	for _, outermost := range f.Children {
+		visit(outermost, "")
+	}
+	return shares
+}

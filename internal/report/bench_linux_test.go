@@ -1,0 +1,103 @@
+package report
+
+import (
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/pprof/profile"
+
+	fake "github.com/nodeobs/node-observability-operator/internal/analysis/analysistest"
+)
+
+// variants is how many different nodes a fleet repeats. One of them is an outlier.
+const variants = 100
+
+// BenchmarkReport goes from a folder to a page. Each node has the files of a real
+// node under load, with a tenth of its stacks made its own.
+func BenchmarkReport(b *testing.B) {
+	originals := writeVariants(b)
+	for _, nodes := range []int{500, 5000} {
+		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
+			dir := b.TempDir()
+			for i := range nodes {
+				linkTree(b, filepath.Join(originals, "nodes", fmt.Sprint(i%variants)), filepath.Join(dir, "nodes", fmt.Sprintf("worker-%d.example.com", i)))
+			}
+			var page string
+			before, _ := usage(b)
+			for b.Loop() {
+				report := analyze(b, dir)
+				if len(report.Findings) != nodes/variants || len(report.Missing) > 0 {
+					b.Fatalf("%d findings and %d gaps, want %d and none", len(report.Findings), len(report.Missing), nodes/variants)
+				}
+				page = render(b, HTML, report)
+			}
+			after, peak := usage(b)
+			b.ReportMetric((after-before).Seconds()/float64(b.N), "cpu-s/op")
+			b.ReportMetric(float64(peak)/(1<<20), "peak-MiB")
+			b.ReportMetric(float64(len(page))/(1<<20), "page-MiB")
+			if peak > 1<<30 || len(page) > 10<<20 {
+				b.Errorf("it took %d MiB for a page of %d MiB, want under 1024 and 10", peak>>20, len(page)>>20)
+			}
+		})
+	}
+}
+
+func usage(b *testing.B) (cpu time.Duration, peakBytes int64) {
+	var used syscall.Rusage
+	must(b, syscall.Getrusage(syscall.RUSAGE_SELF, &used))
+	return time.Duration(used.Utime.Nano() + used.Stime.Nano()), used.Maxrss << 10
+}
+
+func writeVariants(b *testing.B) string {
+	loaded, random := os.DirFS(filepath.Join(open(b, fake.Real(b, fake.Loaded)).Dir, "nodes/node-2")), rand.New(rand.NewPCG(1, 2))
+	run := fake.Run{Nodes: map[string]fake.Files{}}
+	for variant := range variants {
+		files := fake.Files{}
+		must(b, fs.WalkDir(loaded, ".", func(name string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() && name != "manifest.json" {
+				files[name], err = fs.ReadFile(loaded, name)
+			}
+			if err == nil && strings.HasSuffix(name, ".pprof") {
+				files[name] = vary(b, files[name], random, variant == 0 && name == "kubelet-cpu.pprof")
+			}
+			return err
+		}))
+		run.Nodes[fmt.Sprint(variant)] = files
+	}
+	return run.Write(b)
+}
+
+// vary gives some stacks the innermost calls of others, so that a fleet's tree grows as a real one does.
+func vary(b *testing.B, data []byte, random *rand.Rand, outlier bool) []byte {
+	p, err := profile.ParseData(data)
+	must(b, err)
+	for _, sample := range p.Sample {
+		if other := p.Sample[random.IntN(len(p.Sample))]; random.IntN(10) == 0 {
+			sample.Location = slices.Concat(other.Location[:min(len(other.Location), 5)], sample.Location[min(len(sample.Location), 5):])
+		}
+	}
+	if outlier {
+		p.Scale(5)
+	}
+	return fake.Encode(p)
+}
+
+func linkTree(b *testing.B, from, to string) {
+	must(b, fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir():
+			return os.MkdirAll(filepath.Join(to, name), 0o755)
+		}
+		return os.Link(filepath.Join(from, name), filepath.Join(to, name))
+	}))
+}
