@@ -28,7 +28,7 @@ build: ## Build the programs into bin/.
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 .PHONY: demo
-demo: ## Profile a throwaway cluster on this machine into out/. Needs root.
+demo: ## Profile a throwaway cluster on this machine, and write out/report.html. Needs root.
 	e2e/demo.sh
 
 .PHONY: test
@@ -46,7 +46,11 @@ test-e2e: build bin/devcluster ## Run the e2e tests. USE_EXISTING_CLUSTER=true u
 
 .PHONY: test-full
 test-full: export NODEOBS_TEST_FULL := true
-test-full: test ## Run the tests, and the slow ones too.
+test-full: need-chromium test ## Run the tests, and the slow ones too. Needs chromium.
+
+.PHONY: need-chromium
+need-chromium:
+	@command -v chromium >/dev/null || { echo 'The browser tests need chromium on PATH. On Debian: sudo apt-get install chromium' >&2; exit 1; }
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet.

@@ -32,8 +32,9 @@ step "Profiling every node, through the cluster's bucket: kubectl nodeobs run --
 mkdir -p out
 status=0
 kubectl nodeobs run --all-nodes --name "$run" -d out || status=$?
+folder=$(echo out/*/*_"$run"_*)
+((status != 0)) || kubectl nodeobs report "$folder" --output=html >out/report.html || status=$?
 chown -R "${SUDO_UID:-0}:${SUDO_GID:-0}" out
 ((status == 0)) || exit "$status"
 
-folder=$(echo out/*/*_"$run"_*)
-printf '\nThe profiles are in %s. To browse one:\n  go tool pprof -http=localhost:8080 %s\n' "$folder" "$folder/nodes/node-1/kubelet-cpu.pprof"
+printf '\nThe report is in out/report.html. To browse the profiles:\n  bin/kubectl-nodeobs pprof %s\n' "$folder"

@@ -63,6 +63,13 @@ var _ = Describe("get", func() {
 			kubectl(ctx, "get", "fast", "-d", dir).exits(t, 1, "no run named fast", "--from-nodes")
 		})
 
+		It("also serves report, by a Run's name", func(ctx context.Context) {
+			Expect(kubectl(ctx, "report", "slow", "-d", dir).exits(t, 0, "from the bucket")).To(And(
+				ContainSubstring("Run slow: 2 nodes"), ContainSubstring("nodes/a/kubelet-heap.pprof: FileUnreadable")))
+			wantFiles(files)
+			kubectl(ctx, "report", "fast", "-d", dir).exits(t, 1, "fast is not a folder, and no run named fast")
+		})
+
 		It("takes from a node only what the bucket lacks or has damaged", func(ctx context.Context) {
 			collected(run.identity(), "a").writeTo(t, a.dir)
 			collected(run.identity(), "b").without("cpu", "host/", "runner.log").writeTo(t, b.dir)

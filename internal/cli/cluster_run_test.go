@@ -44,6 +44,10 @@ worker-1.example.test kubelet-cpu.pprof: 4.00s of CPU in 30s
     FLAT  FLAT%   CUM%  FUNCTION
    3.00s  75.0%  75.0%  kubelet.syncPod
    1.00s  25.0% 100.0%  kubelet.syncLoop
+
+FINDINGS
+  Nothing stands out.
+  Note: There is one node, so none to compare it with. Profile a few healthy nodes in the same run.
 `))
 		wantTree(t, readTree(t, dir).without("run.json"), files)
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/cli/download"
 )
@@ -24,6 +25,8 @@ type runResult struct {
 	Dir     string           `json:"dir,omitempty"`
 	Errors  []string         `json:"errors,omitempty"`
 	Nodes   []nodeResult     `json:"nodes"`
+	// Findings are set by run.
+	Findings []analysis.Finding `json:"findings,omitzero"`
 
 	// files are all that was verified or written, relative to the directory.
 	files []string

@@ -109,7 +109,7 @@ func asJSON(value any) string {
 
 // cpuProfile has 3s in syncPod and 1s in its caller.
 func cpuProfile() string {
-	p := &profile.Profile{SampleType: []*profile.ValueType{{Type: "cpu", Unit: "nanoseconds"}}, DurationNanos: int64(30 * time.Second)}
+	p := &profile.Profile{SampleType: []*profile.ValueType{{Type: "cpu", Unit: "nanoseconds"}}, DurationNanos: int64(30 * time.Second), Period: 1e7}
 	for i, name := range []string{"kubelet.syncPod", "kubelet.syncLoop"} {
 		p.Function = append(p.Function, &profile.Function{ID: uint64(i + 1), Name: name})
 		p.Location = append(p.Location, &profile.Location{ID: uint64(i + 1), Line: []profile.Line{{Function: p.Function[i]}}})

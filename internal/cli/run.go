@@ -45,8 +45,8 @@ func (p *plugin) runCommand() *cobra.Command {
 	var o runOptions
 	cmd := &cobra.Command{
 		Use:   "run [NODE...]",
-		Short: "Profile nodes, download the files and print the top functions",
-		Long: `Create a Run, follow it, download and verify its files, and print each CPU profile's top functions.
+		Short: "Profile nodes, download the files and print what stands out",
+		Long: `Create a Run, follow it, download and verify its files, and print the top functions and the findings.
 Ctrl-C cancels the Run and fetches what it has. It exits 0 when complete, 2 when partial, and 1 otherwise.`,
 		Example: `  kubectl nodeobs run worker-1
   kubectl nodeobs run worker-1 --preset hang -d incident
@@ -170,12 +170,16 @@ func (p *plugin) conclude(ctx context.Context, o *runOptions, result *runResult)
 	if p.outcome = result.Outcome; o.top > 0 {
 		p.summarizeCPU(result, o.top)
 	}
+	examined := p.examine(ctx, result.Dir)
+	if examined != nil {
+		result.Findings = examined.Findings
+	}
 	if p.format != "" {
 		return p.encode(result)
 	}
 	fmt.Fprintln(p.out, result.Dir)
 	p.printCPU(result)
-	return nil
+	return p.printFindings(examined)
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
+)
+
+func (p *plugin) diffCommand() *cobra.Command {
+	var o getOptions
+	var r rendering
+	cmd := &cobra.Command{
+		Use:   "diff BEFORE AFTER | diff RUN --node NODE",
+		Short: "Compare two runs, or a node with the others",
+		Long: `Compare two runs, or some nodes of one run with its others. Each run is a Run's name or a downloaded folder.
+It compares the average node in cores, bytes and goroutines, so durations and numbers of nodes may differ.`,
+		Example: `  kubectl nodeobs diff before-upgrade after-upgrade
+  kubectl nodeobs diff fleet-x7k2p --node worker-3 -o html > diff.html`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			result, err := p.diff(cmd.Context(), o, args)
+			if err != nil {
+				return err
+			}
+			return render(p, r, result)
+		},
+	}
+	p.addOpenFlags(cmd, &o, "with one run, compare these nodes with the others; with two, only these nodes")
+	p.addRenderingFlag(cmd, &r)
+	return cmd
+}
+
+func (p *plugin) diff(ctx context.Context, o getOptions, args []string) (*analysis.Diff, error) {
+	if nodes := nodeNames(o.nodes); len(args) == 1 && len(nodes) > 0 {
+		o.nodes = nil
+		run, err := p.openRun(ctx, o, args[0])
+		if err != nil {
+			return nil, err
+		}
+		return analysis.DiffNodes(ctx, run, nodes...)
+	}
+	if len(args) != 2 {
+		return nil, errors.New("name two runs, or one run and --node")
+	}
+	before, err := p.openRun(ctx, o, args[0])
+	if err != nil {
+		return nil, err
+	}
+	after, err := p.openRun(ctx, o, args[1])
+	if err != nil {
+		return nil, err
+	}
+	return analysis.DiffRuns(ctx, before, after)
+}

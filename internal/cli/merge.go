@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/pprof/profile"
+	"github.com/spf13/cobra"
+
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/cli/download"
+)
+
+// mergeOptions pick one kind of profile of one daemon from a run.
+type mergeOptions struct {
+	getOptions
+	target, kind string
+}
+
+func (p *plugin) addMergeFlags(cmd *cobra.Command, o *mergeOptions) {
+	p.addOpenFlags(cmd, &o.getOptions, "only these nodes")
+	cmd.Flags().StringVar(&o.target, "target", "", "kubelet, runtime, containerd or crio (default the kubelet, if the run has it)")
+	cmd.Flags().StringVar(&o.kind, "profile", "", "cpu, heap, goroutine, allocs, block or mutex (default the first of these that the run has)")
+	completeFlag(cmd, "target", oneOf("kubelet", "runtime", "containerd", "crio"))
+	completeFlag(cmd, "profile", oneOf("cpu", "heap", "goroutine", "allocs", "block", "mutex"))
+}
+
+func (p *plugin) mergeCommand() *cobra.Command {
+	var o mergeOptions
+	var file string
+	cmd := &cobra.Command{
+		Use:   "merge [s3://BUCKET/PREFIX] RUN|DIR",
+		Short: "Join the nodes' profiles into one pprof file",
+		Long: `Join one kind of profile from a run's nodes into one pprof file, whose samples have the label "node".
+It exits 2 if it had to skip a file.`,
+		Example: `  kubectl nodeobs merge fleet-x7k2p -o fleet.pprof && go tool pprof -tagfocus node=worker-3 fleet.pprof
+  kubectl nodeobs merge profiles --target runtime --profile heap`,
+		Args: cobra.MaximumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if file == "-" && onTerminal(p.streams.Out) {
+				return errors.New("a profile is of no use on a terminal: name a file with -o")
+			}
+			merged, source, err := p.merge(cmd.Context(), &o, args)
+			if err != nil {
+				return err
+			}
+			return p.saveProfile(merged, cmp.Or(file, "merged-"+artifact.ProfileFile(source.Daemon, string(source.Kind))))
+		},
+	}
+	p.addMergeFlags(cmd, &o)
+	cmd.Flags().StringVarP(&file, "output", "o", "", "the file to write, or - for standard output (default merged-DAEMON-PROFILE.pprof)")
+	return cmd
+}
+
+func (p *plugin) merge(ctx context.Context, o *mergeOptions, args []string) (_ *profile.Profile, source analysis.Source, _ error) {
+	daemons, kinds, err := o.wanted()
+	if err != nil {
+		return nil, source, err
+	}
+	run, err := p.openRun(ctx, o.getOptions, args...)
+	if err != nil {
+		return nil, source, err
+	}
+	fitting := slices.DeleteFunc(run.Sources(), func(s analysis.Source) bool {
+		return !slices.Contains(daemons, s.Daemon) || !slices.Contains(kinds, s.Kind)
+	})
+	// With none that fits, Merge's error says what the run has.
+	source = append(fitting, analysis.Source{Daemon: daemons[0], Kind: kinds[0]})[0]
+	if source.Daemon == artifact.Containerd && slices.Contains(fitting, analysis.Source{Daemon: artifact.CRIO, Kind: source.Kind}) {
+		return nil, source, errors.New("the run has two runtimes, whose stacks do not merge: write --target containerd or --target crio")
+	}
+	merged, gaps, err := analysis.Merge(ctx, run, source)
+	for _, gap := range gaps {
+		p.fallShort("%s: %s", oneLine(gap.File), oneLine(gap.Message))
+	}
+	return merged, source, err
+}
+
+func (o *mergeOptions) wanted() (daemons []artifact.Daemon, kinds []analysis.Kind, err error) {
+	daemons, known := map[string][]artifact.Daemon{
+		"": analysis.Daemons, "kubelet": {artifact.Kubelet}, "runtime": {artifact.Containerd, artifact.CRIO},
+		"containerd": {artifact.Containerd}, "crio": {artifact.CRIO}, "cri-o": {artifact.CRIO},
+	}[strings.ToLower(strings.TrimSpace(o.target))]
+	if !known {
+		return nil, nil, fmt.Errorf("--target: %q is not kubelet, runtime, containerd or crio", o.target)
+	}
+	switch kind := analysis.Kind(strings.ToLower(strings.TrimSpace(o.kind))); {
+	case kind == "":
+		return daemons, analysis.Kinds, nil
+	case slices.Contains(analysis.Kinds, kind):
+		return daemons, []analysis.Kind{kind}, nil
+	}
+	return nil, nil, fmt.Errorf("--profile: %q is not one of the pprof profiles, %v", o.kind, analysis.Kinds)
+}
+
+func (p *plugin) saveProfile(merged *profile.Profile, file string) error {
+	if file == "-" {
+		return merged.Write(p.streams.Out)
+	}
+	var packed bytes.Buffer
+	if err := merged.Write(&packed); err != nil {
+		return err
+	}
+	dir, err := download.OpenDir(filepath.Dir(file))
+	if err == nil {
+		defer dir.Close()
+		err = dir.WriteFile(filepath.Base(file), packed.Bytes())
+	}
+	if err != nil {
+		return fmt.Errorf("--output: %w", err)
+	}
+	fmt.Fprintln(p.out, file)
+	return nil
+}

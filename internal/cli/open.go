@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/cli/download"
+)
+
+// addOpenFlags adds what the verbs that read runs need to download one.
+func (p *plugin) addOpenFlags(cmd *cobra.Command, o *getOptions, nodeUsage string) {
+	addDirFlag(cmd, &o.dir)
+	cmd.Flags().StringSliceVar(&o.nodes, "node", nil, nodeUsage)
+	cmd.Flags().BoolVar(&o.fromNodes, "from-nodes", false, "download from the nodes and not the bucket; search them if the Run is gone")
+	cmd.Flags().BoolVar(&o.latest, "latest", false, "take the newest of the runs that match")
+	o.store.addTo(cmd)
+	completeFlag(cmd, "node", p.namesOf(nodeKind))
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		names, _ := p.namesOf(runKind)(cmd, nil, typed)
+		return names, cobra.ShellCompDirectiveDefault // With no Run that fits, the shell offers folders.
+	}
+}
+
+// openRun returns the one run that args and the options pick, with only the nodes of --node.
+func (p *plugin) openRun(ctx context.Context, o getOptions, args ...string) (*analysis.Run, error) {
+	if len(args) == 0 && !o.latest {
+		return nil, errors.New("name a Run or a downloaded folder, or add --latest; kubectl nodeobs list shows the Runs")
+	}
+	runs, err := p.openRuns(ctx, o, args, false)
+	if err != nil {
+		return nil, err
+	}
+	return runs[0].Only(nodeNames(o.nodes)...)
+}
+
+// openRuns returns at least one run, and only one unless several is set. A folder that
+// exists is read with no cluster. Anything else is first downloaded, as get would do it.
+func (p *plugin) openRuns(ctx context.Context, o getOptions, args []string, several bool) ([]*analysis.Run, error) {
+	if len(args) == 1 {
+		if _, err := os.Stat(args[0]); err == nil {
+			return p.openLocal(ctx, &o, args[0], several)
+		}
+	}
+	q := &o.query
+	if err := q.read(args, *p.kubeFlags.Namespace); err != nil {
+		return nil, err
+	}
+	o.nodes, o.bucketOnly = nodeNames(o.nodes), q.at != nil
+	matches, err := p.find(ctx, &o)
+	switch {
+	case err != nil && len(args) == 1 && q.at == nil:
+		return nil, fmt.Errorf("%s is not a folder, and %w", strings.TrimSpace(args[0]), err)
+	case err != nil:
+		return nil, err
+	case o.latest:
+		matches = matches[len(matches)-1:]
+	case len(matches) > 1 && !several:
+		return nil, ambiguous(matches)
+	}
+
+	dir, err := download.OpenDir(cmp.Or(o.dir, "."))
+	if err != nil {
+		return nil, fmt.Errorf("--dir: %w", err)
+	}
+	defer dir.Close()
+	return openEach(ctx, p, matches, func(match found) (*analysis.Run, error) {
+		fetched, err := p.fetch(ctx, dir, match, &o.fetchOptions)
+		if err != nil {
+			return nil, err
+		}
+		return analysis.Open(fetched.Dir)
+	})
+}
+
+func (p *plugin) openLocal(ctx context.Context, o *getOptions, dir string, several bool) ([]*analysis.Run, error) {
+	q := &o.query
+	if !several && !o.latest {
+		run, err := analysis.Open(dir)
+		return []*analysis.Run{run}, err
+	}
+	if err := q.read(nil, *p.kubeFlags.Namespace); err != nil {
+		return nil, err
+	}
+	dirs, err := analysis.Find(dir)
+	if err != nil {
+		return nil, err
+	}
+	runs, err := openEach(ctx, p, dirs, analysis.Open)
+	if err != nil {
+		return nil, err
+	}
+	if runs = slices.DeleteFunc(runs, func(run *analysis.Run) bool { return !q.fits(run.Run) }); len(runs) == 0 {
+		return nil, fmt.Errorf("no run%s is in %s", q, dir)
+	}
+	if o.latest {
+		return []*analysis.Run{slices.MaxFunc(runs, func(a, b *analysis.Run) int { return a.Created.Compare(b.Created) })}, nil
+	}
+	return runs, nil
+}
+
+// openEach goes on past the runs that fail, unless all do.
+func openEach[T any](ctx context.Context, p *plugin, items []T, open func(T) (*analysis.Run, error)) (runs []*analysis.Run, _ error) {
+	for i, item := range items {
+		switch run, err := open(item); {
+		case err == nil:
+			runs = append(runs, run)
+		case ctx.Err() != nil || len(runs) == 0 && i == len(items)-1:
+			return nil, err
+		default:
+			p.notef("Warning: a run is left out, as %v", err)
+		}
+	}
+	return runs, nil
+}

@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/report"
+)
+
+// rendering is the value of -o for report and diff.
+type rendering string
+
+var renderings = []string{"text", "json", "yaml", "html"}
+
+func (r *rendering) String() string { return string(*r) }
+func (*rendering) Type() string     { return "format" }
+
+func (r *rendering) Set(typed string) error {
+	if *r = rendering(strings.ToLower(strings.TrimSpace(typed))); !slices.Contains(renderings, string(*r)) {
+		return errors.New("write text, json, yaml or html; for a file, add > FILE")
+	}
+	return nil
+}
+
+func (p *plugin) addRenderingFlag(cmd *cobra.Command, r *rendering) {
+	cmd.Flags().VarP(r, "output", "o", "text, json, yaml, or html for one self-contained page (default text)")
+	completeFlag(cmd, "output", oneOf(renderings...))
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if *r == "html" && onTerminal(p.streams.Out) {
+			return errors.New("a page is of no use on a terminal: add > report.html")
+		}
+		return nil
+	}
+}
+
+func onTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func render[R report.Result](p *plugin, r rendering, result R) error {
+	switch r {
+	case "html":
+		return report.HTML(p.streams.Out, result)
+	case "json":
+		return report.JSON(p.streams.Out, result)
+	case "yaml":
+		return p.encode(result)
+	}
+	return report.Text(p.out, result)
+}
+
+func (p *plugin) reportCommand() *cobra.Command {
+	var o getOptions
+	var r rendering
+	cmd := &cobra.Command{
+		Use:   "report [s3://BUCKET/PREFIX] [RUN|DIR]",
+		Short: "Say what stands out in a run, or what keeps growing over a Schedule's runs",
+		Long: `Compare a run's nodes and say what stands out: a busy daemon and its subsystem, stuck goroutines, restarts.
+With --schedule, show CPU, heap and goroutines over time, and name the stacks that keep growing.
+A folder needs no cluster. A Run is downloaded first. The exit code is 0 whatever is found.`,
+		Example: `  kubectl nodeobs report worker-1-x7k2p
+  kubectl nodeobs report profiles --latest -o html > report.html
+  kubectl nodeobs report --schedule nightly --since 7d`,
+		Args: cobra.MaximumNArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if o.query.schedule != "" && !o.latest {
+				return p.trend(cmd.Context(), o, args, r)
+			}
+			return p.report(cmd.Context(), o, args, r)
+		},
+	}
+	p.addOpenFlags(cmd, &o, "only these nodes")
+	p.addQueryFlags(cmd, &o.query)
+	p.addRenderingFlag(cmd, &r)
+	return cmd
+}
+
+func (p *plugin) report(ctx context.Context, o getOptions, args []string, r rendering) error {
+	if o.query.since != 0 && !o.latest {
+		return errors.New("--since picks several runs: add --schedule for their trend, or --latest for the newest")
+	}
+	run, err := p.openRun(ctx, o, args...)
+	if err != nil {
+		return err
+	}
+	result, err := analysis.Analyze(ctx, run)
+	if err != nil {
+		return err
+	}
+	return render(p, r, result)
+}
+
+func (p *plugin) trend(ctx context.Context, o getOptions, args []string, r rendering) error {
+	all, err := p.openRuns(ctx, o, args, true)
+	if err != nil {
+		return err
+	}
+	// A Schedule that samples has other nodes in each run.
+	nodes := nodeNames(o.nodes)
+	var runs []*analysis.Run
+	for _, run := range all {
+		if len(nodes) == 0 {
+			runs = append(runs, run)
+		} else if part, ok := run.Among(nodes...); ok {
+			runs = append(runs, part)
+		}
+	}
+	if len(runs) == 0 {
+		return fmt.Errorf("none of the %s has files from the nodes of --node", countOf(len(all), "run"))
+	}
+	result, err := analysis.Follow(ctx, bareName(o.query.schedule), runs)
+	if err != nil {
+		return err
+	}
+	return render(p, r, result)
+}
+
+// examine returns nil for a download that cannot be analysed, whose files are still worth having.
+func (p *plugin) examine(ctx context.Context, dir string) *analysis.Report {
+	run, err := analysis.Open(dir)
+	var result *analysis.Report
+	if err == nil {
+		result, err = analysis.Analyze(ctx, run)
+	}
+	if err != nil {
+		p.notef("Warning: there are no findings, as %v", err)
+	}
+	return result
+}
+
+func (p *plugin) printFindings(result *analysis.Report) error {
+	if result == nil {
+		return nil
+	}
+	fmt.Fprintln(p.out)
+	err := report.Findings(p.out, result)
+	p.notef("For flame graphs and more: kubectl nodeobs report %s -o html > report.html", shellWord(result.Dir))
+	return err
+}
+
+// shellWord quotes text where a shell would split or expand it.
+func shellWord(text string) string {
+	if !strings.ContainsAny(text, " \t\n\"'`$&|;<>()[]{}*?!#~") {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -1,0 +1,136 @@
+package cli_test
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/pprof/profile"
+	"github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	fake "github.com/nodeobs/node-observability-operator/internal/analysis/analysistest"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+)
+
+// nightly writes five daily runs up to now, in which b's heap grows and its kubelet is
+// busy. It returns their root, and their folders with the oldest first.
+func nightly(t *testing.T) (root string, dirs []string) {
+	root = t.TempDir()
+	for day := range 5 {
+		node := func(cores, heap float64) fake.Files {
+			return fake.Files{
+				"kubelet-cpu.pprof":    fake.CPU(30, fake.Values{fake.PLEG: 0.05, fake.Stats: cores}),
+				"kubelet-heap.pprof":   fake.Heap(fake.Values{fake.Stats: heap}),
+				"containerd-cpu.pprof": fake.CPU(30, fake.Values{"main.serve": 0.01}),
+			}
+		}
+		dirs = append(dirs, fake.Run{
+			Run:   artifact.Run{Name: "nightly-" + string(rune('0'+day)), Schedule: "nightly", Created: time.Now().Add(time.Duration(day-4) * 24 * time.Hour)},
+			Nodes: map[string]fake.Files{"a": node(0, 10), "b": node(0.3+0.01*float64(day), float64(10+20*day)), "c": node(0, 10)},
+		}.WriteIn(t, root))
+	}
+	return root, dirs
+}
+
+func TestTheVerbsThatReadAFolder(t *testing.T) {
+	root, dirs := nightly(t)
+	for _, test := range []struct {
+		args []string
+		want string
+	}{
+		{[]string{"report", dirs[0]}, "1. kubelet on b uses 0.350 cores, 7 times the median"},
+		{[]string{"report", root, "--latest"}, "Run nightly-4"},
+		{[]string{"report", root, "--latest", "--schedule", "nightly"}, "Run nightly-4"},
+		{[]string{"report", dirs[0], "--node", "node/A, c"}, "Nothing stands out."},
+		{[]string{"report", dirs[0], "-o", "JSON"}, `"node": "b"`},
+		{[]string{"report", dirs[0], "-o", "yaml"}, "kind: CPUOutlier"},
+		{[]string{"report", dirs[0], "-o", "html"}, "<!doctype html>"},
+		{[]string{"report", root, "--schedule", "nightly", "--since", "7d"}, "heap profile on b keeps growing"},
+		{[]string{"report", root, "--schedule", "nightly", "--since", "36h"}, "too few runs"},
+		{[]string{"report", root, "--schedule", "nightly", "--node", "a,gone"}, "Nothing keeps growing."},
+		{[]string{"report", root, "--schedule", "nightly", "-o", "html"}, "<polyline"},
+		{[]string{"diff", dirs[0], "--node", "b"}, "KUBELET CPU: 0.050 cores → 0.350 cores per node, +0.300 cores"},
+		{[]string{"diff", dirs[0], dirs[3], "--node", "b"}, "KUBELET HEAP: 10 MiB → 70 MiB per node, +60 MiB"},
+		{[]string{"diff", dirs[0], dirs[3], "-o", "html"}, `"compared":true`},
+	} {
+		if got := start(t.Context(), test.args...).exits(t, 0); !strings.Contains(got, test.want) {
+			t.Errorf("%q printed, without %q:\n%.2000s", test.args, test.want, got)
+		}
+	}
+}
+
+func TestTheVerbsThatReadAFolderSayWhatIsWrong(t *testing.T) {
+	root, dirs := nightly(t)
+	for want, args := range map[string][]string{
+		"name a Run or a downloaded folder":       {"report"},
+		"./absent is not a folder, and there is":  {"report", "./absent"},
+		"holds 5 runs":                            {"report", root},
+		"add --schedule":                          {"report", root, "--since", "7d"},
+		"no run of the Schedule weekly":           {"report", root, "--schedule", "weekly"},
+		"none of the 5 runs":                      {"report", root, "--schedule", "nightly", "--node", "z"},
+		`no files from the node "z"; it has a, b`: {"report", dirs[0], "--node", "z"},
+		"for a file, add > FILE":                  {"report", dirs[0], "-o", "report.html"},
+		"name two runs, or one run and --node":    {"diff", dirs[0]},
+		"is not one of the pprof profiles":        {"merge", dirs[0], "--profile", "Trace"},
+		"is not kubelet, runtime":                 {"pprof", dirs[0], "--target", "docker"},
+		"has no kubelet mutex profile":            {"merge", dirs[0], "--profile", "mutex"},
+	} {
+		start(t.Context(), args...).exits(t, 1, want)
+	}
+}
+
+func TestMerge(t *testing.T) {
+	_, dirs := nightly(t)
+	t.Chdir(t.TempDir())
+	nodesIn := func(printed string) map[string]bool {
+		data, err := os.ReadFile(strings.TrimSpace(printed))
+		must(t, err)
+		merged, err := profile.ParseData(data)
+		must(t, err)
+		nodes := map[string]bool{}
+		for _, sample := range merged.Sample {
+			nodes[sample.Label["node"][0]] = true
+		}
+		return nodes
+	}
+	if printed := start(t.Context(), "merge", dirs[0], "--target", "Runtime").exits(t, 0); printed != "merged-containerd-cpu.pprof\n" || len(nodesIn(printed)) != 3 {
+		t.Errorf("it wrote %q, want containerd's CPU on 3 nodes", printed)
+	}
+	must(t, os.Truncate(filepath.Join(dirs[0], "nodes/a/kubelet-cpu.pprof"), 9))
+	if nodes := nodesIn(start(t.Context(), "merge", dirs[0], "-o", "sub/all.pprof").exits(t, 2, "nodes/a/kubelet-cpu.pprof: Skipped")); len(nodes) != 2 || nodes["a"] {
+		t.Errorf("it merged %v, want b and c", nodes)
+	}
+}
+
+func TestPprofServesOnLoopbackUntilInterrupted(t *testing.T) {
+	_, dirs := nightly(t)
+	plugin := start(t.Context(), "pprof", dirs[0])
+	gomega.NewWithT(t).Eventually(plugin.out, time.Minute).Should(gbytes.Say(`^http://127\.0\.0\.1:\d+/flamegraph\n`))
+	response, err := http.Get(strings.TrimSpace(string(plugin.out.Contents())))
+	must(t, err)
+	defer response.Body.Close()
+	if page, err := io.ReadAll(response.Body); err != nil || !strings.Contains(string(page), "handleSummary") {
+		t.Errorf("the page lacks the profile: %s, %v", response.Status, err)
+	}
+	plugin.signals <- os.Interrupt
+	plugin.exits(t, 0)
+}
+
+func TestJSONDecodesAsAReport(t *testing.T) {
+	_, dirs := nightly(t)
+	var report analysis.Report
+	must(t, json.Unmarshal([]byte(start(t.Context(), "report", dirs[0], "-o", "json").exits(t, 0)), &report))
+	if len(report.Findings) != 1 || report.Findings[0].Subsystem != "container stats" {
+		t.Fatalf("the findings are %+v", report.Findings)
+	}
+	if _, err := os.Stat(filepath.Join(report.Dir, report.Findings[0].File)); err != nil {
+		t.Errorf("the finding's file: %v", err)
+	}
+}
