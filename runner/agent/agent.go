@@ -17,6 +17,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/transport"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
@@ -94,6 +95,12 @@ func newClient(cluster *rest.Config) (*rest.RESTClient, error) {
 	config := rest.CopyConfig(cluster)
 	config.APIPath, config.GroupVersion = "/apis", &v1alpha2.GroupVersion
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
+	if file := config.BearerTokenFile; file != "" {
+		// Left to itself, client-go keeps sending a refused token for up to a minute,
+		// which is longer than an offer lasts.
+		config.BearerTokenFile = ""
+		config.Wrap(transport.ResettableTokenSourceWrapTransport(transport.NewCachedFileTokenSource(file)))
+	}
 	return rest.RESTClientFor(config)
 }
 
