@@ -123,6 +123,7 @@ func (q *queue) advance() {
 // A node goes to the oldest Run that has a free slot. A ticket that waits for its
 // node takes no slot. When the limit on active nodes is what binds, the Runs with
 // the fewest active nodes come first, so that a fleet's Run cannot starve an incident's.
+// For the same reason, a ticket comes as early as any that waits behind it.
 func changedTurns(waiting, active []*ticket, limit int) map[*ticket]turn {
 	slots := map[types.UID]int{}
 	holders := map[string]*ticket{}
@@ -138,30 +139,37 @@ func changedTurns(waiting, active []*ticket, limit int) map[*ticket]turn {
 		busyNodes[t.node] = true
 	}
 
-	type candidate struct {
-		*ticket
-		rank int
-	}
-	var candidates []candidate
-	changed := map[*ticket]turn{}
+	var candidates []*ticket
+	ranks, ahead := map[*ticket]int{}, map[*ticket]*ticket{}
 	for _, t := range waiting {
-		var next turn
+		rank := slots[t.run.UID]
 		if holder := holders[t.node]; holder != nil && t.exclusive {
-			next.behind = holder.run.Key()
-		} else if rank := slots[t.run.UID]; rank < t.parallelism {
-			candidates = append(candidates, candidate{t, rank})
+			ahead[t] = holder
+			if rank < ranks[holder] {
+				ranks[holder] = rank
+			}
+		} else if rank < t.parallelism {
+			candidates, ranks[t] = append(candidates, t), rank
 			take(t)
-		}
-		if next != t.turn {
-			changed[t] = next
 		}
 	}
 
-	slices.SortStableFunc(candidates, func(a, b candidate) int { return a.rank - b.rank })
-	for _, c := range candidates {
-		if busyNodes[c.node] || len(busyNodes) < limit {
-			busyNodes[c.node] = true
-			changed[c.ticket] = turn{granted: true}
+	changed := map[*ticket]turn{}
+	slices.SortStableFunc(candidates, func(a, b *ticket) int { return ranks[a] - ranks[b] })
+	for _, t := range candidates {
+		if busyNodes[t.node] || len(busyNodes) < limit {
+			busyNodes[t.node] = true
+			changed[t] = turn{granted: true}
+		}
+	}
+	for _, t := range waiting {
+		var next turn
+		// Behind a ticket that itself waits for the limit, the node is not busy yet.
+		if holder := ahead[t]; holder != nil && (holder.turn.granted || changed[holder].granted) {
+			next.behind = holder.run.Key()
+		}
+		if next != t.turn && !changed[t].granted {
+			changed[t] = next
 		}
 	}
 	return changed

@@ -73,6 +73,16 @@ func TestAFleetDoesNotStarveAnIncident(t *testing.T) {
 	g.Expect(q.granted()).To(ConsistOf("a/2", "b/9"))
 }
 
+func TestAFleetDoesNotStarveAnIncidentOnOneOfItsNodes(t *testing.T) {
+	g, q := NewWithT(t), queueOf(2, ticketOf('a', "1", 9), ticketOf('a', "2", 9), ticketOf('a', "3", 9), ticketOf('a', "9", 9))
+	g.Expect(q.join(ticketOf('b', "9", 9))).To(BeZero(), "nobody has the node yet, so queueTimeout must not run")
+	q.leave("a/1")
+	g.Expect(q.granted()).To(ConsistOf("a/2", "a/9"))
+	g.Expect(q.tickets["b/9"].turn.behind.Name).To(Equal("a"))
+	q.leave("a/9")
+	g.Expect(q.granted()).To(ConsistOf("a/2", "b/9"))
+}
+
 func TestWorkUnderWayCountsAfterARestart(t *testing.T) {
 	underWay := ticketOf('b', "1", 1)
 	underWay.turn.granted = true
