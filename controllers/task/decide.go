@@ -112,7 +112,11 @@ func (d *decision) settle(v *verdict) {
 		d.status.Upload = nil
 		d.reportUpload(v)
 	case v.relayable && d.mayRelay() && relayed(d.task):
-		d.status.FailedRelays = append(d.status.FailedRelays, d.host.Name)
+		failed := d.status.Host // The host may have been deleted since it answered.
+		if d.host != nil {
+			failed = d.host.Name
+		}
+		d.status.FailedRelays = append(d.status.FailedRelays, failed)
 		d.switchTo(v1alpha2.ExecutorRelay, v.problem.Message+" Trying another relay.")
 	case v.relayable && d.mayRelay():
 		d.status.RelayCause = &v.problem

@@ -105,6 +105,12 @@ func podFailed(reason string) arrangement {
 	}
 }
 
+// runnerLost is what a kubelet reports of a container that its runtime no longer knows.
+func runnerLost(o *observed) {
+	o.pod.Status.Phase = corev1.PodFailed
+	o.pod.Status.ContainerStatuses[0].State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "ContainerStatusUnknown", ExitCode: 137}}
+}
+
 func given(arrangements ...arrangement) []arrangement { return arrangements }
 
 var (
@@ -189,6 +195,7 @@ func TestTaskEnds(t *testing.T) {
 		"when its runner cannot start":     {given(exited(128, "StartError", "runner: not found")), 0, "Failed", []string{"RunnerDied: ", "runner: not found"}},
 		"when its runner says nothing":     {given(exited(0, "Completed", "")), 0, "Failed", []string{"RunnerDied: "}},
 		"when its runner hangs":            {given(running, stopped), time.Minute, "Failed", []string{"RunnerDied: ", "no answer in time"}},
+		"at once when its runner is lost":  {given(running, runnerLost), 0, "Failed", []string{"RunnerDied: ", "lost track"}},
 		"cancelled in the queue":           {given(queued, runIs(runCancelled)), 0, "Cancelled", []string{"before worker-1 began"}},
 		"cancelled while its pod starts":   {given(launched, runIs(runCancelled)), 0, "Cancelled", []string{"before worker-1 began"}},
 		"cancelled with what it had":       {given(answered(interrupted), runIs(runCancelled)), 0, "Cancelled", []string{"Profiles kept: 4"}},
@@ -233,6 +240,15 @@ func TestWhenARelayTakesOver(t *testing.T) {
 			t.Errorf("%s: the cause is %q, want %q", name, got, c.cause)
 		}
 	}
+}
+
+func TestAnotherRelayFollowsOneWhoseHostIsGone(t *testing.T) {
+	d := decide(arranged(
+		func(o *observed) { o.task.Status.Executor = v1alpha2.ExecutorRelay },
+		answered(protocol.Failed(v1alpha2.ReasonPodNotStarted, "")),
+		func(o *observed) { o.task.Status.Host, o.host = "worker-2", nil },
+	), noon)
+	NewWithT(t).Expect(d.status.FailedRelays).To(ConsistOf("worker-2"))
 }
 
 func TestAJobThatWasNotRecordedIsAdopted(t *testing.T) {

@@ -103,6 +103,9 @@ func (d *decision) judgeJob(state corev1.ContainerState) *verdict {
 		return because(nodeGone(a.Host))
 	case d.podLost():
 		return because(runnerDied(a.Host, "its pod was deleted"))
+	case state.Terminated != nil && a.RunningTimestamp != nil && d.pod.Status.Phase == corev1.PodFailed && !d.cancelled():
+		// No answer can come now, and waiting out the duration would hold the node.
+		return because(runnerDied(a.Host, "its kubelet lost track of it, as after a reboot"))
 	case state.Running != nil || a.RunningTimestamp != nil:
 		// The runner goes on without its kubelet, which may yet return to report it.
 		v := d.followRunner(d.plan().Collection.Duration.Duration, reportLag)
