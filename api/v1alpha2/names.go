@@ -20,7 +20,7 @@ const (
 	LabelRun = Group + "/run"
 	// LabelRunNamespace holds the Run's namespace.
 	LabelRunNamespace = Group + "/run-namespace"
-	// LabelSchedule holds, on a Run too, the name of the Schedule that the Run came from.
+	// LabelSchedule is on Runs alone, and holds the name of the Schedule that one came from.
 	LabelSchedule = Group + "/schedule"
 	// LabelNode holds, on a Task, a hash of its node's name, which may be too long for a label.
 	LabelNode = Group + "/node"
