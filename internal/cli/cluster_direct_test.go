@@ -114,6 +114,7 @@ var _ = Describe("get, of a relayed node whose Run is gone", func() {
 		files[name] = asJSON(manifest)
 		files.writeTo(t, relay.dir)
 
+		kubectl(ctx, "get", "stuck", "-d", dir, "--from-nodes", "--node", "a").exits(t, 1, "files are on its relay")
 		kubectl(ctx, "get", "stuck", "-d", dir, "--from-nodes").exits(t, 2, "a was not searched", "a: 4 files", "PodNotStarted: Its runtime is stuck.")
 		wantTree(t, readTree(t, dir).without("run.json"), files)
 		expectNoPods(ctx)

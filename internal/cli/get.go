@@ -119,7 +119,9 @@ func (p *plugin) find(ctx context.Context, o *getOptions) ([]found, error) {
 	where := "in the bucket"
 	if o.fromNodes {
 		kept, err = p.findOnNodes(ctx, q, o.nodes)
-		where = "on the nodes"
+		if where = "on the nodes"; len(o.nodes) > 0 {
+			where += " of --node; a relayed node's files are on its relay, so name that too, or drop --node"
+		}
 	} else if kept, err = p.findStored(ctx, q, o.store); errors.Is(err, errNoBucket) {
 		where, err = "in the cluster, which has no bucket; add --from-nodes to search the nodes", nil
 	} else if q.at == nil {
