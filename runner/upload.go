@@ -42,8 +42,8 @@ func newUploader(a *protocol.Assignment, env Environment, dir *hostdir.Dir) *upl
 // The backlog goes first only where it has crowded the directory.
 func (u *uploader) around(ctx context.Context, crowded int64, collect func() protocol.Answer) (answer protocol.Answer) {
 	if !u.a.UploadOnly {
-		if _, size, _ := u.dir.Backlog(); size >= crowded {
-			u.clearBacklog(ctx)
+		if folders, _ := u.dir.Backlog(); folders.Size() >= crowded {
+			u.clearBacklog(ctx, protocol.BacklogTimeout)
 		}
 		answer = collect()
 	}
@@ -53,10 +53,10 @@ func (u *uploader) around(ctx context.Context, crowded int64, collect func() pro
 	switch err := u.uploadPatiently(uploading, u.a.Folder()); {
 	case err == nil:
 		answer.Uploaded = true
-		u.clearBacklog(ctx)
+		u.clearBacklog(ctx, protocol.UploadTimeout)
 	case errors.Is(err, errNoManifest) && !u.a.UploadOnly:
 		// The answer already says why. If that is a lack of room, this makes some for the next run.
-		u.clearBacklog(ctx)
+		u.clearBacklog(ctx, protocol.UploadTimeout)
 	default:
 		answer.Failures = append(answer.Failures, protocol.Fault{Reason: v1alpha2.ReasonUploadFailed, Detail: err.Error()})
 	}
@@ -84,25 +84,34 @@ func (u *uploader) uploadPatiently(ctx context.Context, folder string) error {
 	}
 }
 
-// clearBacklog tries each earlier folder once. Their failures are not this run's.
-func (u *uploader) clearBacklog(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, protocol.BacklogTimeout)
+// clearBacklog tries each earlier folder once, beginning none after protocol.BacklogTimeout
+// and going on with none after limit. Their failures are not this run's.
+func (u *uploader) clearBacklog(ctx context.Context, limit time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	folders, _, err := u.dir.Backlog()
+	folders, err := u.dir.Backlog()
 	if err != nil {
 		u.log.Warn("Cannot list what awaits upload", "error", err)
 	}
+	began := time.Now()
 	// The newest go first, so that old ones whose bucket is gone cannot use up the time.
 	for _, folder := range slices.Backward(folders) {
-		if len(u.cleared) == protocol.MaxBacklog || ctx.Err() != nil {
+		if len(u.cleared) == protocol.MaxBacklog || time.Since(began) > protocol.BacklogTimeout || ctx.Err() != nil {
 			return
 		}
-		if err := u.upload(ctx, folder); err != nil {
-			u.log.Warn("An earlier run is still not uploaded", "folder", folder, "error", err)
+		attempt, cancel := context.WithTimeout(ctx, backlogPatience(folder.Size))
+		if err := u.upload(attempt, folder.Path); err != nil {
+			u.log.Warn("An earlier run is still not uploaded", "folder", folder.Path, "error", err)
 		} else {
-			u.cleared = append(u.cleared, protocol.FolderID(folder))
+			u.cleared = append(u.cleared, protocol.FolderID(folder.Path))
 		}
+		cancel()
 	}
+}
+
+// backlogPatience lets a large folder through at 1 MiB/s, and gives a store that hangs little time.
+func backlogPatience(size int64) time.Duration {
+	return protocol.BacklogTimeout + time.Duration(size>>20)*time.Second
 }
 
 // upload makes one attempt, to the destination in the folder's manifest.

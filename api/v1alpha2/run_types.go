@@ -1,6 +1,9 @@
 package v1alpha2
 
 import (
+	"fmt"
+	"strings"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -272,6 +275,23 @@ type NodeCounts struct {
 	Failed int32 `json:"failed"`
 	// cancelled nodes were stopped, and keep what they had.
 	Cancelled int32 `json:"cancelled"`
+}
+
+// String gives the counts that are not zero, as in "2 succeeded, 1 failed".
+func (c *NodeCounts) String() string {
+	var parts []string
+	for _, part := range []struct {
+		count int32
+		word  string
+	}{
+		{c.Succeeded, "succeeded"}, {c.Partial, "partial"}, {c.Failed, "failed"},
+		{c.Cancelled, "cancelled"}, {c.Running, "running"}, {c.Pending, "pending"},
+	} {
+		if part.count > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.word))
+		}
+	}
+	return strings.Join(parts, ", ")
 }
 
 // AgentPod is a pod, in the operator's namespace, that collected on a node.

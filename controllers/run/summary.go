@@ -139,22 +139,10 @@ func outcomeOf(c *v1alpha2.NodeCounts) v1alpha2.Outcome {
 
 // describe gives counts as "3 nodes: 2 succeeded, 1 failed."
 func describe(c *v1alpha2.NodeCounts) string {
-	var parts []string
-	for _, part := range []struct {
-		count int32
-		word  string
-	}{
-		{c.Succeeded, "succeeded"}, {c.Partial, "partial"}, {c.Failed, "failed"},
-		{c.Cancelled, "cancelled"}, {c.Running, "running"}, {c.Pending, "pending"},
-	} {
-		if part.count > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.word))
-		}
-	}
-	if len(parts) == 0 {
+	if c.Total == 0 {
 		return "No nodes."
 	}
-	return fmt.Sprintf("%s: %s.", countNodes(c.Total), strings.Join(parts, ", "))
+	return fmt.Sprintf("%s: %s.", countNodes(c.Total), c)
 }
 
 func countNodes(n int32) string {

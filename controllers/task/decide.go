@@ -145,7 +145,7 @@ func (d *decision) finish(v *verdict) {
 	failures = append(failures, problemsOf(v.answer.Failures, node)...)
 
 	outcome, told := v1alpha2.OutcomeSucceeded, []string{"Collected everything."}
-	if len(failures) > 0 {
+	if len(failures) > 0 || v.answer.Collected == 0 {
 		outcome, told = v1alpha2.OutcomePartial, nil
 	}
 	if v.problem.Reason == v1alpha2.ReasonCancelled {

@@ -107,12 +107,7 @@ func (d *decision) judgeJob(state corev1.ContainerState) *verdict {
 		// No answer can come now, and waiting out the duration would hold the node.
 		return because(runnerDied(a.Host, "its kubelet lost track of it, as after a reboot"))
 	case state.Running != nil || a.RunningTimestamp != nil:
-		// The runner goes on without its kubelet, which may yet return to report it.
-		v := d.followRunner(d.plan().Collection.Duration.Duration, reportLag)
-		if deadline := d.pod.Spec.ActiveDeadlineSeconds; a.StopTimestamp != nil && (deadline == nil || *deadline > stopDeadlineSeconds) {
-			d.action = stopPod
-		}
-		return v
+		return d.followPod()
 	case d.cancelled():
 		return because(cancelledUnstarted(d.task.Spec.NodeName))
 	default:
@@ -148,6 +143,21 @@ func (d *decision) awaitPod(state corev1.ContainerState) *verdict {
 		d.report(v1alpha2.OutcomePending, startingMessage)
 		return nil
 	}
+}
+
+// followPod waits for a Job's runner. That goes on without its kubelet, which may yet
+// return to report it, so a silent node alone is no reason to cut it short.
+func (d *decision) followPod() *verdict {
+	a, deadline := d.attempt(), d.pod.Spec.ActiveDeadlineSeconds
+	stoppable := (deadline == nil || *deadline > stopDeadlineSeconds) && (d.cancelled() || !d.hostIs(corev1.ConditionUnknown))
+	if stoppable && !d.cancelled() {
+		a.StopTimestamp = nil // It is from a silence that has ended, or will be set again.
+	}
+	v := d.followRunner(d.plan().Collection.Duration.Duration, reportLag)
+	if stoppable && a.StopTimestamp != nil {
+		d.action = stopPod
+	}
+	return v
 }
 
 // followRunner waits for an answer. A runner that is overdue is first told to stop,

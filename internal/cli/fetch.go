@@ -156,8 +156,12 @@ func judge(l *location, place *place, got download.Result) nodeResult {
 	case !collected.Final() && l.live != nil:
 		node.Errors = append(node.Errors, fmt.Sprintf("It is still %s. Run this again when it has finished.", collected))
 	case !collected.Final() || place.worthReading():
+		only := " --node " + node.Name
+		if cmp.Or(place.record.StoredOn, node.Name) != node.Name {
+			only = "" // Its files are on its relay.
+		}
 		node.Errors = append(node.Errors, fmt.Sprintf(
-			"The bucket has none of its files, which may be on the node: kubectl nodeobs get %s --from-nodes --node %s", l.Folder(), node.Name))
+			"The bucket has none of its files, which may be on the node: kubectl nodeobs get %s --from-nodes%s", l.Folder(), only))
 	}
 	return node
 }

@@ -120,17 +120,5 @@ func summaryOf(run *v1alpha2.NodeObservabilityRun) string {
 		}
 		return oneLine(string(run.Outcome()))
 	}
-	var parts []string
-	for _, part := range []struct {
-		count int32
-		word  string
-	}{
-		{c.Succeeded, "succeeded"}, {c.Partial, "partial"}, {c.Failed, "failed"},
-		{c.Cancelled, "cancelled"}, {c.Running, "running"}, {c.Pending, "pending"},
-	} {
-		if part.count > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", part.count, part.word))
-		}
-	}
-	return oneLine(string(run.Outcome()) + ": " + strings.Join(parts, ", "))
+	return oneLine(fmt.Sprintf("%s: %s", run.Outcome(), c))
 }

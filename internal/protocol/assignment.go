@@ -35,9 +35,9 @@ const (
 const (
 	// collectMargin covers reaching the daemons, waiting for a busy profiler, and the snapshots.
 	collectMargin = 100 * time.Second
-	// UploadTimeout bounds the upload of a runner's own folder.
+	// UploadTimeout bounds the upload of a runner's own folder, and then that of the backlog.
 	UploadTimeout = 10 * time.Minute
-	// BacklogTimeout bounds each pass over what earlier runners failed to upload.
+	// BacklogTimeout is for how long a runner takes up what earlier ones failed to upload.
 	BacklogTimeout = 30 * time.Second
 	// StopGrace is how long a runner has to save its work once it is told to stop.
 	StopGrace = 30 * time.Second
@@ -53,7 +53,7 @@ func CollectTimeout(c *v1alpha2.Collection) time.Duration {
 func RunnerTimeout(plan *v1alpha2.Plan) time.Duration {
 	timeout := CollectTimeout(&plan.Collection) + StopGrace
 	if plan.Storage.S3 != nil {
-		timeout += UploadTimeout + 2*BacklogTimeout
+		timeout += BacklogTimeout + 2*UploadTimeout
 	}
 	return timeout
 }

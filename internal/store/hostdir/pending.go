@@ -14,13 +14,30 @@ func (f *Folder) holdForUpload() error {
 	return f.dir.locked(func() error { return f.recordSize(f.reserved) })
 }
 
-// Backlog returns the closed folders that await upload, oldest first, and their size.
-func (d *Dir) Backlog() (folders []string, size int64, err error) {
+// Backlog is the closed folders that await upload, oldest first.
+type Backlog []PendingFolder
+
+// PendingFolder is a folder that awaits upload.
+type PendingFolder struct {
+	Path string
+	Size int64
+}
+
+// Size returns what the folders take together.
+func (b Backlog) Size() (size int64) {
+	for _, folder := range b {
+		size += folder.Size
+	}
+	return size
+}
+
+// Backlog reads the directory's backlog.
+func (d *Dir) Backlog() (folders Backlog, err error) {
 	err = d.locked(func() error {
 		claims, err := d.claims()
 		for _, c := range claims {
 			if c.Pending && !d.inUse(c.Folder) {
-				folders, size = append(folders, c.Folder), size+c.Size
+				folders = append(folders, PendingFolder{c.Folder, c.Size})
 			}
 		}
 		return err
@@ -28,7 +45,7 @@ func (d *Dir) Backlog() (folders []string, size int64, err error) {
 	if errors.Is(err, fs.ErrNotExist) { // Nothing has run here yet.
 		err = nil
 	}
-	return folders, size, err
+	return folders, err
 }
 
 // Release lets a closed folder be pruned like any other, now that it is uploaded or
