@@ -71,7 +71,7 @@ func flamesOfReport(r *analysis.Report) *flames {
 func flamesOfDiff(d *analysis.Diff) *flames {
 	f := newFlames()
 	for _, c := range d.Comparisons {
-		f.add(graph{ID: sourceID(c.Source), Title: c.Source.String(), Caption: describeChange(c), Unit: c.Unit, Compared: true}, c.Flame)
+		f.add(graph{ID: sourceID(c.Source), Title: c.String(), Caption: describeChange(c), Unit: c.Unit, Compared: true}, c.Flame)
 	}
 	return f
 }

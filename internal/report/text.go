@@ -93,12 +93,12 @@ func (t *text) report(r *analysis.Report) {
 	t.nodes(r)
 	for _, b := range r.Profiles {
 		if b.Kind == analysis.CPU {
-			t.heading("%s BY SUBSYSTEM: %s", strings.ToUpper(b.Source.String()), describeMean(b))
+			t.heading("%s BY SUBSYSTEM: %s", strings.ToUpper(b.String()), describeMean(b))
 			t.shares(b)
 		}
 	}
 	for _, o := range r.Outliers {
-		t.heading("%s, FROM THE REST TO %s: %s", strings.ToUpper(o.Source.String()), o.Node, describeChange(o.Comparison))
+		t.heading("%s, FROM THE REST TO %s: %s", strings.ToUpper(o.String()), o.Node, describeChange(o.Comparison))
 		t.changes(o.Comparison)
 	}
 	for _, groups := range r.Goroutines {
@@ -249,7 +249,7 @@ func (t *text) diff(d *analysis.Diff) {
 	t.heading("From %s to %s", d.Base, d.Subject)
 	t.notes(d.Notes)
 	for _, c := range d.Comparisons {
-		t.heading("%s: %s", strings.ToUpper(c.Source.String()), describeChange(c))
+		t.heading("%s: %s", strings.ToUpper(c.String()), describeChange(c))
 		t.changes(c)
 	}
 	t.missing(d.Missing)
@@ -263,7 +263,7 @@ func (t *text) trend(trend *analysis.Trend) {
 	for _, s := range trend.Series {
 		peak := peakOf(s)
 		rows = append(rows, []string{
-			s.Source.String(), s.Unit.Format(s.Points[0].Mean), s.Unit.Format(s.Points[len(s.Points)-1].Mean), sparkline(s.Points),
+			s.String(), s.Unit.Format(s.Points[0].Mean), s.Unit.Format(s.Points[len(s.Points)-1].Mean), sparkline(s.Points),
 			fmt.Sprintf("%s, %s at %s", peak.MaxNode, s.Unit.Format(peak.Max), stamp(peak.Time)),
 		})
 	}
