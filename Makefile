@@ -38,7 +38,7 @@ test: test-unit ## Run the unit, envtest and e2e tests. e2e needs root.
 
 .PHONY: test-unit
 test-unit: bin/devcluster ## Run the unit and envtest tests.
-	assets=$$(bin/devcluster tools) && KUBEBUILDER_ASSETS="$$assets" go test $$(go list ./... | grep -v '/e2e$$')
+	assets=$$(bin/devcluster tools) && KUBEBUILDER_ASSETS="$$assets" go test -p 4 -timeout=20m $$(go list ./... | grep -v '/e2e$$')
 
 .PHONY: test-e2e
 test-e2e: build bin/devcluster ## Run the e2e tests. USE_EXISTING_CLUSTER=true uses your kubeconfig; FOCUS picks specs.
