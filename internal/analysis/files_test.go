@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"encoding/binary"
 	"errors"
 	"os"
 	"path/filepath"
@@ -23,14 +24,19 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// zeros unpacks to 16 GiB, as gzip members may follow one another.
-func zeros(t *testing.T) []byte {
+func packed(t *testing.T, data []byte) []byte {
 	var member bytes.Buffer
 	packer := gzip.NewWriter(&member)
-	_, err := packer.Write(make([]byte, 4<<20))
+	_, err := packer.Write(data)
 	must(t, errors.Join(err, packer.Close()))
-	return bytes.Repeat(member.Bytes(), 4096)
+	return member.Bytes()
 }
+
+// zeros unpacks to 16 GiB, as gzip members may follow one another.
+func zeros(t *testing.T) []byte { return bytes.Repeat(packed(t, make([]byte, 4<<20)), 4096) }
+
+// empties encodes one more empty message than a profile may hold, each as the field with a number.
+func empties(field byte) []byte { return bytes.Repeat([]byte{field<<3 | bytesWire, 0}, maxEntries+1) }
 
 // inlined is a small file whose stacks have 20 million frames.
 func inlined(t *testing.T) []byte {
@@ -49,6 +55,8 @@ func TestABadFileIsNamedAndSkipped(t *testing.T) {
 	}
 	flipped := slices.Clone(good)
 	flipped[20]++
+	labels := empties(3)
+	labelled := append(binary.AppendUvarint([]byte{sampleField<<3 | bytesWire}, uint64(len(labels))), labels...)
 	for _, test := range []struct {
 		name, file string
 		// content is in the manifest, and damage comes after it.
@@ -66,6 +74,8 @@ func TestABadFileIsNamedAndSkipped(t *testing.T) {
 		{"another kind", cpu, fake.Heap(fake.Values{"f": 1}), nil, FileUnreadable, "not a cpu profile"},
 		{"unpacks without end", cpu, zeros(t), nil, FileUnreadable, "more than the limit of 32 MiB"},
 		{"stacks without end", cpu, inlined(t), nil, FileUnreadable, "over the limit of"},
+		{"samples without end", cpu, packed(t, empties(sampleField)), nil, FileUnreadable, "over the limit of 2097152 entries"},
+		{"labels without end", cpu, packed(t, labelled), nil, FileUnreadable, "over the limit of 2097152 entries"},
 		{"too large", cpu, good, func(name string) error { return os.Truncate(name, 1<<30) }, FileUnreadable, "over the limit of 32 MiB"},
 		{"a link out of the run", "scripts/s/stdout", []byte("x"), func(name string) error {
 			outside := filepath.Join(t.TempDir(), "secret")

@@ -152,6 +152,9 @@ func parseProfile(data []byte, kind Kind) (*profile.Profile, error) {
 	if len(data) > maxProfileSize {
 		return nil, fmt.Errorf("it unpacks to more than the limit of %d MiB", maxProfileSize>>20)
 	}
+	if countEntries(data, true) > maxEntries {
+		return nil, fmt.Errorf("it is over the limit of %d entries", maxEntries)
+	}
 	p, err := profile.ParseUncompressed(data)
 	if err == nil {
 		err = p.CheckValid()
