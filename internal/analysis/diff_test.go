@@ -36,6 +36,18 @@ func TestDiffIsFairToDurationsAndNodeCounts(t *testing.T) {
 	}
 }
 
+func TestTheQuietSidesSamplesDoNotExplainTheBusySide(t *testing.T) {
+	brief := open(t, fleetOf(fake.Files{"kubelet-cpu.pprof": fake.CPU(1, fake.Values{fake.Stats: 0.6})}).Write(t))
+	quiet := open(t, fleetOf(busy(0, 0)).Write(t))
+	for _, sides := range [][2]*Run{{quiet, brief}, {brief, quiet}} {
+		d, err := DiffRuns(t.Context(), sides[0], sides[1])
+		must(t, err)
+		if c := d.Comparisons[0]; !c.TooFewSamples || c.Busier().Samples != 60 {
+			t.Errorf("got %+v, want 60 samples called too few", c)
+		}
+	}
+}
+
 func TestDiffNodes(t *testing.T) {
 	run := open(t, fleetOf(busy(0.1, 0), busy(0.5, 0), busy(0.2, 0)).Write(t))
 	d, err := DiffNodes(t.Context(), run, "n2")

@@ -49,6 +49,10 @@ func TestOutliers(t *testing.T) {
 		{name: "against no samples", nodes: []fake.Files{fake.KubeletCPU(nil), busy(0.5, 0)}, want: []string{"CPUOutlier n2 container stats"}, message: "against 0.000 cores"},
 		{name: "the top of a wide spread", nodes: []fake.Files{idle, busy(0.05, 0), busy(0.15, 0), busy(0.25, 0), busy(0.55, 0)}},
 		{name: "too few samples", nodes: []fake.Files{brief(0.02), brief(0.2), brief(0.03)}, note: "kubelet CPU looks high on n2, but there are too few samples"},
+		{
+			name: "enough samples to stand out, and too few to say why", nodes: []fake.Files{longIdle, brief(0.6), longIdle},
+			want: []string{"CPUOutlier n2"}, message: "(0.050 cores). Its 60 samples are too few to say where the time goes.",
+		},
 		{name: "too few to divide", nodes: []fake.Files{brief(0.02), brief(0.03)}, note: "5 samples in all, too few"},
 		{name: "alone and busy", nodes: []fake.Files{busy(1.5, 0)}, want: []string{"HighCPU n1 container stats"}, note: "none to compare it with"},
 		{name: "all busy", nodes: []fake.Files{busy(0, 1.5), busy(0, 2)}, want: []string{"HighCPU n2 probes", "HighCPU n1 probes"}},

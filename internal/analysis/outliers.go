@@ -147,7 +147,9 @@ func (r *Report) findOutliers(ctx context.Context, fleet *sum) error {
 		if alone := detailed[i]; alone.nodes > 0 {
 			outlier := Outlier{Node: o.node.Name, Comparison: alone.compare(fleet), Alone: alone.breakdown().Flame}
 			r.Outliers = append(r.Outliers, outlier)
-			finding.nameFunction(outlier.Functions, o.excess())
+			if !outlier.TooFewSamples {
+				finding.nameFunction(outlier.Functions, o.excess())
+			}
 		}
 		r.Findings = append(r.Findings, finding)
 	}
@@ -156,18 +158,23 @@ func (r *Report) findOutliers(ctx context.Context, fleet *sum) error {
 
 func outlierFinding(o reading, rest *sum, peers int) Finding {
 	rule, unit := outlierRules[rest.Kind], rest.Kind.Unit()
+	f := Finding{
+		Kind: rule.finding, Node: o.node.Name, Daemon: rest.Daemon, File: o.node.folder.path(rest.file()),
+		Value: o.value, Baseline: o.median, Unit: unit,
+		Message: fmt.Sprintf("%s on %s %s %s, %s.", rest.Daemon, o.node.Name, rule.verb, unit.Format(o.value), o.against(peers, unit)),
+	}
+	own, _ := o.node.measure(rest.Source)
+	if rest.Kind.tooFew(own.Samples) {
+		f.Message += fmt.Sprintf(" Its %s are too few to say where the time goes. Profile for longer.", Count(own.Samples, "sample"))
+		return f
+	}
 	usual := map[Subsystem]float64{}
 	for name, value := range rest.subsystems {
 		usual[name] = value * rest.perNode()
 	}
-	own, _ := o.node.measure(rest.Source)
-	subsystem, share := largestExcess(own.Subsystems, usual)
-	return Finding{
-		Kind: rule.finding, Node: o.node.Name, Daemon: rest.Daemon, File: o.node.folder.path(rest.file()),
-		Value: o.value, Baseline: o.median, Unit: unit, Subsystem: subsystem, Share: share,
-		Message: fmt.Sprintf("%s on %s %s %s, %s. %s of the excess is in %s.",
-			rest.Daemon, o.node.Name, rule.verb, unit.Format(o.value), o.against(peers, unit), Fraction.Format(share), subsystem),
-	}
+	f.Subsystem, f.Share = largestExcess(own.Subsystems, usual)
+	f.Message += fmt.Sprintf(" %s of the excess is in %s.", Fraction.Format(f.Share), f.Subsystem)
+	return f
 }
 
 // nameFunction adds the function that gained most, if it has a quarter of the excess or more.

@@ -55,6 +55,16 @@ type Comparison struct {
 	WithinNoise bool `json:"withinNoise"`
 }
 
+// Busier returns the side with the higher value, whose samples have to explain the difference.
+func (c Comparison) Busier() Mean {
+	if c.Base.Value > c.Value {
+		return c.Base
+	}
+	return c.Mean
+}
+
+func (k Kind) tooFew(samples int64) bool { return k == CPU && samples < minSamples }
+
 // sum adds up one Source's profiles from several nodes.
 type sum struct {
 	Source
@@ -93,7 +103,7 @@ func (s *sum) breakdown() Breakdown { return s.breakdownAgainst(nil) }
 
 func (s *sum) compare(base *sum) Comparison {
 	c := Comparison{Breakdown: s.breakdownAgainst(base), Base: base.mean()}
-	c.TooFewSamples = s.Kind == CPU && s.samples+base.samples < minSamples
+	c.TooFewSamples = s.Kind.tooFew(c.Busier().Samples)
 	c.WithinNoise = math.Abs(c.Value-c.Base.Value) <= noiseSigmas*math.Sqrt(s.meanVariance()+base.meanVariance())
 	return c
 }
@@ -116,7 +126,7 @@ func (s *sum) breakdownAgainst(base *sum) Breakdown {
 		Source:        s.Source,
 		Unit:          s.Kind.Unit(),
 		Mean:          s.mean(),
-		TooFewSamples: s.Kind == CPU && s.samples < minSamples,
+		TooFewSamples: s.Kind.tooFew(s.samples),
 		Subsystems:    ranked(subsystems),
 		Functions:     slices.Clone(functions[:min(len(functions), topFunctions)]),
 		Flame:         tree.pruned(),

@@ -182,7 +182,7 @@ func describeChange(c analysis.Comparison) string {
 		text += ", " + signed(c.Unit, c.Value-c.Base.Value)
 	}
 	if c.TooFewSamples {
-		text += fmt.Sprintf("; %s, too few to divide", analysis.Count(c.Samples+c.Base.Samples, "sample"))
+		text += fmt.Sprintf("; %s, too few to divide", analysis.Count(c.Busier().Samples, "sample"))
 	}
 	return text
 }
