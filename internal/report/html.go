@@ -71,6 +71,9 @@ type linked struct {
 	Anchor string
 }
 
+// Judged says that there was something to judge by.
+func (p page) Judged() bool { return p.IfNone != noVerdict }
+
 // Style is the page's style sheet.
 func (page) Style() template.CSS { return template.CSS(style) }
 
@@ -105,7 +108,7 @@ func HTML[R Result](w io.Writer, result R) error {
 func reportPage(r *analysis.Report) page {
 	return page{
 		Title: "Run " + r.Run.Name, Subtitle: describeRun(r),
-		Findings: link(r.Findings, func(f analysis.Finding) string { return anchorOf(r, f) }), IfNone: nothingFound, Notes: r.Notes,
+		Findings: link(r.Findings, func(f analysis.Finding) string { return anchorOf(r, f) }), IfNone: verdictOn(r), Notes: r.Notes,
 		Gaps: first(pageRows, gapsInTurn(r.Missing)), Flames: flamesOfReport(r),
 		Report: r, Request: describeRequest(r), Sections: sectionsOf(r.Nodes), Rows: rowsOf(r),
 	}
@@ -121,7 +124,7 @@ func diffPage(d *analysis.Diff) page {
 func trendPage(t *analysis.Trend) page {
 	p := page{
 		Title: "Schedule " + t.Schedule, Subtitle: describeTrend(t),
-		Findings: link(t.Findings, func(analysis.Finding) string { return "" }), IfNone: nothingGrows, Notes: t.Notes,
+		Findings: link(t.Findings, func(analysis.Finding) string { return "" }), IfNone: verdictOnTrend(t), Notes: t.Notes,
 		Gaps: first(pageRows, gapsInTurn(t.Missing)), Flames: newFlames(),
 	}
 	for _, series := range t.Series {

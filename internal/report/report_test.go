@@ -126,15 +126,19 @@ func TestAHealthyFleet(t *testing.T) {
 	report := analyze(t, fake.Run{Nodes: map[string]fake.Files{"a": healthy, "b": healthy}}.Write(t))
 	expectInOrder(t, render(t, Text, report), "Run sample: 2 nodes", "Nothing stands out.", "Asked for CPU of Kubelet, over 30 s.", "Nothing is missing.",
 		"a      0.080", "0.060 cores   75%   PLEG", "0.020 cores   25%   container stats")
-	expectInOrder(t, render(t, HTML, report), "Nothing stands out.", "Nothing is missing.", `id="nodes"`, `id="subsystems"`, "75.0%", `id="flames"`)
+	expectInOrder(t, render(t, HTML, report), `class="finding healthy">Nothing stands out.`, "Nothing is missing.", `id="nodes"`, `id="subsystems"`, "75.0%", `id="flames"`)
 	expectInOrder(t, render(t, JSON, report), `"findings": []`, `"missing": []`)
 }
 
 func TestARunThatLeftNoFiles(t *testing.T) {
 	failed := artifact.NodeRecord{Name: "a", Outcome: "Failed", Errors: []artifact.Problem{{Reason: "NodeNotReady", Message: "It is down."}}}
 	report := analyze(t, fake.Run{Absent: []artifact.NodeRecord{failed}}.Write(t))
-	expectInOrder(t, render(t, Text, report), "nothing to judge by for 1 of 1 node", "a: NodeNotReady: It is down.")
-	expectInOrder(t, render(t, HTML, report), "nothing to judge by", "It is down.", "no CPU profile")
+	trend, err := analysis.Follow(t.Context(), "nightly", []*analysis.Run{open(t, report.Dir)})
+	must(t, err)
+	expectInOrder(t, render(t, Text, trend), "No verdict", "It is down.")
+	expectInOrder(t, render(t, HTML, trend), `class="finding">No verdict`, "It is down.")
+	expectInOrder(t, render(t, Text, report), "No verdict", "nothing to judge by for 1 of 1 node", "a: NodeNotReady: It is down.")
+	expectInOrder(t, render(t, HTML, report), `class="finding">No verdict`, "nothing to judge by", "It is down.", "no CPU profile")
 }
 
 func TestALongListShowsEveryReason(t *testing.T) {

@@ -63,7 +63,7 @@ func (t *text) send(w io.Writer) error {
 // Findings writes only a report's findings and notes.
 func Findings(w io.Writer, r *analysis.Report) error {
 	var t text
-	t.findings(r.Findings, r.Notes, nothingFound)
+	t.findings(r.Findings, r.Notes, verdictOn(r))
 	return t.send(w)
 }
 
@@ -84,7 +84,7 @@ func Text[R Result](w io.Writer, result R) error {
 func (t *text) report(r *analysis.Report) {
 	t.heading("Run %s: %s", r.Run.Name, describeRun(r))
 	t.line(0, "Files are in %s", r.Dir)
-	t.findings(r.Findings, r.Notes, nothingFound)
+	t.findings(r.Findings, r.Notes, verdictOn(r))
 	t.heading("COLLECTION")
 	t.line(1, "%s", describeRequest(r))
 	if t.gaps(r.Missing); len(r.Missing) == 0 {
@@ -257,7 +257,7 @@ func (t *text) diff(d *analysis.Diff) {
 
 func (t *text) trend(trend *analysis.Trend) {
 	t.heading("Schedule %s: %s", trend.Schedule, describeTrend(trend))
-	t.findings(trend.Findings, trend.Notes, nothingGrows)
+	t.findings(trend.Findings, trend.Notes, verdictOnTrend(trend))
 	t.heading("THE AVERAGE NODE OVER TIME")
 	rows := [][]string{{"PROFILE", "FIRST", "LAST", "TREND", "HIGHEST NODE"}}
 	for _, s := range trend.Series {
