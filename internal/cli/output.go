@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -14,7 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"sigs.k8s.io/yaml"
+
+	"github.com/nodeobs/node-observability-operator/internal/report"
 )
 
 // format is the value of -o. It is empty for text.
@@ -46,16 +46,9 @@ func hideBut(flags *pflag.FlagSet, shown ...string) {
 // encode prints a value in the format of -o, or else in YAML.
 func (p *plugin) encode(value any) error {
 	if p.format == "json" {
-		encoder := json.NewEncoder(p.streams.Out)
-		encoder.SetIndent("", "    ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(value)
+		return report.JSON(p.streams.Out, value)
 	}
-	text, err := yaml.Marshal(value)
-	if err == nil {
-		_, err = p.streams.Out.Write(text)
-	}
-	return err
+	return report.YAML(p.streams.Out, value)
 }
 
 // notef prints a line of progress, or a problem.

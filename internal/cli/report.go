@@ -54,7 +54,7 @@ func render[R report.Result](p *plugin, r rendering, result R) error {
 	case "json":
 		return report.JSON(p.streams.Out, result)
 	case "yaml":
-		return p.encode(result)
+		return report.YAML(p.streams.Out, result)
 	}
 	return report.Text(p.out, result)
 }

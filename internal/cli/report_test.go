@@ -13,6 +13,7 @@ import (
 	"github.com/google/pprof/profile"
 	"github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
+	"sigs.k8s.io/yaml"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	fake "github.com/nodeobs/node-observability-operator/internal/analysis/analysistest"
@@ -132,5 +133,19 @@ func TestJSONDecodesAsAReport(t *testing.T) {
 	}
 	if _, err := os.Stat(filepath.Join(report.Dir, report.Findings[0].File)); err != nil {
 		t.Errorf("the finding's file: %v", err)
+	}
+}
+
+func TestAScriptsControlCharactersSurviveYAML(t *testing.T) {
+	const output = "\x7fELF \x1b[2J \u009b31m \u0085 \U000e0001\n"
+	dir := fake.Run{Nodes: map[string]fake.Files{"a": {"scripts/mine/stdout": []byte(output)}}}.Write(t)
+	printed := start(t.Context(), "report", dir, "-o", "yaml").exits(t, 0)
+	if strings.ContainsAny(printed, "\x7f\x1b\u009b\u0085") {
+		t.Errorf("it printed a control character: %q", printed)
+	}
+	var report analysis.Report
+	must(t, yaml.Unmarshal([]byte(printed), &report))
+	if len(report.Scripts) != 1 || report.Scripts[0].Text != output {
+		t.Errorf("the output is %+v, want %q", report.Scripts, output)
 	}
 }

@@ -3,16 +3,12 @@
 package report
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf16"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 )
@@ -30,30 +26,6 @@ const (
 // Result is what can be rendered.
 type Result interface {
 	*analysis.Report | *analysis.Diff | *analysis.Trend
-}
-
-// JSON writes all of a result but its flame graphs.
-func JSON[R Result](w io.Writer, result R) error {
-	var encoded bytes.Buffer
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetIndent("", "    ")
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(result); err != nil {
-		return err
-	}
-	// encoding/json leaves the C1 controls as they are, and some terminals obey them.
-	var safe strings.Builder
-	for _, r := range encoded.String() {
-		if r == '\n' || unicode.IsGraphic(r) {
-			safe.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&safe, `\u%04x`, unit)
-		}
-	}
-	_, err := io.WriteString(w, safe.String())
-	return err
 }
 
 // plain makes text one line that does nothing but show: controls, and the marks that
