@@ -52,6 +52,13 @@ func (d *Diff) fill(ctx context.Context, baseRun, subjectRun *Run) (*Diff, error
 	if err != nil {
 		return nil, err
 	}
+	// Two sides of one run both have the gaps of the run as a whole.
+	told := map[Gap]bool{}
+	d.Missing = slices.DeleteFunc(d.Missing, func(gap Gap) bool {
+		again := told[gap]
+		told[gap] = true
+		return again
+	})
 	for _, source := range sourcesOf(Kinds...) {
 		switch {
 		case base[source] != nil && subject[source] != nil:

@@ -62,6 +62,16 @@ func TestDiffNodes(t *testing.T) {
 	}
 }
 
+func TestDiffNodesNamesAGapOfTheRunOnce(t *testing.T) {
+	dir := fleetOf(busy(0, 0), busy(0, 0)).Write(t)
+	fake.WriteFile(t, dir+"/nodes/notes.txt", nil)
+	d, err := DiffNodes(t.Context(), open(t, dir), "n1")
+	must(t, err)
+	if len(d.Missing) != 1 || d.Missing[0].Reason != FileForeign {
+		t.Errorf("missing: %+v, want the foreign file once", d.Missing)
+	}
+}
+
 func TestMergeLabelsEverySampleWithItsNode(t *testing.T) {
 	nodes := slices.Repeat([]fake.Files{busy(0.1, 0)}, 2*mergeBatch+1)
 	run := open(t, fleetOf(append(nodes, fake.Files{"kubelet-cpu.pprof": []byte("junk")})...).Write(t))

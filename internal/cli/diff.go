@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -33,24 +35,43 @@ It compares the average node in cores, bytes and goroutines, so durations and nu
 }
 
 func (p *plugin) diff(ctx context.Context, o getOptions, args []string) (*analysis.Diff, error) {
-	if nodes := nodeNames(o.nodes); len(args) == 1 && len(nodes) > 0 {
+	sides := sidesOf(args, o.latest)
+	if nodes := nodeNames(o.nodes); len(sides) == 1 && len(nodes) > 0 {
 		o.nodes = nil
-		run, err := p.openRun(ctx, o, args[0])
+		run, err := p.openRun(ctx, o, sides[0]...)
 		if err != nil {
 			return nil, err
 		}
 		return analysis.DiffNodes(ctx, run, nodes...)
 	}
-	if len(args) != 2 {
+	if len(sides) != 2 {
 		return nil, errors.New("name two runs, or one run and --node")
 	}
-	before, err := p.openRun(ctx, o, args[0])
+	before, err := p.openRun(ctx, o, sides[0]...)
 	if err != nil {
 		return nil, err
 	}
-	after, err := p.openRun(ctx, o, args[1])
+	after, err := p.openRun(ctx, o, sides[1]...)
 	if err != nil {
 		return nil, err
 	}
 	return analysis.DiffRuns(ctx, before, after)
+}
+
+// sidesOf returns the arguments that pick each run. As for get, a bucket may come before
+// the names of runs, and --latest needs no name.
+func sidesOf(args []string, latest bool) (sides [][]string) {
+	if len(args) == 0 && latest {
+		return [][]string{nil}
+	}
+	var bucket []string
+	if len(args) > 1 && !latest && !strings.Contains(args[1], "://") {
+		if _, folder, err := parseBucketURL(args[0]); err == nil && folder == "" {
+			bucket, args = args[:1], args[1:]
+		}
+	}
+	for _, arg := range args {
+		sides = append(sides, append(slices.Clone(bucket), arg))
+	}
+	return sides
 }
