@@ -2,10 +2,10 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -51,11 +51,11 @@ It exits 2 if it had to skip a file.`,
 			if err != nil {
 				return err
 			}
-			return p.saveProfile(merged, cmp.Or(file, "merged-"+artifact.ProfileFile(source.Daemon, string(source.Kind))))
+			return p.saveProfile(merged, fileOrIn(file, "merged-"+artifact.ProfileFile(source.Daemon, string(source.Kind))))
 		},
 	}
 	p.addMergeFlags(cmd, &o)
-	cmd.Flags().StringVarP(&file, "output", "o", "", "the file to write, or - for standard output (default merged-DAEMON-PROFILE.pprof)")
+	cmd.Flags().StringVarP(&file, "output", "o", "", "the file or folder to write to, or - for standard output (default merged-DAEMON-PROFILE.pprof)")
 	return cmd
 }
 
@@ -108,14 +108,31 @@ func (p *plugin) saveProfile(merged *profile.Profile, file string) error {
 	if err := merged.Write(&packed); err != nil {
 		return err
 	}
-	dir, err := download.OpenDir(filepath.Dir(file))
-	if err == nil {
-		defer dir.Close()
-		err = dir.WriteFile(filepath.Base(file), packed.Bytes())
-	}
-	if err != nil {
+	if err := replaceFile(file, packed.Bytes()); err != nil {
 		return fmt.Errorf("--output: %w", err)
 	}
 	fmt.Fprintln(p.out, file)
 	return nil
+}
+
+// fileOrIn returns what was typed or, if that is a folder or nothing, the name within it.
+func fileOrIn(typed, name string) string {
+	info, err := os.Stat(typed)
+	if _, last := filepath.Split(typed); last == "" || err == nil && info.IsDir() && typed != "-" {
+		return filepath.Join(typed, name)
+	}
+	return typed
+}
+
+// replaceFile refuses a link or a device, such as /dev/stdout, which a rename would destroy.
+func replaceFile(file string, data []byte) error {
+	if info, err := os.Lstat(file); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a regular file: name another, or write -o - for standard output", file)
+	}
+	dir, err := download.OpenDir(filepath.Dir(file))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.WriteFile(filepath.Base(file), data)
 }

@@ -104,6 +104,13 @@ func TestMerge(t *testing.T) {
 	if printed := start(t.Context(), "merge", dirs[0], "--target", "Runtime").exits(t, 0); printed != "merged-containerd-cpu.pprof\n" || len(nodesIn(printed)) != 3 {
 		t.Errorf("it wrote %q, want containerd's CPU on 3 nodes", printed)
 	}
+	for _, folder := range []string{"new/", "new"} {
+		if printed := start(t.Context(), "merge", dirs[0], "-o", folder).exits(t, 0); printed != "new/merged-kubelet-cpu.pprof\n" || len(nodesIn(printed)) != 3 {
+			t.Errorf("-o %s wrote %q, want the default name in that folder", folder, printed)
+		}
+	}
+	must(t, os.Symlink("elsewhere", "link"))
+	start(t.Context(), "merge", dirs[0], "-o", "link").exits(t, 1, "link is not a regular file")
 	must(t, os.Truncate(filepath.Join(dirs[0], "nodes/a/kubelet-cpu.pprof"), 9))
 	if nodes := nodesIn(start(t.Context(), "merge", dirs[0], "-o", "sub/all.pprof").exits(t, 2, "nodes/a/kubelet-cpu.pprof: Skipped")); len(nodes) != 2 || nodes["a"] {
 		t.Errorf("it merged %v, want b and c", nodes)
