@@ -47,6 +47,14 @@ func inlined(t *testing.T) []byte {
 	return fake.Encode(p)
 }
 
+// wordy is a small file whose one stack takes 2 GiB to write out.
+func wordy(t *testing.T) []byte {
+	p, err := profile.ParseData(fake.CPU(1, fake.Values{strings.Repeat("f", 1<<20): 1}))
+	must(t, err)
+	p.Location[0].Line = slices.Repeat(p.Location[0].Line, maxDepth)
+	return fake.Encode(p)
+}
+
 func TestABadFileIsNamedAndSkipped(t *testing.T) {
 	const cpu = "kubelet-cpu.pprof"
 	good := busy(0, 0)[cpu]
@@ -76,6 +84,7 @@ func TestABadFileIsNamedAndSkipped(t *testing.T) {
 		{"stacks without end", cpu, inlined(t), nil, FileUnreadable, "over the limit of"},
 		{"samples without end", cpu, packed(t, empties(sampleField)), nil, FileUnreadable, "over the limit of 2097152 entries"},
 		{"labels without end", cpu, packed(t, labelled), nil, FileUnreadable, "over the limit of 2097152 entries"},
+		{"names without end", cpu, wordy(t), nil, FileUnreadable, "over the limit of 512 MiB"},
 		{"too large", cpu, good, func(name string) error { return os.Truncate(name, 1<<30) }, FileUnreadable, "over the limit of 32 MiB"},
 		{"a link out of the run", "scripts/s/stdout", []byte("x"), func(name string) error {
 			outside := filepath.Join(t.TempDir(), "secret")

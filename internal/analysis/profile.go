@@ -19,6 +19,8 @@ const (
 	// maxFrames bounds a profile's stacks, all told. A small file can name one long list
 	// of inlined calls many times over.
 	maxFrames = 4 << 20
+	// maxNameBytes bounds the names of those frames, as groups and trends spell each stack out.
+	maxNameBytes = 512 << 20
 	// maxDepth is that of the deepest stack. Go records at most 1,024 frames.
 	maxDepth = 2048
 )
@@ -171,7 +173,7 @@ func parseProfile(data []byte, kind Kind) (*profile.Profile, error) {
 }
 
 func checkFrames(p *profile.Profile) error {
-	frames := 0
+	var frames, nameBytes int
 	for _, sample := range p.Sample {
 		depth := 0
 		for _, location := range sample.Location {
@@ -179,6 +181,14 @@ func checkFrames(p *profile.Profile) error {
 		}
 		if frames += depth; frames > maxFrames || depth > maxDepth {
 			return fmt.Errorf("its stacks are over the limit of %d frames each, or %d in all", maxDepth, maxFrames)
+		}
+		for _, location := range sample.Location {
+			for _, line := range location.Line {
+				nameBytes += len(line.Function.Name)
+			}
+		}
+		if nameBytes > maxNameBytes {
+			return fmt.Errorf("its stacks, written out, are over the limit of %d MiB", maxNameBytes>>20)
 		}
 	}
 	return nil
