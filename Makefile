@@ -36,13 +36,14 @@ test: test-unit ## Run the unit, envtest and e2e tests. e2e needs root.
 	@if [ "$$(id -u)" = 0 ]; then $(MAKE) --no-print-directory test-e2e; else \
 		echo 'The e2e tests did NOT run: their cluster needs root.' >&2; [ -z "$$CI" ]; fi
 
+# `make lint` runs go vet, which would add to a first test run by analysing every dependency.
 .PHONY: test-unit
 test-unit: bin/devcluster ## Run the unit and envtest tests.
-	assets=$$(bin/devcluster tools) && KUBEBUILDER_ASSETS="$$assets" go test -p 4 -timeout=20m $$(go list ./... | grep -v '/e2e$$')
+	assets=$$(bin/devcluster tools) && KUBEBUILDER_ASSETS="$$assets" go test -vet=off -p 4 -timeout=20m $$(go list ./... | grep -v '/e2e$$')
 
 .PHONY: test-e2e
 test-e2e: build bin/devcluster ## Run the e2e tests. USE_EXISTING_CLUSTER=true uses your kubeconfig; FOCUS picks specs.
-	go test ./e2e -count=1 -timeout=60m -v -ginkgo.v -ginkgo.focus='$(FOCUS)'
+	go test ./e2e -vet=off -count=1 -timeout=60m -v -ginkgo.v -ginkgo.focus='$(FOCUS)'
 
 .PHONY: test-full
 test-full: export NODEOBS_TEST_FULL := true

@@ -16,7 +16,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
-var _ = Describe("A per-minute Schedule that keeps one Run", devClusterOnly, Ordered, ContinueOnFailure, func() {
+var _ = Describe("A per-minute Schedule that keeps one Run", devClusterOnly, slow, Ordered, ContinueOnFailure, func() {
 	const name = "minutely"
 	var (
 		first, second *testRun

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -39,6 +40,10 @@ const (
 // settings, or look inside a node.
 var devClusterOnly = Label("dev-cluster")
 
+// slow marks the specs that spend minutes waiting for the clock. They run under
+// `make test-full`, or when FOCUS names them.
+var slow = Label("slow")
+
 var (
 	useExistingCluster = os.Getenv("USE_EXISTING_CLUSTER") == "true"
 
@@ -56,13 +61,18 @@ func TestE2E(t *testing.T) {
 	log.SetLogger(logr.Discard())
 
 	suite, reporter := GinkgoConfiguration()
-	if useExistingCluster {
-		fmt.Println("On your cluster, only the specs that harm nothing and need no access to the nodes run. The rest are skipped.")
-		filter := "!" + devClusterOnly[0]
+	leaveOut := func(label Labels, why string) {
+		fmt.Println(why)
 		if suite.LabelFilter != "" {
-			filter += " && (" + suite.LabelFilter + ")"
+			suite.LabelFilter = "(" + suite.LabelFilter + ") && "
 		}
-		suite.LabelFilter = filter
+		suite.LabelFilter += "!" + label[0]
+	}
+	if useExistingCluster {
+		leaveOut(devClusterOnly, "On your cluster, only the specs that harm nothing and need no access to the nodes run. The rest are skipped.")
+	}
+	if os.Getenv("NODEOBS_TEST_FULL") != "true" && strings.Join(suite.FocusStrings, "") == "" {
+		leaveOut(slow, "The slow specs are skipped. `make test-full` runs them.")
 	}
 	RunSpecs(t, "End to end", suite, reporter)
 }
