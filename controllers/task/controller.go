@@ -164,6 +164,9 @@ func (r *Reconciler) prepareQueue(ctx context.Context) error {
 }
 
 func (r *Reconciler) restoreTicket(ctx context.Context, t *task) error {
+	if idle(t) {
+		return nil
+	}
 	seen, err := r.observe(ctx, t)
 	if err == nil && seen.wantsTurn() {
 		r.queue.join(seen.ticket())

@@ -58,7 +58,7 @@ func decide(seen *observed, now time.Time) *decision {
 	case seen.run.stage == runGone:
 		d.action = deleteTask
 		d.discard(seen.launch)
-	case seen.idle():
+	case idle(seen.task):
 		d.considerUpload()
 	case seen.task.Status.Agent != nil && !seen.task.Finished():
 		d.settle(d.followAgent())

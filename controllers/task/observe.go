@@ -71,15 +71,15 @@ func attemptOf(status *v1alpha2.TaskStatus) *v1alpha2.Attempt {
 	return cmp.Or(status.Upload, &status.Attempt)
 }
 
-// idle reports whether the Task has nothing under way, nor anything to begin.
-func (o *observed) idle() bool { return o.task.Finished() && o.task.Status.Upload == nil }
+// idle reports whether a Task has nothing under way, nor anything to begin.
+func idle(t *task) bool { return t.Finished() && t.Status.Upload == nil }
 
 // launched reports whether the present attempt has, or ever had, a Job.
 func (o *observed) launched() bool { return o.job != nil || attemptOf(&o.task.Status).Job != "" }
 
 // wantsTurn reports whether the Task holds a place in the queue.
 func (o *observed) wantsTurn() bool {
-	return !o.idle() && o.run.stage != runGone && o.run.stage != runPreparing && o.task.Spec.Refusal == nil
+	return !idle(o.task) && o.run.stage != runGone && o.run.stage != runPreparing && o.task.Spec.Refusal == nil
 }
 
 func (o *observed) ticket() ticket {
@@ -134,7 +134,7 @@ func (r *Reconciler) observeRun(ctx context.Context, seen *observed) error {
 
 func (r *Reconciler) observeLaunches(ctx context.Context, seen *observed) error {
 	t := seen.task
-	if err := seen.readLaunches(ctx, r.Client, client.MatchingFields{byTask: t.Name}); err != nil || seen.idle() {
+	if err := seen.readLaunches(ctx, r.Client, client.MatchingFields{byTask: t.Name}); err != nil || idle(seen.task) {
 		return err
 	}
 	if seen.launched() && (seen.job == nil || seen.podLost()) {
@@ -175,7 +175,7 @@ func (o *observed) readLaunches(ctx context.Context, reader client.Reader, ofTas
 	}
 	o.launch, o.leftovers = launch{}, nil
 	for name, l := range launches {
-		if name == jobName(o.task) && !o.idle() {
+		if name == jobName(o.task) && !idle(o.task) {
 			o.launch = l
 		} else {
 			o.leftovers = append(o.leftovers, l)
@@ -199,7 +199,7 @@ func (r *Reconciler) observeNodes(ctx context.Context, seen *observed) (err erro
 	switch {
 	case host != "":
 		seen.host, err = find[corev1.Node](ctx, r.Client, client.ObjectKey{Name: host})
-	case relayed(t) && !seen.idle():
+	case relayed(t) && !idle(seen.task):
 		var all []corev1.Node
 		all, err = nodes.List(ctx, r.Client)
 		seen.host = relayHost(t, all, &seen.settings.NodeObservabilitySpec)

@@ -77,7 +77,7 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) err
 
 func whileAtWork(key func(*task) string) func(*task) string {
 	return func(t *task) string {
-		if t.Finished() && t.Status.Upload == nil {
+		if idle(t) {
 			return ""
 		}
 		return key(t)
