@@ -22,6 +22,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/cli/download"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
@@ -64,7 +65,7 @@ func (p *plugin) runDirect(ctx context.Context, o *runOptions, args []string) er
 	defer stop()
 	p.onInterrupt.Store(new(func() { stop() }))
 	p.notef("Profiling %s through the API server, for %s. Ctrl-C stops and keeps what it has.",
-		countOf(len(nodes), "kubelet"), work.Collection.Duration.Duration)
+		analysis.Count(len(nodes), "kubelet"), work.Collection.Duration.Duration)
 	result := &runResult{Run: work.Run, Dir: dir.Path(work.Run.Folder()), Nodes: make([]nodeResult, len(nodes))}
 	got := make([]download.Result, len(nodes))
 	var group errgroup.Group

@@ -191,7 +191,7 @@ func (p *plugin) tell(node *nodeResult, got download.Result) {
 		for _, file := range node.Files {
 			size += file.Size
 		}
-		line = fmt.Sprintf("%s, %s, verified, from the %s", countOf(len(node.Files), "file"), humanize.IBytes(uint64(size)), node.Source)
+		line = fmt.Sprintf("%s, %s, verified, from the %s", analysis.Count(len(node.Files), "file"), humanize.IBytes(uint64(size)), node.Source)
 		if skipped := len(node.Files) - got.Fetched; skipped > 0 {
 			line += fmt.Sprintf(" (%d already here)", skipped)
 		}

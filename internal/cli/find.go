@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/cli/download"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
@@ -191,7 +192,7 @@ func (p *plugin) findOnNodes(ctx context.Context, q *query, nodes []string) (run
 			return nil, fmt.Errorf("a search starts a pod on each node, and %d are over the limit of %d: say which with --node", len(nodes), maxSearchedNodes)
 		}
 	}
-	p.notef("Searching %s.", countOf(len(nodes), "node"))
+	p.notef("Searching %s.", analysis.Count(len(nodes), "node"))
 	held, failed := make([][]artifact.Share, len(nodes)), make([]error, len(nodes))
 	inParallel(len(nodes), func(i int) {
 		reader := p.reader(settings, nodes[i])

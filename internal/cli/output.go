@@ -94,10 +94,3 @@ func table(w io.Writer, rows [][]string) {
 }
 
 func age(t time.Time) string { return duration.HumanDuration(time.Since(t)) }
-
-func countOf(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}

@@ -116,7 +116,7 @@ func (p *plugin) trend(ctx context.Context, o getOptions, args []string, r rende
 		}
 	}
 	if len(runs) == 0 {
-		return fmt.Errorf("none of the %s has files from the nodes of --node", countOf(len(all), "run"))
+		return fmt.Errorf("none of the %s has files from the nodes of --node", analysis.Count(len(all), "run"))
 	}
 	result, err := analysis.Follow(ctx, bareName(o.query.schedule), runs)
 	if err != nil {
