@@ -1,7 +1,6 @@
 # Run `make help` for the targets.
 
 IMG ?= localhost/node-observability-operator:dev
-CONTAINER_ENGINE ?= podman
 KUBECTL ?= kubectl
 PROBE_ADDRESS ?= 127.0.0.1:8081
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
@@ -18,6 +17,8 @@ AWAIT_CRDS = $(KUBECTL) wait --for=condition=Established $(addprefix -f ,$(wildc
 
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
+
+include config/install.mk config/release.mk
 
 .PHONY: help
 help: ## List the targets.
@@ -53,7 +54,9 @@ test-full: need-chromium test ## Run the tests, and the slow ones too. Needs chr
 need-chromium:
 	@command -v chromium >/dev/null || { echo 'The browser tests need chromium on PATH. On Debian: sudo apt-get install chromium' >&2; exit 1; }
 
+# The linter's cache holds absolute paths, so one shared with another checkout reports that checkout's files.
 .PHONY: lint
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet.
 	$(GOLANGCI_LINT) run
 	go vet ./...
@@ -80,24 +83,6 @@ cluster-up: build bin/devcluster ## Start the dev cluster with the operator in i
 .PHONY: cluster-down
 cluster-down: bin/devcluster ## Remove the dev cluster.
 	bin/devcluster down
-
-.PHONY: container-build
-container-build: ## Build the image IMG.
-	$(CONTAINER_ENGINE) build --build-arg VERSION='$(VERSION)' --tag '$(IMG)' .
-
-.PHONY: container-push
-container-push: ## Push the image IMG.
-	$(CONTAINER_ENGINE) push '$(IMG)'
-
-.PHONY: deploy
-deploy: ## Install the operator, with the image IMG, in kubectl's current cluster.
-	manifests=$$($(KUBECTL) kustomize config/default) && printf '%s\n' "$$manifests" | \
-		sed 's|image: node-observability-operator$$|image: $(IMG)|' | $(KUBECTL) apply -f -
-	$(AWAIT_CRDS)
-
-.PHONY: undeploy
-undeploy: ## Remove the operator and its custom resources. The collected files stay.
-	$(KUBECTL) delete --ignore-not-found -k config/default
 
 .PHONY: run
 run: build ## Run the manager here, against kubectl's current cluster, with IMG on the nodes.
