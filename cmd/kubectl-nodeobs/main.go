@@ -15,12 +15,14 @@ import (
 	_ "k8s.io/client-go/plugin/pkg/client/auth/oidc" // As kubectl has.
 	"k8s.io/klog/v2"
 
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/cli"
 )
 
 func main() {
 	// What client-go logs, it also returns.
 	klog.SetLogger(logr.Discard())
+	analysis.TuneGC()
 
 	// No signal, and no closed pipe, may end the program before it has removed its pods.
 	signals := make(chan os.Signal, 2)

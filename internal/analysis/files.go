@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
@@ -45,22 +46,27 @@ type reader struct {
 	gaps []Gap
 }
 
-// load passes a file's content to parse, and reports whether all went well. A file
+// buffers spare the garbage collector: most of what a report allocates would be files.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// load lends a file's content to parse, and reports whether all went well. A file
 // that the node never wrote is no gap here: the manifest's errors tell of it.
 func (r *reader) load(file string, limit int64, parse func([]byte) error) bool {
 	want, listed := r.listed(file)
 	if !listed && r.manifest != nil {
 		return false
 	}
-	data, err := readFile(r.runDir, r.path(file), limit)
+	buffer := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(buffer)
+	err := readFile(buffer, r.runDir, r.path(file), limit)
 	if !listed && errors.Is(err, fs.ErrNotExist) {
 		return false
 	}
 	if err == nil && listed {
-		err = verify(data, want)
+		err = verify(buffer.Bytes(), want)
 	}
 	if err == nil {
-		err = parse(data)
+		err = parse(buffer.Bytes())
 	}
 	if err != nil {
 		r.skip(file, err)
@@ -134,31 +140,32 @@ func skipped(node, file string, err error) Gap {
 	return Gap{Node: node, File: file, Reason: FileUnreadable, Message: fmt.Sprintf("Skipped: %v.", err)}
 }
 
-// readFile reads a regular file below dir. It follows no link out of dir, since what
-// it reads can end up in a page that is passed on.
-func readFile(dir, name string, limit int64) ([]byte, error) {
+// readFile replaces a buffer's content with that of a regular file below dir. It follows
+// no link out of dir, since what it reads can end up in a page that is passed on.
+func readFile(into *bytes.Buffer, dir, name string, limit int64) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer root.Close()
 	info, err := root.Stat(name)
 	switch {
 	case err != nil:
-		return nil, err
+		return err
 	case !info.Mode().IsRegular():
-		return nil, errors.New("it is not a regular file")
+		return errors.New("it is not a regular file")
 	case info.Size() > limit:
-		return nil, fmt.Errorf("it is over the limit of %d MiB", limit>>20)
+		return fmt.Errorf("it is over the limit of %d MiB", limit>>20)
 	}
 	file, err := root.Open(name)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer file.Close()
-	data := bytes.NewBuffer(make([]byte, 0, info.Size()+bytes.MinRead))
-	_, err = data.ReadFrom(io.LimitReader(file, limit))
-	return data.Bytes(), err
+	into.Reset()
+	into.Grow(int(info.Size()) + bytes.MinRead)
+	_, err = into.ReadFrom(io.LimitReader(file, limit))
+	return err
 }
 
 // inOrder runs work on several items at a time, and hands the results to fold one by

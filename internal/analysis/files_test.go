@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -156,5 +157,31 @@ func TestAnalyzeStopsWithItsContext(t *testing.T) {
 	cancel()
 	if _, err := Analyze(ctx, open(t, fleetOf(busy(0, 0)).Write(t))); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v, want it cancelled", err)
+	}
+}
+
+func TestATruncatedManifestCostsOnlyTheChecksums(t *testing.T) {
+	dir := fleetOf(busy(0, 0), busy(0, 0)).Write(t)
+	must(t, os.Truncate(filepath.Join(dir, "nodes/n2/manifest.json"), 40))
+	report := analyze(t, dir)
+	if len(report.Missing) != 1 || report.Missing[0].File != "nodes/n2/manifest.json" || !strings.Contains(report.Missing[0].Message, "unverified") {
+		t.Errorf("missing: %+v, want only the manifest", report.Missing)
+	}
+	if got := report.Profiles[0].Nodes; got != 2 {
+		t.Errorf("the CPU profile is of %d nodes, want 2", got)
+	}
+}
+
+// Looking through a frame's children one by one would take minutes here.
+func TestAFrameWithVeryManyChildren(t *testing.T) {
+	const children = 300_000
+	var root Frame
+	for range 2 {
+		for i := range children {
+			root.add([]string{strconv.Itoa(i)}, 1)
+		}
+	}
+	if len(root.Children) != children || slices.ContainsFunc(root.Children, func(f *Frame) bool { return f.Value != 2 }) {
+		t.Errorf("it has %d children, want %d that were each added to twice", len(root.Children), children)
 	}
 }

@@ -44,7 +44,8 @@ func parseMetrics(data []byte) (metrics, error) {
 	// Parsing all of a kubelet's 2,000 lines would take longer than its profiles do.
 	var used bytes.Buffer
 	for line := range bytes.Lines(data) {
-		if end := bytes.IndexAny(line, "{ "); end > 0 && slices.Contains(usedMetrics, string(line[:end])) {
+		series, _, _ := bytes.Cut(line, []byte(" "))
+		if name, _, _ := bytes.Cut(series, []byte("{")); slices.Contains(usedMetrics, string(name)) {
 			used.Write(line)
 		}
 	}

@@ -2,14 +2,15 @@ package analysis
 
 import (
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/google/pprof/profile"
+	"github.com/klauspost/compress/gzip"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
@@ -142,18 +143,33 @@ func (r *reader) measureAll(kinds ...Kind) (profiles []*measured) {
 	return profiles
 }
 
+// unpackers are klauspost's, which are faster than the standard library's.
+var unpackers = sync.Pool{New: func() any { return new(gzip.Reader) }}
+
+func unpack(into *bytes.Buffer, packed []byte) error {
+	unpacker := unpackers.Get().(*gzip.Reader)
+	defer unpackers.Put(unpacker)
+	if err := unpacker.Reset(bytes.NewReader(packed)); err != nil {
+		return fmt.Errorf("it is not a pprof profile: %w", err)
+	}
+	into.Reset()
+	if _, err := into.ReadFrom(io.LimitReader(unpacker, maxProfileSize+1)); err != nil {
+		return fmt.Errorf("it is cut short or damaged: %w", err)
+	}
+	if into.Len() > maxProfileSize {
+		return fmt.Errorf("it unpacks to more than the limit of %d MiB", maxProfileSize>>20)
+	}
+	return nil
+}
+
 // parseProfile is profile.ParseData with limits, and a check that the profile is of the kind.
-func parseProfile(data []byte, kind Kind) (*profile.Profile, error) {
-	unpacker, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return nil, fmt.Errorf("it is not a pprof profile: %w", err)
+func parseProfile(packed []byte, kind Kind) (*profile.Profile, error) {
+	unpacked := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(unpacked)
+	if err := unpack(unpacked, packed); err != nil {
+		return nil, err
 	}
-	if data, err = io.ReadAll(io.LimitReader(unpacker, maxProfileSize+1)); err != nil {
-		return nil, fmt.Errorf("it is cut short or damaged: %w", err)
-	}
-	if len(data) > maxProfileSize {
-		return nil, fmt.Errorf("it unpacks to more than the limit of %d MiB", maxProfileSize>>20)
-	}
+	data := unpacked.Bytes()
 	if countEntries(data, true) > maxEntries {
 		return nil, fmt.Errorf("it is over the limit of %d entries", maxEntries)
 	}
@@ -206,11 +222,11 @@ func measureProfile(p *profile.Profile, source Source) *measured {
 		m.Seconds = time.Duration(p.DurationNanos).Seconds()
 		scale /= m.Seconds
 	}
+	subsystemOf := classifierOf(source.Daemon).forOneProfile()
 	for _, sample := range p.Sample {
 		// Most of a heap profile's stacks have nothing in use.
 		if amount := sample.Value[index]; amount > 0 {
-			functions := functionsOf(sample)
-			s := stack{functions: functions, subsystem: classify(source.Daemon, functions), value: float64(amount) * scale}
+			s := stack{functions: functionsOf(sample), subsystem: subsystemOf(sample), value: float64(amount) * scale}
 			m.stacks = append(m.stacks, s)
 			m.Subsystems[s.subsystem] += s.value
 			m.Total += amount

@@ -141,9 +141,10 @@ func (r *Run) checked() (*Run, error) {
 }
 
 func (r *Run) readRecord() {
-	data, err := readFile(r.Dir, artifact.RecordFile, maxTextSize)
+	var data bytes.Buffer
+	err := readFile(&data, r.Dir, artifact.RecordFile, maxTextSize)
 	if err == nil {
-		r.record, err = artifact.ReadRecord(bytes.NewReader(data))
+		r.record, err = artifact.ReadRecord(&data)
 	}
 	switch {
 	case err == nil:
@@ -155,14 +156,18 @@ func (r *Run) readRecord() {
 
 func (r *Run) addNode(name, folder string) {
 	node := &nodeFolder{name: name, runDir: r.Dir, folder: folder}
-	data, err := readFile(r.Dir, node.path(artifact.ManifestFile), maxTextSize)
+	var data bytes.Buffer
+	err := readFile(&data, r.Dir, node.path(artifact.ManifestFile), maxTextSize)
 	if err == nil {
-		node.manifest, err = artifact.ReadManifest(bytes.NewReader(data))
+		node.manifest, err = artifact.ReadManifest(&data)
 	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		r.gaps = append(r.gaps, Gap{Node: name, File: node.path(artifact.ManifestFile), Reason: FileMissing,
 			Message: "The collection or the download did not end, so this node's files are used unverified."})
+	case errors.Is(err, artifact.ErrDamaged):
+		r.gaps = append(r.gaps, Gap{Node: name, File: node.path(artifact.ManifestFile), Reason: FileUnreadable,
+			Message: fmt.Sprintf("Skipped: %v. This node's files are used unverified.", err)})
 	case err != nil:
 		r.gaps = append(r.gaps, skipped(name, node.path(artifact.ManifestFile), err))
 		return

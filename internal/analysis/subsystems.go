@@ -5,6 +5,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/google/pprof/profile"
+
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
@@ -77,19 +79,47 @@ type classifier struct {
 	ranks sync.Map
 }
 
-func classify(daemon artifact.Daemon, functions []string) Subsystem {
-	c := runtimeClassifier
+func classifierOf(daemon artifact.Daemon) *classifier {
 	if daemon == artifact.Kubelet {
-		c = kubeletClassifier
+		return kubeletClassifier
 	}
+	return runtimeClassifier
+}
+
+func classify(daemon artifact.Daemon, functions []string) Subsystem {
+	c := classifierOf(daemon)
 	best := len(c.rules)
 	for _, function := range functions {
 		best = min(best, c.rank(function))
 	}
-	if best == len(c.rules) {
+	return c.subsystem(best)
+}
+
+// forOneProfile is classify for samples. They share their locations, so it ranks each only once.
+func (c *classifier) forOneProfile() func(*profile.Sample) Subsystem {
+	ranks := map[uint64]int{}
+	return func(sample *profile.Sample) Subsystem {
+		best := len(c.rules)
+		for _, location := range sample.Location {
+			rank, known := ranks[location.ID]
+			if !known {
+				rank = len(c.rules)
+				for _, line := range location.Line {
+					rank = min(rank, c.rank(line.Function.Name))
+				}
+				ranks[location.ID] = rank
+			}
+			best = min(best, rank)
+		}
+		return c.subsystem(best)
+	}
+}
+
+func (c *classifier) subsystem(rank int) Subsystem {
+	if rank == len(c.rules) {
 		return Other
 	}
-	return c.rules[best].subsystem
+	return c.rules[rank].subsystem
 }
 
 // rank returns the index of the first rule that matches a function, or the number of rules.

@@ -10,6 +10,8 @@ const (
 	maxFlameFrames = 3000
 	// residue is what rounding leaves where a profile was taken out of a sum.
 	residue = 1e-6
+	// fewChildren are found sooner by looking at each than in a map. Nearly all frames have no more.
+	fewChildren = 16
 )
 
 // Frame is a function in a tree of calls, with the total of the stacks that pass through it.
@@ -19,15 +21,27 @@ type Frame struct {
 	// Base is what Value is compared with, in a Comparison.
 	Base     float64
 	Children []*Frame
+
+	// byName holds the children after the first few.
+	byName map[string]*Frame
 }
 
 func (f *Frame) child(name string) *Frame {
-	for _, child := range f.Children {
+	for _, child := range f.Children[:min(len(f.Children), fewChildren)] {
 		if child.Name == name {
 			return child
 		}
 	}
+	if child := f.byName[name]; child != nil {
+		return child
+	}
 	child := &Frame{Name: name}
+	if len(f.Children) == fewChildren {
+		f.byName = map[string]*Frame{}
+	}
+	if f.byName != nil {
+		f.byName[name] = child
+	}
 	f.Children = append(f.Children, child)
 	return child
 }

@@ -98,6 +98,9 @@ type File struct {
 	SHA256 string `json:"sha256"`
 }
 
+// ErrDamaged is a JSON file that does not decode, as opposed to a whole one that is refused.
+var ErrDamaged = errors.New("it is damaged")
+
 // ReadManifest decodes a manifest and checks that its paths are safe to use.
 func ReadManifest(r io.Reader) (*Manifest, error) {
 	var m Manifest
@@ -125,7 +128,7 @@ func decode[T any](r io.Reader, limit int64, into *T) error {
 		return err
 	}
 	if err := json.Unmarshal(data, into); err != nil {
-		return fmt.Errorf("it is damaged: %w", err)
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return nil
 }
@@ -137,7 +140,7 @@ func checkFormat(data []byte) error {
 	}
 	switch err := json.Unmarshal(data, &header); {
 	case err != nil:
-		return fmt.Errorf("it is damaged, or not JSON: %w", err)
+		return fmt.Errorf("%w, or not JSON: %w", ErrDamaged, err)
 	case header.FormatVersion < 1:
 		return errors.New("it has no formatVersion, so this operator did not write it")
 	case header.FormatVersion > FormatVersion:

@@ -26,7 +26,7 @@ type mergeOptions struct {
 
 func (p *plugin) addMergeFlags(cmd *cobra.Command, o *mergeOptions) {
 	p.addOpenFlags(cmd, &o.getOptions, "only these nodes")
-	cmd.Flags().StringVar(&o.target, "target", "", "kubelet, runtime, containerd or crio (default the kubelet, if the run has it)")
+	cmd.Flags().StringVar(&o.target, "target", "", "kubelet, runtime, containerd or crio (default the first of these that has the profile)")
 	cmd.Flags().StringVar(&o.kind, "profile", "", "cpu, heap, goroutine, allocs, block or mutex (default the first of these that the run has)")
 	completeFlag(cmd, "target", oneOf("kubelet", "runtime", "containerd", "crio"))
 	completeFlag(cmd, "profile", oneOf("cpu", "heap", "goroutine", "allocs", "block", "mutex"))

@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	fake "github.com/nodeobs/node-observability-operator/internal/analysis/analysistest"
 )
 
@@ -23,7 +24,9 @@ const variants = 100
 // BenchmarkReport goes from a folder to a page. Each node has the files of a real
 // node under load, with a tenth of its stacks made its own.
 func BenchmarkReport(b *testing.B) {
+	analysis.TuneGC() // As the plugin does.
 	originals := writeVariants(b)
+	took := map[int]time.Duration{}
 	for _, nodes := range []int{500, 5000} {
 		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
 			dir := b.TempDir()
@@ -40,6 +43,7 @@ func BenchmarkReport(b *testing.B) {
 				page = render(b, HTML, report)
 			}
 			after, peak := usage(b)
+			took[nodes] = b.Elapsed() / time.Duration(b.N)
 			b.ReportMetric((after-before).Seconds()/float64(b.N), "cpu-s/op")
 			b.ReportMetric(float64(peak)/(1<<20), "peak-MiB")
 			b.ReportMetric(float64(len(page))/(1<<20), "page-MiB")
@@ -47,6 +51,9 @@ func BenchmarkReport(b *testing.B) {
 				b.Errorf("it took %d MiB for a page of %d MiB, want under 1024 and 10", peak>>20, len(page)>>20)
 			}
 		})
+	}
+	if small, large := took[500], took[5000]; small > 10*time.Second || small > 0 && large > 12*small {
+		b.Errorf("500 nodes took %v and 5,000 took %v, want under 10 s and at most 12 times that", small, large)
 	}
 }
 

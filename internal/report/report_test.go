@@ -1,14 +1,18 @@
 package report
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"unicode"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	fake "github.com/nodeobs/node-observability-operator/internal/analysis/analysistest"
@@ -107,6 +111,20 @@ func TestTextFromARunStaysText(t *testing.T) {
 	must(t, json.Unmarshal([]byte(render(t, JSON, report)), &decoded))
 	if len(decoded.Findings) != 2 || decoded.Findings[0].Node != hostile {
 		t.Errorf("JSON has the findings %+v, want two with the node's exact name", decoded.Findings)
+	}
+}
+
+func TestYAMLEscapesWhatDoesNotShow(t *testing.T) {
+	want := []string{"plain", "yes", "a\u202eb", "it's: \u200b", "two\n\u2066lines\n", "tab\tand\nline", "\U000e0041", `\u202e`, hostile}
+	var out bytes.Buffer
+	must(t, YAML(&out, want))
+	if bytes.ContainsFunc(out.Bytes(), func(r rune) bool { return r != '\n' && !unicode.IsGraphic(r) }) {
+		t.Errorf("it has a control character: %q", &out)
+	}
+	var got []string
+	must(t, yaml.Unmarshal(out.Bytes(), &got))
+	if !slices.Equal(got, want) {
+		t.Errorf("it reads back as %q, want %q", got, want)
 	}
 }
 
