@@ -50,6 +50,10 @@ test-e2e: build bin/devcluster ## Run the e2e tests. USE_EXISTING_CLUSTER=true u
 test-full: export NODEOBS_TEST_FULL := true
 test-full: need-chromium test ## Run the tests, and the slow ones too. Needs chromium.
 
+.PHONY: bench
+bench: build bin/devcluster ## Measure the operator against its targets. Needs root; FOCUS picks specs.
+	go test ./e2e/bench -tags bench -vet=off -count=1 -timeout=2h -v -ginkgo.v -ginkgo.timeout=2h -ginkgo.focus='$(FOCUS)'
+
 .PHONY: need-chromium
 need-chromium:
 	@command -v chromium >/dev/null || { echo 'The browser tests need chromium on PATH. On Debian: sudo apt-get install chromium' >&2; exit 1; }
@@ -59,7 +63,7 @@ need-chromium:
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet.
 	$(GOLANGCI_LINT) run
-	go vet ./...
+	go vet -tags bench ./...
 
 .PHONY: generate
 generate: $(CONTROLLER_GEN) ## Regenerate the deep copies, the CRDs and the manager's roles.
