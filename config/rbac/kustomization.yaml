@@ -2,3 +2,4 @@ resources:
   - role.yaml
   - manager.yaml
   - runner.yaml
+  - users.yaml

@@ -26,12 +26,17 @@ subjects:
   - kind: ServiceAccount
     name: node-observability-runner
 ---
-# An agent watches its node's Tasks, claims them and answers.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   name: node-observability-runner
 rules:
+  # OpenShift admits a privileged pod only if its ServiceAccount may use this.
+  - apiGroups: [security.openshift.io]
+    resources: [securitycontextconstraints]
+    resourceNames: [privileged]
+    verbs: [use]
+  # An agent watches its node's Tasks, claims them and answers.
   - apiGroups: [nodeobservability.olm.openshift.io]
     resources: [nodeobservabilitytasks]
     verbs: [get, list, watch]

@@ -71,23 +71,8 @@ func knownKinds(scheme *runtime.Scheme) meta.RESTMapper {
 		}
 		mapper.Add(kind, scope)
 	}
+	mapper.Add(crdKind, meta.RESTScopeRoot)
 	return mapper
-}
-
-// findNamespace asks an object that only an administrator can write. A search for
-// the Deployment would also find one that anybody had made in its likeness.
-func (c *Cluster) findNamespace(ctx context.Context) (string, error) {
-	var binding rbacv1.ClusterRoleBinding
-	err := c.Get(ctx, client.ObjectKey{Name: v1alpha2.RunnerServiceAccount}, &binding)
-	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsForbidden(err) {
-		return "", fmt.Errorf("the cluster cannot be reached: %w", err)
-	}
-	for _, subject := range binding.Subjects {
-		if subject.Kind == rbacv1.ServiceAccountKind && subject.Name == v1alpha2.RunnerServiceAccount {
-			return subject.Namespace, nil
-		}
-	}
-	return v1alpha2.DefaultNamespace, nil
 }
 
 // Tasks returns a Run's Tasks, in the order of their nodes.
