@@ -12,7 +12,7 @@ export CGO_ENABLED := 0
 LDFLAGS = -s -w -X github.com/nodeobs/node-observability-operator/internal/version.stamped=$(VERSION)
 CONTROLLER_GEN := .cache/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
 GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
-GENERATED := api config/crd config/rbac
+GENERATED := api config/crd config/rbac config/helm
 AWAIT_CRDS = $(KUBECTL) wait --for=condition=Established $(addprefix -f ,$(wildcard config/crd/*_*.yaml))
 
 .DEFAULT_GOAL := build
@@ -66,11 +66,12 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet.
 	go vet -tags bench ./...
 
 .PHONY: generate
-generate: $(CONTROLLER_GEN) ## Regenerate the deep copies, the CRDs and the manager's roles.
+generate: $(CONTROLLER_GEN) ## Regenerate the deep copies, the CRDs, the manager's roles and the chart's schema.
 	$(CONTROLLER_GEN) object crd rbac:roleName=node-observability-operator paths='./api/v1alpha2;./controllers/...' \
 		output:crd:dir=config/crd output:rbac:dir=config/rbac
 	for crd in config/crd/*_nodeobservabilities.yaml config/crd/*_nodeobservabilityruns.yaml; do \
 		both=$$(awk -f config/crd/v1alpha1.awk "$$crd") && printf '%s\n' "$$both" >"$$crd" || exit; done
+	go run ./config/packager schema
 
 .PHONY: verify-generated
 verify-generated: ## Fail if a generated file, go.mod or go.sum is out of date.

@@ -1,0 +1,68 @@
+{{- /*
+Each of these takes a list of the root context and an object. It changes the object, and prints nothing.
+Values are never pasted into YAML, so they need no quoting.
+*/}}
+
+{{- define "nodeobs.label" }}
+  {{- $root := first . }}
+  {{- $_ := mergeOverwrite (last .) (dict "metadata" (dict "labels" (dict
+    "app.kubernetes.io/part-of" "node-observability-operator"
+    "app.kubernetes.io/version" $root.Chart.AppVersion
+    "app.kubernetes.io/instance" $root.Release.Name
+    "app.kubernetes.io/managed-by" $root.Release.Service
+  ))) }}
+{{- end }}
+
+{{- define "nodeobs.serviceAccount" }}
+  {{- $values := (first .).Values }}
+  {{- $account := last . }}
+  {{- $role := eq $account.metadata.name "node-observability-runner" | ternary "runner" "manager" }}
+  {{- with dig $role "annotations" dict ($values.serviceAccounts | default dict) }}
+    {{- $_ := set $account.metadata "annotations" . }}
+  {{- end }}
+  {{- /* A pod that names no pull secret gets its account's. */}}
+  {{- with $values.imagePullSecrets }}
+    {{- $_ := set $account "imagePullSecrets" . }}
+  {{- end }}
+{{- end }}
+
+{{- define "nodeobs.deployment" }}
+  {{- $root := first . }}
+  {{- $deployment := last . }}
+  {{- $values := $root.Values }}
+  {{- $manager := $values.manager | default dict }}
+  {{- $pod := $deployment.spec.template }}
+  {{- $container := first $pod.spec.containers }}
+
+  {{- $_ := set $deployment.spec "replicas" (dig "replicas" 1 $manager) }}
+  {{- with $manager.podAnnotations }}
+    {{- $_ := mergeOverwrite $pod.metadata (dict "annotations" .) }}
+  {{- end }}
+  {{- range $field, $value := merge (pick $manager "nodeSelector" "tolerations" "affinity" "priorityClassName") (pick $values "imagePullSecrets") }}
+    {{- if $value }}
+      {{- $_ := mergeOverwrite $pod.spec (dict $field $value) }}
+    {{- end }}
+  {{- end }}
+
+  {{- $_ := set $container "image" (include "nodeobs.image" $root) }}
+  {{- with $values.image.pullPolicy }}
+    {{- $_ := set $container "imagePullPolicy" . }}
+  {{- end }}
+  {{- $_ := mergeOverwrite $container.resources ($manager.resources | default dict) }}
+  {{- with without (list $manager.logLevel) "info" | compact }}
+    {{- $_ := set $container "args" (append ($container.args | default list) (print "--log-level=" (first .))) }}
+  {{- end }}
+
+  {{- $proxy := $values.proxy | default dict }}
+  {{- $env := dict "RELATED_IMAGE_AGENT" $values.nodeImage "HTTP_PROXY" $proxy.httpProxy "HTTPS_PROXY" $proxy.httpsProxy "NO_PROXY" $proxy.noProxy }}
+  {{- range $name, $value := $env }}
+    {{- /* The kubelet expands $(NAME), and reads $$ as $. */}}
+    {{- $value = $value | default "" | trim | replace "$" "$$" }}
+    {{- if and (eq $name "NO_PROXY") (or $proxy.httpProxy $proxy.httpsProxy) }}
+      {{- $value = list $value "$(KUBERNETES_SERVICE_HOST)" | compact | join "," }}
+    {{- end }}
+    {{- if $value }}
+      {{- $_ := set $container "env" (append $container.env (dict "name" $name "value" $value)) }}
+    {{- end }}
+  {{- end }}
+{{- end }}

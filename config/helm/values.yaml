@@ -1,0 +1,65 @@
+# An unknown key is refused. So is a number where text belongs: write tag: "1.10", or use --set-string.
+
+image:
+  repository: localhost/node-observability-operator
+  # With neither a tag nor a digest, the chart's own version of the image is used.
+  tag: ""
+  digest: ""
+  # This is for the manager. The nodes pull only an image that they lack.
+  pullPolicy: IfNotPresent
+
+# The whole name of another image for the pods on the nodes. Empty means the manager's.
+nodeImage: ""
+
+# Secrets in the release's namespace, for the manager and the nodes: [{name: registry}].
+imagePullSecrets: []
+
+# The spec of the NodeObservability. `kubectl explain nodeobservability.spec` describes every field.
+settings: {}
+#   agent:
+#     enabled: true
+#   storage:
+#     s3:
+#       endpoint: https://s3.example.com
+#       bucket: profiles
+#       credentialsSecret: bucket-keys
+
+# false leaves the NodeObservability to you.
+manageSettings: true
+
+manager:
+  # One leads, and the others stand by.
+  replicas: 1
+  # These override, one by one, requests of 10m CPU and 64Mi of memory, and a memory limit of 512Mi.
+  resources: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  priorityClassName: ""
+  podAnnotations: {}
+  # debug, info or error.
+  logLevel: info
+
+# For workload identity, such as eks.amazonaws.com/role-arn. The runner is the pods on the nodes.
+serviceAccounts:
+  manager:
+    annotations: {}
+  runner:
+    annotations: {}
+
+# For reaching the bucket, from the manager and from the nodes.
+proxy:
+  httpProxy: ""
+  httpsProxy: ""
+  # A list with commas. The API server's address is added.
+  noProxy: ""
+
+# Both need the Prometheus Operator's CRDs.
+monitoring:
+  serviceMonitor: false
+  prometheusRule: false
+  # The labels by which your Prometheus selects them.
+  labels: {}
+
+# Helm never upgrades CRDs. This stops an installation or an upgrade while the cluster's differ from the chart's.
+checkCRDs: true
