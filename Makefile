@@ -69,7 +69,7 @@ lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet.
 generate: $(CONTROLLER_GEN) ## Regenerate the deep copies, the CRDs, the manager's roles and the chart's schema.
 	$(CONTROLLER_GEN) object crd rbac:roleName=node-observability-operator paths='./api/v1alpha2;./controllers/...' \
 		output:crd:dir=config/crd output:rbac:dir=config/rbac
-	for crd in config/crd/*_nodeobservabilities.yaml config/crd/*_nodeobservabilityruns.yaml; do \
+	for crd in config/crd/*_nodeobservabilities.yaml config/crd/*_nodeobservabilityruns.yaml config/crd/*machineconfigs.yaml; do \
 		both=$$(awk -f config/crd/v1alpha1.awk "$$crd") && printf '%s\n' "$$both" >"$$crd" || exit; done
 	go run ./config/packager schema
 

@@ -23,11 +23,19 @@ type (
 	NodeObservabilityRun = v1alpha2.NodeObservabilityRun
 	// NodeObservabilityRunList is a list of NodeObservabilityRun.
 	NodeObservabilityRunList = v1alpha2.NodeObservabilityRunList
+	// NodeObservabilityMachineConfig has no node selector in this version, and so means the workers.
+	NodeObservabilityMachineConfig = v1alpha2.NodeObservabilityMachineConfig
+	// NodeObservabilityMachineConfigList is a list of NodeObservabilityMachineConfig.
+	NodeObservabilityMachineConfigList = v1alpha2.NodeObservabilityMachineConfigList
 )
 
 // AddToScheme registers the kinds of this package.
 func AddToScheme(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypes(GroupVersion, &NodeObservability{}, &NodeObservabilityList{}, &NodeObservabilityRun{}, &NodeObservabilityRunList{})
+	scheme.AddKnownTypes(GroupVersion,
+		&NodeObservability{}, &NodeObservabilityList{},
+		&NodeObservabilityRun{}, &NodeObservabilityRunList{},
+		&NodeObservabilityMachineConfig{}, &NodeObservabilityMachineConfigList{},
+	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

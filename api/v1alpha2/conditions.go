@@ -118,3 +118,18 @@ const (
 	ReasonWriteFailed        Reason = "WriteFailed"
 	ReasonUploadFailed       Reason = "UploadFailed"
 )
+
+// ProblemReasons returns the reasons that this version gives a Run's or a Task's Problem.
+func ProblemReasons() []Reason {
+	return []Reason{
+		ReasonInvalidSpec, ReasonNoMatchingNodes, ReasonConfigNotFound, ReasonNamespaceNotAllowed,
+
+		ReasonNodeNotFound, ReasonUnsupportedNode, ReasonNodeNotReady, ReasonNodeGone, ReasonNodeBusy, ReasonAdmissionDenied,
+		ReasonImagePullFailed, ReasonPodRejected, ReasonPodNotStarted, ReasonJobDeleted, ReasonRunnerDied, ReasonAgentUnavailable,
+		ReasonCancelled,
+
+		ReasonProfilingDisabled, ReasonProfilerBusy, ReasonUnauthorized, ReasonTargetUnreachable, ReasonTargetTimeout,
+		ReasonTargetRestarted, ReasonInvalidProfile, ReasonScriptNotFound, ReasonScriptFailed, ReasonEvidenceIncomplete,
+		ReasonDiskFull, ReasonWriteFailed, ReasonUploadFailed,
+	}
+}

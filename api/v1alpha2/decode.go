@@ -30,6 +30,12 @@ func (s *TaskStatus) UnmarshalJSON(data []byte) error {
 	return decodeReadable(data, (*plain)(s))
 }
 
+// UnmarshalJSON leaves out the fields that do not decode.
+func (s *MachineConfigStatus) UnmarshalJSON(data []byte) error {
+	type plain MachineConfigStatus
+	return decodeReadable(data, (*plain)(s))
+}
+
 // decodeReadable decodes those fields of a JSON object that it can.
 //
 // The API server holds values that Go refuses: times with a lower-case "t", and
