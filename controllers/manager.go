@@ -23,16 +23,17 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
-	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/controllers/internal/nodepod"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/metrics"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
+	"github.com/nodeobs/node-observability-operator/controllers/machineconfig"
 	"github.com/nodeobs/node-observability-operator/controllers/nodeobservability"
 	"github.com/nodeobs/node-observability-operator/controllers/run"
 	"github.com/nodeobs/node-observability-operator/controllers/schedule"
 	"github.com/nodeobs/node-observability-operator/controllers/storage"
 	"github.com/nodeobs/node-observability-operator/controllers/task"
+	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 )
 
 // +kubebuilder:rbac:groups="",resources=namespaces,resourceNames=kube-system,verbs=get
@@ -56,6 +57,10 @@ type Options struct {
 	LeaderElect bool
 	// ProbeAddress is where /healthz and /readyz are served; empty means nowhere.
 	ProbeAddress string
+	// MetricsAddress is where /metrics is served, over HTTPS; empty means nowhere.
+	MetricsAddress string
+	// Proxy is handed on to the pods on the nodes.
+	Proxy nodepod.Proxy
 }
 
 // NewManager returns a manager with every reconciler, ready to start.
@@ -71,7 +76,7 @@ func NewManager(ctx context.Context, cluster *rest.Config, o Options) (ctrl.Mana
 	mgr, err := ctrl.NewManager(cluster, ctrl.Options{
 		Scheme:                        scheme,
 		Cache:                         caching,
-		Metrics:                       metricsserver.Options{BindAddress: "0"},
+		Metrics:                       metrics.ServerOptions(o.MetricsAddress),
 		HealthProbeBindAddress:        o.ProbeAddress,
 		LeaderElection:                o.LeaderElect,
 		LeaderElectionID:              name,
@@ -98,9 +103,11 @@ func NewManager(ctx context.Context, cluster *rest.Config, o Options) (ctrl.Mana
 	return mgr, errors.Join(
 		mgr.AddHealthzCheck("ping", healthz.Ping),
 		mgr.AddReadyzCheck("cache", cacheSynced(mgr.GetCache())),
-		(&nodeobservability.Reconciler{Client: cached, Clock: now, Namespace: o.Namespace, Image: image}).SetupWithManager(mgr),
+		mgr.Add(metrics.State(cached)),
+		(&nodeobservability.Reconciler{Client: cached, Clock: now, Namespace: o.Namespace, Image: image, Proxy: o.Proxy}).SetupWithManager(mgr),
+		(&machineconfig.Reconciler{Client: cached, Live: live, Clock: now}).SetupWithManager(mgr),
 		(&storage.Reconciler{Client: cached, Live: live, Clock: now, Namespace: o.Namespace, ClusterID: clusterID}).SetupWithManager(mgr),
-		(&task.Reconciler{Client: cached, Live: live, Clock: now, Namespace: o.Namespace}).SetupWithManager(ctx, mgr),
+		(&task.Reconciler{Client: cached, Live: live, Clock: now, Namespace: o.Namespace, Proxy: o.Proxy}).SetupWithManager(ctx, mgr),
 		(&schedule.Reconciler{Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace}).SetupWithManager(mgr),
 		(&run.Reconciler{
 			Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace, Image: image, ClusterID: clusterID,
@@ -121,6 +128,7 @@ func cacheOptions(o Options) (cache.Options, error) {
 		DefaultTransform:  cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Node{}:                    {Transform: nodes.Trim},
+			&corev1.Namespace{}:               {Field: fields.OneTermEqualSelector("metadata.name", o.Namespace)},
 			&v1alpha2.NodeObservabilityTask{}: {Namespaces: own()},
 			&batchv1.Job{}:                    {Namespaces: own(), Label: ours},
 			&corev1.Pod{}:                     {Namespaces: own(), Label: ours},

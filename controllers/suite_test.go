@@ -3,6 +3,7 @@ package controllers_test
 import (
 	"context"
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -30,6 +31,8 @@ const (
 var (
 	cluster *rest.Config
 	api     client.Client
+	// kubeconfig is the path of an administrator's.
+	kubeconfig string
 )
 
 func TestControllers(t *testing.T) {
@@ -55,7 +58,9 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	}
 	// Without this the API server wants a default route to pick an address from.
 	env.ControlPlane.GetAPIServer().Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none")
-	env.ControlPlane.GetAPIServer().Configure().Append("enable-admission-plugins", "OwnerReferencesPermissionEnforcement")
+	// OpenShift polices owner references, and adds node selectors as PodNodeSelector does.
+	env.ControlPlane.GetAPIServer().Configure().Disable("disable-admission-plugins").
+		Append("enable-admission-plugins", "OwnerReferencesPermissionEnforcement", "PodNodeSelector")
 	DeferCleanup(env.Stop) // A start that fails can leave etcd running.
 	var err error
 	cluster, err = env.Start()
@@ -65,12 +70,16 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	api, err = client.New(cluster, client.Options{})
 	Expect(err).NotTo(HaveOccurred())
 	Expect(api.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}})).To(Succeed())
+	installIn(ctx, namespace)
+	kubeconfig = filepath.Join(GinkgoT().TempDir(), "kubeconfig")
+	Expect(os.WriteFile(kubeconfig, env.KubeConfig, 0o600)).To(Succeed())
 })
 
-// startManager runs a manager until the spec ends, or until stop is called.
+// startManager runs a manager, with only its own rights, until the spec ends, or until stop is called.
 func startManager(adjust ...func(*controllers.Options, *rest.Config)) (stop func()) {
 	GinkgoHelper()
 	options, config := controllers.Options{Namespace: namespace, Image: image}, rest.CopyConfig(cluster)
+	config.Impersonate.UserName = managerUser
 	for _, f := range adjust {
 		f(&options, config)
 	}

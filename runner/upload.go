@@ -32,6 +32,8 @@ type uploader struct {
 	log *slog.Logger
 	// cleared are the earlier folders that it has uploaded.
 	cleared []string
+	// sent is the size of the files in every folder that it has uploaded.
+	sent int64
 }
 
 func newUploader(a *protocol.Assignment, env Environment, dir *hostdir.Dir) *uploader {
@@ -60,7 +62,7 @@ func (u *uploader) around(ctx context.Context, crowded int64, collect func() pro
 	default:
 		answer.Failures = append(answer.Failures, protocol.Fault{Reason: v1alpha2.ReasonUploadFailed, Detail: err.Error()})
 	}
-	answer.Backlog = u.cleared
+	answer.Backlog, answer.UploadedBytes = u.cleared, u.sent
 	return answer
 }
 
@@ -135,6 +137,9 @@ func (u *uploader) upload(ctx context.Context, folder string) error {
 	err = store.Upload(ctx, folder, manifest, func(name string) (*os.File, error) { return u.dir.OpenFile(path.Join(folder, name)) })
 	if err != nil {
 		return err
+	}
+	for _, file := range manifest.Files {
+		u.sent += file.Size
 	}
 	u.log.Info("Uploaded", "to", bucket.URL(*manifest.Upload, folder))
 	if err := u.dir.Release(folder); err != nil {

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"net"
+	"net/http"
 	"os"
 
 	"github.com/go-logr/zapr"
@@ -15,6 +17,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/controllers"
+	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 	"github.com/nodeobs/node-observability-operator/internal/version"
 )
 
@@ -31,6 +34,7 @@ func run() error {
 		Pod:             os.Getenv("POD_NAME"),
 		WatchNamespaces: os.Getenv("WATCH_NAMESPACE"),
 		Image:           os.Getenv("RELATED_IMAGE_AGENT"),
+		Proxy:           nodepod.ProxyFrom(os.Getenv),
 	}
 	logging := zap.NewProductionConfig()
 	logging.EncoderConfig.EncodeTime = zapcore.ISO8601TimeEncoder
@@ -38,6 +42,7 @@ func run() error {
 
 	flag.BoolVar(&options.LeaderElect, "leader-elect", true, "work only while holding the lease, so that a second manager stands by")
 	flag.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz; 0 for nowhere")
+	flag.StringVar(&options.MetricsAddress, "metrics-bind-address", "0", "where to serve /metrics, over HTTPS and to authorized callers; 0 for nowhere")
 	flag.TextVar(&logging.Level, "log-level", logging.Level, "debug, info or error")
 	flag.StringVar(&logging.Encoding, "log-format", logging.Encoding, "json or console")
 	showVersion := flag.Bool("version", false, "print the version and exit")
@@ -58,6 +63,10 @@ func run() error {
 	cluster, err := ctrl.GetConfig()
 	if err != nil {
 		return err
+	}
+	if cluster.Host == "https://"+net.JoinHostPort(os.Getenv("KUBERNETES_SERVICE_HOST"), os.Getenv("KUBERNETES_SERVICE_PORT")) {
+		// The proxy is for the bucket. It cannot reach a Service, whatever NO_PROXY leaves out.
+		cluster.Proxy = http.ProxyURL(nil)
 	}
 	ctx := ctrl.SetupSignalHandler()
 	mgr, err := controllers.NewManager(ctx, cluster, options)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"net/http"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -39,6 +40,7 @@ func agentCommand() *cobra.Command {
 				Host:            env.Kubelet.APIServer,
 				BearerTokenFile: env.Kubelet.TokenFile,
 				TLSClientConfig: rest.TLSClientConfig{CAFile: env.Kubelet.CAFile},
+				Proxy:           http.ProxyURL(nil), // The pod's proxy variables are for the bucket alone.
 			})
 		},
 	}

@@ -26,6 +26,8 @@ spec:
           image: node-observability-operator
           imagePullPolicy: IfNotPresent
           command: [manager]
+          args:
+            - --metrics-bind-address=:8443
           env:
             - name: POD_NAME
               valueFrom:
@@ -38,6 +40,8 @@ spec:
           ports:
             - name: probes
               containerPort: 8081
+            - name: metrics
+              containerPort: 8443
           livenessProbe:
             httpGet:
               path: /healthz

@@ -6,6 +6,13 @@ metadata:
 rules:
 - apiGroups:
   - ""
+  resources:
+  - namespaces
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ""
   resourceNames:
   - kube-system
   resources:
@@ -21,6 +28,18 @@ rules:
   - list
   - watch
 - apiGroups:
+  - authentication.k8s.io
+  resources:
+  - tokenreviews
+  verbs:
+  - create
+- apiGroups:
+  - authorization.k8s.io
+  resources:
+  - subjectaccessreviews
+  verbs:
+  - create
+- apiGroups:
   - events.k8s.io
   resources:
   - events
@@ -28,9 +47,23 @@ rules:
   - create
   - patch
 - apiGroups:
+  - machineconfiguration.openshift.io
+  resources:
+  - machineconfigpools
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - machineconfiguration.openshift.io
+  resources:
+  - machineconfigs
+  verbs:
+  - get
+- apiGroups:
   - nodeobservability.olm.openshift.io
   resources:
   - nodeobservabilities
+  - nodeobservabilitymachineconfigs
   verbs:
   - get
   - list
@@ -40,6 +73,7 @@ rules:
   - nodeobservability.olm.openshift.io
   resources:
   - nodeobservabilities/status
+  - nodeobservabilitymachineconfigs/status
   - nodeobservabilityruns/status
   - nodeobservabilityschedules/status
   verbs:
@@ -93,6 +127,7 @@ rules:
   resources:
   - pods
   verbs:
+  - create
   - delete
   - get
   - list

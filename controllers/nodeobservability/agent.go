@@ -18,8 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/controllers/internal/nodepod"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
+	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
@@ -49,7 +49,7 @@ func (r *Reconciler) syncAgent(ctx context.Context, config *v1alpha2.NodeObserva
 		return nil, nil
 	}
 
-	want := newDaemonSet(config, r.Namespace, r.Image)
+	want := newDaemonSet(config, r.Namespace, r.Image, r.Proxy)
 	switch {
 	case !exists:
 		return want, client.IgnoreAlreadyExists(r.Client.Create(ctx, want))
@@ -63,7 +63,7 @@ func (r *Reconciler) syncAgent(ctx context.Context, config *v1alpha2.NodeObserva
 	return want, err
 }
 
-func newDaemonSet(config *v1alpha2.NodeObservability, namespace, image string) *appsv1.DaemonSet {
+func newDaemonSet(config *v1alpha2.NodeObservability, namespace, image string, proxy nodepod.Proxy) *appsv1.DaemonSet {
 	spec := &config.Spec
 	plan := &v1alpha2.Plan{
 		Image: image, Storage: spec.Storage, Scripts: spec.Scripts, Pod: spec.Pod,
@@ -82,6 +82,7 @@ func newDaemonSet(config *v1alpha2.NodeObservability, namespace, image string) *
 	for _, v := range [][2]string{{"NODE_NAME", "spec.nodeName"}, {"POD_NAME", "metadata.name"}, {"POD_NAMESPACE", "metadata.namespace"}} {
 		container.Env = append(container.Env, corev1.EnvVar{Name: v[0], ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: v[1]}}})
 	}
+	container.Env = append(container.Env, proxy...)
 
 	agents := &appsv1.DaemonSet{
 		ObjectMeta: metav1.ObjectMeta{

@@ -5,6 +5,7 @@ package nodeobservability
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -27,6 +28,8 @@ import (
 	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
+	"github.com/nodeobs/node-observability-operator/internal/admission"
+	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 )
 
 // +kubebuilder:rbac:groups=nodeobservability.olm.openshift.io,resources=nodeobservabilities/status,verbs=update
@@ -41,21 +44,29 @@ type Reconciler struct {
 	Clock  clock.PassiveClock
 	// Namespace is the operator's, where the agent runs.
 	Namespace string
-	// Image is what the agent runs.
+	// Image is what runs on the nodes.
 	Image string
+	Proxy nodepod.Proxy
+
+	// lastCheck needs no lock, as there is one worker.
+	lastCheck admissionCheck
 }
 
 // SetupWithManager registers the reconciler.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
-	theConfig := handler.TypedEnqueueRequestsFromMapFunc(func(context.Context, *corev1.Node) []ctrl.Request {
-		return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: v1alpha2.ConfigName}}}
-	})
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha2.NodeObservability{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Owns(&appsv1.DaemonSet{}).
-		WatchesRawSource(source.Kind(mgr.GetCache(), &corev1.Node{}, theConfig, nodes.Changed())).
+		WatchesRawSource(source.Kind(mgr.GetCache(), &corev1.Node{}, theConfig[*corev1.Node](), nodes.Changed())).
+		Watches(&corev1.Namespace{}, theConfig[client.Object]()).
 		WithOptions(requeue.Options(1)).
 		Complete(r)
+}
+
+func theConfig[T client.Object]() handler.TypedEventHandler[T, ctrl.Request] {
+	return handler.TypedEnqueueRequestsFromMapFunc(func(context.Context, T) []ctrl.Request {
+		return []ctrl.Request{{NamespacedName: client.ObjectKey{Name: v1alpha2.ConfigName}}}
+	})
 }
 
 // Reconcile brings the agent and the status up to date.
@@ -81,6 +92,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if seen.agents, seen.agentFault = r.syncAgent(ctx, &config); apierrors.IsConflict(seen.agentFault) {
 		return requeue.After(seen.agentFault)
 	}
+	if err := r.checkAdmission(ctx, &config, seen.reachable(&config.Spec)); err != nil {
+		return ctrl.Result{}, err
+	}
+	seen.admission, seen.admissionFault = r.lastCheck.verdict, r.lastCheck.fault
 	now := r.Clock.Now()
 	if status := assess(&config, seen, now); !equality.Semantic.DeepEqual(status, &config.Status) {
 		config.Status = *status
@@ -89,7 +104,10 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 			return requeue.After(err)
 		}
 	}
-	return ctrl.Result{}, seen.agentFault
+	if seen.agentFault != nil {
+		return ctrl.Result{}, seen.agentFault
+	}
+	return requeue.At(r.lastCheck.due, now), nil
 }
 
 type observed struct {
@@ -97,17 +115,26 @@ type observed struct {
 	// agents is nil while the agent is off.
 	agents     *appsv1.DaemonSet
 	agentFault error
+	admission  admission.Verdict
+	// admissionFault is why there is no verdict.
+	admissionFault error
+}
+
+// reachable returns the nodes that Runs can profile.
+func (o observed) reachable(spec *v1alpha2.NodeObservabilitySpec) (within []*corev1.Node) {
+	reach, err := settings.Reach(spec)
+	for i := range o.nodes {
+		if node := &o.nodes[i]; err == nil && reach.Matches(labels.Set(node.Labels)) && nodes.Usable(node) {
+			within = append(within, node)
+		}
+	}
+	return within
 }
 
 func assess(config *v1alpha2.NodeObservability, seen observed, now time.Time) *v1alpha2.NodeObservabilityStatus {
-	status := config.Status.DeepCopy()
-	status.Count = 0
+	status, reachable := config.Status.DeepCopy(), seen.reachable(&config.Spec)
+	status.Count = int32(len(reachable))
 	reach, err := settings.Reach(&config.Spec)
-	for i := range seen.nodes {
-		if node := &seen.nodes[i]; err == nil && reach.Matches(labels.Set(node.Labels)) && nodes.Usable(node) {
-			status.Count++
-		}
-	}
 
 	reason, message := v1alpha2.ReasonReady, fmt.Sprintf("Runs can profile %d of %d nodes.", status.Count, len(seen.nodes))
 	switch {
@@ -116,6 +143,11 @@ func assess(config *v1alpha2.NodeObservability, seen observed, now time.Time) *v
 	case status.Count == 0:
 		reason, message = v1alpha2.ReasonNoMatchingNodes, fmt.Sprintf(
 			"No Ready Linux node matches spec.nodeSelector %q. Compare it with kubectl get nodes --show-labels.", reach)
+	case slices.ContainsFunc(reachable, seen.admission.Bars):
+		reason, message = v1alpha2.ReasonAdmissionDenied, seen.admission.String()
+	case seen.admissionFault != nil:
+		reason, message = v1alpha2.ReasonProgressing, fmt.Sprintf(
+			"Cannot tell whether the runner's pods would be admitted: %v. If this lasts, run kubectl nodeobs doctor.", seen.admissionFault)
 	case seen.agentFault != nil:
 		reason, message = v1alpha2.ReasonAgentUnavailable, fmt.Sprintf("The agent's DaemonSet cannot be written: %v.", seen.agentFault)
 	case seen.agents != nil && upToDate(seen.agents) < status.Count:

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/conditions"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/metrics"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
 )
 
@@ -106,10 +107,13 @@ func (r *Reconciler) record(ctx context.Context, run *v1alpha2.NodeObservability
 	if equality.Semantic.DeepEqual(status, &run.Status) {
 		return nil
 	}
-	news := eventsBetween(&run.Status, status)
+	news, wasFinished := eventsBetween(&run.Status, status), run.Finished()
 	run.Status = *status
 	if err := r.Client.Status().Update(ctx, run); err != nil {
 		return err
+	}
+	if run.Finished() && !wasFinished {
+		metrics.RunFinished(run)
 	}
 	for _, e := range news {
 		r.Recorder.Eventf(run, e.related(), e.kind, e.reason, "Collect", "%s", e.note)

@@ -17,8 +17,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/metrics"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
+	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 )
 
 // +kubebuilder:rbac:groups=nodeobservability.olm.openshift.io,resources=nodeobservabilitytasks/status,verbs=update,namespace=node-observability-operator
@@ -36,6 +38,7 @@ type Reconciler struct {
 	Clock clock.PassiveClock
 	// Namespace is the operator's. The cache must hold Tasks from no other.
 	Namespace string
+	Proxy     nodepod.Proxy
 
 	queue queue
 	// restoring guards restored.
@@ -101,11 +104,11 @@ func (r *Reconciler) apply(ctx context.Context, next *decision) error {
 		return r.delete(ctx, next.task, next.task)
 	case wait:
 	}
-	return errors.Join(err, r.record(ctx, next.task, next.status))
+	return errors.Join(err, r.record(ctx, next))
 }
 
 func (r *Reconciler) createJob(ctx context.Context, next *decision) error {
-	job, err := next.newJob()
+	job, err := next.newJob(r.Proxy)
 	if err != nil {
 		return err
 	}
@@ -124,7 +127,8 @@ func (r *Reconciler) delete(ctx context.Context, t *task, object client.Object) 
 	return err
 }
 
-func (r *Reconciler) record(ctx context.Context, t *task, status *v1alpha2.TaskStatus) error {
+func (r *Reconciler) record(ctx context.Context, next *decision) error {
+	t, status := next.task, next.status
 	if equality.Semantic.DeepEqual(status, &t.Status) {
 		return nil
 	}
@@ -133,6 +137,7 @@ func (r *Reconciler) record(ctx context.Context, t *task, status *v1alpha2.TaskS
 	err := r.Client.Status().Update(ctx, updated)
 	if err == nil && updated.ResourceVersion != t.ResourceVersion {
 		r.writes.supersede(t, t)
+		metrics.TaskChanged(t, updated, next.uploadedBytes)
 	}
 	return err
 }

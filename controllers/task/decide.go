@@ -35,8 +35,10 @@ type decision struct {
 	remove []client.Object
 	// backlog holds the FolderIDs of other Tasks whose files the runner uploaded.
 	backlog []string
-	status  *v1alpha2.TaskStatus
-	recheck time.Time
+	// uploadedBytes is how much the runner sent to the bucket.
+	uploadedBytes int64
+	status        *v1alpha2.TaskStatus
+	recheck       time.Time
 }
 
 // verdict is how an attempt ended.
@@ -106,7 +108,8 @@ func (d *decision) settle(v *verdict) {
 	if v == nil {
 		return
 	}
-	d.action, d.recheck, d.backlog = wait, time.Time{}, v.answer.Backlog
+	d.action, d.recheck = wait, time.Time{}
+	d.backlog, d.uploadedBytes = v.answer.Backlog, v.answer.UploadedBytes
 	switch {
 	case d.status.Upload != nil:
 		d.status.Upload = nil

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
@@ -79,7 +80,7 @@ func launched(o *observed) {
 func podIn(state corev1.ContainerState) arrangement {
 	return func(o *observed) {
 		launched(o)
-		o.pod = &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: containerName, State: state}}}}
+		o.pod = &corev1.Pod{Status: corev1.PodStatus{ContainerStatuses: []corev1.ContainerStatus{{Name: nodepod.JobContainer, State: state}}}}
 	}
 }
 

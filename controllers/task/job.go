@@ -4,23 +4,15 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
-	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/controllers/internal/nodepod"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
-)
-
-const (
-	containerName = "runner"
-	// tokenLifetime is the least that the API server allows. The kubelet renews the token.
-	tokenLifetime = 10 * time.Minute
 )
 
 // jobSuffix is what jobName adds to a Task's name, which ends in a hash.
@@ -39,7 +31,7 @@ func jobName(t *task) string {
 }
 
 // newJob returns the Job for the attempt that was decided on.
-func (d *decision) newJob() (*batchv1.Job, error) {
+func (d *decision) newJob(proxy nodepod.Proxy) (*batchv1.Job, error) {
 	plan, attempt := *d.plan(), d.attempt()
 	work := protocol.AssignmentOf(d.task, protocol.Node{}, attempt.NotAfter.Time)
 	if d.status.Upload != nil {
@@ -59,17 +51,9 @@ func (d *decision) newJob() (*batchv1.Job, error) {
 		return nil, err
 	}
 
-	pod := nodepod.Template(&plan, tokenLifetime)
+	pod := nodepod.ForJob(&plan, attempt.Host, assignment, proxy)
 	maps.Copy(pod.Labels, d.task.Labels)
 	pod.Labels[v1alpha2.LabelTask] = d.task.Name
-	pod.Spec.NodeName = attempt.Host // No scheduler is involved, so a cordon does not stop the pod.
-	pod.Spec.RestartPolicy = corev1.RestartPolicyNever
-	pod.Spec.ActiveDeadlineSeconds = new(nodepod.Seconds(plan.StartTimeout.Duration + protocol.RunnerTimeout(&plan)))
-	pod.Spec.TerminationGracePeriodSeconds = new(nodepod.Seconds(protocol.StopGrace))
-	container := &pod.Spec.Containers[0]
-	container.Name, container.Command = containerName, []string{"runner", "job"}
-	container.Env = []corev1.EnvVar{{Name: protocol.AssignmentVariable, Value: assignment}}
-	container.SecurityContext.ReadOnlyRootFilesystem = new(true)
 
 	return &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{

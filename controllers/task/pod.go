@@ -8,13 +8,14 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
+	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 )
 
 // runnerState returns the state of the runner's container, which is zero if there is none yet.
 func runnerState(pod *corev1.Pod) corev1.ContainerState {
 	if pod != nil {
 		for i := range pod.Status.ContainerStatuses {
-			if status := &pod.Status.ContainerStatuses[i]; status.Name == containerName {
+			if status := &pod.Status.ContainerStatuses[i]; status.Name == nodepod.JobContainer {
 				return status.State
 			}
 		}

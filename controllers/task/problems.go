@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
+	"github.com/nodeobs/node-observability-operator/internal/admission"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
@@ -39,19 +40,8 @@ func nodeBusy(node string, other types.NamespacedName, waited time.Duration) v1a
 }
 
 func admissionDenied(namespace, node, refusal string) v1alpha2.Problem {
-	remedy := fmt.Sprintf("Allow privileged Jobs and pods in the namespace %s.", namespace)
-	switch {
-	case strings.Contains(refusal, "PodSecurity"):
-		remedy = fmt.Sprintf("Run: kubectl label namespace %s pod-security.kubernetes.io/enforce=privileged --overwrite", namespace)
-	case strings.Contains(refusal, "security context constraint"):
-		remedy = fmt.Sprintf("Run: oc adm policy add-scc-to-user privileged -z %s -n %s", v1alpha2.RunnerServiceAccount, namespace)
-	case strings.Contains(refusal, "quota"):
-		remedy = fmt.Sprintf("Raise the quota in the namespace %s, lower parallelism, or set the NodeObservability's pod.resources.", namespace)
-	case strings.Contains(refusal, "PriorityClass"), strings.Contains(refusal, "is invalid"):
-		remedy = "Correct the NodeObservability's pod settings."
-	}
-	return problemf(v1alpha2.ReasonAdmissionDenied, "The API server refused the pod for %s: %s. %s",
-		node, quote(strings.TrimPrefix(refusal, "Error creating: ")), remedy)
+	verdict := admission.Explain(namespace, refusal)
+	return problemf(v1alpha2.ReasonAdmissionDenied, "The API server refused the pod for %s: %s. %s", node, verdict.Detail, verdict.Remedy())
 }
 
 func imagePullFailed(node, image string, waiting *corev1.ContainerStateWaiting) v1alpha2.Problem {
@@ -64,8 +54,7 @@ func podRejected(pod *corev1.Pod) v1alpha2.Problem {
 	remedy := "To get onto a node that is full or under pressure, set the NodeObservability's pod.priorityClassName " +
 		"to system-node-critical; the kubelet may then evict other pods."
 	if pod.Status.Reason == "NodeAffinity" {
-		remedy = fmt.Sprintf("A default node selector was added to the pod. On OpenShift, run: oc annotate namespace %s openshift.io/node-selector= --overwrite",
-			pod.Namespace)
+		remedy = "A default node selector was added to the pod. " + admission.SelectorAdded(pod.Namespace, pod.Spec.NodeSelector).Remedy()
 	}
 	return problemf(v1alpha2.ReasonPodRejected, "The kubelet on %s rejected the pod: %s. %s",
 		pod.Spec.NodeName, quote(pod.Status.Reason+" "+pod.Status.Message), remedy)

@@ -34,6 +34,8 @@ type Answer struct {
 	Uploaded bool `json:"uploaded,omitempty"`
 	// Backlog holds the FolderID of each earlier folder that the runner uploaded too.
 	Backlog []string `json:"backlog,omitempty"`
+	// UploadedBytes is the size of the files in all the folders that it uploaded.
+	UploadedBytes int64 `json:"bytes,omitempty"`
 }
 
 // Fault is a problem in short; Explain puts it into words.

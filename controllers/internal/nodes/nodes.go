@@ -22,6 +22,9 @@ import (
 
 const defaultKubeletPort = 10250
 
+// CurrentConfigAnnotation names, on OpenShift, the rendered MachineConfig that a node runs.
+const CurrentConfigAnnotation = "machineconfiguration.openshift.io/currentConfig"
+
 // List returns the cached nodes, which the caller must not change.
 func List(ctx context.Context, cache client.Reader) ([]corev1.Node, error) {
 	var list corev1.NodeList
@@ -96,7 +99,7 @@ func Changed() predicate.TypedPredicate[*corev1.Node] {
 	return predicate.TypedFuncs[*corev1.Node]{UpdateFunc: func(e event.TypedUpdateEvent[*corev1.Node]) bool {
 		before, after := e.ObjectOld, e.ObjectNew
 		return Ready(before).Status != Ready(after).Status || Unsupported(before) != Unsupported(after) ||
-			!maps.Equal(before.Labels, after.Labels)
+			!maps.Equal(before.Labels, after.Labels) || before.Annotations[CurrentConfigAnnotation] != after.Annotations[CurrentConfigAnnotation]
 	}}
 }
 
@@ -108,8 +111,12 @@ func Trim(object any) (any, error) {
 		return object, nil
 	}
 	ready, info := Ready(node), node.Status.NodeInfo
+	var annotations map[string]string
+	if config, ok := node.Annotations[CurrentConfigAnnotation]; ok {
+		annotations = map[string]string{CurrentConfigAnnotation: config}
+	}
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: node.Labels},
+		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: node.Labels, Annotations: annotations},
 		Spec:       corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable},
 		Status: corev1.NodeStatus{
 			Conditions:      []corev1.NodeCondition{{Type: ready.Type, Status: ready.Status, Message: ready.Message}},
