@@ -1,21 +1,55 @@
 # What a release is made of: the image and the plugin's archives. See docs/releasing.md.
-# These targets also run on a Mac, whose make is 3.81 and whose tools are BSD's.
+# All but the tests also run on a Mac, whose make is 3.81 and whose tools are BSD's.
 
 installed = $(shell command -v $(1) >/dev/null && echo $(1))
+comma := ,
+space := $(subst ,, )
 
 CONTAINER_ENGINE ?= $(firstword $(call installed,podman) $(call installed,docker) podman)
-DIST ?= dist
+# As in "linux/amd64 linux/arm64". Empty means the engine's own.
+IMAGE_PLATFORMS ?=
+KIND ?= kind
+KIND_CLUSTER ?= kind
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 RELEASE_URL ?= https://github.com/nodeobs/node-observability-operator/releases/download/$(VERSION)
+OLDEST_KUBERNETES := 1.30.3
 
+REVISION = $(shell git rev-parse HEAD 2>/dev/null)
+IMAGE_PLATFORM_LIST = $(subst $(space),$(comma),$(strip $(subst $(comma), ,$(IMAGE_PLATFORMS))))
+IMAGE_FLAGS = $(foreach name,VERSION REVISION BUILDER_IMAGE BASE_IMAGE,$(if $($(name)),--build-arg $(name)='$($(name))')) \
+	$(addprefix --platform=,$(IMAGE_PLATFORM_LIST)) $(BUILD_FLAGS)
+# podman and buildah keep several platforms in a manifest list, which has commands of its own.
+USES_MANIFEST = $(and $(IMAGE_PLATFORM_LIST),$(filter podman buildah,$(notdir $(CONTAINER_ENGINE))))
+
+# A build would add to a list of the same name, and fail on an image of that name.
 .PHONY: container-build
-container-build: ## Build the image IMG.
-	$(CONTAINER_ENGINE) build --build-arg VERSION='$(VERSION)' --tag '$(IMG)' .
+container-build: ## Build the image IMG, for IMAGE_PLATFORMS if that is set.
+	$(if $(USES_MANIFEST),$(CONTAINER_ENGINE) manifest rm '$(IMG)' 2>/dev/null || $(CONTAINER_ENGINE) rmi '$(IMG)' 2>/dev/null || true)
+	$(CONTAINER_ENGINE) build $(IMAGE_FLAGS) $(if $(USES_MANIFEST),--manifest,--tag) '$(IMG)' .
 
 .PHONY: container-push
-container-push: ## Push the image IMG.
-	$(CONTAINER_ENGINE) push '$(IMG)'
+container-push: ## Push the image IMG. Set IMAGE_PLATFORMS as for container-build.
+	$(CONTAINER_ENGINE) $(if $(USES_MANIFEST),manifest push --all '$(IMG)' 'docker://$(IMG)',push '$(IMG)')
+
+.PHONY: kind-deploy
+kind-deploy: ## Build the image, and install the operator in the kind cluster KIND_CLUSTER.
+	MAKE='$(MAKE_COMMAND)' KIND='$(KIND)' KIND_CLUSTER='$(KIND_CLUSTER)' KUBECTL='$(KUBECTL)' CONTAINER_ENGINE='$(CONTAINER_ENGINE)' \
+		config/release/kind-deploy.sh
+
+.PHONY: dist
+dist: dist-manifests dist-chart dist-plugin ## Write a release's files into DIST, for IMG and VERSION.
+	$(PACKAGER) checksums --out '$(DIST)'
 
 .PHONY: dist-plugin
 dist-plugin: ## Write the plugin's archives for PLATFORMS, and its krew manifest, into DIST.
-	go run ./config/release/archives -version '$(VERSION)' -dir '$(DIST)' -url '$(RELEASE_URL)' -ldflags '$(LDFLAGS)' $(PLATFORMS)
+	$(PACKAGER) plugin --out '$(DIST)' --platforms '$(PLATFORMS)' --url '$(RELEASE_URL)' --ldflags '$(LDFLAGS)'
+
+.PHONY: verify-image
+verify-image: ## Build the image for amd64 and arm64 with buildah, and run it on the dev cluster. Needs root.
+	config/release/build-offline.sh .cache/image amd64 arm64
+	NODEOBS_IMAGES='$(CURDIR)/.cache/image' NODEOBS_VERSION='$(VERSION)' $(MAKE) --no-print-directory test-e2e FOCUS='The built image'
+
+.PHONY: test-oldest
+test-oldest: bin/devcluster ## Run the envtest suites on the oldest Kubernetes that is supported.
+	assets=$$(bin/devcluster tools --kubernetes $(OLDEST_KUBERNETES)) && \
+		KUBEBUILDER_ASSETS="$$assets" go test -vet=off -count=1 -timeout=20m ./controllers ./internal/cli

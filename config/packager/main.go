@@ -41,6 +41,10 @@ func newCommand() *cobra.Command {
 	add("bundle", "Write the OLM bundle", (*release).writeBundle)
 	add("catalog", "Write an OLM catalog of that one bundle", func(r *release, out string) error { return r.writeCatalog(out, bundleImage) }).
 		Flags().StringVar(&bundleImage, "bundle-image", "", "the bundle's image")
+	var plugin pluginOptions
+	plugin.addFlags(add("plugin", "Write the plugin's archives and its krew manifest",
+		func(r *release, out string) error { return r.writePlugin(out, version, plugin) }).Flags())
+	add("checksums", "Write checksums.txt", (*release).writeChecksums)
 	root.AddCommand(&cobra.Command{
 		Use: "schema", Short: "Update the chart's values.schema.json", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error { return writeValuesSchema(config) },

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-type file struct {
+type archivedFile struct {
 	name    string
 	mode    fs.FileMode
 	content []byte
@@ -20,7 +20,7 @@ type file struct {
 var modified = time.Date(2000, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // pack returns an archive of the kind that a platform opens with no extra program.
-func pack(p platform, files []file) (archive []byte, extension string, err error) {
+func (p platform) pack(files []archivedFile) (archive []byte, extension string, err error) {
 	if p.os == "windows" {
 		archive, err = packZip(files)
 		return archive, ".zip", err
@@ -29,7 +29,7 @@ func pack(p platform, files []file) (archive []byte, extension string, err error
 	return archive, ".tar.gz", err
 }
 
-func packTar(files []file) ([]byte, error) {
+func packTar(files []archivedFile) ([]byte, error) {
 	var buffer bytes.Buffer
 	compressor := gzip.NewWriter(&buffer)
 	archive := tar.NewWriter(compressor)
@@ -46,7 +46,7 @@ func packTar(files []file) ([]byte, error) {
 	return buffer.Bytes(), err
 }
 
-func packZip(files []file) ([]byte, error) {
+func packZip(files []archivedFile) ([]byte, error) {
 	var buffer bytes.Buffer
 	archive := zip.NewWriter(&buffer)
 	for _, f := range files {

@@ -3,11 +3,10 @@ package main
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"regexp"
-
-	"k8s.io/apimachinery/pkg/util/version"
-	"sigs.k8s.io/yaml"
 )
+
+// krewFile is named after the plugin, as krew demands.
+const krewFile = "nodeobs.yaml"
 
 type krewManifest struct {
 	APIVersion string       `json:"apiVersion"`
@@ -40,13 +39,13 @@ type krewSelector struct {
 	MatchLabels map[string]string `json:"matchLabels"`
 }
 
-func newKrewManifest(release string) *krewManifest {
+func newKrewManifest(semanticVersion string) *krewManifest {
 	return &krewManifest{
 		APIVersion: "krew.googlecontainertools.github.com/v1alpha2",
 		Kind:       "Plugin",
 		Metadata:   krewMetadata{Name: "nodeobs"},
 		Spec: krewSpec{
-			Version:          krewVersion(release),
+			Version:          "v" + semanticVersion,
 			Homepage:         "https://github.com/nodeobs/node-observability-operator",
 			ShortDescription: "Profile nodes' kubelets and container runtimes",
 			Description: "Profiles a node's kubelet and its CRI-O or containerd, runs diagnostic\n" +
@@ -64,18 +63,4 @@ func (m *krewManifest) add(p platform, url string, sum [sha256.Size]byte) {
 		SHA256:   hex.EncodeToString(sum[:]),
 		Bin:      p.executable(),
 	})
-}
-
-func (m *krewManifest) encode() ([]byte, error) { return yaml.Marshal(m) }
-
-var notAlphanumeric = regexp.MustCompile(`[^0-9A-Za-z]+`)
-
-// krewVersion returns a semantic version with a leading v, the only kind that krew takes.
-// A build with no tag sorts before every release.
-func krewVersion(release string) string {
-	if semantic, err := version.ParseSemantic(release); err == nil {
-		return "v" + semantic.String()
-	}
-	// The letter keeps a hash of digits alone from being read as a number.
-	return "v0.0.0-g" + notAlphanumeric.ReplaceAllString(release, "-")
 }
