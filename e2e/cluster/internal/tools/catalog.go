@@ -41,6 +41,15 @@ func CRIO() []Package {
 	}
 }
 
+// Helm returns a version of helm.
+func Helm(version string) Package {
+	url := "https://get.helm.sh/helm-v" + version + "-" + runtime.GOOS + "-" + arch + ".tar.gz"
+	return Package{[]string{"helm"}, []source{
+		conda{name: "kubernetes-helm", version: version},
+		release{"helm", version, asset{url: url, checksums: url + ".sha256sum"}},
+	}}
+}
+
 func kubernetes(part, version, program string) Package {
 	url := fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/linux/%s/%s", version, arch, program)
 	return Package{[]string{program}, []source{

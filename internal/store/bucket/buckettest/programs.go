@@ -6,14 +6,14 @@ import (
 	"net"
 	"os/exec"
 
-	"github.com/nodeobs/node-observability-operator/e2e/cluster/storetools"
+	"github.com/nodeobs/node-observability-operator/e2e/cluster/testtools"
 )
 
 // KMSKeyID is the one key that MinIO has for SSE-KMS.
 const KMSKeyID = "test-key"
 
 func minioCommand(s *Server) *exec.Cmd {
-	program, err := storetools.MinIO(context.Background())
+	program, err := testtools.MinIO(context.Background())
 	s.check(err)
 	cmd := exec.Command(program, "server", "--quiet", "--address", s.Address, "--certs-dir", s.dir, "data")
 	cmd.Env = []string{
@@ -27,7 +27,7 @@ func minioCommand(s *Server) *exec.Cmd {
 }
 
 func seaweedFSCommand(s *Server) *exec.Cmd {
-	program, err := storetools.SeaweedFS(context.Background())
+	program, err := testtools.SeaweedFS(context.Background())
 	s.check(err)
 	_, port, _ := net.SplitHostPort(s.Address)
 	cmd := exec.Command(program, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3", "-s3.port="+port,

@@ -1,6 +1,6 @@
-// Package storetools fetches object stores into the dev cluster's tool cache, for
-// tests that run one without a cluster. It does not need root.
-package storetools
+// Package testtools fetches programs into the dev cluster's tool cache, for
+// tests that run them without a cluster. It does not need root.
+package testtools
 
 import (
 	"context"
@@ -16,6 +16,17 @@ func MinIO(ctx context.Context) (string, error) { return fetch(ctx, tools.MinIO(
 
 // SeaweedFS returns the path of weed.
 func SeaweedFS(ctx context.Context) (string, error) { return fetch(ctx, tools.SeaweedFS(), "weed") }
+
+// The versions of Helm that the chart is tested with.
+const (
+	Helm3 = "3.19.0"
+	Helm4 = "4.2.0"
+)
+
+// Helm returns the path of a version of helm.
+func Helm(ctx context.Context, version string) (string, error) {
+	return fetch(ctx, tools.Helm(version), "helm")
+}
 
 // startDir is read early, as a test may change its directory.
 var startDir, _ = os.Getwd()
