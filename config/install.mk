@@ -1,7 +1,11 @@
-# The ways to install the operator.
+# The ways to install the operator. See docs/install.md.
 
 DIST ?= dist
-PACKAGER = go run ./config/packager --out '$(DIST)' --image '$(IMG)' --version '$(VERSION)'
+BUNDLE_IMG ?= localhost/node-observability-operator-bundle:dev
+INDEX_IMG ?= localhost/node-observability-operator-index:dev
+OPM_IMAGE ?= quay.io/operator-framework/opm:v1.73.0
+OLM_DIR ?= bin/olm
+PACKAGER = go run ./config/packager --image '$(IMG)' --version '$(VERSION)'
 
 .PHONY: deploy
 deploy: ## Install the operator, with the image IMG, in kubectl's current cluster.
@@ -15,8 +19,41 @@ undeploy: ## Remove the operator and its custom resources. The collected files s
 
 .PHONY: dist-manifests
 dist-manifests: ## Write DIST/install.yaml, for IMG and VERSION.
-	$(PACKAGER) manifests
+	$(PACKAGER) manifests --out '$(DIST)'
 
 .PHONY: dist-chart
 dist-chart: ## Package the Helm chart into DIST, for IMG and VERSION.
-	$(PACKAGER) chart
+	$(PACKAGER) chart --out '$(DIST)'
+
+.PHONY: bundle
+bundle: ## Write the OLM bundle for IMG and VERSION into OLM_DIR.
+	$(PACKAGER) bundle --out '$(OLM_DIR)'
+
+.PHONY: verify-bundle
+verify-bundle: bundle ## Check the bundle with OLM's validators, which take minutes to compile.
+	bundle=$$(cd '$(OLM_DIR)/bundle' && pwd) && go run -C config/olm/validate . "$$bundle"
+
+.PHONY: bundle-build
+bundle-build: bundle ## Build the bundle's image BUNDLE_IMG.
+	$(CONTAINER_ENGINE) build --file '$(OLM_DIR)/bundle.Dockerfile' --tag '$(BUNDLE_IMG)' '$(OLM_DIR)/bundle'
+
+.PHONY: bundle-push
+bundle-push: ## Push the image BUNDLE_IMG.
+	$(CONTAINER_ENGINE) push '$(BUNDLE_IMG)'
+
+.PHONY: catalog
+catalog: ## Write a file-based catalog of BUNDLE_IMG into OLM_DIR.
+	$(PACKAGER) catalog --out '$(OLM_DIR)' --bundle-image '$(BUNDLE_IMG)'
+
+.PHONY: index-image-build
+index-image-build: catalog ## Build the catalog's image INDEX_IMG.
+	$(CONTAINER_ENGINE) build --file config/olm/catalog.Dockerfile --build-arg OPM_IMAGE='$(OPM_IMAGE)' --tag '$(INDEX_IMG)' '$(OLM_DIR)/catalog'
+
+.PHONY: index-image-push
+index-image-push: ## Push the image INDEX_IMG.
+	$(CONTAINER_ENGINE) push '$(INDEX_IMG)'
+
+.PHONY: olm-deploy
+olm-deploy: ## Have OLM install the operator from the catalog INDEX_IMG, in kubectl's current cluster.
+	$(KUBECTL) apply -f config/base/namespace.yaml
+	sed 's|image: INDEX_IMG$$|image: $(INDEX_IMG)|' config/olm/subscription.yaml | $(KUBECTL) apply -f -

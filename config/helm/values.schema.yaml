@@ -69,7 +69,7 @@ properties:
           podAntiAffinity: {type: object}
       priorityClassName: {type: string}
       podAnnotations: {$ref: "#/definitions/textMap"}
-      logLevel: {type: string, enum: [debug, info, error]}
+      logLevel: {type: string, enum: ["", debug, info, error]}
   serviceAccounts:
     type: object
     properties:

@@ -37,8 +37,8 @@ manager:
   affinity: {}
   priorityClassName: ""
   podAnnotations: {}
-  # debug, info or error.
-  logLevel: info
+  # debug, info or error. Empty means info.
+  logLevel: ""
 
 # For workload identity, such as eks.amazonaws.com/role-arn. The runner is the pods on the nodes.
 serviceAccounts:
@@ -51,7 +51,7 @@ serviceAccounts:
 proxy:
   httpProxy: ""
   httpsProxy: ""
-  # A list with commas. The API server's address is added.
+  # A list with commas. The API server and the kubelets are never reached through the proxy.
   noProxy: ""
 
 # Both need the Prometheus Operator's CRDs.

@@ -38,7 +38,11 @@ func (r *release) bundle() (*bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	csv.describe(r, examples)
+	svg, err := os.ReadFile(r.source("olm/icon.svg"))
+	if err != nil {
+		return nil, err
+	}
+	csv.describe(r, examples, svg)
 	objects, err := r.objects()
 	if err != nil {
 		return nil, err

@@ -44,7 +44,7 @@ type listing struct {
 }
 
 type icon struct {
-	Data      string `json:"base64data"`
+	Data      []byte `json:"base64data"`
 	MediaType string `json:"mediatype"`
 }
 
@@ -76,8 +76,9 @@ type relatedImage struct {
 	Image string `json:"image"`
 }
 
-func (c *clusterServiceVersion) describe(r *release, examples string) {
+func (c *clusterServiceVersion) describe(r *release, examples string, svg []byte) {
 	c.Name, c.Spec.Version = r.csvName(), r.version
+	c.Spec.Icon = []icon{{svg, "image/svg+xml"}}
 	c.Annotations["alm-examples"] = examples
 	c.Annotations["containerImage"] = r.image.whole
 	c.Annotations["olm.skipRange"] = r.skipRange()

@@ -49,20 +49,16 @@ Values are never pasted into YAML, so they need no quoting.
     {{- $_ := set $container "imagePullPolicy" . }}
   {{- end }}
   {{- $_ := mergeOverwrite $container.resources ($manager.resources | default dict) }}
-  {{- with without (list $manager.logLevel) "info" | compact }}
-    {{- $_ := set $container "args" (append ($container.args | default list) (print "--log-level=" (first .))) }}
+  {{- with $manager.logLevel }}
+    {{- $_ := set $container "args" (append $container.args (print "--log-level=" .)) }}
   {{- end }}
 
   {{- $proxy := $values.proxy | default dict }}
   {{- $env := dict "RELATED_IMAGE_AGENT" $values.nodeImage "HTTP_PROXY" $proxy.httpProxy "HTTPS_PROXY" $proxy.httpsProxy "NO_PROXY" $proxy.noProxy }}
   {{- range $name, $value := $env }}
     {{- /* The kubelet expands $(NAME), and reads $$ as $. */}}
-    {{- $value = $value | default "" | trim | replace "$" "$$" }}
-    {{- if and (eq $name "NO_PROXY") (or $proxy.httpProxy $proxy.httpsProxy) }}
-      {{- $value = list $value "$(KUBERNETES_SERVICE_HOST)" | compact | join "," }}
-    {{- end }}
-    {{- if $value }}
-      {{- $_ := set $container "env" (append $container.env (dict "name" $name "value" $value)) }}
+    {{- with $value | default "" | trim | replace "$" "$$" }}
+      {{- $_ := set $container "env" (append $container.env (dict "name" $name "value" .)) }}
     {{- end }}
   {{- end }}
 {{- end }}

@@ -1,13 +1,21 @@
 {{- /* The objects that kustomize installs, moved to the release's namespace and given the values. */}}
 {{- $monitoring := .Values.monitoring | default dict }}
-{{- $optional := dict "ServiceMonitor" $monitoring.serviceMonitor "PrometheusRule" $monitoring.prometheusRule }}
-{{- range $path, $_ := .Files.Glob "files/*/*.yaml" }}
+{{- $wanted := list "rbac/*" "manager/*" }}
+{{- if $monitoring.serviceMonitor }}
+  {{- $wanted = concat $wanted (list "monitoring/scraper" "monitoring/servicemonitor") }}
+{{- end }}
+{{- if $monitoring.prometheusRule }}
+  {{- $wanted = append $wanted "monitoring/rules" }}
+{{- end }}
+
+{{- range $pattern := $wanted }}
+{{- range $path, $_ := $.Files.Glob (printf "files/%s.yaml" $pattern) }}
 {{- range regexSplit "(?m)^---\\s*$" ($.Files.Get $path) -1 }}
 {{- $object := fromYaml . }}
 {{- with $object.Error }}
   {{- fail (printf "%s: %s" $path .) }}
 {{- end }}
-{{- if and $object (dig ($object.kind | default "") true $optional) }}
+{{- if $object }}
   {{- include "nodeobs.label" (list $ $object) }}
   {{- if not (hasPrefix "Cluster" $object.kind) }}
     {{- $_ := set $object.metadata "namespace" $.Release.Namespace }}
@@ -17,9 +25,9 @@
   {{- end }}
   {{- if eq $object.kind "Deployment" }}
     {{- include "nodeobs.deployment" (list $ $object) }}
-  {{- else if eq $object.kind "ServiceAccount" }}
+  {{- else if and (eq $object.kind "ServiceAccount") (eq $pattern "rbac/*") }}
     {{- include "nodeobs.serviceAccount" (list $ $object) }}
-  {{- else if hasKey $optional $object.kind }}
+  {{- else if hasPrefix "monitoring.coreos.com/" $object.apiVersion }}
     {{- $_ := mergeOverwrite $object.metadata.labels ($monitoring.labels | default dict) }}
   {{- end }}
 ---
@@ -27,5 +35,6 @@
 {{- end }}
 {{- end }}
 {{- else }}
-{{- fail "The chart's files folder is empty: its links did not survive the checkout. Set git's core.symlinks, or install a packaged chart." }}
+{{- fail (printf "The chart has no files/%s.yaml, as happens where git makes no symbolic links. Install a packaged chart instead." $pattern) }}
+{{- end }}
 {{- end }}
