@@ -126,51 +126,63 @@ func (q *queue) advance() {
 // For the same reason, a ticket comes as early as any that waits behind it.
 func changedTurns(waiting, active []*ticket, limit int) map[*ticket]turn {
 	slots := map[types.UID]int{}
-	holders := map[string]*ticket{}
-	busyNodes := map[string]bool{}
-	take := func(t *ticket) {
+	holders := make(map[string]*claim, len(active))
+	busyNodes := make(map[string]bool, len(active))
+	take := func(t *ticket) *claim {
+		c := &claim{ticket: t, rank: slots[t.run.UID], granted: t.turn.granted}
 		slots[t.run.UID]++
 		if t.exclusive {
-			holders[t.node] = t
+			holders[t.node] = c
 		}
+		return c
 	}
 	for _, t := range active {
 		take(t)
 		busyNodes[t.node] = true
 	}
 
-	var candidates []*ticket
-	ranks, ahead := map[*ticket]int{}, map[*ticket]*ticket{}
+	// This runs twice for each Task, over all that wait, so most must cost next to nothing.
+	changed := map[*ticket]turn{}
+	var candidates []*claim
+	var blocked []*ticket
 	for _, t := range waiting {
 		rank := slots[t.run.UID]
 		if holder := holders[t.node]; holder != nil && t.exclusive {
-			ahead[t] = holder
-			if rank < ranks[holder] {
-				ranks[holder] = rank
-			}
-		} else if rank < t.parallelism {
-			candidates, ranks[t] = append(candidates, t), rank
-			take(t)
+			holder.rank, blocked = min(holder.rank, rank), append(blocked, t)
+			continue
+		}
+		if rank < t.parallelism {
+			candidates = append(candidates, take(t))
+		}
+		if t.turn.behind.Name != "" {
+			changed[t] = turn{}
 		}
 	}
 
-	changed := map[*ticket]turn{}
-	slices.SortStableFunc(candidates, func(a, b *ticket) int { return ranks[a] - ranks[b] })
-	for _, t := range candidates {
-		if busyNodes[t.node] || len(busyNodes) < limit {
-			busyNodes[t.node] = true
-			changed[t] = turn{granted: true}
+	slices.SortStableFunc(candidates, func(a, b *claim) int { return a.rank - b.rank })
+	for _, c := range candidates {
+		if c.granted = busyNodes[c.node] || len(busyNodes) < limit; c.granted {
+			busyNodes[c.node] = true
+			changed[c.ticket] = turn{granted: true}
 		}
 	}
-	for _, t := range waiting {
+	for _, t := range blocked {
 		var next turn
 		// Behind a ticket that itself waits for the limit, the node is not busy yet.
-		if holder := ahead[t]; holder != nil && (holder.turn.granted || changed[holder].granted) {
+		if holder := holders[t.node]; holder.granted {
 			next.behind = holder.run.Key()
 		}
-		if next != t.turn && !changed[t].granted {
+		if next != t.turn {
 			changed[t] = next
 		}
 	}
 	return changed
+}
+
+// claim is a ticket that has a slot, and its node if it needs that.
+type claim struct {
+	*ticket
+	// rank is how many slots its Run had taken before it.
+	rank    int
+	granted bool
 }

@@ -122,3 +122,21 @@ func TestLimitsHoldAndEveryTicketGetsItsTurn(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkAFleetsRun is held back by its parallelism, or else by the limit.
+func BenchmarkAFleetsRun(b *testing.B) {
+	const nodes = 5000
+	for _, parallelism := range []int{50, nodes} {
+		b.Run(fmt.Sprint("parallelism=", parallelism), func(b *testing.B) {
+			for b.Loop() {
+				q := queueOf(200)
+				for node := range nodes {
+					q.join(ticketOf('a', fmt.Sprint(node), parallelism))
+				}
+				for len(q.active) > 0 {
+					q.leave(q.active[0].name)
+				}
+			}
+		})
+	}
+}
