@@ -124,14 +124,15 @@ func cacheOptions(o Options) (cache.Options, error) {
 	ours := labels.SelectorFromSet(labels.Set{nodepod.LabelManagedBy: nodepod.Manager})
 	own := func() map[string]cache.Config { return map[string]cache.Config{o.Namespace: {}} }
 	return cache.Options{
+		NewInformer:       newPagingInformer,
 		DefaultNamespaces: watched,
 		DefaultTransform:  cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Node{}:                    {Transform: nodes.Trim},
 			&corev1.Namespace{}:               {Field: fields.OneTermEqualSelector("metadata.name", o.Namespace)},
 			&v1alpha2.NodeObservabilityTask{}: {Namespaces: own()},
-			&batchv1.Job{}:                    {Namespaces: own(), Label: ours},
-			&corev1.Pod{}:                     {Namespaces: own(), Label: ours},
+			&batchv1.Job{}:                    {Namespaces: own(), Label: ours, Transform: task.Trim},
+			&corev1.Pod{}:                     {Namespaces: own(), Label: ours, Transform: task.Trim},
 			&appsv1.DaemonSet{}:               {Namespaces: own(), Field: fields.OneTermEqualSelector("metadata.name", v1alpha2.AgentName)},
 			&corev1.Secret{}:                  {Namespaces: own(), Transform: storage.NameOnly},
 			&corev1.ConfigMap{}:               {Namespaces: own(), Transform: storage.NameOnly},

@@ -40,6 +40,13 @@ func arranged(arrangements ...arrangement) *observed {
 	for _, arrange := range arrangements {
 		arrange(seen)
 	}
+	// A decision sees only what the cache keeps.
+	if seen.job != nil {
+		_, _ = Trim(seen.job)
+	}
+	if seen.pod != nil {
+		_, _ = Trim(seen.pod)
+	}
 	return seen
 }
 
