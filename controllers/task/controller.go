@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
+	"k8s.io/utils/lru"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -45,6 +46,7 @@ type Reconciler struct {
 	restoring sync.Mutex
 	restored  bool
 	writes    ownWrites
+	goneRuns  *lru.Cache
 }
 
 // Reconcile observes a Task, decides, and acts.

@@ -124,12 +124,25 @@ func (r *Reconciler) observeRun(ctx context.Context, seen *observed) error {
 	// A cache error may only mean that the Run's namespace is no longer watched.
 	owner, err := find[run](ctx, r.Client, ref.Key(), client.UnsafeDisableDeepCopy)
 	if err != nil || owner == nil || owner.UID != ref.UID {
-		owner, err = find[run](ctx, r.Live, ref.Key())
+		owner, err = r.liveRun(ctx, ref)
 	}
 	if owner != nil && owner.UID == ref.UID {
 		seen.run = stateOf(owner)
 	}
 	return err
+}
+
+// liveRun asks the API server only once about a Run that is gone, and not for each of its Tasks.
+func (r *Reconciler) liveRun(ctx context.Context, ref *v1alpha2.RunReference) (*run, error) {
+	id := ref.Key().String() + "/" + string(ref.UID)
+	if _, gone := r.goneRuns.Get(id); gone {
+		return nil, nil
+	}
+	owner, err := find[run](ctx, r.Live, ref.Key())
+	if err == nil && (owner == nil || owner.UID != ref.UID) {
+		r.goneRuns.Add(id, nil)
+	}
+	return owner, err
 }
 
 func (r *Reconciler) observeLaunches(ctx context.Context, seen *observed) error {

@@ -7,8 +7,10 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/lru"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -34,7 +36,10 @@ const (
 // SCCs and quotas refuse the pod and not the Job, so nothing else shows it.
 const RefusalEvents = "involvedObject.kind=Job,reason=FailedCreate"
 
-type run = v1alpha2.NodeObservabilityRun
+type (
+	run       = v1alpha2.NodeObservabilityRun
+	workQueue = workqueue.TypedRateLimitingInterface[ctrl.Request]
+)
 
 // SetupWithManager registers the reconciler.
 func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) error {
@@ -51,6 +56,7 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) err
 		return err
 	}
 
+	r.goneRuns = lru.New(256)
 	cache := mgr.GetCache()
 	runMoved := predicate.TypedFuncs[*run]{UpdateFunc: func(e event.TypedUpdateEvent[*run]) bool {
 		return stateOf(e.ObjectOld) != stateOf(e.ObjectNew) || e.ObjectOld.UID != e.ObjectNew.UID
@@ -67,7 +73,7 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) err
 		WatchesRawSource(source.Kind(cache, &corev1.Node{}, tasksBy(r, byHost, (*corev1.Node).GetName), nodes.Changed())).
 		// Any reconcile applies a new limit, even one for a Task that does not exist.
 		WatchesRawSource(source.Kind(cache, &v1alpha2.NodeObservability{}, taskNamed(r, (*v1alpha2.NodeObservability).GetName))).
-		WatchesRawSource(source.Func(func(_ context.Context, work workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+		WatchesRawSource(source.Func(func(_ context.Context, work workQueue) error {
 			r.queue.wake = func(name string) { work.Add(r.request(name)) }
 			return nil
 		})).
@@ -109,16 +115,29 @@ func taskNamed[T client.Object](r *Reconciler, name func(T) string) handler.Type
 	})
 }
 
-// tasksBy maps an object to the Tasks that an index holds under its key.
+// tasksBy maps an object to the Tasks that an index holds under its key. The more they
+// are, the longer they can wait: cancelling or deleting a fleet's Run takes thousands of
+// writes, which must not hold up an incident's.
 func tasksBy[T client.Object](r *Reconciler, index string, key func(T) string) handler.TypedEventHandler[T, ctrl.Request] {
-	return handler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, object T) (requests []ctrl.Request) {
+	enqueue := func(ctx context.Context, object T, work workQueue) {
 		var tasks v1alpha2.NodeObservabilityTaskList
 		if err := r.Client.List(ctx, &tasks, client.MatchingFields{index: key(object)}, client.UnsafeDisableDeepCopy); err != nil {
 			ctrl.LoggerFrom(ctx).Error(err, "Cannot list Tasks", "index", index)
 		}
+		requests := make([]ctrl.Request, len(tasks.Items))
 		for i := range tasks.Items {
-			requests = append(requests, r.request(tasks.Items[i].Name))
+			requests[i] = r.request(tasks.Items[i].Name)
 		}
-		return requests
-	})
+		work.(priorityqueue.PriorityQueue[ctrl.Request]).AddWithOpts(priorityqueue.AddOpts{Priority: new(1 - len(requests))}, requests...)
+	}
+	return handler.TypedFuncs[T, ctrl.Request]{
+		CreateFunc: func(ctx context.Context, e event.TypedCreateEvent[T], work workQueue) { enqueue(ctx, e.Object, work) },
+		DeleteFunc: func(ctx context.Context, e event.TypedDeleteEvent[T], work workQueue) { enqueue(ctx, e.Object, work) },
+		UpdateFunc: func(ctx context.Context, e event.TypedUpdateEvent[T], work workQueue) {
+			if key(e.ObjectOld) != key(e.ObjectNew) {
+				enqueue(ctx, e.ObjectOld, work)
+			}
+			enqueue(ctx, e.ObjectNew, work)
+		},
+	}
 }
