@@ -6,7 +6,6 @@ import (
 	"path"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -69,7 +68,7 @@ func (r *Reconciler) start(ctx context.Context, run *v1alpha2.NodeObservabilityR
 // failing webhook gets until startTimeout; an API server that is away, as long as it takes.
 func givesUp(run *v1alpha2.NodeObservabilityRun, err error, now time.Time) bool {
 	overdue := now.After(run.CreationTimestamp.Add(run.Spec.StartTimeout.Duration))
-	return requeue.Refused(err) || overdue && (apierrors.IsForbidden(err) || apierrors.IsInternalError(err))
+	return requeue.Refused(err) || overdue && requeue.Objection(err.Error())
 }
 
 func pending(run *v1alpha2.NodeObservabilityRun, message string, now time.Time) *v1alpha2.RunStatus {

@@ -142,6 +142,7 @@ func TestTaskGoesOn(t *testing.T) {
 		"while its pod starts":                {given: given(waiting("ContainerCreating")), recheck: 2 * time.Minute},
 		"through a first failed pull":         {given: given(waiting("ErrImagePull")), recheck: pullPatience},
 		"through a full quota":                {given: given(refusedFor("pods is forbidden: exceeded quota")), recheck: 2 * time.Minute},
+		"through an API server's start":       {given: given(refusedFor("is forbidden: not yet ready to handle request")), recheck: 2 * time.Minute},
 		"while it runs":                       {given: given(running), recheck: 161500 * time.Millisecond},
 		"while its kubelet may return":        {given: given(running, nodeReady(corev1.ConditionUnknown)), recheck: 30 * time.Second},
 		"without stopping it for the silence": {given: given(running, nodeReady(corev1.ConditionUnknown)), after: 30 * time.Second, recheck: 50 * time.Second},
@@ -195,6 +196,7 @@ func TestTaskEnds(t *testing.T) {
 		"at the queue's timeout":           {given(queued), 10 * time.Minute, "Failed", []string{"NodeBusy: ", "team/other"}},
 		"at once under Pod Security":       {given(refusedFor(psa)), 0, "Failed", []string{"AdmissionDenied: ", "kubectl label namespace operator"}},
 		"when a quota stays full":          {given(refusedFor("is forbidden: exceeded quota")), 2 * time.Minute, "Failed", []string{"AdmissionDenied: ", "Raise the quota"}},
+		"when the API server was away":     {given(refusedFor("connection refused")), 2 * time.Minute, "Failed", []string{"PodNotStarted: ", "Check the API server"}},
 		"when pulls keep failing":          {given(waiting("ImagePullBackOff")), pullPatience, "Failed", []string{"ImagePullFailed: "}},
 		"at once for a bad image name":     {given(waiting("InvalidImageName")), 0, "Failed", []string{"ImagePullFailed: "}},
 		"when the kubelet rejects the pod": {given(podFailed("OutOfpods")), 0, "Failed", []string{"PodRejected: ", "OutOfpods", "system-node-critical"}},
@@ -284,6 +286,14 @@ func TestAfterCreate(t *testing.T) {
 	g.Expect(attempt(0, nil)).To(HaveField("Job", "t"))
 	g.Expect(attempt(0, apierrors.NewBadRequest("admission webhook denied the request"))).To(denied)
 	g.Expect(attempt(3*time.Minute, webhookDown)).To(denied)
-	_, err := attempt(time.Minute, webhookDown)
-	g.Expect(err).To(MatchError(webhookDown))
+	rolesUnread := apierrors.NewForbidden(batchv1.Resource("jobs"), "", errors.New(`User "manager" cannot create resource "jobs"`))
+	g.Expect(attempt(3*time.Minute, rolesUnread)).To(denied)
+	outages := []error{errors.New("connection refused"), apierrors.NewInternalError(errors.New("etcdserver: request timed out"))}
+	for _, outage := range outages {
+		g.Expect(attempt(3*time.Minute, outage)).To(HaveField("Failures", ConsistOf(HaveField("Reason", v1alpha2.ReasonPodNotStarted))))
+	}
+	for _, passing := range append(outages, webhookDown, rolesUnread) {
+		_, err := attempt(time.Minute, passing)
+		g.Expect(err).To(MatchError(passing))
+	}
 }

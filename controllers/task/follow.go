@@ -52,12 +52,15 @@ func (d *decision) beginJob() *verdict {
 
 // afterCreate takes in how creating the Job went, and returns an error to try again.
 func (d *decision) afterCreate(err error) error {
-	switch a := d.attempt(); {
+	a := d.attempt()
+	switch late := d.now.After(a.NotAfter.Time); {
 	case err == nil:
 		a.Job = jobName(d.task)
 		d.passed(a.NotAfter.Time)
-	case requeue.Refused(err) || d.now.After(a.NotAfter.Time):
+	case requeue.Refused(err), late && requeue.Objection(err.Error()):
 		d.settle(because(admissionDenied(d.task.Namespace, a.Host, err.Error())))
+	case late:
+		d.settle(because(apiServerAway(a, err.Error())))
 	default:
 		return fmt.Errorf("creating the Job: %w", err)
 	}
@@ -128,8 +131,10 @@ func (d *decision) awaitPod(state corev1.ContainerState) *verdict {
 	switch {
 	case d.pod != nil && d.pod.Status.Phase == corev1.PodFailed && d.pod.Status.Reason != "DeadlineExceeded":
 		return &verdict{problem: podRejected(d.pod), relayable: true}
-	case lastingRefusal(d.refusal), d.refusal != "" && late:
+	case lastingRefusal(d.refusal), late && requeue.Objection(d.refusal):
 		return because(admissionDenied(d.task.Namespace, a.Host, d.refusal))
+	case late && d.refusal != "":
+		return because(apiServerAway(a, d.refusal))
 	case pull == pullHopeless, pull == pullFailing && waited(pullPatience):
 		return because(imagePullFailed(a.Host, d.plan().Image, state.Waiting))
 	case late && !d.hostIs(corev1.ConditionTrue):

@@ -71,6 +71,11 @@ func podNotStarted(a *v1alpha2.Attempt, pod *corev1.Pod, state corev1.ContainerS
 		a.Host, a.NotAfter.Sub(a.StartTimestamp.Time), stage)
 }
 
+func apiServerAway(a *v1alpha2.Attempt, cause string) v1alpha2.Problem {
+	return problemf(v1alpha2.ReasonPodNotStarted, "The pod for %s could not be created in time: %s. Check the API server and etcd, then create a new Run.",
+		a.Host, quote(strings.TrimPrefix(cause, "Error creating: ")))
+}
+
 func jobDeleted(a *v1alpha2.Attempt) v1alpha2.Problem {
 	return problemf(v1alpha2.ReasonJobDeleted,
 		"Someone deleted the Job %s before %s answered. What it had saved is still on the node. Create a new Run to collect again.",

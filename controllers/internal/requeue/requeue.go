@@ -2,6 +2,7 @@
 package requeue
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -44,8 +45,18 @@ func Refused(err error) bool {
 	return refusal && !Passing(err.Error())
 }
 
-// Passing reports whether a refusal's cause can clear by itself: a quota frees up
-// as other nodes finish.
+// Passing reports whether a refusal's cause can clear by itself. A quota frees up as other
+// nodes finish, and an API server that has just started has yet to read its roles and policies.
 func Passing(refusal string) bool {
-	return strings.Contains(refusal, "exceeded quota") || strings.Contains(refusal, "status unknown for quota")
+	return saysAny(refusal, "exceeded quota", "status unknown for quota", "not yet ready to handle request", "cannot create resource")
+}
+
+// Objection tells an error in which the API server turns a create down, or a webhook
+// keeps it from deciding, from one in which it or etcd is away. A Job's Event has only the text.
+func Objection(text string) bool {
+	return saysAny(text, "is forbidden", "denied", "is invalid", "failed calling webhook")
+}
+
+func saysAny(text string, parts ...string) bool {
+	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }
