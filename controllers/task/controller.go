@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -42,11 +43,12 @@ type Reconciler struct {
 	Proxy     nodepod.Proxy
 
 	queue queue
-	// restoring guards restored.
-	restoring sync.Mutex
-	restored  bool
-	writes    ownWrites
-	goneRuns  *lru.Cache
+	// restoring guards restored and leadingSince, which then do not change.
+	restoring    sync.Mutex
+	restored     bool
+	leadingSince time.Time
+	writes       ownWrites
+	goneRuns     *lru.Cache
 }
 
 // Reconcile observes a Task, decides, and acts.
@@ -77,6 +79,13 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 		r.queue.leave(t.Name)
 	}
 	next := decide(seen, r.Clock.Now())
+	if next.givesUp {
+		// After an outage the cache can be a minute behind. The pod may have run, and a relay would collect again.
+		if err := r.observeLaunchesLive(ctx, seen); err != nil {
+			return ctrl.Result{}, err
+		}
+		next = decide(seen, r.Clock.Now())
+	}
 	if err := r.apply(ctx, next); err != nil {
 		return requeue.After(err)
 	}
@@ -155,12 +164,13 @@ func (r *Reconciler) prepareQueue(ctx context.Context) error {
 		return err
 	}
 	if !r.restored {
-		var tasks v1alpha2.NodeObservabilityTaskList
-		if err := r.Client.List(ctx, &tasks); err != nil {
+		tasks, err := r.currentTasks(ctx)
+		if err != nil {
 			return err
 		}
-		for i := range tasks.Items {
-			if err := r.restoreTicket(ctx, &tasks.Items[i]); err != nil {
+		r.leadingSince = r.Clock.Now()
+		for i := range tasks {
+			if err := r.restoreTicket(ctx, &tasks[i]); err != nil {
 				return err
 			}
 		}

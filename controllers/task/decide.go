@@ -5,7 +5,6 @@ import (
 	"strings"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -31,6 +30,8 @@ type decision struct {
 	*observed
 	now    time.Time
 	action action
+	// givesUp says that the attempt is over, though its Job was not seen to end.
+	givesUp bool
 	// remove are Jobs, and pods that have lost theirs.
 	remove []client.Object
 	// backlog holds the FolderIDs of other Tasks whose files the runner uploaded.
@@ -108,7 +109,7 @@ func (d *decision) settle(v *verdict) {
 	if v == nil {
 		return
 	}
-	d.action, d.recheck = wait, time.Time{}
+	d.action, d.recheck, d.givesUp = wait, time.Time{}, d.job != nil && !d.ended()
 	d.backlog, d.uploadedBytes = v.answer.Backlog, v.answer.UploadedBytes
 	switch {
 	case d.status.Upload != nil:
@@ -171,8 +172,7 @@ func (d *decision) finish(v *verdict) {
 
 // cleanUp removes an earlier attempt's Job: at once if it could still run, and else after its retention.
 func (d *decision) cleanUp(l launch) {
-	ended := l.pod != nil && (runnerState(l.pod).Terminated != nil || l.pod.Status.Phase == corev1.PodFailed)
-	if !ended || d.action == deleteTask {
+	if !l.ended() || d.action == deleteTask {
 		d.discard(l)
 		return
 	}

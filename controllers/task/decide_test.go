@@ -231,6 +231,7 @@ func TestTaskEnds(t *testing.T) {
 
 func TestWhenARelayTakesOver(t *testing.T) {
 	takenUp := func(o *observed) { o.pod.Status.StartTime = atNoon() }
+	newLeader := func(o *observed) { o.leadingSince = noon.Add(time.Hour) }
 	stuck, notReady := waiting("ContainerCreating"), nodeReady(corev1.ConditionFalse)
 	for name, c := range map[string]struct {
 		given []arrangement
@@ -241,7 +242,10 @@ func TestWhenARelayTakesOver(t *testing.T) {
 		"at once for a rejected pod":         {given(podFailed("Evicted")), 0, "PodRejected"},
 		"soon for a pod that nobody took up": {given(stuck, notReady), notReadyPatience, "NodeNotReady"},
 		"not while a pod could still start":  {given(stuck, takenUp, notReady), time.Minute, ""},
-		"once it no longer can":              {given(stuck, takenUp), 2 * time.Minute, "PodNotStarted"},
+		"not while its start could be news":  {given(stuck, takenUp), 2 * time.Minute, ""},
+		"once it no longer can":              {given(stuck, takenUp), 2*time.Minute + startLag, "PodNotStarted"},
+		"not as soon as an outage is over":   {given(stuck, notReady, newLeader), time.Hour, ""},
+		"once the kubelet could have told":   {given(stuck, newLeader), time.Hour + reportLag, "PodNotStarted"},
 		"after a runner that came too late":  {given(answered(protocol.Failed("PodNotStarted", ""))), 0, "PodNotStarted"},
 		"not after a runner that ran":        {given(exited(137, "", "")), 0, ""},
 		"not where no pod is allowed":        {given(refusedFor("is forbidden")), 0, ""},

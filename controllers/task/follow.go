@@ -22,6 +22,8 @@ const (
 	notReadyPatience = 20 * time.Second
 	// reportLag is how long a kubelet may take to report that a pod has ended.
 	reportLag = 20 * time.Second
+	// startLag is how long a kubelet that is Ready may take to report that a pod runs.
+	startLag = 5 * time.Second
 	// stopDeadlineSeconds is a pod deadline that has always passed.
 	stopDeadlineSeconds = 1
 
@@ -122,12 +124,18 @@ func (d *decision) awaitPod(state corev1.ContainerState) *verdict {
 	a := d.attempt()
 	d.stampOnce(&a.StartTimestamp, 0)
 	d.stampOnce(&a.NotAfter, 0)
-	late := d.passed(a.NotAfter.Time)
-	waited := func(patience time.Duration) bool { return late || d.passed(a.StartTimestamp.Add(patience)) }
-	pull := pullFailureOf(state)
 	// A pod that its kubelet has taken up can start when the runtime thaws, even if it
-	// was deleted meanwhile. So a relay must wait until that runner would refuse to begin.
-	takenUp := d.pod != nil && d.pod.Status.StartTime != nil
+	// was deleted meanwhile. So a relay must wait until that runner would refuse to begin,
+	// and until the news of one that began at the last moment would be here.
+	takenUp, deadline := d.pod != nil && d.pod.Status.StartTime != nil, a.NotAfter.Time
+	if takenUp && d.mayRelay() && d.hostIs(corev1.ConditionTrue) {
+		deadline = deadline.Add(startLag)
+	}
+	// A change of leader may mean that the API server was away, and the pod ran unreported.
+	heard := !a.StartTimestamp.Time.Before(d.leadingSince) || d.passed(d.leadingSince.Add(reportLag))
+	late := heard && d.passed(deadline)
+	waited := func(patience time.Duration) bool { return late || heard && d.passed(a.StartTimestamp.Add(patience)) }
+	pull := pullFailureOf(state)
 	switch {
 	case d.pod != nil && d.pod.Status.Phase == corev1.PodFailed && d.pod.Status.Reason != "DeadlineExceeded":
 		return &verdict{problem: podRejected(d.pod), relayable: true}

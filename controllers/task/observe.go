@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -21,6 +22,8 @@ type observed struct {
 	run      runState
 	settings settings.Settings
 	turn     turn
+	// leadingSince is when this manager began to work.
+	leadingSince time.Time
 	// node is the one to collect from. host is where the runner is to be, which differs for a relay.
 	node, host *corev1.Node
 	// launch is the present attempt's, and leftovers are those of earlier ones.
@@ -66,6 +69,11 @@ func stateOf(r *run) runState {
 	}
 }
 
+// ended reports whether the pod has come to its end.
+func (l launch) ended() bool {
+	return l.pod != nil && (runnerState(l.pod).Terminated != nil || l.pod.Status.Phase == corev1.PodFailed)
+}
+
 // attemptOf returns the attempt that a status is about: an upload if one is under way, else the collection.
 func attemptOf(status *v1alpha2.TaskStatus) *v1alpha2.Attempt {
 	return cmp.Or(status.Upload, &status.Attempt)
@@ -107,7 +115,7 @@ func (o *observed) podLost() bool {
 // observe reads the cache. Where something's absence would end a Task, it asks the
 // API server too, as the cache may only be behind.
 func (r *Reconciler) observe(ctx context.Context, t *task) (seen *observed, err error) {
-	seen = &observed{task: t}
+	seen = &observed{task: t, leadingSince: r.leadingSince}
 	for _, step := range []func(context.Context, *observed) error{r.observeRun, r.observeLaunches, r.observeNodes, r.observeAgent} {
 		if err := step(ctx, seen); err != nil {
 			return nil, err
@@ -123,7 +131,8 @@ func (r *Reconciler) observeRun(ctx context.Context, seen *observed) error {
 	}
 	// A cache error may only mean that the Run's namespace is no longer watched.
 	owner, err := find[run](ctx, r.Client, ref.Key(), client.UnsafeDisableDeepCopy)
-	if err != nil || owner == nil || owner.UID != ref.UID {
+	// A Task that has begun proves that its Run has, whatever the cache says.
+	if err != nil || owner == nil || owner.UID != ref.UID || !owner.Started() && seen.task.Status.Executor != "" {
 		owner, err = r.liveRun(ctx, ref)
 	}
 	if owner != nil && owner.UID == ref.UID {
@@ -151,7 +160,7 @@ func (r *Reconciler) observeLaunches(ctx context.Context, seen *observed) error 
 		return err
 	}
 	if seen.launched() && (seen.job == nil || seen.podLost()) {
-		if err := seen.readLaunches(ctx, r.Live, client.MatchingLabels{v1alpha2.LabelTask: t.Name}); err != nil {
+		if err := r.observeLaunchesLive(ctx, seen); err != nil {
 			return err
 		}
 	}
@@ -162,6 +171,14 @@ func (r *Reconciler) observeLaunches(ctx context.Context, seen *observed) error 
 	err := r.Client.List(ctx, &events, client.MatchingFields{byJob: seen.job.Name})
 	if len(events.Items) > 0 {
 		seen.refusal = slices.MaxFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }).Message
+	}
+	return err
+}
+
+func (r *Reconciler) observeLaunchesLive(ctx context.Context, seen *observed) error {
+	err := seen.readLaunches(ctx, r.Live, client.MatchingLabels{v1alpha2.LabelTask: seen.task.Name})
+	if seen.pod != nil {
+		seen.refusal = ""
 	}
 	return err
 }
