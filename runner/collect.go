@@ -86,7 +86,7 @@ func collect(ctx context.Context, a *protocol.Assignment, env Environment, folde
 
 // findTargets returns the kubelet, and after it the runtime if that is in sight.
 func findTargets(a *protocol.Assignment, env Environment) []*target {
-	kubelet := findKubelet(env.Host, a.Node, env.Kubelet)
+	kubelet := findKubelet(env.Host, a, env.Kubelet)
 	switch {
 	case !env.Host.inSight():
 		return []*target{kubelet}

@@ -23,6 +23,8 @@ type endpoint struct {
 	base string
 	// transport is used without a client, so that no redirect is followed.
 	transport http.RoundTripper
+	// userAgent, if set, tells the daemon who is asking.
+	userAgent string
 }
 
 // localEndpoint speaks plain HTTP on a Unix socket or a loopback port.
@@ -54,6 +56,9 @@ func (e *endpoint) get(ctx context.Context, path string, timeout time.Duration) 
 	if err != nil {
 		cancel()
 		return nil, err
+	}
+	if e.userAgent != "" {
+		request.Header.Set("User-Agent", e.userAgent)
 	}
 	response, err := e.transport.RoundTrip(request) //nolint:bodyclose // The caller closes it.
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"os"
@@ -18,6 +19,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/version"
 )
 
 // DefaultKubeletAddress is where a kubelet listens unless it was told otherwise.
@@ -51,16 +53,20 @@ type KubeletAccess struct {
 	APIServer string
 	// Transport, if set, reaches the API server in place of all the credentials above.
 	Transport http.RoundTripper
+
+	userAgent string
 }
 
-func findKubelet(host Host, node protocol.Node, access KubeletAccess) *target {
+func findKubelet(host Host, a *protocol.Assignment, access KubeletAccess) *target {
+	// All Runs share one ServiceAccount, so only this tells them apart in a kubelet's log or the audit log.
+	access.userAgent = fmt.Sprintf("node-observability-runner/%s (run %s/%s)", version.String(), a.Run.Namespace, a.Run.Name)
 	pid := host.findProcess(kubeletCommands...)
 	return &target{
 		role:   v1alpha2.TargetKubelet,
 		daemon: artifact.Kubelet,
 		pid:    pid,
 		connect: func(ctx context.Context) (*endpoint, error) {
-			return access.connect(ctx, node, host.servingCertificates(pid))
+			return access.connect(ctx, a.Node, host.servingCertificates(pid))
 		},
 	}
 }
@@ -112,7 +118,7 @@ func (k KubeletAccess) endpoint(base string, config *tls.Config) *endpoint {
 	if k.TokenFile != "" {
 		transport = bearer{file: k.TokenFile, next: transport}
 	}
-	return &endpoint{name: base, base: base, transport: transport}
+	return &endpoint{name: base, base: base, transport: transport, userAgent: k.userAgent}
 }
 
 // verifyKubelet accepts a certificate that is in the node's own kubelet directory,
