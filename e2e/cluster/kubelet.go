@@ -38,6 +38,13 @@ func (n *Node) StopKubelet(ctx context.Context) error {
 	return n.supervisor().Stop(ctx, kubelet, stopGrace)
 }
 
+// KillKubelet is [Node.StopKubelet] with SIGKILL.
+func (n *Node) KillKubelet(ctx context.Context) error { return n.supervisor().Stop(ctx, kubelet, 0) }
+
+// KubeletLog returns the path of the kubelet's log, which outlives a restart and has
+// a line for each request that it has served.
+func (n *Node) KubeletLog() string { return n.log(kubelet) }
+
 // RestartKubelet stops the kubelet, and starts it with new options. It also
 // brings back a Node object that was deleted.
 func (n *Node) RestartKubelet(ctx context.Context, options KubeletOptions) error {

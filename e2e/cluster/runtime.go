@@ -79,6 +79,12 @@ func (n *Node) RestartRuntime(ctx context.Context, options RuntimeOptions) error
 	return n.startRuntime(ctx, options)
 }
 
+// KillRuntime sends the runtime SIGKILL. Containers keep running, and
+// [Node.RestartRuntime] brings it back.
+func (n *Node) KillRuntime(ctx context.Context) error {
+	return n.supervisor().Stop(ctx, n.runtimeProgram(), 0)
+}
+
 // FreezeRuntime sends the runtime SIGSTOP. Its sockets still accept
 // connections, but nothing answers.
 func (n *Node) FreezeRuntime() error { return n.signalRuntime(syscall.SIGSTOP) }

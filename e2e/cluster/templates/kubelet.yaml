@@ -29,4 +29,10 @@ volumePluginDir: /var/lib/kubelet/volumeplugins
 
 # The machine may be a sandbox that lacks CAP_SYS_RESOURCE.
 oomScoreAdj: 0
-featureGates: {KubeletInUserNamespace: true}
+featureGates: {KubeletInUserNamespace: true, KubeletCrashLoopBackOffMax: true}
+
+# A container that tests kill again and again is back at once.
+crashLoopBackOff: {maxContainerRestartPeriod: 1s}
+# Tests count the requests that a kubelet has served.
+logging:
+  vmodule: [{filePattern: httplog, verbosity: 3}]
