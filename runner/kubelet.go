@@ -114,6 +114,7 @@ func (k KubeletAccess) endpoint(base string, config *tls.Config) *endpoint {
 	if k.ClientCertificate != nil {
 		config.Certificates = []tls.Certificate{*k.ClientCertificate}
 	}
+	// It has no Proxy, as the pod's proxy variables are for the bucket alone.
 	var transport http.RoundTripper = &http.Transport{TLSClientConfig: config, IdleConnTimeout: idleTimeout}
 	if k.TokenFile != "" {
 		transport = bearer{file: k.TokenFile, next: transport}

@@ -59,6 +59,15 @@ func (n *bucketNode) expectUploaded(answer protocol.Answer) {
 	n.t.Helper()
 	n.expectFaults(answer.Failures)
 	n.Expect(answer.Uploaded).To(BeTrue())
+	var size int64
+	for _, file := range n.manifest().Files {
+		size += file.Size
+	}
+	if len(answer.Backlog) == 0 {
+		n.Expect(answer.UploadedBytes).To(Equal(size))
+	} else {
+		n.Expect(answer.UploadedBytes).To(BeNumerically(">", size))
+	}
 	for _, file := range append(n.manifest().Files, artifact.File{Path: artifact.ManifestFile}) {
 		n.Expect(bytes.Equal(n.store.Get(n.assignment.Folder()+"/"+file.Path), must(os.ReadFile(n.file(file.Path))))).To(BeTrue(), file.Path)
 	}

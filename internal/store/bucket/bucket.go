@@ -126,6 +126,7 @@ func newTransport(endpoint *url.URL, options Options) (*http.Transport, error) {
 	if err != nil {
 		return nil, err
 	}
+	transport.Proxy, transport.OnProxyConnectResponse = proxyFor, checkTunnel
 	if len(options.CA) > 0 {
 		roots, err := x509.SystemCertPool()
 		if err != nil {

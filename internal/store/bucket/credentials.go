@@ -177,6 +177,7 @@ func (s *source) redact(text string) string {
 		s.previous.SessionToken, s.previous.SecretAccessKey, s.previous.AccessKeyID,
 	}
 	s.mu.Unlock()
+	secrets = append(secrets, proxySecrets()...)
 	for _, variable := range []string{"AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE"} {
 		if token, err := os.ReadFile(os.Getenv(variable)); err == nil {
 			secrets = append(secrets, trim(token))

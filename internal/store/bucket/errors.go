@@ -99,19 +99,28 @@ func diagnose(err error, redact func(string) string) *failure {
 	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return &failure{cause: certificate.Err.Error(), remedy: "check the endpoint's name, and give the store's CA"}
 	}
+	if status, ok := errors.AsType[proxyRefusal](err); ok {
+		return status.failure()
+	}
 	request, sent := errors.AsType[*url.Error](err)
 	if sent {
 		err = request.Err // The URL only repeats the action.
 	}
 	if network, ok := errors.AsType[*net.OpError](err); ok && !errors.Is(err, context.Canceled) {
+		remedy := "check the endpoint, and that the store is up"
+		if network.Op == "proxyconnect" {
+			remedy = "check the proxy, or add the endpoint to NO_PROXY"
+		}
 		// These words are ours, and a key such as "minio" must not blot out a host's name.
-		return &failure{cause: network.Error(), remedy: "check the endpoint, and that the store is up", transient: true}
+		return &failure{cause: network.Error(), remedy: remedy, transient: true}
 	}
 	switch text := redact(err.Error()); {
 	case errors.Is(err, context.Canceled):
 		return &failure{cause: "it was interrupted", is: context.Canceled}
 	case errors.Is(err, context.DeadlineExceeded):
 		return &failure{cause: "the store did not answer in time", transient: true, is: context.DeadlineExceeded}
+	case errors.Is(err, errProxyURL):
+		return &failure{cause: errProxyURL.Error(), remedy: "percent-encode its password"}
 	case errors.Is(err, http.ErrSchemeMismatch):
 		return &failure{cause: "the store speaks plain HTTP", remedy: "start the endpoint with http://"}
 	case errors.Is(err, io.ErrUnexpectedEOF), strings.HasPrefix(text, "Connection closed by foreign host"):
@@ -124,6 +133,9 @@ func diagnose(err error, redact func(string) string) *failure {
 
 func refusal(response minio.ErrorResponse, redact func(string) string) *failure {
 	status := response.StatusCode
+	if status == http.StatusProxyAuthRequired {
+		return proxyRefusal(status).failure()
+	}
 	f := &failure{
 		cause:  redact(cmp.Or(response.Code, fmt.Sprint(status)) + ": " + response.Message),
 		remedy: remedies[response.Code],
