@@ -1,6 +1,8 @@
 package v1alpha2
 
 import (
+	"fmt"
+
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -67,6 +69,11 @@ type Problem struct {
 
 // Reason is the machine-readable cause of a condition or a Problem. The set is open.
 type Reason string
+
+// Problemf returns a Problem with this reason and a formatted message.
+func (r Reason) Problemf(format string, args ...any) Problem {
+	return Problem{Reason: r, Message: fmt.Sprintf(format, args...)}
+}
 
 // Reasons of the Ready, Finished and Uploaded conditions.
 const (

@@ -163,6 +163,6 @@ func failRecord(status *v1alpha2.RunStatus, generation int64, fault error, now t
 }
 
 func recordProblem(fault error) *v1alpha2.Problem {
-	return problemf(v1alpha2.ReasonUploadFailed,
-		"The manager cannot write run.json: %s. It keeps trying; see the NodeObservability's StorageReady condition.", excerpt(fault.Error()))
+	return new(v1alpha2.ReasonUploadFailed.Problemf(
+		"The manager cannot write run.json: %s. It keeps trying; see the NodeObservability's StorageReady condition.", excerpt(fault.Error())))
 }

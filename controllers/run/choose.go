@@ -30,12 +30,12 @@ type choice struct {
 func chooseNodes(run *v1alpha2.NodeObservabilityRun, config *v1alpha2.NodeObservabilitySpec, all []corev1.Node) ([]choice, *v1alpha2.Problem) {
 	reach, err := settings.Reach(config)
 	if err != nil {
-		return nil, problemf(v1alpha2.ReasonInvalidSpec, "No Run can start: %s. Have an administrator correct it.", excerpt(err.Error()))
+		return nil, new(v1alpha2.ReasonInvalidSpec.Problemf("No Run can start: %s. Have an administrator correct it.", excerpt(err.Error())))
 	}
 	selector := labels.Everything()
 	if run.Spec.Nodes.Selector != nil {
 		if selector, err = metav1.LabelSelectorAsSelector(run.Spec.Nodes.Selector); err != nil {
-			return nil, problemf(v1alpha2.ReasonInvalidSpec, "spec.nodes.selector is invalid: %s. Correct it in a new Run.", excerpt(err.Error()))
+			return nil, new(v1alpha2.ReasonInvalidSpec.Problemf("spec.nodes.selector is invalid: %s. Correct it in a new Run.", excerpt(err.Error())))
 		}
 	}
 	named := sets.New[string]()
@@ -60,8 +60,8 @@ func chooseNodes(run *v1alpha2.NodeObservabilityRun, config *v1alpha2.NodeObserv
 		}
 	}
 	for name := range missing {
-		refused = append(refused, choice{name, problemf(v1alpha2.ReasonNodeNotFound,
-			"There is no node called %q. Take the name from kubectl get nodes.", name)})
+		refused = append(refused, choice{name, new(v1alpha2.ReasonNodeNotFound.Problemf(
+			"There is no node called %q. Take the name from kubectl get nodes.", name))})
 	}
 
 	chosen := append(sample(usable, int(run.Spec.Nodes.Sample), run.UID), refused...)
@@ -74,12 +74,12 @@ func chooseNodes(run *v1alpha2.NodeObservabilityRun, config *v1alpha2.NodeObserv
 
 func refusalOf(node *corev1.Node, reach labels.Selector) *v1alpha2.Problem {
 	if kind := nodes.Unsupported(node); kind != "" {
-		return problemf(v1alpha2.ReasonUnsupportedNode,
-			"%s is %s, which cannot run a privileged Linux pod. Leave it out of spec.nodes.names.", node.Name, excerpt(kind))
+		return new(v1alpha2.ReasonUnsupportedNode.Problemf(
+			"%s is %s, which cannot run a privileged Linux pod. Leave it out of spec.nodes.names.", node.Name, excerpt(kind)))
 	}
 	if !reach.Matches(labels.Set(node.Labels)) {
-		return problemf(v1alpha2.ReasonNoMatchingNodes,
-			"%s is outside the NodeObservability's nodeSelector %q. Have an administrator widen it.", node.Name, excerpt(reach.String()))
+		return new(v1alpha2.ReasonNoMatchingNodes.Problemf(
+			"%s is outside the NodeObservability's nodeSelector %q. Have an administrator widen it.", node.Name, excerpt(reach.String())))
 	}
 	return nil
 }
@@ -88,15 +88,15 @@ func refusalOf(node *corev1.Node, reach labels.Selector) *v1alpha2.Problem {
 func noMatch(selected int, selector, reach labels.Selector) *v1alpha2.Problem {
 	switch {
 	case selected == 0 && !selector.Empty():
-		return problemf(v1alpha2.ReasonNoMatchingNodes,
-			"The Run's spec.nodes.selector %q leaves no node. Compare it with kubectl get nodes --show-labels.", excerpt(selector.String()))
+		return new(v1alpha2.ReasonNoMatchingNodes.Problemf(
+			"The Run's spec.nodes.selector %q leaves no node. Compare it with kubectl get nodes --show-labels.", excerpt(selector.String())))
 	case selected > 0 && !reach.Empty():
-		return problemf(v1alpha2.ReasonNoMatchingNodes,
+		return new(v1alpha2.ReasonNoMatchingNodes.Problemf(
 			"The NodeObservability's nodeSelector %q leaves no Linux node for this Run. Pick nodes within it, or have an administrator widen it.",
-			excerpt(reach.String()))
+			excerpt(reach.String())))
 	default:
-		return problemf(v1alpha2.ReasonNoMatchingNodes,
-			"There is no Linux node that can run a privileged pod among those asked for. See kubectl get nodes -o wide.")
+		return new(v1alpha2.ReasonNoMatchingNodes.Problemf(
+			"There is no Linux node that can run a privileged pod among those asked for. See kubectl get nodes -o wide."))
 	}
 }
 

@@ -26,23 +26,23 @@ func resolve(run *v1alpha2.NodeObservabilityRun, config settings.Settings, names
 	spec, ref := &run.Spec, run.Spec.NodeObservabilityRef
 	switch {
 	case spec.Cancel:
-		return nil, problemf(v1alpha2.ReasonCancelled, "The Run was cancelled before it started. Create a new Run to collect.")
+		return nil, new(v1alpha2.ReasonCancelled.Problemf("The Run was cancelled before it started. Create a new Run to collect."))
 	case ref != nil && ref.Name != v1alpha2.ConfigName:
-		return nil, problemf(v1alpha2.ReasonConfigNotFound,
+		return nil, new(v1alpha2.ReasonConfigNotFound.Problemf(
 			"spec.nodeObservabilityRef names %q, but the one NodeObservability is called %s. Name that, or leave the field out.",
-			ref.Name, v1alpha2.ConfigName)
+			ref.Name, v1alpha2.ConfigName))
 	case ref != nil && !config.Found:
-		return nil, problemf(v1alpha2.ReasonConfigNotFound,
+		return nil, new(v1alpha2.ReasonConfigNotFound.Problemf(
 			"The NodeObservability %s did not appear within %s. Create it, or leave out spec.nodeObservabilityRef to use the defaults.",
-			ref.Name, spec.StartTimeout.Duration)
+			ref.Name, spec.StartTimeout.Duration))
 	case run.Namespace != namespace && !slices.Contains(config.AllowedNamespaces, run.Namespace):
-		return nil, problemf(v1alpha2.ReasonNamespaceNotAllowed,
+		return nil, new(v1alpha2.ReasonNamespaceNotAllowed.Problemf(
 			"Runs are not allowed in the namespace %s. Create the Run in %s, or have an administrator run: %s",
-			run.Namespace, namespace, allowCommand(run.Namespace, config))
+			run.Namespace, namespace, allowCommand(run.Namespace, config)))
 	case spec.Duration.Duration > config.Limits.MaxDuration.Duration:
-		return nil, problemf(v1alpha2.ReasonInvalidSpec,
+		return nil, new(v1alpha2.ReasonInvalidSpec.Problemf(
 			"spec.duration %s is over the NodeObservability's limits.maxDuration of %s. Ask for less, or have an administrator raise it.",
-			spec.Duration.Duration, config.Limits.MaxDuration.Duration)
+			spec.Duration.Duration, config.Limits.MaxDuration.Duration))
 	}
 
 	plan := &v1alpha2.Plan{
@@ -62,9 +62,9 @@ func resolve(run *v1alpha2.NodeObservabilityRun, config settings.Settings, names
 		if i := slices.IndexFunc(config.Scripts, func(s v1alpha2.Script) bool { return s.Name == name }); i >= 0 {
 			plan.Scripts = append(plan.Scripts, config.Scripts[i])
 		} else if !name.BuiltIn() {
-			return nil, problemf(v1alpha2.ReasonScriptNotFound,
+			return nil, new(v1alpha2.ReasonScriptNotFound.Problemf(
 				"There is no script called %s. Ask for %s or %s, or have an administrator add it to the NodeObservability's spec.scripts.",
-				name, v1alpha2.ScriptMetrics, v1alpha2.ScriptNetworkMetrics)
+				name, v1alpha2.ScriptMetrics, v1alpha2.ScriptNetworkMetrics))
 		}
 	}
 	if problem := fitExecutor(plan, config); problem != nil {
@@ -79,12 +79,12 @@ func fitExecutor(plan *v1alpha2.Plan, config settings.Settings) *v1alpha2.Proble
 	c := &plan.Collection
 	switch {
 	case plan.Executor == v1alpha2.ExecutorAgent && !config.Agent.Enabled:
-		return problemf(v1alpha2.ReasonAgentUnavailable,
-			"spec.executor is Agent, but the agent is off. Use Auto, or have an administrator set the NodeObservability's agent.enabled.")
+		return new(v1alpha2.ReasonAgentUnavailable.Problemf(
+			"spec.executor is Agent, but the agent is off. Use Auto, or have an administrator set the NodeObservability's agent.enabled."))
 	case plan.Executor != v1alpha2.ExecutorRelay:
 	case len(c.Scripts) > 0 || !c.RuntimeOptional && slices.Contains(c.Targets, v1alpha2.TargetRuntime):
-		return problemf(v1alpha2.ReasonInvalidSpec,
-			"A relay reaches only the kubelet. Leave out spec.scripts and the target Runtime, or use another spec.executor.")
+		return new(v1alpha2.ReasonInvalidSpec.Problemf(
+			"A relay reaches only the kubelet. Leave out spec.scripts and the target Runtime, or use another spec.executor."))
 	default:
 		c.Targets = []v1alpha2.Target{v1alpha2.TargetKubelet}
 	}
@@ -104,8 +104,4 @@ func allowCommand(namespace string, config settings.Settings) string {
 	default:
 		return fmt.Sprintf(`%s --type=json -p '[{"op":"add","path":"/spec/allowedNamespaces/-","value":%q}]'`, patch, namespace)
 	}
-}
-
-func problemf(reason v1alpha2.Reason, format string, args ...any) *v1alpha2.Problem {
-	return &v1alpha2.Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }

@@ -57,7 +57,7 @@ func (r *Reconciler) start(ctx context.Context, run *v1alpha2.NodeObservabilityR
 		if !givesUp(run, err, r.Clock.Now()) {
 			return time.Time{}, fmt.Errorf("creating Tasks: %w", err)
 		}
-		return time.Time{}, r.record(ctx, run, refused(run, *problemf(v1alpha2.ReasonAdmissionDenied,
+		return time.Time{}, r.record(ctx, run, refused(run, v1alpha2.ReasonAdmissionDenied.Problemf(
 			"The API server refused a Task: %s. Allow NodeObservabilityTasks in the namespace %s, then create a new Run.",
 			excerpt(err.Error()), r.Namespace), r.Clock.Now()))
 	}

@@ -50,12 +50,12 @@ func summarize(run *v1alpha2.NodeObservabilityRun, seen census, now time.Time) *
 		status.Counts.Pending = missing
 	} else if missing > 0 {
 		status.Counts.Failed = missing
-		status.Failures = append(status.Failures, *problemf(v1alpha2.ReasonJobDeleted,
+		status.Failures = append(status.Failures, v1alpha2.ReasonJobDeleted.Problemf(
 			"Someone deleted the Tasks, and with them the Jobs, of %s. What they had saved is still on the nodes. Create a new Run to collect again.",
 			countNodes(missing)))
 	}
 	if run.Status.Counts == nil && len(seen.tasks) == 0 {
-		status.Failures = append(status.Failures, *problemf(v1alpha2.ReasonAgentUnavailable,
+		status.Failures = append(status.Failures, v1alpha2.ReasonAgentUnavailable.Problemf(
 			"Another operator started this Run, so its outcome is not known. Create a new Run."))
 	}
 	for _, t := range inOrderOfFinish(seen.tasks) {

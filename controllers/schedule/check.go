@@ -2,7 +2,6 @@ package schedule
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
@@ -21,15 +20,15 @@ func check(seen *observation) (*cron.Schedule, *v1alpha2.Problem) {
 	schedule := seen.schedule
 	zone, err := cron.Zone(schedule.Spec.TimeZone)
 	if err != nil {
-		return nil, problemf(v1alpha2.ReasonUnknownTimeZone, "Correct spec.timeZone: %s.", err)
+		return nil, new(v1alpha2.ReasonUnknownTimeZone.Problemf("Correct spec.timeZone: %s.", err))
 	}
 	slots, err := cron.Parse(schedule.Spec.Schedule, zone, schedule.CreationTimestamp.Time)
 	if err != nil {
-		return nil, problemf(v1alpha2.ReasonInvalidSchedule, "Correct spec.schedule: %s.", err)
+		return nil, new(v1alpha2.ReasonInvalidSchedule.Problemf("Correct spec.schedule: %s.", err))
 	}
 	sample := runFor(schedule, seen.now)
 	if err := checkMetadata(sample); err != nil {
-		return nil, problemf(v1alpha2.ReasonInvalidSpec, "Correct %s.", excerpt(err))
+		return nil, new(v1alpha2.ReasonInvalidSpec.Problemf("Correct %s.", excerpt(err)))
 	}
 	problem := run.Preflight(sample, seen.config, seen.namespace, seen.nodes)
 	if problem == nil {
@@ -37,9 +36,9 @@ func check(seen *observation) (*cron.Schedule, *v1alpha2.Problem) {
 	}
 	switch problem.Reason {
 	case v1alpha2.ReasonNoMatchingNodes, v1alpha2.ReasonNodeNotFound, v1alpha2.ReasonUnsupportedNode:
-		return slots, problemf(problem.Reason, "Runs are still created, but one from spec.runTemplate would now fail with: %s", problem.Message)
+		return slots, new(problem.Reason.Problemf("Runs are still created, but one from spec.runTemplate would now fail with: %s", problem.Message))
 	default:
-		return nil, problemf(problem.Reason, "No Run is created, as one from spec.runTemplate would fail with: %s", problem.Message)
+		return nil, new(problem.Reason.Problemf("No Run is created, as one from spec.runTemplate would fail with: %s", problem.Message))
 	}
 }
 
@@ -55,12 +54,8 @@ func checkMetadata(sample *v1alpha2.NodeObservabilityRun) error {
 }
 
 func refused(err error) *v1alpha2.Problem {
-	return problemf(v1alpha2.ReasonAdmissionDenied,
-		"The API server refused a Run: %s. Change that quota or policy, or spec.runTemplate. The slot is tried again until it is missed.", excerpt(err))
-}
-
-func problemf(reason v1alpha2.Reason, format string, args ...any) *v1alpha2.Problem {
-	return &v1alpha2.Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
+	return new(v1alpha2.ReasonAdmissionDenied.Problemf(
+		"The API server refused a Run: %s. Change that quota or policy, or spec.runTemplate. The slot is tried again until it is missed.", excerpt(err)))
 }
 
 func excerpt(err error) string { return protocol.Excerpt(err.Error(), 600) }

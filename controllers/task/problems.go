@@ -17,12 +17,12 @@ import (
 // Each message names the cause and then the next step.
 
 func nodeGone(node string) v1alpha2.Problem {
-	return problemf(v1alpha2.ReasonNodeGone,
+	return v1alpha2.ReasonNodeGone.Problemf(
 		"The node %s was deleted before it answered. If the machine is still there, look in its host directory; else pick another node.", node)
 }
 
 func nodeNotReady(node *corev1.Node) v1alpha2.Problem {
-	return problemf(v1alpha2.ReasonNodeNotReady,
+	return v1alpha2.ReasonNodeNotReady.Problemf(
 		"The node %s is not ready: %s. Check its kubelet and runtime, or collect over SSH with runner collect.",
 		node.Name, quote(nodes.Ready(node).Message))
 }
@@ -34,18 +34,18 @@ func nodeLostMidRun(node *corev1.Node) v1alpha2.Problem {
 }
 
 func nodeBusy(node string, other types.NamespacedName, waited time.Duration) v1alpha2.Problem {
-	return problemf(v1alpha2.ReasonNodeBusy,
+	return v1alpha2.ReasonNodeBusy.Problemf(
 		"The Run %s held the profiler on %s for all of the queueTimeout of %s. Cancel that Run, raise queueTimeout, or ask for neither CPU nor Trace.",
 		other, node, waited)
 }
 
 func admissionDenied(namespace, node, refusal string) v1alpha2.Problem {
 	verdict := admission.Explain(namespace, refusal)
-	return problemf(v1alpha2.ReasonAdmissionDenied, "The API server refused the pod for %s: %s. %s", node, verdict.Detail, verdict.Remedy())
+	return v1alpha2.ReasonAdmissionDenied.Problemf("The API server refused the pod for %s: %s. %s", node, verdict.Detail, verdict.Remedy())
 }
 
 func imagePullFailed(node, image string, waiting *corev1.ContainerStateWaiting) v1alpha2.Problem {
-	return problemf(v1alpha2.ReasonImagePullFailed,
+	return v1alpha2.ReasonImagePullFailed.Problemf(
 		"%s cannot pull %s: %s. Check the manager's RELATED_IMAGE_AGENT, and the NodeObservability's pod.imagePullSecrets.",
 		node, quote(image), quote(waiting.Reason+" "+waiting.Message))
 }
@@ -56,7 +56,7 @@ func podRejected(pod *corev1.Pod) v1alpha2.Problem {
 	if pod.Status.Reason == "NodeAffinity" {
 		remedy = "A default node selector was added to the pod. " + admission.SelectorAdded(pod.Namespace, pod.Spec.NodeSelector).Remedy()
 	}
-	return problemf(v1alpha2.ReasonPodRejected, "The kubelet on %s rejected the pod: %s. %s",
+	return v1alpha2.ReasonPodRejected.Problemf("The kubelet on %s rejected the pod: %s. %s",
 		pod.Spec.NodeName, quote(pod.Status.Reason+" "+pod.Status.Message), remedy)
 }
 
@@ -67,7 +67,7 @@ func podNotStarted(a *v1alpha2.Attempt, pod *corev1.Pod, state corev1.ContainerS
 	} else if state.Waiting != nil {
 		stage = fmt.Sprintf("it is in %s. Check the container runtime", quote(state.Waiting.Reason+" "+state.Waiting.Message))
 	}
-	return problemf(v1alpha2.ReasonPodNotStarted, "The pod on %s did not start within %s: %s, or raise startTimeout.",
+	return v1alpha2.ReasonPodNotStarted.Problemf("The pod on %s did not start within %s: %s, or raise startTimeout.",
 		a.Host, a.NotAfter.Sub(a.StartTimestamp.Time), stage)
 }
 
@@ -77,7 +77,7 @@ func apiServerAway(a *v1alpha2.Attempt, cause string) v1alpha2.Problem {
 }
 
 func jobDeleted(a *v1alpha2.Attempt) v1alpha2.Problem {
-	return problemf(v1alpha2.ReasonJobDeleted,
+	return v1alpha2.ReasonJobDeleted.Problemf(
 		"Someone deleted the Job %s before %s answered. What it had saved is still on the node. Create a new Run to collect again.",
 		a.Job, a.Host)
 }
@@ -87,13 +87,13 @@ func runnerDied(node, cause string) v1alpha2.Problem {
 }
 
 func agentUnavailable(t *task, what string) v1alpha2.Problem {
-	return problemf(v1alpha2.ReasonAgentUnavailable,
+	return v1alpha2.ReasonAgentUnavailable.Problemf(
 		"After %s, %s %s. See kubectl -n %s get pods -l app=nodeobservability -o wide, or use executor: Auto.",
 		t.Spec.Plan.StartTimeout.Duration, t.Spec.NodeName, what, t.Namespace)
 }
 
 func noRelayHost(node string) v1alpha2.Problem {
-	return problemf(v1alpha2.ReasonNoMatchingNodes,
+	return v1alpha2.ReasonNoMatchingNodes.Problemf(
 		"No other Ready node within the NodeObservability's nodeSelector can relay for %s. Use kubectl nodeobs run --direct.", node)
 }
 
@@ -108,16 +108,16 @@ func withRelayResult(cause v1alpha2.Problem, host string, collected int) v1alpha
 }
 
 func cancelledUnstarted(node string) v1alpha2.Problem {
-	return problemf(v1alpha2.ReasonCancelled, "The Run was cancelled before %s began. Create a new Run to collect from it.", node)
+	return v1alpha2.ReasonCancelled.Problemf("The Run was cancelled before %s began. Create a new Run to collect from it.", node)
 }
 
 func cancelledWith(node string, collected int) v1alpha2.Problem {
-	return problemf(v1alpha2.ReasonCancelled, "The Run was cancelled while %s was collecting. Profiles kept: %d. Create a new Run for the rest.",
+	return v1alpha2.ReasonCancelled.Problemf("The Run was cancelled while %s was collecting. Profiles kept: %d. Create a new Run for the rest.",
 		node, collected)
 }
 
 func cancelledUnanswered(node string) v1alpha2.Problem {
-	return problemf(v1alpha2.ReasonCancelled, "The Run was cancelled, and %s did not answer. Look in its host directory for what it had saved.",
+	return v1alpha2.ReasonCancelled.Problemf("The Run was cancelled, and %s did not answer. Look in its host directory for what it had saved.",
 		node)
 }
 
@@ -126,10 +126,6 @@ func problemsOf(faults []protocol.Fault, node string) (problems []v1alpha2.Probl
 		problems = append(problems, v1alpha2.Problem{Node: node, Reason: fault.Reason, Message: fault.Explain(node)})
 	}
 	return problems
-}
-
-func problemf(reason v1alpha2.Reason, format string, args ...any) v1alpha2.Problem {
-	return v1alpha2.Problem{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
 // quote fits another program's words into a sentence.
