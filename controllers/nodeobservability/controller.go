@@ -4,6 +4,7 @@ package nodeobservability
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -30,6 +31,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
 	"github.com/nodeobs/node-observability-operator/internal/admission"
 	"github.com/nodeobs/node-observability-operator/internal/nodepod"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
 // +kubebuilder:rbac:groups=nodeobservability.olm.openshift.io,resources=nodeobservabilities/status,verbs=update
@@ -91,6 +93,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	}
 	if seen.agents, seen.agentFault = r.syncAgent(ctx, &config); apierrors.IsConflict(seen.agentFault) {
 		return requeue.After(seen.agentFault)
+	} else if seen.agentFault != nil {
+		seen.agentFault = errors.New(protocol.Excerpt(seen.agentFault.Error(), 2*protocol.MaxDetail)) // It may quote the proxy's password.
 	}
 	if err := r.checkAdmission(ctx, &config, seen.reachable(&config.Spec)); err != nil {
 		return ctrl.Result{}, err

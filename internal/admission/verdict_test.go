@@ -36,3 +36,8 @@ func TestASelectorBarsOnlyTheNodesThatItLeavesOut(t *testing.T) {
 	g.Expect(SelectorAdded("ops", labels.Set{corev1.LabelOSStable: "linux"}).Bars(node)).To(BeFalse())
 	g.Expect(SelectorAdded("ops", labels.Set{"node-role.kubernetes.io/worker": ""}).Bars(node)).To(BeTrue())
 }
+
+func TestExplainHidesAQuotedPassword(t *testing.T) {
+	verdict := Explain("ops", `admission webhook "w" denied the request: HTTPS_PROXY is "http://me:hunter@2@proxy.test/" in app:1@sha256:0`)
+	NewWithT(t).Expect(verdict.Detail).To(HaveSuffix(`"http://***@proxy.test/" in app:1@sha256:0`))
+}

@@ -3,6 +3,7 @@ package protocol
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -111,13 +112,16 @@ func DecodeAnswer(message string) (*Answer, error) {
 	return &a, nil
 }
 
+var urlCredentials = regexp.MustCompile(`://[^\s/]*@`)
+
 // Excerpt makes outside text fit for a message: one line of printable characters,
 // at most limit bytes long. It cuts out the middle, as an error ends with its cause
-// and a message with its remedy.
+// and a message with its remedy. It hides the credentials in a URL, as a policy that
+// refuses a pod may quote its proxy variables.
 func Excerpt(text string, limit int) string {
 	const ellipsis = "..."
 	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r == utf8.RuneError || !unicode.IsPrint(r) })
-	text = strings.Join(words, " ")
+	text = urlCredentials.ReplaceAllLiteralString(strings.Join(words, " "), "://***@")
 	switch {
 	case len(text) <= limit:
 		return text
