@@ -28,6 +28,9 @@ func Helm(ctx context.Context, version string) (string, error) {
 	return fetch(ctx, tools.Helm(version), "helm")
 }
 
+// Promtool returns the path of promtool.
+func Promtool(ctx context.Context) (string, error) { return fetch(ctx, tools.Promtool(), "promtool") }
+
 // startDir is read early, as a test may change its directory.
 var startDir, _ = os.Getwd()
 

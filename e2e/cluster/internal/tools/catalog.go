@@ -50,6 +50,11 @@ func Helm(version string) Package {
 	}}
 }
 
+// Promtool returns Prometheus's checker of rules, which conda-forge's package lacks.
+func Promtool() Package {
+	return Package{[]string{"promtool"}, []source{debian{name: "prometheus"}, installed("promtool")}}
+}
+
 func kubernetes(part, version, program string) Package {
 	url := fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/linux/%s/%s", version, arch, program)
 	return Package{[]string{program}, []source{
