@@ -72,7 +72,7 @@ func podNotStarted(a *v1alpha2.Attempt, pod *corev1.Pod, state corev1.ContainerS
 }
 
 func apiServerAway(a *v1alpha2.Attempt, cause string) v1alpha2.Problem {
-	return problemf(v1alpha2.ReasonPodNotStarted, "The pod for %s could not be created in time: %s. Check the API server and etcd, then create a new Run.",
+	return v1alpha2.ReasonPodNotStarted.Problemf("The pod for %s could not be created in time: %s. Check the API server and etcd, then create a new Run.",
 		a.Host, quote(strings.TrimPrefix(cause, "Error creating: ")))
 }
 
