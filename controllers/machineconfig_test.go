@@ -16,6 +16,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/discovery"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -26,12 +27,15 @@ import (
 
 const machineConfiguration = "machineconfiguration.openshift.io/v1"
 
-// pretendOpenShift adds its machine configuration until the spec or container ends. The
-// schemas are OpenShift's own where a copy lies beside the checkout.
+// pretendOpenShift adds its machine configuration until the spec ends. The schemas are OpenShift's
+// own where a copy lies beside the checkout, and the API server is new enough for their CEL.
 func pretendOpenShift() {
 	GinkgoHelper()
+	server := discovery.NewDiscoveryClientForConfigOrDie(cluster)
+	info, err := server.ServerVersion()
+	Expect(err).NotTo(HaveOccurred())
 	dir := "../../shared/openshift-crds"
-	if _, err := os.Stat(dir); err != nil {
+	if _, err := os.Stat(dir); err != nil || version.MustParse(info.GitVersion).LessThan(version.MajorMinor(1, 32)) {
 		dir = "testdata/openshift-crds"
 	}
 	By("using the CRDs in " + dir)
@@ -42,7 +46,7 @@ func pretendOpenShift() {
 	DeferCleanup(func() {
 		Expect(envtest.UninstallCRDs(cluster, crds)).To(Succeed())
 		Eventually(func() error {
-			_, err := discovery.NewDiscoveryClientForConfigOrDie(cluster).ServerResourcesForGroupVersion(machineConfiguration)
+			_, err := server.ServerResourcesForGroupVersion(machineConfiguration)
 			return err
 		}).ShouldNot(Succeed())
 	})
