@@ -53,3 +53,13 @@ func EnvtestAssets(ctx context.Context, checkoutRoot, kubernetesVersion string) 
 	dir := filepath.Join(paths.cache(), "envtest-"+wanted.String())
 	return dir, programs.LinkInto(dir)
 }
+
+// FleetPrograms fetches kubectl, etcd, kube-apiserver, kube-controller-manager and kwok,
+// and returns their paths by name. It does not need root. kwok takes minutes to build.
+func FleetPrograms(ctx context.Context, checkoutRoot string) (map[string]string, error) {
+	paths, err := newLayout(checkoutRoot)
+	if err != nil {
+		return nil, err
+	}
+	return tools.Fetch(ctx, paths.cache(), tools.Fleet()...)
+}

@@ -19,6 +19,14 @@ func Envtest(version string) []Package {
 	}
 }
 
+// Fleet returns what a control plane with simulated nodes runs.
+func Fleet() []Package {
+	return append(Envtest(KubernetesVersion),
+		kubernetes("server", KubernetesVersion, "kube-controller-manager"),
+		Package{[]string{"kwok"}, []source{module{"sigs.k8s.io/kwok/cmd/kwok", "0.7.0"}}},
+	)
+}
+
 // Cluster returns what a cluster of containerd nodes runs.
 func Cluster() []Package {
 	return []Package{

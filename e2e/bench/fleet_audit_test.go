@@ -1,0 +1,99 @@
+//go:build bench
+
+package bench_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+)
+
+// auditedRequest is one of the manager's, as the API server logged it.
+type auditedRequest struct {
+	Verb      string
+	ObjectRef struct{ Resource, Subresource, Name string }
+	Response  struct{ Code int } `json:"responseStatus"`
+	Received  time.Time          `json:"requestReceivedTimestamp"`
+	Answered  time.Time          `json:"stageTimestamp"`
+}
+
+type auditTrail []auditedRequest
+
+// writesSince returns what the manager has tried to write since a time, in the order
+// of the answers. That includes Events, dry runs, conflicts and its lease.
+func (f *fleet) writesSince(since time.Time) (writes auditTrail) {
+	GinkgoHelper()
+	log, err := os.ReadFile(f.path("audit.log"))
+	Expect(err).NotTo(HaveOccurred())
+	for line := range bytes.Lines(log[:bytes.LastIndexByte(log, '\n')+1]) {
+		var r auditedRequest
+		Expect(json.Unmarshal(line, &r)).To(Succeed())
+		Expect(r.Response.Code).NotTo(Equal(http.StatusForbidden), "The manager's roles fall short: %s", line)
+		if r.Received.After(since) && !slices.Contains([]string{"get", "list", "watch"}, r.Verb) {
+			writes = append(writes, r)
+		}
+	}
+	return writes
+}
+
+func (r auditedRequest) kind() string {
+	return r.Verb + " " + path.Join(strings.TrimPrefix(r.ObjectRef.Resource, "nodeobservability"), r.ObjectRef.Subresource)
+}
+
+// String counts the writes by kind.
+func (t auditTrail) String() string {
+	counts := map[string]int{}
+	for _, r := range t {
+		counts[r.kind()]++
+	}
+	var parts []string
+	for _, kind := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, fmt.Sprint(counts[kind], " ", kind))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// of keeps the writes of one kind to a Run, or to its Tasks, whose names begin with its own.
+func (t auditTrail) of(run *v1alpha2.NodeObservabilityRun, kind string) auditTrail {
+	GinkgoHelper()
+	kept := slices.DeleteFunc(slices.Clone(t), func(r auditedRequest) bool {
+		return r.kind() != kind || !strings.HasPrefix(r.ObjectRef.Name, run.Name)
+	})
+	Expect(kept).NotTo(BeEmpty(), "The audit log has no %q for %s.", kind, run.Name)
+	return kept
+}
+
+func (t auditTrail) last() auditedRequest { return t[len(t)-1] }
+
+// statusPace is when a Run's status was written.
+type statusPace struct {
+	// startLag follows the creation of its last Task, and endLag the last Task's result.
+	startLag, endLag time.Duration
+	// perSecond is the rate of the writes in between.
+	perSecond float64
+}
+
+func (t auditTrail) paceOf(run *v1alpha2.NodeObservabilityRun) statusPace {
+	GinkgoHelper()
+	writes := t.of(run, "update runs/status")
+	planned, done := t.of(run, "create tasks").last(), t.of(run, "update tasks/status").last()
+	writes = slices.DeleteFunc(writes, func(r auditedRequest) bool { return r.Received.Before(planned.Received) })
+	start, end := writes[0], writes.last()
+	return statusPace{
+		startLag:  start.Answered.Sub(planned.Answered),
+		endLag:    end.Answered.Sub(done.Answered),
+		perSecond: float64(len(writes)-2) / end.Received.Sub(start.Received).Seconds(),
+	}
+}
