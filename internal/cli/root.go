@@ -122,7 +122,7 @@ func (p *plugin) connect(ctx context.Context) (*kube.Cluster, error) {
 		return p.cluster, nil
 	}
 	// With nothing configured, client-go would try localhost:8080.
-	if raw, err := p.kubeFlags.ToRawKubeConfigLoader().RawConfig(); err == nil && len(raw.Clusters) == 0 && *p.kubeFlags.APIServer == "" && !insideCluster() {
+	if raw, err := p.kubeFlags.ToRawKubeConfigLoader().RawConfig(); err == nil && len(raw.Clusters) == 0 && *p.kubeFlags.APIServer == "" && !kube.InsideCluster() {
 		return nil, errNoCluster
 	}
 	config, err := p.kubeFlags.ToRESTConfig()
@@ -135,8 +135,6 @@ func (p *plugin) connect(ctx context.Context) (*kube.Cluster, error) {
 	}
 	return p.cluster, err
 }
-
-func insideCluster() bool { return os.Getenv("KUBERNETES_SERVICE_HOST") != "" }
 
 // namespace is that of the Runs. It needs connect.
 func (p *plugin) namespace() string { return cmp.Or(*p.kubeFlags.Namespace, p.cluster.Namespace) }

@@ -5,15 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -117,12 +113,12 @@ func (p *plugin) openStore(ctx context.Context, s3 *v1alpha2.S3Storage, flags st
 	}
 	if s3.CAConfigMap != "" {
 		// The system or --ca-file may trust the store as well.
-		ca, err := p.clusterCA(ctx, string(s3.CAConfigMap))
+		ca, err := p.cluster.BucketCA(ctx, s3.CAConfigMap)
 		if options.CA = append(options.CA, ca...); err != nil {
 			problems = append(problems, fmt.Sprintf("without the CA in the ConfigMap %s: %v", s3.CAConfigMap, err))
 		}
 	}
-	if p.cluster != nil && flags.endpoint == "" && !resolvesHere(ctx, s.destination.Endpoint) {
+	if p.cluster != nil && flags.endpoint == "" {
 		if s.tunnel, err = p.cluster.TunnelTo(ctx, s.destination.Endpoint); err != nil {
 			return nil, fmt.Errorf("%w; give --endpoint if it can be reached another way", err)
 		} else if s.tunnel != nil {
@@ -176,16 +172,10 @@ func (s *store) reach(ctx context.Context, options bucket.Options, namespace str
 type credentialsFunc func(context.Context) (_ bucket.Credentials, origin string, _ error)
 
 func (p *plugin) credentialsFor(s3 *v1alpha2.S3Storage) (order []credentialsFunc) {
-	if name := string(s3.CredentialsSecret); name != "" {
+	if name := s3.CredentialsSecret; name != "" {
 		order = append(order, func(ctx context.Context) (bucket.Credentials, string, error) {
-			key := client.ObjectKey{Namespace: p.cluster.Namespace, Name: name}
-			var secret corev1.Secret
-			var keys bucket.Credentials
-			err := p.cluster.Get(ctx, key, &secret)
-			if err == nil {
-				keys, err = bucket.KeysFrom(func(key string) []byte { return secret.Data[key] })
-			}
-			return keys, "the Secret " + key.String(), err
+			keys, err := p.cluster.BucketKeys(ctx, name)
+			return keys, fmt.Sprintf("the Secret %s/%s", p.cluster.Namespace, name), err
 		})
 	}
 	return append(order, func(context.Context) (bucket.Credentials, string, error) {
@@ -194,30 +184,12 @@ func (p *plugin) credentialsFor(s3 *v1alpha2.S3Storage) (order []credentialsFunc
 	})
 }
 
-func (p *plugin) clusterCA(ctx context.Context, name string) ([]byte, error) {
-	var configMap corev1.ConfigMap
-	if err := p.cluster.Get(ctx, client.ObjectKey{Namespace: p.cluster.Namespace, Name: name}, &configMap); err != nil {
-		return nil, err
-	}
-	return bucket.CAFrom(func(key string) []byte { return append([]byte(configMap.Data[key]), configMap.BinaryData[key]...) })
-}
-
 func ownCA(file string) ([]byte, error) {
 	if file = cmp.Or(file, os.Getenv("AWS_CA_BUNDLE")); file == "" {
 		return nil, nil
 	}
 	ca, err := os.ReadFile(file)
 	return append(ca, '\n'), err
-}
-
-// resolvesHere spares a plugin that runs in a pod the port-forward, and the right to it.
-func resolvesHere(ctx context.Context, endpoint string) bool {
-	u, err := url.Parse(endpoint)
-	if err != nil || !insideCluster() {
-		return false
-	}
-	_, err = net.DefaultResolver.LookupHost(ctx, u.Hostname())
-	return err == nil
 }
 
 // withoutUser drops a password that was typed into an endpoint.

@@ -45,7 +45,7 @@ func (p *plugin) upload(ctx context.Context, name string, timeout time.Duration)
 		fmt.Fprintf(p.out, "%s is already in %s\n", run.Name, run.Status.Output)
 		return nil
 	case c.Status == metav1.ConditionFalse:
-		if err := p.patchSpec(ctx, run, fmt.Sprintf(`{"uploadAttempt":%d}`, run.Spec.UploadAttempt+1)); err != nil {
+		if err := p.cluster.PatchSpec(ctx, run, fmt.Sprintf(`{"uploadAttempt":%d}`, run.Spec.UploadAttempt+1)); err != nil {
 			return err
 		}
 	}
@@ -54,7 +54,7 @@ func (p *plugin) upload(ctx context.Context, name string, timeout time.Duration)
 	}
 
 	asked, deadline := run.Generation, time.Now().Add(timeout)
-	err = p.await(ctx, run, func() (bool, error) {
+	err = p.cluster.Await(ctx, run, func() (bool, error) {
 		c := condition()
 		over := c != nil && c.Status != metav1.ConditionUnknown && c.ObservedGeneration >= asked
 		if !over && time.Now().After(deadline) {

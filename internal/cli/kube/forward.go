@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,15 +33,20 @@ type Tunnel struct {
 	ended   chan struct{}
 }
 
-// TunnelTo opens a port-forward if a URL names one of the cluster's Services, and
-// otherwise returns nil.
+// NoReadyPodError says that a Service leads nowhere, from inside the cluster too.
+type NoReadyPodError struct{ pods int }
+
+func (e NoReadyPodError) Error() string { return fmt.Sprintf("none of its %d pods is ready", e.pods) }
+
+// TunnelTo opens a port-forward if a URL names one of the cluster's Services, which
+// this machine cannot resolve. Otherwise it returns nil.
 func (c *Cluster) TunnelTo(ctx context.Context, endpoint string) (*Tunnel, error) {
 	u, err := url.Parse(endpoint)
 	if err != nil {
 		return nil, err
 	}
 	key, certain := serviceOf(u.Hostname(), c.Namespace)
-	if key.Name == "" {
+	if key.Name == "" || resolvesHere(ctx, u.Hostname()) {
 		return nil, nil
 	}
 	t := &Tunnel{cluster: c, service: &corev1.Service{}}
@@ -59,6 +65,18 @@ func (c *Cluster) TunnelTo(ctx context.Context, endpoint string) (*Tunnel, error
 		return nil, err
 	}
 	return t, nil
+}
+
+// InsideCluster reports whether the plugin runs in a pod.
+func InsideCluster() bool { return os.Getenv("KUBERNETES_SERVICE_HOST") != "" }
+
+// resolvesHere spares a plugin that runs in a pod the port-forward, and the right to it.
+func resolvesHere(ctx context.Context, host string) bool {
+	if !InsideCluster() {
+		return false
+	}
+	_, err := net.DefaultResolver.LookupHost(ctx, host)
+	return err == nil
 }
 
 // serviceOf reads a host as a pod in the namespace would. Without "svc" in it, a
@@ -171,7 +189,7 @@ func (t *Tunnel) backend(ctx context.Context) (*corev1.Pod, int32, error) {
 			return pod, port, nil
 		}
 	}
-	return nil, 0, fmt.Errorf("none of its %d pods is ready", len(list.Items))
+	return nil, 0, NoReadyPodError{len(list.Items)}
 }
 
 func portOf(pod *corev1.Pod, target intstr.IntOrString) int32 {

@@ -30,6 +30,8 @@ const (
 type failure struct {
 	action, cause, remedy string
 	transient             bool
+	// code is the store's name for a refusal.
+	code string
 	// is holds the standard error that this one counts as, if any.
 	is error
 }
@@ -49,6 +51,13 @@ func (f *failure) Unwrap() error { return f.is }
 func Transient(err error) bool {
 	f, ok := errors.AsType[*failure](err)
 	return ok && f.transient
+}
+
+// Universal reports whether err is a refusal that these settings would meet from any
+// machine. AccessDenied is not one, as a policy can depend on where a request comes from.
+func Universal(err error) bool {
+	f, ok := errors.AsType[*failure](err)
+	return ok && remedies[f.code] != "" && f.code != "AccessDenied" && f.code != "RequestTimeTooSkewed"
 }
 
 // remedies are by S3 error code, and at most 60 bytes long.
@@ -139,6 +148,7 @@ func refusal(response minio.ErrorResponse, redact func(string) string) *failure 
 	f := &failure{
 		cause:  redact(cmp.Or(response.Code, fmt.Sprint(status)) + ": " + response.Message),
 		remedy: remedies[response.Code],
+		code:   response.Code,
 		transient: status >= http.StatusInternalServerError && status != http.StatusNotImplemented ||
 			slices.Contains([]int{http.StatusRequestTimeout, http.StatusTooManyRequests, 499}, status) ||
 			slices.Contains(passing, response.Code),

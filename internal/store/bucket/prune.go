@@ -41,7 +41,7 @@ func (b *Bucket) Prune(ctx context.Context, clusterID string, before time.Time, 
 			}
 			owner, err := b.owner(ctx, run.Folder())
 			if owner == clusterID {
-				if err = b.removeRun(ctx, run.Folder()); err == nil {
+				if err = b.RemoveRun(ctx, run.Folder()); err == nil {
 					removed++
 				}
 			}
@@ -85,9 +85,9 @@ func fromStore(err error) error {
 	return nil
 }
 
-// removeRun deletes the proofs of ownership last, so that a later call can finish
+// RemoveRun deletes the proofs of ownership last, so that a later call can finish
 // the work. It leaves what people have put beside the nodes' folders.
-func (b *Bucket) removeRun(ctx context.Context, folder string) error {
+func (b *Bucket) RemoveRun(ctx context.Context, folder string) error {
 	nodes := artifact.NodesFolder(folder)
 	var files, manifests []string
 	for name, err := range b.list(ctx, nodes, true) {

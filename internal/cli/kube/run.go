@@ -1,0 +1,58 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+)
+
+const (
+	pollInterval = 250 * time.Millisecond
+	// outageTimeout is how long the API server may be away before a wait ends.
+	outageTimeout = 2 * time.Minute
+)
+
+// Await reads a Run again and again until step is done with it. The Run is small at
+// any number of nodes, and polling it needs no care across restarts of the API server.
+func (c *Cluster) Await(ctx context.Context, run *v1alpha2.NodeObservabilityRun, step func() (done bool, _ error)) error {
+	ticker := time.NewTicker(pollInterval)
+	defer ticker.Stop()
+	for answered := time.Now(); ; {
+		if done, err := step(); done || err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-ticker.C:
+		}
+		var fresh v1alpha2.NodeObservabilityRun
+		asking, cancel := context.WithTimeout(ctx, outageTimeout/4)
+		err := c.Get(asking, client.ObjectKeyFromObject(run), &fresh)
+		cancel()
+		switch {
+		case apierrors.IsNotFound(err) || err == nil && fresh.UID != run.UID:
+			return fmt.Errorf("the Run %s was deleted", run.Name)
+		case err == nil:
+			*run, answered = fresh, time.Now()
+		case apierrors.IsForbidden(err) || time.Since(answered) > outageTimeout:
+			return err
+		}
+	}
+}
+
+// Cancel asks the manager to stop a Run.
+func (c *Cluster) Cancel(ctx context.Context, run *v1alpha2.NodeObservabilityRun) error {
+	return c.PatchSpec(ctx, run, `{"cancel":true}`)
+}
+
+// PatchSpec names the UID, so that it fails on a later Run of the same name.
+func (c *Cluster) PatchSpec(ctx context.Context, run *v1alpha2.NodeObservabilityRun, spec string) error {
+	return c.Patch(ctx, run, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":%s}`, run.UID, spec)))
+}
