@@ -69,6 +69,11 @@ func TestBadUsage(t *testing.T) {
 		"list --since 24":                                  "24h or 7d",
 		"status":                                           "name one Run",
 		"cancel":                                           "name one Run",
+		"doctor worker-1":                                  "narrow down --nodes",
+		"doctor --sample 2":                                "narrow down --nodes",
+		"doctor --nodes -l a>1":                            "compares numbers",
+		"doctor --timeout 0":                               "at least 1s",
+		"doctor --print-rbac --nodes":                      "none of the others",
 		"gte":                                              "Did you mean",
 	} {
 		t.Run(args, func(t *testing.T) { nodeobs(t, strings.Fields(args)...).exits(t, 1, want) })

@@ -28,16 +28,24 @@ type progress struct {
 }
 
 func (p *plugin) newProgress() *progress {
-	d := &progress{raw: p.streams.ErrOut, text: p.errOut, states: map[string]string{}, runningSince: map[string]time.Time{}}
-	if file, ok := p.streams.ErrOut.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
-		d.size = func() (int, int) {
-			if width, height, err := term.GetSize(int(file.Fd())); err == nil && width > 1 && height > 2 {
-				return width, height
-			}
-			return 80, 24
-		}
+	return &progress{
+		raw: p.streams.ErrOut, text: p.errOut, size: terminalSize(p.streams.ErrOut),
+		states: map[string]string{}, runningSince: map[string]time.Time{},
 	}
-	return d
+}
+
+// terminalSize returns nil for a stream that is no terminal.
+func terminalSize(stream io.Writer) func() (width, height int) {
+	file, ok := stream.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) || os.Getenv("TERM") == "dumb" {
+		return nil
+	}
+	return func() (int, int) {
+		if width, height, err := term.GetSize(int(file.Fd())); err == nil && width > 1 && height > 2 {
+			return width, height
+		}
+		return 80, 24
+	}
 }
 
 // note prints a line that stays.

@@ -111,7 +111,7 @@ func (p *plugin) rootCommand() *cobra.Command {
 	flags.StringVar(&p.operatorNamespace, "operator-namespace", os.Getenv("NODEOBS_NAMESPACE"),
 		"where the operator is installed (default $NODEOBS_NAMESPACE, else detected)")
 
-	root.AddCommand(p.runCommand(), p.listCommand(), p.statusCommand(), p.cancelCommand(), p.getCommand(), p.uploadCommand(), p.versionCommand())
+	root.AddCommand(p.runCommand(), p.listCommand(), p.statusCommand(), p.cancelCommand(), p.getCommand(), p.uploadCommand(), p.doctorCommand(), p.versionCommand())
 	root.AddCommand(p.reportCommand(), p.diffCommand(), p.mergeCommand(), p.pprofCommand())
 	return root
 }

@@ -53,11 +53,19 @@ func Transient(err error) bool {
 	return ok && f.transient
 }
 
-// Universal reports whether err is a refusal that these settings would meet from any
-// machine. AccessDenied is not one, as a policy can depend on where a request comes from.
-func Universal(err error) bool {
+// WrongKey reports whether err says that the store does not know the key, or no longer.
+func WrongKey(err error) bool {
+	return refusedWith(err, "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken", "InvalidTokenId")
+}
+
+// WrongPlace reports whether err says that the bucket is not where the settings have it.
+func WrongPlace(err error) bool {
+	return refusedWith(err, "NoSuchBucket", "AuthorizationHeaderMalformed", "InvalidRegion", "PermanentRedirect")
+}
+
+func refusedWith(err error, codes ...string) bool {
 	f, ok := errors.AsType[*failure](err)
-	return ok && remedies[f.code] != "" && f.code != "AccessDenied" && f.code != "RequestTimeTooSkewed"
+	return ok && slices.Contains(codes, f.code)
 }
 
 // remedies are by S3 error code, and at most 60 bytes long.

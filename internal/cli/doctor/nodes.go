@@ -1,0 +1,186 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
+)
+
+// trialTTL removes a Run whose doctor was killed, or may not delete it.
+const trialTTL = 5 * time.Minute
+
+// checkNodes creates a real Run, as only that takes a node's identity and route. It asks
+// for the goroutine profile, which is small and takes no profiler from another Run.
+func (e *exam) checkNodes(ctx context.Context, l *Link) error {
+	if e.Nodes == nil {
+		l.add(Skipped, "--nodes tries each node's kubelet, runtime and upload.")
+		return nil
+	}
+	run := &v1alpha2.NodeObservabilityRun{
+		// The name is chosen here, so that a Run whose creation got no answer is removed too.
+		ObjectMeta: metav1.ObjectMeta{Namespace: e.runNamespace(), Name: "doctor-" + rand.String(8)},
+		Spec: v1alpha2.RunSpec{
+			Nodes: *e.Nodes, Profiles: []v1alpha2.Profile{v1alpha2.ProfileGoroutine}, Duration: metav1.Duration{Duration: time.Second},
+			TTLSecondsAfterFinished: new(int32(trialTTL / time.Second)),
+		},
+	}
+	creating, cancel := outlasting(ctx, probeGrace, e.Timeout)
+	defer cancel()
+	err := e.cluster.Create(creating, run)
+	if _, refused := errors.AsType[*apierrors.StatusError](err); !refused {
+		defer e.removeTrial(ctx, run)
+	}
+	if err != nil {
+		return err
+	}
+
+	e.OnNote(fmt.Sprintf("Trying the nodes with the Run %s.", run.Name))
+	began := time.Now()
+	err = e.cluster.Await(ctx, run, func() (bool, error) {
+		e.OnRun(run)
+		return run.Finished() || len(run.Status.Conditions) == 0 && time.Since(began) > e.Timeout, nil
+	})
+	if err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	if len(run.Status.Conditions) == 0 {
+		l.add(Broken, "The manager did not take up a Run in the namespace %s.", run.Namespace).
+			fix("Its log says why:", e.Kubectl.in(e.cluster.Namespace, "logs", "deployment/"+managerName, "--tail=20"))
+		return nil
+	}
+	reading, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.Timeout)
+	defer cancel()
+	tasks, err := e.cluster.Tasks(reading, run)
+	if err != nil {
+		tasks = nil // The Run has the first problems too.
+	}
+	judgeNodes(l, run, tasks)
+	return nil
+}
+
+// removeTrial stops the Run first, so that no upload comes after its folder has gone.
+func (e *exam) removeTrial(ctx context.Context, run *v1alpha2.NodeObservabilityRun) {
+	bounded := func(step func(context.Context) error) error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.Timeout/2)
+		defer cancel()
+		return step(ctx)
+	}
+	if !run.Finished() {
+		e.OnNote(fmt.Sprintf("Stopping and removing the Run %s.", run.Name))
+		_ = bounded(func(ctx context.Context) error { // Deleting it stops it too.
+			if err := e.cluster.Cancel(ctx, run); err != nil {
+				return err
+			}
+			return e.cluster.Await(ctx, run, func() (bool, error) { return run.Finished(), nil })
+		})
+	}
+	if err := bounded(func(ctx context.Context) error { return client.IgnoreNotFound(e.cluster.Delete(ctx, run)) }); err != nil {
+		e.OnNote(sentence("Warning: the Run %s stays until %s after its end: %v", run.Name, trialTTL, err))
+	}
+	if run.Status.Recorded == "" { // It is set, if only to say that run.json failed, wherever there is a bucket.
+		return
+	}
+	folder := protocol.RunOf(new(run.Reference())).Folder()
+	err := bounded(func(ctx context.Context) error {
+		// Keys go where the settings say, and never where a Run's status does.
+		plan, err := e.cluster.Settings(ctx)
+		if err != nil || plan.Storage.S3 == nil {
+			return err
+		}
+		return e.withBucket(ctx, plan.Storage.S3, plan.Storage.S3.CredentialsSecret, func(b *bucket.Bucket) error { return b.RemoveRun(ctx, folder) })
+	})
+	if err != nil {
+		e.OnNote(sentence("Warning: the Run's few files stay in the bucket, under %s: %v", folder, err))
+	}
+}
+
+// judgeNodes gives one finding for each cause, however many nodes have it.
+func judgeNodes(l *Link, run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.NodeObservabilityTask) {
+	failures, warnings := run.Status.Failures, run.Status.Warnings
+	if len(tasks) > 0 {
+		failures, warnings = slices.DeleteFunc(slices.Clone(failures), func(p v1alpha2.Problem) bool { return p.Node != "" }), nil
+		for i := range tasks {
+			failures, warnings = append(failures, tasks[i].Status.Failures...), append(warnings, tasks[i].Status.Warnings...)
+		}
+	}
+	addByCause(l, Warning, warnings)
+	addByCause(l, Broken, failures)
+
+	counts := cmp.Or(run.Status.Counts, &v1alpha2.NodeCounts{})
+	if counts.Succeeded > 0 {
+		did := "gave their kubelet's and runtime's profiles"
+		if len(warnings) > 0 {
+			did = "gave profiles"
+		}
+		if meta.FindStatusCondition(run.Status.Conditions, v1alpha2.ConditionUploaded) != nil {
+			did += ", and uploaded them"
+		}
+		l.add(OK, "%d of %s %s.", counts.Succeeded, analysis.Count(int(counts.Total), "node"), did)
+	}
+	switch {
+	case !run.Finished():
+		f := l.add(NotChecked, "The Run had not ended in time: %s.", cmp.Or(counts.String(), "it had not started")).
+			fix("Raise --nodes-timeout, or try fewer nodes with --sample.")
+		for i := range tasks {
+			if !tasks[i].Finished() {
+				f.Nodes = append(f.Nodes, tasks[i].Spec.NodeName)
+			}
+		}
+	case len(failures) == 0 && run.Outcome() != v1alpha2.OutcomeSucceeded:
+		l.add(NotChecked, "The Run ended as %s, and gave no reason.", run.Outcome())
+	}
+}
+
+func addByCause(l *Link, status Status, problems []v1alpha2.Problem) {
+	type cause struct {
+		reason  v1alpha2.Reason
+		subject string
+	}
+	findings, nodes := map[cause]*Finding{}, map[cause]sets.Set[string]{}
+	for _, p := range problems {
+		// What follows a colon is another program's words, with the node's addresses in them.
+		subject, _, _ := strings.Cut(p.Message, ": ")
+		words := slices.DeleteFunc(strings.Fields(subject), func(word string) bool { return strings.Trim(word, `".,`) == p.Node })
+		key := cause{p.Reason, strings.Join(words, " ")}
+		if findings[key] == nil {
+			findings[key], nodes[key] = addProblem(l, status, p), sets.New[string]()
+		}
+		if p.Node != "" {
+			nodes[key].Insert(p.Node)
+		}
+	}
+	for key, f := range findings {
+		f.Nodes = sets.List(nodes[key])
+	}
+}
+
+func addProblem(l *Link, status Status, p v1alpha2.Problem) *Finding {
+	message, fix := p.Message, ""
+	switch {
+	case p.Reason == v1alpha2.ReasonCancelled:
+		status = NotChecked
+	case p.Reason == v1alpha2.ReasonUploadFailed && p.Node != "":
+		// The manager's advice is about a Run that somebody wants to keep.
+		message, _, _ = strings.Cut(message, " They stay on the node.")
+		fix = "A node uploads from the host's network, with nodeCredentialsSecret or the runner's own identity. Check those, and pod.dnsPolicy."
+	}
+	f := l.add(status, "%s", message).fix(fix)
+	f.Reason = p.Reason
+	return f
+}
