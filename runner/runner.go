@@ -109,6 +109,11 @@ func collectAndSeal(ctx context.Context, a *protocol.Assignment, env Environment
 	started := time.Now()
 	log.Info("Collecting", "node", a.Node.Name, "targets", a.Collection.Targets,
 		"profiles", a.Collection.Profiles, "duration", a.Collection.Duration.Duration)
+	if a.Storage.S3 != nil {
+		if err := folder.LeaveWill(newManifest(a, diedAnswer(), started, env.Host)); err != nil {
+			log.Warn("If this runner is killed, its files will not be uploaded", "error", err)
+		}
+	}
 	answer := collect(ctx, a, env, folder, log)
 	log.Info("Finished", "outcome", answer.Outcome(), "collected", answer.Collected)
 
@@ -120,6 +125,11 @@ func collectAndSeal(ctx context.Context, a *protocol.Assignment, env Environment
 	return answer
 }
 
+// diedAnswer is what others say for a runner that could not answer.
+func diedAnswer() protocol.Answer {
+	return protocol.Failed(v1alpha2.ReasonRunnerDied, "an earlier runner began this node and left no manifest")
+}
+
 // repeatAnswer is what a second runner does, so that no node is collected twice for one Run.
 func repeatAnswer(ctx context.Context, dir *hostdir.Dir, path string) protocol.Answer {
 	manifest, err := dir.AwaitManifest(ctx, path)
@@ -129,7 +139,7 @@ func repeatAnswer(ctx context.Context, dir *hostdir.Dir, path string) protocol.A
 	case ctx.Err() != nil:
 		return protocol.Answer{Interrupted: true}
 	case errors.Is(err, fs.ErrNotExist):
-		return protocol.Failed(v1alpha2.ReasonRunnerDied, "an earlier runner began this node and left no manifest")
+		return diedAnswer()
 	default:
 		return protocol.Failed(v1alpha2.ReasonRunnerDied, "an earlier runner's manifest: "+err.Error())
 	}

@@ -118,6 +118,9 @@ func backlogPatience(size int64) time.Duration {
 
 // upload makes one attempt, to the destination in the folder's manifest.
 func (u *uploader) upload(ctx context.Context, folder string) error {
+	if err := u.dir.ExecuteWill(folder); err != nil {
+		return fmt.Errorf("listing what a runner saved before it died: %w", err)
+	}
 	manifest, err := u.dir.AwaitManifest(ctx, folder)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && manifest.Upload == nil {
 		_ = u.dir.Release(folder) // It may have no record either.

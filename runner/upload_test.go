@@ -152,6 +152,36 @@ func TestUploadOnDemand(t *testing.T) {
 	n.Expect(answer.Failures[0].Detail).To(ContainSubstring("no whole folder"))
 }
 
+func TestAKilledRunnersFilesAreUploaded(t *testing.T) {
+	n := newBucketNode(t, v1alpha2.RunSpec{Duration: seconds(60)})
+	// A copy of the host directory in mid-run is what SIGKILL leaves: it has the files, and no lock.
+	killRunner := func() {
+		answer, stop := n.runInBackground()
+		n.awaitRequest(n.crio, "/debug/pprof/profile")
+		left := t.TempDir()
+		n.Expect(os.CopyFS(left, os.DirFS(n.env.StorageDir))).To(Succeed())
+		n.mountKeys(nil)
+		stop()
+		n.Expect(answer().Uploaded).To(BeFalse())
+		n.mountKeys(n.store.Secret())
+		n.env.StorageDir = left
+	}
+
+	killRunner()
+	n.assignment.UploadOnly = true
+	n.expectUploaded(n.run())
+	n.Expect(n.manifest()).To(And(HaveField("Outcome", "Failed"), HaveField("Errors", ConsistOf(HaveField("Reason", "RunnerDied")))))
+	n.Expect(n.manifest().Files).To(ContainElement(HaveField("Path", "crio-heap.pprof")))
+
+	n.next()
+	n.assignment.UploadOnly = false
+	killRunner()
+	killed := n.next()
+	n.assignment.Collection.Profiles = onlyHeap
+	n.Expect(n.run().Backlog).To(ConsistOf(protocol.FolderID(killed)))
+	n.Expect(n.store.Keys(killed)).To(ContainElements(HaveSuffix("crio-heap.pprof"), HaveSuffix(artifact.ManifestFile)))
+}
+
 func TestABacklogStopsScheduledRunsFirst(t *testing.T) {
 	const maxSize = 10 << 20
 	n := newBucketNode(t, v1alpha2.RunSpec{Profiles: onlyHeap})

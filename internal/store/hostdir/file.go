@@ -27,11 +27,10 @@ func (f *Folder) Create(name string) (*File, error) {
 	if err := artifact.CheckPath(name); err != nil {
 		return nil, err
 	}
-	dir, base := path.Split(f.join(name))
-	if err := f.dir.makeDirs(path.Clean(dir)); err != nil {
+	pending := unfinishedName(f.join(name))
+	if err := f.dir.makeDirs(path.Dir(pending)); err != nil {
 		return nil, err
 	}
-	pending := dir + "." + base + ".tmp"
 	file, err := f.dir.root.OpenFile(pending, os.O_RDWR|os.O_CREATE|os.O_EXCL, fileMode)
 	if err != nil {
 		return nil, err

@@ -2,7 +2,6 @@ package hostdir
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -26,6 +25,8 @@ type Folder struct {
 	room int64
 	// listing is what was set aside for the manifest, beyond closingRoom.
 	listing atomic.Int64
+	// will is set by LeaveWill.
+	will *File
 
 	mu       sync.Mutex
 	used     int64
@@ -84,6 +85,9 @@ func (f *Folder) WriteFile(name string, data []byte) error {
 // Seal writes the log and then, with the list of files filled in, the manifest.
 // Every other file must be committed or discarded by then.
 func (f *Folder) Seal(manifest *artifact.Manifest, log []byte) error {
+	if f.will != nil {
+		f.will.Discard()
+	}
 	f.release(closingRoom + f.listing.Swap(0))
 	// The log gives way to the manifest, which says what was lost.
 	_ = f.WriteFile(artifact.LogFile, log[:min(len(log), closingRoom/2)])
@@ -91,8 +95,7 @@ func (f *Folder) Seal(manifest *artifact.Manifest, log []byte) error {
 	f.mu.Lock()
 	manifest.Files = slices.SortedFunc(maps.Values(f.files), func(a, b artifact.File) int { return cmp.Compare(a.Path, b.Path) })
 	f.mu.Unlock()
-	manifest.FormatVersion = artifact.FormatVersion
-	data, err := json.MarshalIndent(manifest, "", "  ")
+	data, err := encode(manifest)
 	if err != nil {
 		return err
 	}
@@ -105,7 +108,7 @@ func (f *Folder) Seal(manifest *artifact.Manifest, log []byte) error {
 	if err := f.syncDirs(); err != nil {
 		return err
 	}
-	if err := f.WriteFile(artifact.ManifestFile, append(data, '\n')); err != nil {
+	if err := f.WriteFile(artifact.ManifestFile, data); err != nil {
 		return err
 	}
 	return f.syncDirs()

@@ -56,6 +56,12 @@ func (d *Dir) Survey(folder string) (files []artifact.File, _ error) {
 	return files, err
 }
 
+// unfinishedName returns the path of a File before its Commit.
+func unfinishedName(name string) string {
+	dir, base := path.Split(name)
+	return dir + "." + base + ".tmp"
+}
+
 // unfinished reports whether a name is that of a File before its Commit.
 func unfinished(name string) bool {
 	return strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".tmp")

@@ -45,7 +45,7 @@ func (d *Dir) makeRoom(folder string, need int64) (int64, error) {
 	}
 	var used, pending int64
 	for _, c := range others {
-		if used += c.Size; c.Pending {
+		if used += c.Size; c.Pending && !d.inUse(c.Folder) {
 			pending += c.Size
 		}
 	}
