@@ -66,12 +66,26 @@ func findKubelet(host Host, a *protocol.Assignment, access KubeletAccess) *targe
 		daemon: artifact.Kubelet,
 		pid:    pid,
 		connect: func(ctx context.Context) (*endpoint, error) {
-			return access.connect(ctx, a.Node, host.servingCertificates(pid))
+			return access.connectPatiently(ctx, a.Node, host.servingCertificates(pid))
 		},
 	}
 }
 
-// connect prefers the kubelet's own port, which works when the API server does not.
+// errTokenUnchecked is the cause of a 401 that says nothing about the token.
+var errTokenUnchecked = errors.New("it cannot check the runner's token while the API server is away")
+
+// connectPatiently rides out a restart of the API server, for as long as ctx lasts.
+func (k KubeletAccess) connectPatiently(ctx context.Context, node protocol.Node, own [][]byte) (*endpoint, error) {
+	kubelet, err := k.connect(ctx, node, own)
+	for outage := err; errors.Is(err, errTokenUnchecked) && sleep(ctx, 500*time.Millisecond) == nil; {
+		if kubelet, err = k.connect(ctx, node, own); kubelet == nil && ctx.Err() != nil {
+			return nil, outage
+		}
+	}
+	return kubelet, err
+}
+
+// connect prefers the kubelet's own port, which needs the API server only to check a new token.
 func (k KubeletAccess) connect(ctx context.Context, node protocol.Node, own [][]byte) (*endpoint, error) {
 	roots := x509.NewCertPool()
 	if bundle, err := os.ReadFile(k.CAFile); err == nil {
@@ -101,6 +115,9 @@ func (k KubeletAccess) connect(ctx context.Context, node protocol.Node, own [][]
 	err := proxied.probe(ctx)
 	if kubeletAnswered(err) {
 		return proxied, err
+	}
+	if _, answered := errors.AsType[reasoned](err); !answered && directErr != nil && reasonOf(directErr) == v1alpha2.ReasonUnauthorized {
+		return nil, because(v1alpha2.ReasonTargetUnreachable, "%w: %w", errTokenUnchecked, err)
 	}
 	return nil, reasoned{reasonOf(err), errors.Join(directErr, err)}
 }

@@ -3,11 +3,13 @@ package runner
 import (
 	"encoding/pem"
 	"fmt"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/pprof"
 	"os"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 
@@ -145,4 +147,27 @@ func TestKubeletThatRefusesTheToken(t *testing.T) {
 	n.startKubelet(daemonConfig{})
 	n.Expect(os.WriteFile(n.env.Kubelet.TokenFile, []byte("expired"), 0o600)).To(Succeed())
 	n.expectFaults(n.run().Failures, fault(v1alpha2.ReasonUnauthorized, artifact.Kubelet))
+}
+
+// A kubelet answers 401 to any new token while it cannot reach the API server.
+func TestKubeletThatCannotCheckTheToken(t *testing.T) {
+	n := newNode(t, v1alpha2.RunSpec{Targets: onlyKubelet, Profiles: onlyHeap})
+	kubelet := n.startKubelet(daemonConfig{})
+	away := httptest.NewUnstartedServer(nil)
+	away.Config.ConnState = func(conn net.Conn, _ http.ConnState) { _ = conn.Close() }
+	away.Start()
+	defer away.Close()
+	n.env.Kubelet.APIServer = away.URL
+	n.write(n.env.Kubelet.TokenFile, "unchecked")
+
+	answer, _ := n.runInBackground()
+	n.awaitRequest(kubelet, "/debug/pprof/cmdline")
+	n.write(n.env.Kubelet.TokenFile, testToken)
+	n.expectFaults(answer().Failures)
+
+	n.write(n.env.Kubelet.TokenFile, "unchecked")
+	n.assignment.Run.Name, n.env.patience.probe = "outlasted", 2*time.Second
+	failures := n.run().Failures
+	n.expectFaults(failures, fault(v1alpha2.ReasonTargetUnreachable, artifact.Kubelet))
+	n.Expect(failures[0].Detail).To(ContainSubstring("while the API server is away"))
 }

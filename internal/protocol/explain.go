@@ -116,5 +116,5 @@ func reach(d artifact.Daemon) string {
 		return "Check that it is running. If its socket is in an unusual place, set the NodeObservability's " +
 			"runtime.socket, or by hand --runtime-socket."
 	}
-	return "Check that it is running and that its port is open to the node itself."
+	return "Check that it and the API server are running, and that its port is open to the node itself."
 }
