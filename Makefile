@@ -54,6 +54,12 @@ test-full: need-chromium test ## Run the tests, and the slow ones too. Needs chr
 bench: build bin/devcluster ## Measure the operator against its targets. Needs root; FOCUS picks specs.
 	go test ./e2e/bench -tags bench -vet=off -count=1 -timeout=2h -v -ginkgo.v -ginkgo.timeout=2h -ginkgo.focus='$(FOCUS)'
 
+.PHONY: soak
+soak: export NODEOBS_SOAK_RUNS = $(or $(RUNS),200)
+soak: export NODEOBS_SOAK_SEED = $(SEED)
+soak: ## Run 200 Runs under random faults. RUNS and SEED set their number and sequence. Needs root.
+	$(MAKE) --no-print-directory test-e2e FOCUS='Under random faults'
+
 .PHONY: need-chromium
 need-chromium:
 	@command -v chromium >/dev/null || { echo 'The browser tests need chromium on PATH. On Debian: sudo apt-get install chromium' >&2; exit 1; }

@@ -45,13 +45,16 @@ func managerPods(ctx context.Context) []corev1.Pod {
 	return list.Items
 }
 
+func scaleManager(ctx context.Context, replicas int) {
+	GinkgoHelper()
+	kubectl(ctx, "scale", "deployment", managerName, fmt.Sprint("--replicas=", replicas))
+	kubectl(ctx, "rollout", "status", "deployment", managerName, "--timeout="+patience.String())
+}
+
 // stopManager scales the manager's Deployment to nothing.
 func stopManager(ctx context.Context) {
 	GinkgoHelper()
-	DeferCleanup(func(ctx context.Context) {
-		kubectl(ctx, "scale", "deployment", managerName, "--replicas=1")
-		kubectl(ctx, "rollout", "status", "deployment", managerName, "--timeout="+patience.String())
-	})
+	DeferCleanup(scaleManager, 1)
 	kubectl(ctx, "scale", "deployment", managerName, "--replicas=0")
 	Eventually(ctx, managerPods).Should(BeEmpty())
 }

@@ -1,0 +1,215 @@
+package e2e_test
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/minio/minio-go/v7"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+)
+
+// faultReasons are the failures that the faults can explain.
+var faultReasons = []v1alpha2.Reason{
+	v1alpha2.ReasonAgentUnavailable, v1alpha2.ReasonNodeNotReady, v1alpha2.ReasonPodNotStarted, v1alpha2.ReasonRunnerDied,
+	v1alpha2.ReasonTargetRestarted, v1alpha2.ReasonTargetTimeout, v1alpha2.ReasonTargetUnreachable, v1alpha2.ReasonUploadFailed,
+	v1alpha2.ReasonNoMatchingNodes, // No node is left to relay.
+	v1alpha2.ReasonUnauthorized,    // A kubelet has the API server check each token.
+}
+
+// tally counts a round's Tasks, but for those of the baits.
+type tally struct {
+	tasks     int
+	succeeded map[v1alpha2.Executor]int
+	failures  map[v1alpha2.Reason]int
+}
+
+// expectEnoughToJudge keeps an operator that fails everything from passing.
+func (t tally) expectEnoughToJudge() {
+	GinkgoHelper()
+	succeeded := 0
+	for _, n := range t.succeeded {
+		succeeded += n
+	}
+	Expect(succeeded).To(BeNumerically(">", t.tasks/3), "Too few of %d Tasks succeeded.", t.tasks)
+}
+
+// audit checks every Run that exists, deletes them all, and checks that nothing is left.
+func (s *soak) audit(ctx context.Context) tally {
+	var list v1alpha2.NodeObservabilityRunList
+	Expect(api.List(ctx, &list, client.InNamespace(namespace))).To(Succeed())
+	runs := make([]*testRun, len(list.Items))
+	for i := range list.Items {
+		if runs[i] = (&testRun{list.Items[i]}); !runs[i].Finished() {
+			s.follow(ctx, runs[i])
+		}
+	}
+
+	served := requestsServed()
+	sum := tally{succeeded: map[v1alpha2.Executor]int{}, failures: map[v1alpha2.Reason]int{}}
+	exclusive := map[string][]nodeFolder{}
+	for _, run := range runs {
+		saved, bait := s.baits.Load(run.Name)
+		if saved == true {
+			// The node's next Task may have seen to it. If not, this is what kubectl nodeobs upload does.
+			Expect(api.Patch(ctx, &run.NodeObservabilityRun, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"uploadAttempt":1}}`)))).To(Succeed())
+			run.awaitUploaded(ctx, metav1.ConditionTrue)
+		}
+		tasks := run.tasks(ctx)
+		s.expectTrueSummary(ctx, run, tasks)
+		for i := range tasks {
+			task := &tasks[i]
+			folder := s.expectTrueResult(ctx, task)
+			if bait {
+				Expect(task.Outcome()).NotTo(Equal(v1alpha2.OutcomeSucceeded), task.Name)
+				continue
+			}
+			sum.tasks++
+			for _, failure := range task.Status.Failures {
+				sum.failures[failure.Reason]++
+				s.note("%s %s: %s", run.Name, failure.Reason, failure.Message)
+			}
+			if task.Outcome() != v1alpha2.OutcomeSucceeded {
+				continue
+			}
+			sum.succeeded[task.Status.Executor]++
+			node := task.Spec.NodeName
+			Expect(served[collection{run.Name, node}]).NotTo(BeEmpty(), "The kubelet has no record of the Task %s.", task.Name)
+			if task.Spec.Plan.Collection.Exclusive() {
+				exclusive[node] = append(exclusive[node], folder)
+			}
+		}
+	}
+	for _, folders := range exclusive {
+		expectOneAtATime(folders...)
+	}
+	s.note("Audited %d Runs. Of %d Tasks, these succeeded: %v. The failures: %v.", len(runs), sum.tasks, sum.succeeded, sum.failures)
+
+	Expect(api.DeleteAllOf(ctx, &v1alpha2.NodeObservabilityRun{}, client.InNamespace(namespace))).To(Succeed())
+	Eventually(ctx, func() []string {
+		return strings.Fields(kubectl(ctx, "get", "nobt,jobs,pods", "--selector="+v1alpha2.LabelRunUID, "--output=name"))
+	}).WithPolling(soakPolling).Should(BeEmpty())
+	for _, node := range allNodes {
+		Eventually(ctx, runnersOn).WithArguments(node).Should(BeEmpty())
+	}
+	// This comes last, so that it sees the Runs that were deleted, and any runner that came late.
+	for c, requests := range requestsServed() {
+		if strings.HasPrefix(c.run, string(s.bucket)) {
+			Expect(slices.Compact(slices.Clone(requests))).To(Equal(requests), "%s was collected twice for the Run %s.", c.node, c.run)
+		}
+	}
+	s.note("Nothing is left of them.")
+	return sum
+}
+
+// collection is one node's share of a Run.
+type collection struct{ run, node string }
+
+var servedRequest = regexp.MustCompile(`URI="(/debug/pprof/[^"]+)".* userAgent="node-observability-runner/\S+ \(run [^/]+/([^)]+)\)".* resp=200`)
+
+// requestsServed returns, sorted, the profiles that the kubelets themselves say they gave
+// out. Whoever asked, and whatever became of the files, a second collection shows here.
+func requestsServed() map[collection][]string {
+	GinkgoHelper()
+	served := map[collection][]string{}
+	for _, node := range allNodes {
+		log, err := os.ReadFile(dev.Node(node).KubeletLog())
+		Expect(err).NotTo(HaveOccurred())
+		for _, match := range servedRequest.FindAllStringSubmatch(string(log), -1) {
+			// A slice is what a long profile, such as a bait's, asks for again and again.
+			if c := (collection{run: match[2], node: node}); !strings.HasSuffix(match[1], "?seconds=30") {
+				served[c] = append(served[c], match[1])
+			}
+		}
+	}
+	for _, requests := range served {
+		slices.Sort(requests)
+	}
+	return served
+}
+
+// expectTrueSummary checks a Run, and its record in the bucket, against its Tasks.
+func (s *soak) expectTrueSummary(ctx context.Context, run *testRun, tasks []v1alpha2.NodeObservabilityTask) {
+	GinkgoHelper()
+	for _, failure := range run.Status.Failures {
+		Expect(failure.Reason).To(BeElementOf(faultReasons), "No fault explains this failure of the Run %s: %s", run.Name, failure.Message)
+	}
+	Expect(run.Status.Counts).To(HaveField("Total", BeEquivalentTo(len(tasks))), run.Name)
+	Expect(tasks).To(HaveEach(HaveField("Status.FinishedTimestamp", Not(BeNil()))), run.Name)
+	uploaded := meta.IsStatusConditionTrue(run.Status.Conditions, v1alpha2.ConditionUploaded)
+	if run.Outcome() == v1alpha2.OutcomeSucceeded {
+		Expect(uploaded).To(BeTrue(), run.Name)
+		for i := range tasks {
+			Expect(tasks[i].Outcome()).To(Equal(v1alpha2.OutcomeSucceeded), tasks[i].Name)
+		}
+	}
+	if uploaded {
+		file, err := os.Open(s.download(ctx, run.Status.Plan.Folder, artifact.RecordFile).file(artifact.RecordFile))
+		Expect(err).NotTo(HaveOccurred())
+		defer file.Close()
+		Expect(artifact.ReadRecord(file)).To(And(HaveField("Outcome", string(run.Outcome())), HaveField("Nodes", HaveLen(len(tasks)))), run.Name)
+	}
+}
+
+// expectTrueResult checks that a Task has the files that it claims, and returns where they are on their host.
+func (s *soak) expectTrueResult(ctx context.Context, task *v1alpha2.NodeObservabilityTask) nodeFolder {
+	GinkgoHelper()
+	plan, node := &task.Spec.Plan, task.Spec.NodeName
+	relative := artifact.NodeFolder(plan.Folder, node)
+	onHost := nodeFolder(dev.Node(task.StoredOn()).Path(path.Join(plan.Storage.HostPath.Path, relative)))
+	uploaded := meta.IsStatusConditionTrue(task.Status.Conditions, v1alpha2.ConditionUploaded)
+
+	switch task.Outcome() {
+	case v1alpha2.OutcomeSucceeded:
+		Expect(uploaded).To(BeTrue(), task.Name)
+		var profiles []string
+		for _, daemon := range daemonsOf(node)[:len(plan.Collection.Targets)] {
+			for _, kind := range plan.Collection.Profiles {
+				if kind == v1alpha2.ProfileTrace {
+					Expect(string(onHost.read(artifact.TraceFile(daemon)))).To(MatchRegexp(`^go 1\.\d+ trace`), task.Name)
+				} else {
+					profiles = append(profiles, artifact.ProfileFile(daemon, string(kind)))
+				}
+			}
+		}
+		onHost.expectProfiles(profiles...)
+	case v1alpha2.OutcomePartial:
+		Expect(onHost.verify().Collected).To(BeNumerically(">", 0), task.Name)
+	}
+	if uploaded {
+		// Not verify, as a killed runner can leave a file half written.
+		manifest, err := artifact.ReadManifest(bytes.NewReader(onHost.read(artifact.ManifestFile)))
+		Expect(manifest, err).To(And(HaveField("Run.UID", string(task.Spec.Run.UID)), HaveField("Node", node)))
+		names := []string{artifact.ManifestFile}
+		for _, file := range manifest.Files {
+			names = append(names, file.Path)
+		}
+		Expect(s.download(ctx, relative, names...).verify()).To(Equal(manifest))
+	}
+	return onHost
+}
+
+// download copies files from a folder of the bucket, with none of the operator's code.
+func (s *soak) download(ctx context.Context, folder string, names ...string) nodeFolder {
+	GinkgoHelper()
+	store, err := dev.ObjectStore().Client()
+	Expect(err).NotTo(HaveOccurred())
+	copied := nodeFolder(GinkgoT().TempDir())
+	for _, name := range names {
+		key := path.Join(string(s.bucket), folder, name)
+		Expect(store.FGetObject(ctx, dev.ObjectStore().Bucket, key, copied.file(name), minio.GetObjectOptions{})).To(Succeed(), key)
+	}
+	return copied
+}
