@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io/fs"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -64,19 +65,15 @@ func usage(b *testing.B) (cpu time.Duration, peakBytes int64) {
 }
 
 func writeVariants(b *testing.B) string {
-	loaded, random := os.DirFS(filepath.Join(open(b, fake.Real(b, fake.Loaded)).Dir, "nodes/node-2")), rand.New(rand.NewPCG(1, 2))
+	loaded, random := fake.RealNode(b), rand.New(rand.NewPCG(1, 2))
 	run := fake.Run{Nodes: map[string]fake.Files{}}
 	for variant := range variants {
-		files := fake.Files{}
-		must(b, fs.WalkDir(loaded, ".", func(name string, entry fs.DirEntry, err error) error {
-			if err == nil && !entry.IsDir() && name != "manifest.json" {
-				files[name], err = fs.ReadFile(loaded, name)
-			}
-			if err == nil && strings.HasSuffix(name, ".pprof") {
+		files := maps.Clone(loaded)
+		for _, name := range slices.Sorted(maps.Keys(files)) {
+			if strings.HasSuffix(name, ".pprof") {
 				files[name] = vary(b, files[name], random, variant == 0 && name == "kubelet-cpu.pprof")
 			}
-			return err
-		}))
+		}
 		run.Nodes[fmt.Sprint(variant)] = files
 	}
 	return run.Write(b)

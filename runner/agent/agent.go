@@ -151,7 +151,7 @@ func (a *Agent) carryOut(serving, wanted, running context.Context, t *task) {
 	}
 	assignment := protocol.AssignmentOf(t, t.Status.Agent.Node, time.Time{}) // The claim came in time.
 	answer := a.Run(running, &assignment)
-	debug.FreeOSMemory() // It may be days until the memory is needed again.
+	defer debug.FreeOSMemory() // It may be days until the memory is needed again.
 
 	err := retry(serving, wanted, func(ctx context.Context) error {
 		return a.write(ctx, t.Name, metav1.ObjectMeta{UID: t.UID}, v1alpha2.AgentExchange{Answer: string(answer.Encode())})

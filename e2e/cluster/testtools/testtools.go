@@ -31,6 +31,9 @@ func Helm(ctx context.Context, version string) (string, error) {
 // Promtool returns the path of promtool.
 func Promtool(ctx context.Context) (string, error) { return fetch(ctx, tools.Promtool(), "promtool") }
 
+// Rclone returns the path of rclone.
+func Rclone(ctx context.Context) (string, error) { return fetch(ctx, tools.Rclone(), "rclone") }
+
 // startDir is read early, as a test may change its directory.
 var startDir, _ = os.Getwd()
 

@@ -4,8 +4,12 @@ import (
 	"archive/zip"
 	"bytes"
 	"embed"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"testing"
+
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
 //go:embed testdata/*.zip
@@ -35,4 +39,24 @@ func Real(t testing.TB, name string) string {
 		t.Fatal(err)
 	}
 	return dir
+}
+
+// RealNode returns the files of the node that was under load in Loaded, but for its manifest.
+func RealNode(t testing.TB) Files {
+	t.Helper()
+	folders, _ := filepath.Glob(filepath.Join(Real(t, Loaded), "*/nodes/node-2"))
+	if len(folders) != 1 {
+		t.Fatalf("the run has %d folders for node-2", len(folders))
+	}
+	node, files := os.DirFS(folders[0]), Files{}
+	err := fs.WalkDir(node, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && name != artifact.ManifestFile {
+			files[name], err = fs.ReadFile(node, name)
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return files
 }

@@ -7,3 +7,8 @@ func MinIO() Package { return minio() }
 func SeaweedFS() Package {
 	return Package{[]string{"weed"}, []source{conda{name: "seaweedfs", version: "4.18"}, installed("weed")}}
 }
+
+// Rclone returns the program that downloads are measured against.
+func Rclone() Package {
+	return Package{[]string{"rclone"}, []source{conda{name: "rclone", version: "1.73.3"}, installed("rclone")}}
+}
