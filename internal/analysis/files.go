@@ -90,6 +90,27 @@ func (r *reader) listed(file string) (artifact.File, bool) {
 	return artifact.File{}, false
 }
 
+// nonEmptyFiles returns those that the manifest lists or, with no manifest, those in the folder.
+func (n *nodeFolder) nonEmptyFiles() (files []string) {
+	if n.manifest != nil {
+		for _, file := range n.manifest.Files {
+			if file.Size > 0 {
+				files = append(files, file.Path)
+			}
+		}
+		return files
+	}
+	_ = fs.WalkDir(os.DirFS(filepath.Join(n.runDir, n.folder)), ".", func(file string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil && info.Size() > 0 {
+				files = append(files, file)
+			}
+		}
+		return nil
+	})
+	return files
+}
+
 // takeStock compares the folder with its manifest, for the files that nothing loads.
 func (r *reader) takeStock() {
 	if r.manifest == nil {

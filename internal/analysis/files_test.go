@@ -136,6 +136,51 @@ func TestOpenTakesTheFoldersThatPeopleName(t *testing.T) {
 	}
 }
 
+func TestAnotherProgramsManifestHidesNoRun(t *testing.T) {
+	for _, content := range []string{`{"name": "an app"}`, ""} {
+		root := t.TempDir()
+		fleetOf(busy(0, 0), busy(0, 0)).WriteIn(t, root)
+		fake.WriteFile(t, filepath.Join(root, "manifest.json"), []byte(content))
+		if report := analyze(t, root); len(report.Nodes) != 2 {
+			t.Errorf("beside the manifest %q the run has %d nodes, want 2", content, len(report.Nodes))
+		}
+	}
+}
+
+func TestANodeWithoutAWholeManifestKeepsItsScriptOutput(t *testing.T) {
+	for _, damage := range []func(string) error{os.Remove, func(name string) error { return os.Truncate(name, 40) }} {
+		dir := fleetOf(fake.Files{"scripts/s/stdout": []byte("hello"), "scripts/s/stderr": nil}).Write(t)
+		must(t, damage(filepath.Join(dir, "nodes/n1/manifest.json")))
+		for _, named := range []string{dir, filepath.Join(dir, "nodes/n1")} {
+			if got := analyze(t, named).Scripts; len(got) != 1 || got[0].Node != "n1" || got[0].Text != "hello" {
+				t.Errorf("%s has the output %+v, want hello from n1", named, got)
+			}
+		}
+	}
+}
+
+func TestALostProfileIsStillTheFirstToMerge(t *testing.T) {
+	files := busy(0, 0)
+	files["containerd-cpu.pprof"] = files["kubelet-cpu.pprof"]
+	dir := fleetOf(files).Write(t)
+	must(t, os.Remove(filepath.Join(dir, "nodes/n1/kubelet-cpu.pprof")))
+	run := open(t, dir)
+	_, gaps, err := Merge(t.Context(), run, run.Sources()[0])
+	if err == nil || len(gaps) != 1 || gaps[0].File != "nodes/n1/kubelet-cpu.pprof" {
+		t.Fatalf("got %v and the gaps %+v, want an error and the lost file", err, gaps)
+	}
+	expectText(t, err.Error(), "no kubelet CPU profile that can be read; it has containerd CPU")
+}
+
+func TestMergeNamesALostNode(t *testing.T) {
+	dir := fleetOf(busy(0, 0), busy(0, 0)).Write(t)
+	must(t, os.RemoveAll(filepath.Join(dir, "nodes/n2")))
+	run := open(t, dir)
+	if _, gaps, err := Merge(t.Context(), run, run.Sources()[0]); err != nil || len(gaps) != 1 || gaps[0].Node != "n2" || gaps[0].Reason != NodeMissing {
+		t.Errorf("got %v and the gaps %+v, want only that n2 is missing", err, gaps)
+	}
+}
+
 func TestOpenSaysWhatIsWrong(t *testing.T) {
 	two, newer := t.TempDir(), t.TempDir()
 	run := fleetOf(busy(0, 0))

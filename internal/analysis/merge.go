@@ -16,7 +16,7 @@ const (
 	mergeBatch = 64
 )
 
-// Merge joins the nodes' profiles of one Source. The gaps are the files that it skipped.
+// Merge joins the nodes' profiles of one Source. The gaps are the files that it skipped, and the nodes that were lost.
 func Merge(ctx context.Context, run *Run, source Source) (*profile.Profile, []Gap, error) {
 	type result struct {
 		profile *profile.Profile
@@ -25,7 +25,7 @@ func Merge(ctx context.Context, run *Run, source Source) (*profile.Profile, []Ga
 	var (
 		batch, merged []*profile.Profile
 		first         *profile.Profile
-		gaps          = slices.Clone(run.gaps)
+		gaps          = slices.Concat(run.gaps, run.lostNodes())
 		errs          []error
 	)
 	flush := func() {
@@ -55,7 +55,7 @@ func Merge(ctx context.Context, run *Run, source Source) (*profile.Profile, []Ga
 		return nil, gaps, err
 	}
 	if len(merged) == 0 {
-		return nil, gaps, fmt.Errorf("the run %s has no %s profile that can be read; it has %s", run.Name, source, run.describeSources())
+		return nil, gaps, fmt.Errorf("the run %s has no %s profile that can be read; it has %s", run.Name, source, run.describeSourcesBut(source))
 	}
 	p, err := profile.Merge(merged)
 	return p, gaps, err
@@ -77,17 +77,23 @@ func sameTypes(a, b *profile.Profile) bool {
 	return same(a.PeriodType, b.PeriodType) && slices.EqualFunc(a.SampleType, b.SampleType, same)
 }
 
-// Sources returns the profiles that at least one node has a file for.
+// Sources returns the profiles that at least one node collected. A file that was lost
+// since then counts, so that no other profile silently takes its place as the default.
 func (r *Run) Sources() []Source {
 	return slices.DeleteFunc(sourcesOf(Kinds...), func(source Source) bool {
-		return !slices.ContainsFunc(r.nodes, func(n *nodeFolder) bool { return exists(r.locate(n.path(source.file()))) })
+		return !slices.ContainsFunc(r.nodes, func(n *nodeFolder) bool {
+			_, listed := (&reader{nodeFolder: n}).listed(source.file())
+			return listed || exists(r.locate(n.path(source.file())))
+		})
 	})
 }
 
-func (r *Run) describeSources() string {
+func (r *Run) describeSourcesBut(unread Source) string {
 	var names []string
 	for _, source := range r.Sources() {
-		names = append(names, source.String())
+		if source != unread {
+			names = append(names, source.String())
+		}
 	}
 	return someOf(names)
 }

@@ -179,6 +179,11 @@ func (r *Run) shortfalls() []Gap {
 			}
 		}
 	}
+	return append(gaps, r.lostNodes()...)
+}
+
+// lostNodes returns a gap for each absent node that no error in the record accounts for.
+func (r *Run) lostNodes() (gaps []Gap) {
 	for _, node := range r.absentNodes() {
 		if len(node.Errors) == 0 {
 			gaps = append(gaps, Gap{Node: node.Name, Reason: NodeMissing,

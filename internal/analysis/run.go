@@ -55,16 +55,18 @@ const (
 // Open reads the manifests of the run in dir. That may be the run's folder, a folder
 // above it that holds no other run, or one node's folder.
 func Open(dir string) (*Run, error) {
-	if exists(filepath.Join(dir, artifact.ManifestFile)) {
+	if isNode(dir) {
 		return openNodeAlone(dir)
 	}
-	if parent := filepath.Join(dir, ".."); !isRun(dir) && isRun(parent) && sameFile(dir, nodesOf(parent)) {
-		dir = parent
+	if !isRun(dir) && isNodes(dir) {
+		dir = filepath.Join(dir, "..")
 	}
 	dirs, err := Find(dir)
 	switch {
 	case err != nil:
 		return nil, err
+	case len(dirs) == 0 && exists(filepath.Join(dir, artifact.ManifestFile)):
+		return openNodeAlone(dir) // It says what is wrong with the manifest.
 	case len(dirs) == 0:
 		return nil, fmt.Errorf("%s holds no run: name a folder with %s or nodes/ in it, as `kubectl nodeobs get` writes", dir, artifact.RecordFile)
 	case len(dirs) > 1:
@@ -154,14 +156,18 @@ func (r *Run) readRecord() {
 	}
 }
 
+func readManifest(dir, file string) (*artifact.Manifest, error) {
+	var data bytes.Buffer
+	if err := readFile(&data, dir, file, maxTextSize); err != nil {
+		return nil, err
+	}
+	return artifact.ReadManifest(&data)
+}
+
 func (r *Run) addNode(name, folder string) {
 	node := &nodeFolder{name: name, runDir: r.Dir, folder: folder}
-	var data bytes.Buffer
-	err := readFile(&data, r.Dir, node.path(artifact.ManifestFile), maxTextSize)
-	if err == nil {
-		node.manifest, err = artifact.ReadManifest(&data)
-	}
-	switch {
+	var err error
+	switch node.manifest, err = readManifest(r.Dir, node.path(artifact.ManifestFile)); {
 	case errors.Is(err, fs.ErrNotExist):
 		r.gaps = append(r.gaps, Gap{Node: name, File: node.path(artifact.ManifestFile), Reason: FileMissing,
 			Message: "The collection or the download did not end, so this node's files are used unverified."})
@@ -224,6 +230,17 @@ func nodesOf(dir string) string { return filepath.Join(dir, artifact.NodesFolder
 
 func isRun(dir string) bool {
 	return exists(filepath.Join(dir, artifact.RecordFile)) || exists(nodesOf(dir))
+}
+
+func isNodes(dir string) bool { return sameFile(dir, nodesOf(filepath.Join(dir, ".."))) }
+
+// isNode goes by a manifest's content, as other programs use its name too, or else by the folder's place.
+func isNode(dir string) bool {
+	if _, err := readManifest(dir, artifact.ManifestFile); err == nil {
+		return true
+	}
+	info, err := os.Stat(dir)
+	return err == nil && info.IsDir() && !isRun(dir) && isNodes(filepath.Join(dir, "..")) && exists(filepath.Join(dir, "..", "..", artifact.RecordFile))
 }
 
 func exists(name string) bool {

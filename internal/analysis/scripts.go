@@ -23,17 +23,14 @@ type Output struct {
 }
 
 func (r *reader) readOutputs() (outputs []Output) {
-	if r.manifest == nil {
-		return nil
-	}
-	for _, file := range r.manifest.Files {
-		folder, name := path.Split(file.Path)
-		if file.Size == 0 || path.Clean(folder) != artifact.ScriptFolder(path.Base(folder)) || name != artifact.ScriptStdout && name != artifact.ScriptStderr {
+	for _, file := range r.nonEmptyFiles() {
+		folder, name := path.Split(file)
+		if path.Clean(folder) != artifact.ScriptFolder(path.Base(folder)) || name != artifact.ScriptStdout && name != artifact.ScriptStderr {
 			continue
 		}
-		r.load(file.Path, maxTextSize, func(data []byte) error {
+		r.load(file, maxTextSize, func(data []byte) error {
 			tail := data[max(len(data)-maxOutputTail, 0):]
-			outputs = append(outputs, Output{Node: r.name, File: r.path(file.Path), Text: strings.ToValidUTF8(string(tail), "\uFFFD"), Cut: len(tail) < len(data)})
+			outputs = append(outputs, Output{Node: r.name, File: r.path(file), Text: strings.ToValidUTF8(string(tail), "\uFFFD"), Cut: len(tail) < len(data)})
 			return nil
 		})
 	}

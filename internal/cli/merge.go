@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,7 +40,7 @@ func (p *plugin) mergeCommand() *cobra.Command {
 		Use:   "merge [s3://BUCKET/PREFIX] RUN|DIR",
 		Short: "Join the nodes' profiles into one pprof file",
 		Long: `Join one kind of profile from a run's nodes into one pprof file, whose samples have the label "node".
-It exits 2 if it had to skip a file.`,
+It exits 2 if it had to skip a file, or a node's folder is gone.`,
 		Example: `  kubectl nodeobs merge fleet-x7k2p -o fleet.pprof && go tool pprof -tagfocus node=worker-3 fleet.pprof
   kubectl nodeobs merge profiles --target runtime --profile heap`,
 		Args: cobra.MaximumNArgs(2),
@@ -78,7 +79,7 @@ func (p *plugin) merge(ctx context.Context, o *mergeOptions, args []string) (_ *
 	}
 	merged, gaps, err := analysis.Merge(ctx, run, source)
 	for _, gap := range gaps {
-		p.fallShort("%s: %s", oneLine(gap.File), oneLine(gap.Message))
+		p.fallShort("%s: %s", oneLine(cmp.Or(gap.File, gap.Node)), oneLine(gap.Message))
 	}
 	return merged, source, err
 }
