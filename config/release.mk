@@ -20,12 +20,14 @@ IMAGE_FLAGS = $(foreach name,VERSION REVISION BUILDER_IMAGE BASE_IMAGE,$(if $($(
 	$(addprefix --platform=,$(IMAGE_PLATFORM_LIST)) $(BUILD_FLAGS)
 # podman and buildah keep several platforms in a manifest list, which has commands of its own.
 USES_MANIFEST = $(and $(IMAGE_PLATFORM_LIST),$(filter podman buildah,$(notdir $(CONTAINER_ENGINE))))
+# Debian 12's podman and buildah leave BUILDPLATFORM empty in a FROM line.
+MANIFEST_FLAGS = --build-arg BUILDPLATFORM=linux/$(subst x86_64,amd64,$(subst aarch64,arm64,$(shell uname -m))) --manifest
 
 # A build would add to a list of the same name, and fail on an image of that name.
 .PHONY: container-build
 container-build: ## Build the image IMG, for IMAGE_PLATFORMS if that is set.
 	$(if $(USES_MANIFEST),$(CONTAINER_ENGINE) manifest rm '$(IMG)' 2>/dev/null || $(CONTAINER_ENGINE) rmi '$(IMG)' 2>/dev/null || true)
-	$(CONTAINER_ENGINE) build $(IMAGE_FLAGS) $(if $(USES_MANIFEST),--manifest,--tag) '$(IMG)' .
+	$(CONTAINER_ENGINE) build $(IMAGE_FLAGS) $(if $(USES_MANIFEST),$(MANIFEST_FLAGS),--tag) '$(IMG)' .
 
 .PHONY: container-push
 container-push: ## Push the image IMG. Set IMAGE_PLATFORMS as for container-build.

@@ -22,29 +22,34 @@ func (f nodeFolder) text(name string) string {
 	return string(f.read(name))
 }
 
+// expectBuiltInScripts checks what both built-in scripts saw of a busy node.
+func (f nodeFolder) expectBuiltInScripts(ctx context.Context, node string) {
+	GinkgoHelper()
+	for file, pattern := range map[string]string{
+		"pidstat.txt": `(?m) kubelet$`, "ps.txt": `(?m) kubelet$`, "sar.txt": `%idle`, "free.txt": `Mem:`,
+		"softirqs.txt": `NET_RX`, "interrupts.txt": `CPU0`, "iotop.txt": `kB_wr/s`,
+	} {
+		Expect(f.text("scripts/metrics/"+file)).To(MatchRegexp(pattern), file)
+	}
+	// A pod of its own network would have an eth0 too, but not the node's address.
+	address := kubectl(ctx, "get", "node", node, `--output=jsonpath={.status.addresses[?(@.type=="InternalIP")].address}`)
+	for file, pattern := range map[string]string{
+		"addresses.txt": `inet ` + regexp.QuoteMeta(address) + `/\d+ .*eth0`, "routes.txt": `dev eth0`, "devices.txt": `eth0`,
+		"qdiscs.txt": `dev eth0`, "ss.txt": `LISTEN .*:10250`, "sysctl.txt": `net\.ipv4\.conf\.eth0\.`, "nstat.txt": `TcpInSegs`,
+		"sockstat.txt": `TCP: inuse`, "softnet.txt": `[0-9a-f]{8} `, "conntrack.txt": `conntrack|does not track`,
+		"neighbours.txt": `dev eth0`, "interrupts.txt": `CPU0`,
+	} {
+		Expect(f.text("scripts/network-metrics/"+file)).To(MatchRegexp(pattern), file)
+	}
+}
+
 var _ = Describe("Scripts", devClusterOnly, func() {
 	It("that are built in see the node's processes and network", func(ctx context.Context) {
 		keepBusy(node2) // pidstat leaves out a process that does nothing.
 		run := applyRun(ctx, "built-in", "{nodes: {names: [%s]}, duration: 3s, scripts: [metrics, network-metrics]}", node2)
 		folder := run.expectOutcome(ctx, v1alpha2.OutcomeSucceeded).folder(ctx, node2)
 		folder.expectProfiles()
-
-		for file, pattern := range map[string]string{
-			"pidstat.txt": `(?m) kubelet$`, "ps.txt": `(?m) kubelet$`, "sar.txt": `%idle`, "free.txt": `Mem:`,
-			"softirqs.txt": `NET_RX`, "interrupts.txt": `CPU0`, "iotop.txt": `kB_wr/s`,
-		} {
-			Expect(folder.text("scripts/metrics/"+file)).To(MatchRegexp(pattern), file)
-		}
-		// A pod of its own network would have an eth0 too, but not the node's address.
-		address := kubectl(ctx, "get", "node", node2, `--output=jsonpath={.status.addresses[?(@.type=="InternalIP")].address}`)
-		for file, pattern := range map[string]string{
-			"addresses.txt": `inet ` + regexp.QuoteMeta(address) + `/\d+ .*eth0`, "routes.txt": `dev eth0`, "devices.txt": `eth0`,
-			"qdiscs.txt": `dev eth0`, "ss.txt": `LISTEN .*:10250`, "sysctl.txt": `net\.ipv4\.conf\.eth0\.`, "nstat.txt": `TcpInSegs`,
-			"sockstat.txt": `TCP: inuse`, "softnet.txt": `[0-9a-f]{8} `, "conntrack.txt": `conntrack|does not track`,
-			"neighbours.txt": `dev eth0`, "interrupts.txt": `CPU0`,
-		} {
-			Expect(folder.text("scripts/network-metrics/"+file)).To(MatchRegexp(pattern), file)
-		}
+		folder.expectBuiltInScripts(ctx, node2)
 	})
 
 	It("of the administrator run beside profiles, and a bad one costs no other", func(ctx context.Context) {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -88,7 +89,11 @@ func TestEachEngineBuildsAndPushesBothArchitectures(t *testing.T) {
 	const image, flags = "example.com/op:v1", " build --build-arg VERSION=v1.2.3 --build-arg BASE_IMAGE=base --platform=linux/amd64,linux/arm64 "
 	for engine, want := range map[string][]string{
 		"docker": {"docker" + flags + "--tag " + image + " .", "docker push " + image},
-		"podman": {"podman manifest rm " + image, "podman" + flags + "--manifest " + image + " .", "podman manifest push --all " + image + " docker://" + image},
+		"podman": {
+			"podman manifest rm " + image,
+			"podman" + flags + "--build-arg BUILDPLATFORM=linux/" + runtime.GOARCH + " --manifest " + image + " .",
+			"podman manifest push --all " + image + " docker://" + image,
+		},
 	} {
 		g := NewWithT(t)
 		calls, output, err := runMake(t, "container-build", "container-push",
