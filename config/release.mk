@@ -47,9 +47,12 @@ dist-plugin: ## Write the plugin's archives for PLATFORMS, and its krew manifest
 	$(PACKAGER) plugin --out '$(DIST)' --platforms '$(PLATFORMS)' --url '$(RELEASE_URL)' --ldflags '$(LDFLAGS)'
 
 .PHONY: verify-image
+verify-image: export NODEOBS_IMAGES := $(CURDIR)/.cache/image
+verify-image: export NODEOBS_VERSION := $(VERSION)
 verify-image: ## Build the image for amd64 and arm64 with buildah, and run it on the dev cluster. Needs root.
-	config/release/build-offline.sh .cache/image amd64 arm64
-	NODEOBS_IMAGES='$(CURDIR)/.cache/image' NODEOBS_VERSION='$(VERSION)' $(MAKE) --no-print-directory test-e2e FOCUS='The built image'
+	VERSION="$$NODEOBS_VERSION" config/release/build-offline.sh "$$NODEOBS_IMAGES" amd64 arm64
+	go test -vet=off -count=1 -run=TestBuiltImage ./config/release
+	$(MAKE) --no-print-directory test-e2e FOCUS='The built image'
 
 .PHONY: test-oldest
 test-oldest: bin/devcluster ## Run the envtest suites on the oldest Kubernetes that is supported.

@@ -1,23 +1,14 @@
 package e2e_test
 
 import (
-	"archive/tar"
-	"bytes"
 	"context"
-	"debug/elf"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
@@ -45,51 +36,9 @@ var _ = Describe("The built image", devClusterOnly, slow, func() {
 	dir, version := os.Getenv("NODEOBS_IMAGES"), os.Getenv("NODEOBS_VERSION")
 	BeforeEach(func() {
 		if dir == "" {
-			Skip("`make verify-image` builds the image and runs these specs.")
+			Skip("`make verify-image` builds the image and runs this spec.")
 		}
 	})
-
-	DescribeTable("is whole, and all for one architecture", func(architecture string, machine elf.Machine) {
-		built, err := tarball.ImageFromPath(filepath.Join(dir, architecture+".tar"), nil)
-		Expect(err).NotTo(HaveOccurred())
-		file, err := built.ConfigFile()
-		Expect(err).NotTo(HaveOccurred())
-		Expect(file.OS + "/" + file.Architecture).To(Equal("linux/" + architecture))
-		Expect(file.Config.User).To(Equal("65532:65532"))
-		Expect(file.Config.Entrypoint).To(ConsistOf("manager"))
-		Expect(file.Config.Labels).To(And(
-			HaveKeyWithValue("org.opencontainers.image.version", version),
-			HaveKeyWithValue("org.opencontainers.image.licenses", "Apache-2.0")))
-
-		mirror, err := os.ReadFile(filepath.Join(dir, "mirror"))
-		Expect(err).NotTo(HaveOccurred())
-		var names, needed []string
-		for files := tar.NewReader(mutate.Extract(built)); ; {
-			header, err := files.Next()
-			if errors.Is(err, io.EOF) {
-				break
-			}
-			Expect(err).NotTo(HaveOccurred())
-			names = append(names, path.Base(header.Name))
-			content, err := io.ReadAll(files)
-			Expect(err).NotTo(HaveOccurred())
-			if strings.HasPrefix(header.Name, "etc/") || strings.HasPrefix(header.Name, "var/") {
-				Expect(bytes.Contains(content, bytes.TrimRight(mirror, "/\n"))).To(BeFalse(), "%s names this machine's mirror.", header.Name)
-			}
-			if program, err := elf.NewFile(bytes.NewReader(content)); err == nil {
-				Expect(program.Machine).To(Equal(machine), header.Name)
-				libraries, err := program.ImportedLibraries()
-				Expect(err).NotTo(HaveOccurred())
-				needed = append(needed, libraries...)
-			}
-		}
-		for _, name := range append(needed, "manager", "runner", "LICENSE", "ca-certificates.crt", "bash", "awk", "nsenter", "ps", "sar", "sadc", "ip", "conntrack") {
-			Expect(slices.Contains(names, name)).To(BeTrue(), "The image lacks %s.", name)
-		}
-	},
-		Entry(nil, "amd64", elf.EM_X86_64),
-		Entry(nil, "arm64", elf.EM_AARCH64),
-	)
 
 	It("runs a confined manager, a profile and both built-in scripts", func(ctx context.Context) {
 		Expect(dev.LoadArchive(ctx, filepath.Join(dir, runtime.GOARCH+".tar"))).To(Succeed())

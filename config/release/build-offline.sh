@@ -47,6 +47,7 @@ bootstrap() {
 			dpkg-deb --fsys-tarfile "$deb" | tar --extract --directory "$root" --keep-directory-symlink
 			printf '%s\nStatus: install ok installed\n\n' "$(dpkg-deb --field "$deb")"
 		done >"$root/var/lib/dpkg/status"
+		ln -s mawk "$root/usr/bin/awk" # As configuring mawk would.
 	fi
 	rm -rf "$root"/{debootstrap,etc/hostname,etc/resolv.conf,usr/share/{doc,info,locale,man}/*,var/{cache/apt,lib/apt/lists,log}/*}
 	echo "deb mirror+file:/run/mirror $suite main" >"$root/etc/apt/sources.list"

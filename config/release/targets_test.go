@@ -1,5 +1,5 @@
-// Package release_test runs the targets of config/release.mk that call programs which
-// need a container engine, with stand-ins that record their arguments.
+// Package release_test checks the targets of config/release.mk. Stand-ins take the place
+// of the programs that need a container engine.
 package release_test
 
 import (
