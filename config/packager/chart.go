@@ -1,9 +1,7 @@
 package main
 
 import (
-	"archive/tar"
 	"bytes"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -89,17 +87,9 @@ func (c chartFiles) set(name, value string, field ...string) error {
 }
 
 func (c chartFiles) archive() ([]byte, error) {
-	var buffer bytes.Buffer
-	zipped := gzip.NewWriter(&buffer)
-	archive := tar.NewWriter(zipped)
+	var files []archivedFile
 	for _, name := range slices.Sorted(maps.Keys(c)) {
-		if err := archive.WriteHeader(&tar.Header{Name: path.Join(operatorName, name), Mode: 0o644, Size: int64(len(c[name]))}); err != nil {
-			return nil, err
-		}
-		if _, err := archive.Write(c[name]); err != nil {
-			return nil, err
-		}
+		files = append(files, archivedFile{path.Join(operatorName, name), 0o644, c[name]})
 	}
-	err := errors.Join(archive.Close(), zipped.Close())
-	return buffer.Bytes(), err
+	return packTar(files)
 }
