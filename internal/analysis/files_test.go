@@ -230,3 +230,9 @@ func TestAFrameWithVeryManyChildren(t *testing.T) {
 		t.Errorf("it has %d children, want %d that were each added to twice", len(root.Children), children)
 	}
 }
+
+func TestAVerdictTellsOfLostFiles(t *testing.T) {
+	dir := fleetOf(busy(0, 0), busy(0, 0)).Write(t)
+	must(t, os.Remove(filepath.Join(dir, "nodes/n2/kubelet-cpu.pprof")))
+	expectText(t, strings.Join(analyze(t, dir).Notes, "\n"), "1 file could not be read, so a finding may be missing: nodes/n2/kubelet-cpu.pprof.")
+}

@@ -64,7 +64,21 @@ func Analyze(ctx context.Context, run *Run) (*Report, error) {
 		return nil, err
 	}
 	r.addAbsentNodes(run)
+	r.noteLostFiles()
 	return r, nil
+}
+
+// noteLostFiles keeps a verdict from seeming to cover them.
+func (r *Report) noteLostFiles() {
+	var lost []string
+	for _, gap := range r.Missing {
+		if gap.Reason == FileMissing || gap.Reason == FileUnreadable {
+			lost = append(lost, gap.File)
+		}
+	}
+	if len(lost) > 0 {
+		r.note("%s could not be read, so a finding may be missing: %s.", Count(len(lost), "file"), someOf(lost))
+	}
 }
 
 func (r *Report) addNode(e examined) {
