@@ -44,11 +44,11 @@ test-unit: bin/devcluster ## Run the unit and envtest tests.
 
 .PHONY: test-e2e
 test-e2e: build bin/devcluster ## Run the e2e tests. USE_EXISTING_CLUSTER=true uses your kubeconfig; FOCUS picks specs.
-	go test ./e2e -vet=off -count=1 -timeout=60m -v -ginkgo.v -ginkgo.focus='$(FOCUS)'
+	go test ./e2e -vet=off -count=1 -timeout=2h -v -ginkgo.v -ginkgo.timeout=2h -ginkgo.focus='$(FOCUS)'
 
 .PHONY: test-full
 test-full: export NODEOBS_TEST_FULL := true
-test-full: need-chromium test ## Run the tests, and the slow ones too. Needs chromium.
+test-full: need-chromium test test-oldest verify-bundle verify-image ## Run the tests, and the slow ones too. Needs chromium, buildah and debootstrap.
 
 .PHONY: bench
 bench: build bin/devcluster ## Measure the operator against its targets. Needs root; FOCUS picks specs.
