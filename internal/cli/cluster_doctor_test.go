@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -82,7 +81,7 @@ func paste(ctx context.Context, commands []string, variables ...string) {
 	GinkgoHelper()
 	Expect(commands).NotTo(BeEmpty())
 	shell := exec.CommandContext(ctx, "sh", "-ec", strings.Join(commands, "\n"))
-	shell.Env = append(variables, "PATH="+os.Getenv("KUBEBUILDER_ASSETS"), "KUBECONFIG="+os.DevNull, "KUBECACHEDIR="+filepath.Join(GinkgoT().TempDir(), "cache"))
+	shell.Env = append([]string{"PATH=" + os.Getenv("KUBEBUILDER_ASSETS"), "KUBECONFIG=" + os.DevNull, "KUBECACHEDIR=" + GinkgoT().TempDir()}, variables...)
 	output, err := shell.CombinedOutput()
 	Expect(err).NotTo(HaveOccurred(), "%s\n%s", commands, output)
 }

@@ -41,13 +41,18 @@ func (e *exam) checkAdmission(ctx context.Context, l *Link) error {
 		l.add(OK, "A runner's pod passes a dry run. It is given the node selector %s, which every node within reach matches.", verdict.Selector)
 		return nil
 	}
-	var commands []string
-	for _, command := range verdict.Commands {
-		commands = append(commands, e.Kubectl.finish(command))
-	}
-	l.add(Broken, "The runner's pods would be refused: %s.", verdict.Detail).
-		fix(cmp.Or(verdict.Advice, "Let them in:"), commands...).Reason = v1alpha2.ReasonAdmissionDenied
+	f := l.add(Broken, "The runner's pods would be refused: %s.", verdict.Detail)
+	f.Reason = v1alpha2.ReasonAdmissionDenied
+	f.admit(verdict, e.Kubectl)
 	return nil
+}
+
+// admit gives a finding the verdict's remedy.
+func (f *Finding) admit(verdict admission.Verdict, k Kubectl) {
+	f.fix(cmp.Or(verdict.Advice, "Let them in:"))
+	for _, command := range verdict.Commands {
+		f.Commands = append(f.Commands, k.finish(command))
+	}
 }
 
 // barsAny reports whether a refusal touches a node that Runs can reach.

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/admission"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
@@ -217,6 +218,26 @@ func TestRightsComeFromTheManifests(t *testing.T) {
 		if got := slices.Contains(rightsOf(c.account, all), c.right); got != c.want {
 			t.Errorf("%s needs %+v: got %t", c.account, c.right, got)
 		}
+	}
+}
+
+func TestSettings(t *testing.T) {
+	refusal := admission.Explain("ns", "unable to validate against any security context constraint").String()
+	for _, c := range []struct {
+		ready  *metav1.Condition
+		status Status
+		says   string
+	}{
+		{nil, Broken, "has not looked"},
+		{&metav1.Condition{Status: "True", Message: "3 of 3"}, OK, "3 of 3"},
+		{&metav1.Condition{Status: "False", Reason: "Progressing"}, Warning, ""},
+		{&metav1.Condition{Status: "False", Reason: "NoMatchingNodes"}, Broken, `"nodeSelector":null`},
+		{&metav1.Condition{Status: "False", Reason: "AdmissionDenied", Message: refusal}, Broken,
+			"constraint.\nLet them in:\noc adm policy add-scc-to-user privileged -z node-observability-runner -n ns --context=prod"},
+	} {
+		var l Link
+		judgeReady(&l, Kubectl{Flags: []string{"--context=prod"}}, "ns", c.ready)
+		wantLink(t, &l, c.status, c.says)
 	}
 }
 

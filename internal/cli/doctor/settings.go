@@ -12,6 +12,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/admission"
 )
 
 const settingsObject = "nodeobservability/" + v1alpha2.ConfigName
@@ -33,7 +34,7 @@ func (e *exam) checkSettings(ctx context.Context, l *Link) error {
 	if config == nil {
 		l.add(OK, "There is no NodeObservability, so the defaults hold.")
 	} else {
-		e.judgeReady(l, ready)
+		judgeReady(l, e.Kubectl, e.cluster.Namespace, ready)
 		e.checkReferences(ctx, l, &config.Spec)
 	}
 	return e.checkRunNamespace(ctx, l, config)
@@ -47,10 +48,10 @@ func currentCondition(config *v1alpha2.NodeObservability, kind string) *metav1.C
 	return nil
 }
 
-func (e *exam) judgeReady(l *Link, ready *metav1.Condition) {
+func judgeReady(l *Link, k Kubectl, namespace string, ready *metav1.Condition) {
 	if ready == nil {
 		l.add(Broken, "The manager has not looked at the NodeObservability since it last changed.").
-			fix("Its log says why:", e.Kubectl.in(e.cluster.Namespace, "logs", "deployment/"+managerName, "--tail=20"))
+			fix("Its log says why:", k.in(namespace, "logs", "deployment/"+managerName, "--tail=20"))
 		return
 	}
 	reason, status := v1alpha2.Reason(ready.Reason), Broken
@@ -62,9 +63,16 @@ func (e *exam) judgeReady(l *Link, ready *metav1.Condition) {
 		status = Warning
 	}
 	f := l.add(status, "%s", ready.Message)
-	if f.Reason = reason; reason == v1alpha2.ReasonNoMatchingNodes || reason == v1alpha2.ReasonInvalid {
+	switch f.Reason = reason; reason {
+	case v1alpha2.ReasonAdmissionDenied:
+		// The commands are made anew, as no text from the cluster may become one.
+		if verdict := admission.Explain(namespace, ready.Message); len(verdict.Commands) > 0 {
+			f.Message = sentence("%s", strings.TrimSuffix(ready.Message, verdict.Remedy()))
+			f.admit(verdict, k)
+		}
+	case v1alpha2.ReasonNoMatchingNodes, v1alpha2.ReasonInvalid:
 		f.fix("Correct the selector, or let Runs reach every node:",
-			e.Kubectl.command("patch", settingsObject, "--type=merge", "-p", `{"spec":{"nodeSelector":null,"labels":null}}`))
+			k.command("patch", settingsObject, "--type=merge", "-p", `{"spec":{"nodeSelector":null,"labels":null}}`))
 	}
 }
 
