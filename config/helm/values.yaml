@@ -11,7 +11,8 @@ image:
 # The whole name of another image for the pods on the nodes. Empty means the manager's.
 nodeImage: ""
 
-# Secrets in the release's namespace, for the manager and the nodes: [{name: registry}].
+# Secrets in the release's namespace, as in [{name: registry}]. They are the manager's, and the default
+# for settings.pod.imagePullSecrets.
 imagePullSecrets: []
 
 # The spec of the NodeObservability. `kubectl explain nodeobservability.spec` describes every field.

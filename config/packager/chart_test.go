@@ -35,10 +35,11 @@ func TestChartValues(t *testing.T) {
 		g.Expect(settings.NodeSelector).To(Equal(map[string]string{"node-role.kubernetes.io/worker": ""}))
 
 		pullSecrets := []corev1.LocalObjectReference{{Name: "007"}}
+		g.Expect(settings.Pod.ImagePullSecrets).To(Equal(pullSecrets))
+
 		accounts := ofKind[corev1.ServiceAccount](t, all, "ServiceAccount")
 		for name, role := range map[string]string{operatorName: "manager", v1alpha2.RunnerServiceAccount: "runner"} {
 			g.Expect(accounts[name].Annotations).To(Equal(map[string]string{"eks.amazonaws.com/role-arn": "arn:aws:iam::012345678901:role/" + role}))
-			g.Expect(accounts[name].ImagePullSecrets).To(Equal(pullSecrets))
 		}
 
 		deployment := managerOf(t, all)

@@ -20,10 +20,6 @@ Values are never pasted into YAML, so they need no quoting.
   {{- with dig $role "annotations" dict ($values.serviceAccounts | default dict) }}
     {{- $_ := set $account.metadata "annotations" . }}
   {{- end }}
-  {{- /* A pod that names no pull secret gets its account's. */}}
-  {{- with $values.imagePullSecrets }}
-    {{- $_ := set $account "imagePullSecrets" . }}
-  {{- end }}
 {{- end }}
 
 {{- define "nodeobs.deployment" }}
