@@ -95,13 +95,17 @@ func (m *manager) sick() *corev1.Pod {
 func (e *exam) lastWords(ctx context.Context, pod *corev1.Pod) string {
 	ctx, cancel := context.WithTimeout(ctx, e.Timeout/8)
 	defer cancel()
-	log, err := e.cluster.Log(ctx, pod.Name, &corev1.PodLogOptions{
-		Container: containerIn(&pod.Spec).Name, Previous: statusOf(pod).State.Terminated == nil, TailLines: new(int64(1)), LimitBytes: new(int64(4096)),
-	})
-	if err != nil {
-		return ""
+	// The container may have been restarted since its status was written.
+	restarted := statusOf(pod).State.Terminated == nil
+	for _, previous := range []bool{restarted, !restarted} {
+		log, err := e.cluster.Log(ctx, pod.Name, &corev1.PodLogOptions{
+			Container: containerIn(&pod.Spec).Name, Previous: previous, TailLines: new(int64(1)), LimitBytes: new(int64(4096)),
+		})
+		if err == nil && log != "" {
+			return log
+		}
 	}
-	return log
+	return ""
 }
 
 // leaderOf trusts a renewal that it has seen happen, as this machine's clock may be wrong.
