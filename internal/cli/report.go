@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/cli/shell"
 	"github.com/nodeobs/node-observability-operator/internal/report"
 )
 
@@ -144,14 +145,6 @@ func (p *plugin) printFindings(result *analysis.Report) error {
 	}
 	fmt.Fprintln(p.out)
 	err := report.Findings(p.out, result)
-	p.notef("For flame graphs and more: kubectl nodeobs report %s -o html > report.html", shellWord(result.Dir))
+	p.notef("For flame graphs and more: kubectl nodeobs report %s -o html > report.html", shell.Word(result.Dir))
 	return err
-}
-
-// shellWord quotes text where a shell would split or expand it.
-func shellWord(text string) string {
-	if !strings.ContainsAny(text, " \t\n\"'`$&|;<>()[]{}*?!#~") {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -1,10 +1,9 @@
 package doctor
 
 import (
-	"regexp"
 	"slices"
-	"strings"
-	"unicode"
+
+	"github.com/nodeobs/node-observability-operator/internal/cli/shell"
 )
 
 // Kubectl spells commands that can be pasted.
@@ -20,7 +19,7 @@ func (k Kubectl) command(args ...string) string {
 // finish adds words, and then the flags, to the start of a command.
 func (k Kubectl) finish(command string, args ...string) string {
 	for _, word := range slices.Concat(args, k.Flags) {
-		command += " " + shellWord(word)
+		command += " " + shell.Word(word)
 	}
 	return command
 }
@@ -32,21 +31,5 @@ func (k Kubectl) in(namespace string, args ...string) string {
 
 // create makes an object of one line of JSON.
 func (k Kubectl) create(object string) string {
-	return "echo " + shellWord(object) + " | " + k.command("create", "-f", "-")
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-// shellWord keeps a name from the cluster one argument, on one line.
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	text = strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return '?'
-	}, text)
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return "echo " + shell.Word(object) + " | " + k.command("create", "-f", "-")
 }

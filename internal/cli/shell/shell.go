@@ -1,0 +1,24 @@
+// Package shell spells the commands that the plugin suggests, so that they can be pasted.
+package shell
+
+import (
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+var plain = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// Word keeps text one argument, on one line.
+func Word(text string) string {
+	if plain.MatchString(text) {
+		return text
+	}
+	text = strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return '?'
+	}, text)
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
