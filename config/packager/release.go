@@ -26,7 +26,11 @@ func newRelease(config, imageName, described string) (*release, error) {
 	if err != nil {
 		return nil, fmt.Errorf("IMG: %w", err)
 	}
-	r := &release{config: config, image: img, version: semanticVersion(described)}
+	semantic, err := semanticVersion(described)
+	if err != nil {
+		return nil, err
+	}
+	r := &release{config: config, image: img, version: semantic}
 	// OLM puts the CSV's name in labels.
 	if excess := len(r.csvName()) - 63; excess > 0 {
 		return nil, fmt.Errorf("VERSION %q gives %s, which is too long by %d characters", described, r.version, excess)
@@ -53,11 +57,12 @@ func parseImage(name string) (image, error) {
 
 var (
 	describedPattern = regexp.MustCompile(`^(.*?)(?:-(\d+)-(g[0-9a-f]+))?(-dirty)?$`)
+	meantAsVersion   = regexp.MustCompile(`^(v\d|\d+\.)`)
 	notAlphanumeric  = regexp.MustCompile(`[^0-9a-z]+`)
 )
 
 // semanticVersion keeps the order of commits: one after a tag sorts between that tag and the next.
-func semanticVersion(described string) string {
+func semanticVersion(described string) (string, error) {
 	described = strings.ToLower(strings.TrimSpace(described))
 	parts := describedPattern.FindStringSubmatch(described)
 	var tag *version.Version
@@ -65,8 +70,12 @@ func semanticVersion(described string) string {
 		tag, _ = version.ParseSemantic(parts[1])
 	}
 	if tag == nil {
+		// As 0.0.0 it would sort before every release, and OLM would never upgrade to it.
+		if meantAsVersion.MatchString(described) {
+			return "", fmt.Errorf("VERSION %q is not a semantic version, which Helm, OLM and krew need: write it as in VERSION=v1.2.0", described)
+		}
 		// The letters keep a hash of digits from being a number, which may not start with 0.
-		return strings.TrimRight("0.0.0-dev-"+notAlphanumeric.ReplaceAllString(described, "-"), "-")
+		return strings.TrimRight("0.0.0-dev-"+notAlphanumeric.ReplaceAllString(described, "-"), "-"), nil
 	}
 
 	commits, hash, dirty := parts[2], parts[3], parts[4]
@@ -79,5 +88,5 @@ func semanticVersion(described string) string {
 		prerelease = append(prerelease, cmp.Or(commits, "0"), hash, strings.TrimPrefix(dirty, "-"))
 	}
 	suffix := strings.Join(strings.Fields(strings.Join(prerelease, " ")), ".")
-	return strings.TrimSuffix(fmt.Sprintf("%d.%d.%d-%s", tag.Major(), tag.Minor(), patch, suffix), "-")
+	return strings.TrimSuffix(fmt.Sprintf("%d.%d.%d-%s", tag.Major(), tag.Minor(), patch, suffix), "-"), nil
 }

@@ -60,6 +60,9 @@ func TestBadRelease(t *testing.T) {
 		{"https://example.test/operator", "v1.0.0", "IMG"},
 		{"example.test/operator:", "v1.0.0", "IMG"},
 		{"example.test/operator@sha256:abc", "v1.0.0", "IMG"},
+		{"operator", "v1.2", "not a semantic version"},
+		{"operator", "v1-3-gabc1234", "not a semantic version"},
+		{"operator", "2026.12.01", "not a semantic version"},
 		{"operator", "v1.0.0-" + strings.Repeat("a", 30), "too long by 2"},
 	} {
 		if _, err := newRelease("..", c.image, c.version); err == nil || !strings.Contains(err.Error(), c.want) {
