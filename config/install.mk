@@ -35,11 +35,11 @@ verify-bundle: bundle ## Check the bundle with OLM's validators, which take minu
 
 .PHONY: bundle-build
 bundle-build: bundle ## Build the bundle's image BUNDLE_IMG.
-	$(CONTAINER_ENGINE) build --file '$(OLM_DIR)/bundle.Dockerfile' --tag '$(BUNDLE_IMG)' '$(OLM_DIR)/bundle'
+	$(call build-image,$(BUNDLE_IMG),$(OLM_DIR)/bundle,--file '$(OLM_DIR)/bundle.Dockerfile')
 
 .PHONY: bundle-push
 bundle-push: ## Push the image BUNDLE_IMG.
-	$(CONTAINER_ENGINE) push '$(BUNDLE_IMG)'
+	$(call push-image,$(BUNDLE_IMG))
 
 .PHONY: catalog
 catalog: ## Write a file-based catalog of BUNDLE_IMG into OLM_DIR.
@@ -47,11 +47,11 @@ catalog: ## Write a file-based catalog of BUNDLE_IMG into OLM_DIR.
 
 .PHONY: index-image-build
 index-image-build: catalog ## Build the catalog's image INDEX_IMG.
-	$(CONTAINER_ENGINE) build --file config/olm/catalog.Dockerfile --build-arg OPM_IMAGE='$(OPM_IMAGE)' --tag '$(INDEX_IMG)' '$(OLM_DIR)/catalog'
+	$(call build-image,$(INDEX_IMG),$(OLM_DIR)/catalog,--file config/olm/catalog.Dockerfile $(call build-args,OPM_IMAGE))
 
 .PHONY: index-image-push
 index-image-push: ## Push the image INDEX_IMG.
-	$(CONTAINER_ENGINE) push '$(INDEX_IMG)'
+	$(call push-image,$(INDEX_IMG))
 
 .PHONY: olm-deploy
 olm-deploy: ## Have OLM install the operator from the catalog INDEX_IMG, in kubectl's current cluster.

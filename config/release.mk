@@ -16,22 +16,27 @@ OLDEST_KUBERNETES := 1.30.3
 
 REVISION = $(shell git rev-parse HEAD 2>/dev/null)
 IMAGE_PLATFORM_LIST = $(subst $(space),$(comma),$(strip $(subst $(comma), ,$(IMAGE_PLATFORMS))))
-IMAGE_FLAGS = $(foreach name,VERSION REVISION BUILDER_IMAGE BASE_IMAGE,$(if $($(name)),--build-arg $(name)='$($(name))')) \
-	$(addprefix --platform=,$(IMAGE_PLATFORM_LIST)) $(BUILD_FLAGS)
+build-args = $(foreach name,$(1),$(if $($(name)),--build-arg $(name)='$($(name))'))
+IMAGE_FLAGS = $(addprefix --platform=,$(IMAGE_PLATFORM_LIST)) $(BUILD_FLAGS)
 # podman and buildah keep several platforms in a manifest list, which has commands of its own.
 USES_MANIFEST = $(and $(IMAGE_PLATFORM_LIST),$(filter podman buildah,$(notdir $(CONTAINER_ENGINE))))
 # Debian 12's podman and buildah leave BUILDPLATFORM empty in a FROM line.
 MANIFEST_FLAGS = --build-arg BUILDPLATFORM=linux/$(subst x86_64,amd64,$(subst aarch64,arm64,$(shell uname -m))) --manifest
 
-# A build would add to a list of the same name, and fail on an image of that name.
+# $(call build-image,NAME,CONTEXT,FLAGS). A build would add to a list of the same name, and fail on an image of that name.
+define build-image
+$(if $(USES_MANIFEST),$(CONTAINER_ENGINE) manifest rm '$(1)' 2>/dev/null || $(CONTAINER_ENGINE) rmi '$(1)' 2>/dev/null || true)
+$(CONTAINER_ENGINE) build $(3) $(IMAGE_FLAGS) $(if $(USES_MANIFEST),$(MANIFEST_FLAGS),--tag) '$(1)' '$(2)'
+endef
+push-image = $(CONTAINER_ENGINE) $(if $(USES_MANIFEST),manifest push --all '$(1)' 'docker://$(1)',push '$(1)')
+
 .PHONY: container-build
 container-build: ## Build the image IMG, for IMAGE_PLATFORMS if that is set.
-	$(if $(USES_MANIFEST),$(CONTAINER_ENGINE) manifest rm '$(IMG)' 2>/dev/null || $(CONTAINER_ENGINE) rmi '$(IMG)' 2>/dev/null || true)
-	$(CONTAINER_ENGINE) build $(IMAGE_FLAGS) $(if $(USES_MANIFEST),$(MANIFEST_FLAGS),--tag) '$(IMG)' .
+	$(call build-image,$(IMG),.,$(call build-args,VERSION REVISION BUILDER_IMAGE BASE_IMAGE))
 
 .PHONY: container-push
 container-push: ## Push the image IMG. Set IMAGE_PLATFORMS as for container-build.
-	$(CONTAINER_ENGINE) $(if $(USES_MANIFEST),manifest push --all '$(IMG)' 'docker://$(IMG)',push '$(IMG)')
+	$(call push-image,$(IMG))
 
 .PHONY: kind-deploy
 kind-deploy: ## Build the image, and install the operator in the kind cluster KIND_CLUSTER.

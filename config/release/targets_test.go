@@ -86,19 +86,26 @@ func TestKindDeployDoesNothingWithoutItsCluster(t *testing.T) {
 }
 
 func TestEachEngineBuildsAndPushesBothArchitectures(t *testing.T) {
-	const image, flags = "example.com/op:v1", " build --build-arg VERSION=v1.2.3 --build-arg BASE_IMAGE=base --platform=linux/amd64,linux/arm64 "
-	for engine, want := range map[string][]string{
-		"docker": {"docker" + flags + "--tag " + image + " .", "docker push " + image},
-		"podman": {
-			"podman manifest rm " + image,
-			"podman" + flags + "--build-arg BUILDPLATFORM=linux/" + runtime.GOARCH + " --manifest " + image + " .",
-			"podman manifest push --all " + image + " docker://" + image,
-		},
+	for _, c := range []struct{ target, image, flags, context string }{
+		{"container", "example.com/op:v1", "--build-arg VERSION=v1.2.3 --build-arg BASE_IMAGE=base", "."},
+		{"bundle", "example.com/bundle:v1", "--file bin/olm/bundle.Dockerfile", "bin/olm/bundle"},
+		{"index-image", "example.com/index:v1", "--file config/olm/catalog.Dockerfile --build-arg OPM_IMAGE=opm", "bin/olm/catalog"},
 	} {
-		g := NewWithT(t)
-		calls, output, err := runMake(t, "container-build", "container-push",
-			"CONTAINER_ENGINE="+engine, "IMG="+image, "REVISION=", "BASE_IMAGE=base", "IMAGE_PLATFORMS=linux/amd64, linux/arm64")
-		g.Expect(err).NotTo(HaveOccurred(), output)
-		g.Expect(calls).To(Equal(want))
+		build, named := " build "+c.flags+" --platform=linux/amd64,linux/arm64 ", c.image+" "+c.context
+		for engine, want := range map[string][]string{
+			"docker": {"docker" + build + "--tag " + named, "docker push " + c.image},
+			"podman": {
+				"podman manifest rm " + c.image,
+				"podman" + build + "--build-arg BUILDPLATFORM=linux/" + runtime.GOARCH + " --manifest " + named,
+				"podman manifest push --all " + c.image + " docker://" + c.image,
+			},
+		} {
+			g := NewWithT(t)
+			calls, output, err := runMake(t, c.target+"-build", c.target+"-push", "PACKAGER=true", "CONTAINER_ENGINE="+engine,
+				"IMG=example.com/op:v1", "BUNDLE_IMG=example.com/bundle:v1", "INDEX_IMG=example.com/index:v1",
+				"REVISION=", "BASE_IMAGE=base", "OPM_IMAGE=opm", "IMAGE_PLATFORMS=linux/amd64, linux/arm64")
+			g.Expect(err).NotTo(HaveOccurred(), output)
+			g.Expect(calls).To(Equal(want))
+		}
 	}
 }
