@@ -172,5 +172,6 @@ func (r *release) writeBundle(out string) error {
 		writeYAML(filepath.Join(dir, "manifests", operatorName+".clusterserviceversion.yaml"), b.csv),
 		writeYAML(filepath.Join(dir, "metadata", "annotations.yaml"), map[string]map[string]string{"annotations": bundleLabels}),
 		writeFile(dir+".Dockerfile", []byte(dockerfile)),
+		openToAll(dir),
 	)
 }

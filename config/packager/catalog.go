@@ -88,5 +88,9 @@ func (r *release) writeCatalog(out, bundleImage string) error {
 	if err != nil {
 		return err
 	}
-	return writeFile(filepath.Join(out, "catalog", operatorName, "catalog.json"), text.Bytes())
+	dir := filepath.Join(out, "catalog")
+	if err := writeFile(filepath.Join(dir, operatorName, "catalog.json"), text.Bytes()); err != nil {
+		return err
+	}
+	return openToAll(dir)
 }
