@@ -31,8 +31,13 @@ manageSettings: true
 manager:
   # One leads, and the others stand by.
   replicas: 1
-  # These override, one by one, requests of 10m CPU and 64Mi of memory, and a memory limit of 512Mi.
-  resources: {}
+  # null removes one of these, as in limits: null.
+  resources:
+    requests:
+      cpu: 10m
+      memory: 64Mi
+    limits:
+      memory: 512Mi
   nodeSelector: {}
   tolerations: []
   affinity: {}

@@ -93,6 +93,17 @@ func TestChartWithEmptySections(t *testing.T) {
 	})
 }
 
+func TestChartRemovesTheMemoryLimit(t *testing.T) {
+	withEachHelm(t, func(t *testing.T, h helm) {
+		for _, limits := range []string{"null", "{memory: null}"} {
+			g, all := NewWithT(t), h.mustTemplate(t, "../helm", "manager: {resources: {limits: "+limits+"}}")
+			resources := managerOf(t, all).Spec.Template.Spec.Containers[0].Resources
+			g.Expect(resources.Limits).To(BeEmpty(), limits)
+			g.Expect(resources.Requests).To(HaveLen(2), limits)
+		}
+	})
+}
+
 func TestChartImage(t *testing.T) {
 	other := strings.Replace(digest, "0123", "3210", 1)
 	pinned := packagedChart(t, "example.test/operator:v1@"+digest)

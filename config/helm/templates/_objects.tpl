@@ -44,7 +44,9 @@ Values are never pasted into YAML, so they need no quoting.
   {{- with $values.image.pullPolicy }}
     {{- $_ := set $container "imagePullPolicy" . }}
   {{- end }}
-  {{- $_ := mergeOverwrite $container.resources ($manager.resources | default dict) }}
+  {{- with $manager.resources }}
+    {{- $_ := set $container "resources" . }}
+  {{- end }}
   {{- with $manager.logLevel }}
     {{- $_ := set $container "args" (append $container.args (print "--log-level=" .)) }}
   {{- end }}
