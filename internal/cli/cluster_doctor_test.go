@@ -214,7 +214,8 @@ var _ = Describe("doctor", Ordered, ContinueOnFailure, func() {
 		Entry("with no Service", func(s3 *v1alpha2.S3Storage) { s3.Endpoint = "lost.storage.svc" }, "Nothing serves lost.storage.svc"),
 	)
 
-	It("follows OLM from an approval to the cause of a failure", func(ctx context.Context) {
+	It("follows OLM from a Subscription to the cause of a failure", func(ctx context.Context) {
+		standIns("operators.coreos.com", "v1", "Namespaced", "OperatorGroup")
 		standIns("operators.coreos.com", "v1alpha1", "Namespaced", "Subscription", "InstallPlan", "ClusterServiceVersion")
 		olm := func(kind, name, rest string) *unstructured.Unstructured {
 			return create(ctx, objectOf("{apiVersion: operators.coreos.com/v1alpha1, kind: %s, metadata: {namespace: %s, name: %s}, %s}", kind, clinic, name, rest))
@@ -222,6 +223,8 @@ var _ = Describe("doctor", Ordered, ContinueOnFailure, func() {
 		const oldImage = "{name: RELATED_IMAGE_AGENT, value: quay.io/node-observability-operator/node-observability-agent}"
 		olm("Subscription", "another", "spec: {name: another}")
 		subscription := olm("Subscription", "ours", "spec: {name: "+manager+", config: {env: [{name: A}, "+oldImage+"]}}, status: {currentCSV: v1, installPlanRef: {name: install-a}}")
+		paste(ctx, finds(ctx, doctor.OLM, doctor.Broken, "has 0 OperatorGroups").Commands)
+		finds(ctx, doctor.OLM, doctor.Broken, "installed nothing yet")
 		plan := olm("InstallPlan", "install-a", "spec: {approved: false, clusterServiceVersionNames: [v1]}, status: {phase: RequiresApproval}")
 		paste(ctx, finds(ctx, doctor.OLM, doctor.Broken, "install-a for v1 awaits approval").Commands)
 		Expect(api.Get(ctx, client.ObjectKeyFromObject(plan), plan)).To(Succeed())

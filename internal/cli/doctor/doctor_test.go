@@ -192,9 +192,17 @@ func TestOLM(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var l Link
-			olmInstallation{parse[subscription](t, c.subscription), parse[installPlan](t, c.plan), parse[clusterServiceVersion](t, c.csv)}.judge(&l, Kubectl{})
+			olmInstallation{subscription: parse[subscription](t, c.subscription), plan: parse[installPlan](t, c.plan), csv: parse[clusterServiceVersion](t, c.csv)}.judge(&l, Kubectl{})
 			wantLink(t, &l, c.status, c.says)
 		})
+	}
+}
+
+func TestASubscriptionWithNoInstallPlan(t *testing.T) {
+	for groups, says := range map[string]string{"[]": `"kind":"OperatorGroup"`, "[{}]": "installed nothing yet", "[{}, {}]": "exactly one"} {
+		var l Link
+		olmInstallation{subscription: &subscription{}, groups: parse[metav1.PartialObjectMetadataList](t, "items: "+groups)}.judge(&l, Kubectl{})
+		wantLink(t, &l, Broken, says)
 	}
 }
 

@@ -65,6 +65,8 @@ type olmInstallation struct {
 	subscription *subscription
 	plan         *installPlan
 	csv          *clusterServiceVersion
+	// groups are the OperatorGroups beside a Subscription that has no InstallPlan.
+	groups *metav1.PartialObjectMetadataList
 }
 
 func (e *exam) checkOLM(ctx context.Context, l *Link) error {
@@ -90,6 +92,9 @@ func (e *exam) observeOLM(ctx context.Context) (seen olmInstallation, err error)
 	if s := seen.subscription; s != nil {
 		if seen.plan, err = readOLM[installPlan](ctx, e, s.Namespace, "installplans", s.Status.InstallPlanRef.Name); err == nil {
 			seen.csv, err = readOLM[clusterServiceVersion](ctx, e, s.Namespace, "clusterserviceversions", cmp.Or(s.Status.InstalledCSV, s.Status.CurrentCSV))
+		}
+		if seen.plan == nil { // Without them, the Subscription is still judged.
+			seen.groups, _ = read[metav1.PartialObjectMetadataList](ctx, e, "/apis/"+olmGroup+"/v1/namespaces/"+s.Namespace+"/operatorgroups")
 		}
 		return seen, err
 	}
@@ -140,6 +145,13 @@ func (o olmInstallation) judge(l *Link, k Kubectl) {
 		l.add(Warning, "It has no Subscription, so it gets no upgrades.")
 	case o.plan != nil && o.plan.Status.Phase != "Complete":
 		o.plan.judge(l, k, status)
+	case o.csv == nil && o.groups != nil && len(o.groups.Items) != 1: // OLM says so only in its own log.
+		namespace, count := o.subscription.Namespace, len(o.groups.Items)
+		if f := l.add(Broken, "OLM installs nothing in the namespace %s, which has %d OperatorGroups.", namespace, count); count == 0 {
+			needsOperatorGroup(f, k, namespace)
+		} else {
+			needsOneOperatorGroup(f, k, namespace)
+		}
 	default:
 		o.subscription.judge(l, k, status)
 	}
@@ -215,7 +227,7 @@ func (c *clusterServiceVersion) judge(l *Link, k Kubectl) {
 	case "NoOperatorGroup":
 		needsOperatorGroup(f, k, c.Namespace)
 	case "UnsupportedOperatorGroup", "TooManyOperatorGroups":
-		f.fix("The namespace needs exactly one OperatorGroup, with no targetNamespaces or selector:", k.in(c.Namespace, "get", "operatorgroups", "-o", "yaml"))
+		needsOneOperatorGroup(f, k, c.Namespace)
 	case "OwnerConflict", "InterOperatorGroupOwnerConflict":
 		f.fix("Another installation owns the CRDs, perhaps the OpenShift operator. Uninstall it:", k.command("get", "clusterserviceversions", "-A", "-l", "!olm.copiedFrom"))
 	default:
@@ -226,4 +238,8 @@ func (c *clusterServiceVersion) judge(l *Link, k Kubectl) {
 func needsOperatorGroup(f *Finding, k Kubectl, namespace string) {
 	f.fix("Give the namespace an OperatorGroup:", k.create(fmt.Sprintf(
 		`{"apiVersion":"%s/v1","kind":"OperatorGroup","metadata":{"name":%q,"namespace":%q}}`, olmGroup, olmPackage, namespace)))
+}
+
+func needsOneOperatorGroup(f *Finding, k Kubectl, namespace string) {
+	f.fix("The namespace needs exactly one OperatorGroup, with no targetNamespaces or selector:", k.in(namespace, "get", "operatorgroups", "-o", "yaml"))
 }
