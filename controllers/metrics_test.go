@@ -142,6 +142,9 @@ var _ = Describe("Metrics", func() {
 			run.startPod(ctx).answer(ctx, answer)
 			Eventually(ctx, run.get).Should(haveCondition(v1alpha2.ConditionFinished, "True/"))
 		}
+		// The last result is counted when its write is answered, which stopping would cut short.
+		const last = `nodeobs_runs_finished_total{reason="Other",result="Failed"}`
+		Eventually(ctx, prometheus.scrape).Should(HaveKeyWithValue(last, BeNumerically(">", before[last])))
 		stop()
 		startManager(prometheus.serve)
 		createRun(ctx, "{scripts: [unknown]}").ends(ctx, v1alpha2.OutcomeFailed)

@@ -83,7 +83,8 @@ var _ = Describe("The manager's metrics", devClusterOnly, func() {
 			func(object string) bool { return strings.Contains(object, "monitoring.coreos.com") }), "\n---\n"))
 		mustRun(apply)
 		DeferCleanup(kubectlLater("delete", "--ignore-not-found", "--filename="+filepath.Join(monitoring, "scraper.yaml")))
-		applySettings(ctx, "{storage: {s3: %s}}", newBucket(ctx))
+		// A directory of its own, as a node also uploads what earlier specs could not.
+		applySettings(ctx, "{storage: {hostPath: {path: /var/lib/counted-runs}, s3: %s}}", newBucket(ctx))
 
 		scrape := scraperOf(ctx, filepath.Join(monitoring, "servicemonitor.yaml"))
 		Eventually(ctx, scrape).Should(ContainSubstring(`nodeobs_settings_condition{condition="Ready"} 1`))
