@@ -1,7 +1,7 @@
 version: "2"
 run:
   allow-parallel-runners: true
-  build-tags: [bench]
+  build-tags: [bench, devcluster]
 linters:
   default: standard
   enable:

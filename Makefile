@@ -69,6 +69,7 @@ need-chromium:
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet.
 	$(GOLANGCI_LINT) run
+	cd config/olm/validate && '$(CURDIR)/$(GOLANGCI_LINT)' run
 	go vet -tags bench ./...
 
 .PHONY: generate
