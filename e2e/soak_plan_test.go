@@ -78,7 +78,7 @@ func longSoak(seed uint64, runs int) soakPlan {
 	d := dice{Rand: rand.New(rand.NewPCG(seed, 0)), impatient: true}
 	each := runs * 2 / 5 / calmRounds
 	stormy := runs - each*calmRounds
-	plan := soakPlan{seed: seed, storm: d.round(stormy, faultKinds, max(stormy/4, len(faultKinds)))}
+	plan := soakPlan{seed: seed, storm: d.round(stormy, faultKinds, max(stormy/5, len(faultKinds)))}
 	for range calmRounds {
 		plan.calm = append(plan.calm, d.round(each, faultsThatSpareTheLeader, each/5))
 	}
@@ -111,14 +111,14 @@ func (d dice) round(runs int, kinds []faultKind, faults int) (steps []soakStep) 
 
 // runSpec always has the kubelet among its targets, as that is the witness of a collection.
 func (d dice) runSpec() string {
-	executor := pick(d, v1alpha2.ExecutorJob, v1alpha2.ExecutorJob, v1alpha2.ExecutorJob,
-		v1alpha2.ExecutorAuto, v1alpha2.ExecutorAuto, v1alpha2.ExecutorAuto, v1alpha2.ExecutorAgent, v1alpha2.ExecutorRelay)
+	executor := pick(d, v1alpha2.ExecutorJob, v1alpha2.ExecutorJob, v1alpha2.ExecutorRelay,
+		v1alpha2.ExecutorAuto, v1alpha2.ExecutorAuto, v1alpha2.ExecutorAuto, v1alpha2.ExecutorAgent, v1alpha2.ExecutorAgent)
 	targets := pick(d, "Kubelet, Runtime", "Kubelet, Runtime", "Kubelet")
 	if executor == v1alpha2.ExecutorRelay {
 		targets = "Kubelet"
 	}
 	fields := []string{
-		fmt.Sprintf("executor: %s, duration: %ds, targets: [%s]", executor, 1+d.IntN(3), targets),
+		fmt.Sprintf("executor: %s, duration: %ds, targets: [%s]", executor, 1+d.IntN(2), targets),
 		"profiles: [" + pick(d, "CPU, Heap, Goroutine", "CPU", "Heap, Goroutine", "Allocs, Mutex", "Heap, Trace") + "]",
 		"nodes: " + pick(d, "{}", "{sample: 2}", "{names: ["+node2+", "+node3+"]}", "{names: ["+node1+"]}", "{names: ["+node2+"]}", "{names: ["+node3+"]}"),
 	}

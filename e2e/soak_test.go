@@ -22,7 +22,7 @@ const (
 	runsAtOnce = 12
 	// soakPatience lets a Run meet several outages in a row.
 	soakPatience = 2 * patience
-	soakPolling  = 250 * time.Millisecond
+	soakPolling  = 400 * time.Millisecond
 )
 
 var _ = It("Under random faults, every Run ends, once and truthfully, and leaves nothing", devClusterOnly, slow, func(ctx context.Context) {
