@@ -46,14 +46,16 @@ func (t tally) expectEnoughToJudge() {
 	Expect(succeeded).To(BeNumerically(">", t.tasks/3), "Too few of %d Tasks succeeded.", t.tasks)
 }
 
-// audit checks every Run that exists, deletes them all, and checks that nothing is left.
+// audit checks every Run of the soak that exists, deletes them all, and checks that nothing is left.
 func (s *soak) audit(ctx context.Context) tally {
 	var list v1alpha2.NodeObservabilityRunList
 	Expect(api.List(ctx, &list, client.InNamespace(namespace))).To(Succeed())
-	runs := make([]*testRun, len(list.Items))
+	var runs []*testRun
 	for i := range list.Items {
-		if runs[i] = (&testRun{list.Items[i]}); !runs[i].Finished() {
-			s.follow(ctx, runs[i])
+		if run := (&testRun{list.Items[i]}); s.owns(run.Name) {
+			if runs = append(runs, run); !run.Finished() {
+				s.follow(ctx, run)
+			}
 		}
 	}
 
@@ -99,20 +101,23 @@ func (s *soak) audit(ctx context.Context) tally {
 
 	Expect(api.DeleteAllOf(ctx, &v1alpha2.NodeObservabilityRun{}, client.InNamespace(namespace))).To(Succeed())
 	Eventually(ctx, func() []string {
-		return strings.Fields(kubectl(ctx, "get", "nobt,jobs,pods", "--selector="+v1alpha2.LabelRunUID, "--output=name"))
-	}).WithPolling(soakPolling).Should(BeEmpty())
+		return strings.Fields(kubectl(ctx, "get", "nobr,nobt,jobs,pods", "--output=name"))
+	}).WithPolling(soakPolling).ShouldNot(ContainElement(Satisfy(s.owns)))
 	for _, node := range allNodes {
 		Eventually(ctx, runnersOn).WithArguments(node).Should(BeEmpty())
 	}
 	// This comes last, so that it sees the Runs that were deleted, and any runner that came late.
 	for c, requests := range requestsServed() {
-		if strings.HasPrefix(c.run, string(s.bucket)) {
+		if s.owns(c.run) {
 			Expect(slices.Compact(slices.Clone(requests))).To(Equal(requests), "%s was collected twice for the Run %s.", c.node, c.run)
 		}
 	}
 	s.note("Nothing is left of them.")
 	return sum
 }
+
+// owns tells the soak's Runs, and their Tasks, Jobs and pods, from those of earlier specs.
+func (s *soak) owns(name string) bool { return strings.Contains(name, string(s.bucket)) }
 
 // collection is one node's share of a Run.
 type collection struct{ run, node string }
