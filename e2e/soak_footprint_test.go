@@ -30,14 +30,29 @@ func (f footprint) String() string {
 	return fmt.Sprintf("%d goroutines, %d KiB of live heap, %d KiB resident", f.goroutines, f.liveHeap>>10, f.resident>>10)
 }
 
-// expectFlat waits, as connections and timers take a moment to go.
-func expectFlat(ctx context.Context, manager *metricsOf, before footprint) (now footprint) {
+func (f footprint) exceeds(before footprint) bool {
+	return f.goroutines > before.goroutines+goroutineSlack || f.liveHeap > before.liveHeap+heapSlack
+}
+
+// expectFlat checks that some work leaves the manager as it found it. A leak grows each time.
+// The watches that come back a minute after an outage do so only once, so it has further tries.
+func (s *soak) expectFlat(ctx context.Context, manager *metricsOf, work func()) {
 	GinkgoHelper()
-	Eventually(ctx, func() bool {
+	const tries, settling = 3, 20 * time.Second
+	now := manager.footprint(ctx)
+	for range tries {
+		before := now
+		work()
 		now = manager.footprint(ctx)
-		return now.goroutines <= before.goroutines+goroutineSlack && now.liveHeap <= before.liveHeap+heapSlack
-	}).WithTimeout(time.Minute).WithPolling(time.Second).Should(BeTrue(), func() string { return fmt.Sprintf("The manager has grown from %s to %s.", before, now) })
-	return now
+		// Connections and timers take a moment to go.
+		for giveUp := time.Now().Add(settling); now.exceeds(before) && time.Now().Before(giveUp); {
+			now = manager.footprint(ctx)
+		}
+		if s.note("The leader had %s, and has %s.", before, now); !now.exceeds(before) {
+			return
+		}
+	}
+	Fail(fmt.Sprintf("The manager has grown %d times in a row, to %s.", tries, now))
 }
 
 // metricsOf reads one manager's metrics.
@@ -63,8 +78,10 @@ func openMetrics(ctx context.Context, pod string) *metricsOf {
 	m := &metricsOf{
 		url:   "https://" + strings.TrimSpace(string(address.Find(said.Contents()))) + "/metrics",
 		token: strings.TrimSpace(kubectl(ctx, "create", "token", reader, "--duration=24h")),
-		// The manager signs its own certificate.
-		client: &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}},
+		client: &http.Client{Transport: &http.Transport{
+			TLSClientConfig:    &tls.Config{InsecureSkipVerify: true}, // The manager signs its own certificate.
+			DisableCompression: true,                                  // Each compressor in its pool would add most of a MiB.
+		}},
 	}
 	Eventually(ctx, m.scrape).Should(Not(BeEmpty()))
 	return m

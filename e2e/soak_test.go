@@ -58,17 +58,14 @@ var _ = It("Under random faults, every Run ends, once and truthfully, and leaves
 
 	survivor := awaitLeader(ctx)
 	metrics := openMetrics(ctx, survivor.pod())
-	var warm footprint
-	for i, round := range plan.calm {
-		s.play(ctx, round)
-		s.audit(ctx).expectEnoughToJudge()
-		if i == 0 {
-			warm = metrics.footprint(ctx)
-			s.note("The leader has %s.", warm)
-		} else {
-			s.note("The leader has %s.", expectFlat(ctx, metrics, warm))
+	playCalm := func(rounds [][]soakStep) {
+		for _, round := range rounds {
+			s.play(ctx, round)
+			s.audit(ctx).expectEnoughToJudge()
 		}
 	}
+	playCalm(plan.calm[:1])
+	s.expectFlat(ctx, metrics, func() { playCalm(plan.calm[1:]) })
 	Expect(awaitLeader(ctx)).To(Equal(survivor), "The leader died of no fault of ours.")
 	s.note("Done, with the seed %d and the faults %v.", plan.seed, s.injected)
 })

@@ -45,7 +45,7 @@ func (d *Dir) ExecuteWill(folder string) error {
 	defer will.Close()
 	manifest, err := artifact.ReadManifest(will)
 	if err != nil {
-		return nil //nolint:nilerr // The runner died as it wrote its will, which is before it saved anything.
+		return nil // The runner died as it wrote its will, which is before it saved anything.
 	}
 	lastWrite, err := d.root.Stat(folder)
 	if err != nil {
