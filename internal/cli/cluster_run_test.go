@@ -48,6 +48,7 @@ worker-1.example.test kubelet-cpu.pprof: 4.00s of CPU in 30s
 FINDINGS
   Nothing stands out.
   Note: There is one node, so none to compare it with. Profile a few healthy nodes in the same run.
+  Note: 2 files could not be read, so a finding may be missing: nodes/worker-1.example.test/kubelet-heap.pprof, nodes/worker-1.example.test/host/before.json.
 `))
 		wantTree(t, readTree(t, dir).without("run.json"), files)
 	})
