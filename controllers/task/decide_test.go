@@ -269,6 +269,16 @@ func TestAnotherRelayFollowsOneWhoseHostIsGone(t *testing.T) {
 	NewWithT(t).Expect(d.status.FailedRelays).To(ConsistOf("worker-2"))
 }
 
+func TestNoRelayFollowsOneThatMayHaveRun(t *testing.T) {
+	for _, ready := range []corev1.ConditionStatus{corev1.ConditionTrue, corev1.ConditionFalse} {
+		g := NewWithT(t)
+		seen := arranged(func(o *observed) { o.task.Status.Executor = v1alpha2.ExecutorRelay }, waiting("ContainerCreating"), nodeReady(ready))
+		g.Expect(decide(seen, noon.Add(time.Hour)).status.FailedRelays).To(HaveLen(1))
+		seen.pod.Status.StartTime = atNoon()
+		g.Expect(decide(seen, noon.Add(time.Hour)).status).To(And(HaveField("FailedRelays", BeEmpty()), HaveField("FinishedTimestamp", Not(BeNil()))))
+	}
+}
+
 func TestAJobThatWasNotRecordedIsAdopted(t *testing.T) {
 	d := decide(arranged(func(o *observed) {
 		o.job = &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "t", CreationTimestamp: *atNoon()}}

@@ -131,6 +131,9 @@ func (d *decision) awaitPod(state corev1.ContainerState) *verdict {
 	if takenUp && d.mayRelay() && d.hostIs(corev1.ConditionTrue) {
 		deadline = deadline.Add(startLag)
 	}
+	// A runtime that dies as it starts a runner reports nothing, and the runner goes on. For a
+	// stuck node's evidence that risk of collecting twice is worth taking, but only once.
+	relayable := !takenUp || !relayed(d.task)
 	// A change of leader may mean that the API server was away, and the pod ran unreported.
 	heard := !a.StartTimestamp.Time.Before(d.leadingSince) || d.passed(d.leadingSince.Add(reportLag))
 	late := heard && d.passed(deadline)
@@ -146,10 +149,10 @@ func (d *decision) awaitPod(state corev1.ContainerState) *verdict {
 	case pull == pullHopeless, pull == pullFailing && waited(pullPatience):
 		return because(imagePullFailed(a.Host, d.plan().Image, state.Waiting))
 	case late && !d.hostIs(corev1.ConditionTrue):
-		return &verdict{problem: nodeNotReady(d.host), relayable: true}
+		return &verdict{problem: nodeNotReady(d.host), relayable: relayable}
 	case late:
 		// With no pod the fault is the control plane's, and a relay would fare no better.
-		return &verdict{problem: podNotStarted(a, d.pod, state), relayable: d.pod != nil}
+		return &verdict{problem: podNotStarted(a, d.pod, state), relayable: relayable && d.pod != nil}
 	case !d.hostIs(corev1.ConditionTrue) && (!takenUp || !d.mayRelay()) && waited(notReadyPatience):
 		return &verdict{problem: nodeNotReady(d.host), relayable: true}
 	default:

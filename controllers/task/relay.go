@@ -12,7 +12,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
 )
 
-// maxRelays is how many hosts are tried: a node whose runtime is stuck can still show Ready.
+// maxRelays is how many hosts are tried: a node that is full, or has just died, still shows Ready.
 const maxRelays = 2
 
 // relayed reports whether the Task is collected from another node.
