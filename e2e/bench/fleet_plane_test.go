@@ -56,6 +56,8 @@ func startFleet(ctx context.Context, spec fleetSpec) *fleet {
 	f := &fleet{programs: programs, dir: GinkgoT().TempDir()}
 	DeferCleanup(f.stop)
 
+	// The control plane is what takes the time, so it may trade memory for CPU. The manager may not.
+	GinkgoT().Setenv("GOGC", "300")
 	f.startAPIServer()
 	f.kubectl(ctx, "apply", "--server-side", "--kustomize", filepath.Join(checkout, "config", "base"))
 	f.kubectl(ctx, "wait", "--for=condition=Established", "--all", "customresourcedefinitions")
@@ -115,7 +117,7 @@ func (f *fleet) startManager(ctx context.Context) (pid int, stop func()) {
 		kubeconfig.AuthInfos[user] = &clientcmdapi.AuthInfo{Token: strings.TrimSpace(token)}
 	}
 	Expect(clientcmd.WriteToFile(*kubeconfig, f.path("manager"))).To(Succeed())
-	pid, stop = f.start([]string{"KUBECONFIG=" + f.path("manager"), "RELATED_IMAGE_AGENT=" + cluster.OperatorImage},
+	pid, stop = f.start([]string{"GOGC=", "KUBECONFIG=" + f.path("manager"), "RELATED_IMAGE_AGENT=" + cluster.OperatorImage},
 		program("manager"), "--health-probe-bind-address=127.0.0.1:0", "--metrics-bind-address=127.0.0.1:0")
 
 	// Only a Run that ends shows that every controller has filled its caches.
