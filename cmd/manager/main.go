@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"runtime/debug"
 
 	"github.com/go-logr/zapr"
 	"go.uber.org/zap"
@@ -22,6 +23,10 @@ import (
 )
 
 func main() {
+	// The heap is nearly all cache, and by default garbage may double it.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50)
+	}
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "manager:", err)
 		os.Exit(1)
