@@ -27,7 +27,7 @@ const variants = 100
 func BenchmarkReport(b *testing.B) {
 	analysis.TuneGC() // As the plugin does.
 	originals := writeVariants(b)
-	took := map[int]time.Duration{}
+	took := map[int][]time.Duration{}
 	for _, nodes := range []int{500, 5000} {
 		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
 			dir := b.TempDir()
@@ -44,7 +44,7 @@ func BenchmarkReport(b *testing.B) {
 				page = render(b, HTML, report)
 			}
 			after, peak := usage(b)
-			took[nodes] = b.Elapsed() / time.Duration(b.N)
+			took[nodes] = append(took[nodes], b.Elapsed()/time.Duration(b.N))
 			b.ReportMetric((after-before).Seconds()/float64(b.N), "cpu-s/op")
 			b.ReportMetric(float64(peak)/(1<<20), "peak-MiB")
 			b.ReportMetric(float64(len(page))/(1<<20), "page-MiB")
@@ -53,9 +53,17 @@ func BenchmarkReport(b *testing.B) {
 			}
 		})
 	}
-	if small, large := took[500], took[5000]; small > 10*time.Second || small > 0 && large > 12*small {
+	if small, large := median(took[500]), median(took[5000]); small > 10*time.Second || small > 0 && large > 12*small {
 		b.Errorf("500 nodes took %v and 5,000 took %v, want under 10 s and at most 12 times that", small, large)
 	}
+}
+
+// median is over the rounds of -count, and 0 for a size that -bench left out.
+func median(times []time.Duration) time.Duration {
+	if len(times) == 0 {
+		return 0
+	}
+	return slices.Sorted(slices.Values(times))[len(times)/2]
 }
 
 func usage(b *testing.B) (cpu time.Duration, peakBytes int64) {
