@@ -9,11 +9,13 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -97,6 +99,11 @@ func (e *exam) removeTrial(ctx context.Context, run *v1alpha2.NodeObservabilityR
 		return
 	}
 	folder := protocol.RunOf(new(run.Reference())).Folder()
+	if run.Outcome() == v1alpha2.OutcomeCancelled || !run.Finished() {
+		if err := bounded(func(ctx context.Context) error { return e.awaitRunners(ctx, run) }); err != nil {
+			e.OnNote(sentence("Warning: a node may yet upload a few files to the bucket, under %s: %v", folder, err))
+		}
+	}
 	err := bounded(func(ctx context.Context) error {
 		// Keys go where the settings say, and never where a Run's status does.
 		plan, err := e.cluster.Settings(ctx)
@@ -108,6 +115,18 @@ func (e *exam) removeTrial(ctx context.Context, run *v1alpha2.NodeObservabilityR
 	if err != nil {
 		e.OnNote(sentence("Warning: the Run's few files stay in the bucket, under %s: %v", folder, err))
 	}
+}
+
+// awaitRunners waits until none of a Run's pods can upload. A cancelled Run does not wait
+// for a pod that it has not seen running, though that may just have started.
+func (e *exam) awaitRunners(ctx context.Context, run *v1alpha2.NodeObservabilityRun) error {
+	return wait.PollUntilContextCancel(ctx, 250*time.Millisecond, true, func(ctx context.Context) (bool, error) {
+		var pods corev1.PodList
+		err := e.cluster.List(ctx, &pods, client.InNamespace(e.cluster.Namespace), client.MatchingLabels{v1alpha2.LabelRunUID: string(run.UID)})
+		return err == nil && !slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
+			return pod.Status.Phase != corev1.PodSucceeded && pod.Status.Phase != corev1.PodFailed
+		}), err
+	})
 }
 
 // judgeNodes gives one finding for each cause, however many nodes have it.
