@@ -85,7 +85,7 @@ for architecture in "${architectures[@]}"; do
 	buildah manifest add "$base" "containers-storage:$base-$architecture" >/dev/null
 done
 
-buildah rm --all >/dev/null # A build that fails leaves containers.
+trap 'buildah rm --all >/dev/null' EXIT # Even a build that succeeds leaves containers mounted.
 go mod download
 flags=(--pull-never --volume "$dir/mirror:/run/mirror:ro" --volume "$(go env GOROOT):/go/root:ro"
 	--volume "$(go env GOMODCACHE):/go/mod" --volume "$(go env GOCACHE):/go/cache")
