@@ -96,7 +96,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	} else if seen.agentFault != nil {
 		seen.agentFault = errors.New(protocol.Excerpt(seen.agentFault.Error(), 2*protocol.MaxDetail)) // It may quote the proxy's password.
 	}
-	if err := r.checkAdmission(ctx, &config, seen.reachable(&config.Spec)); err != nil {
+	seen.reachable = reachable(seen.nodes, &config.Spec)
+	if err := r.checkAdmission(ctx, &config, seen.reachable); err != nil {
 		return ctrl.Result{}, err
 	}
 	seen.admission, seen.admissionFault = r.lastCheck.verdict, r.lastCheck.fault
@@ -115,7 +116,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 }
 
 type observed struct {
-	nodes []corev1.Node
+	nodes     []corev1.Node
+	reachable []*corev1.Node
 	// agents is nil while the agent is off.
 	agents     *appsv1.DaemonSet
 	agentFault error
@@ -125,10 +127,10 @@ type observed struct {
 }
 
 // reachable returns the nodes that Runs can profile.
-func (o observed) reachable(spec *v1alpha2.NodeObservabilitySpec) (within []*corev1.Node) {
+func reachable(all []corev1.Node, spec *v1alpha2.NodeObservabilitySpec) (within []*corev1.Node) {
 	reach, err := settings.Reach(spec)
-	for i := range o.nodes {
-		if node := &o.nodes[i]; err == nil && reach.Matches(labels.Set(node.Labels)) && nodes.Usable(node) {
+	for i := range all {
+		if node := &all[i]; err == nil && reach.Matches(labels.Set(node.Labels)) && nodes.Usable(node) {
 			within = append(within, node)
 		}
 	}
@@ -136,8 +138,8 @@ func (o observed) reachable(spec *v1alpha2.NodeObservabilitySpec) (within []*cor
 }
 
 func assess(config *v1alpha2.NodeObservability, seen observed, now time.Time) *v1alpha2.NodeObservabilityStatus {
-	status, reachable := config.Status.DeepCopy(), seen.reachable(&config.Spec)
-	status.Count = int32(len(reachable))
+	status := config.Status.DeepCopy()
+	status.Count = int32(len(seen.reachable))
 	reach, err := settings.Reach(&config.Spec)
 
 	reason, message := v1alpha2.ReasonReady, fmt.Sprintf("Runs can profile %d of %d nodes.", status.Count, len(seen.nodes))
@@ -147,7 +149,7 @@ func assess(config *v1alpha2.NodeObservability, seen observed, now time.Time) *v
 	case status.Count == 0:
 		reason, message = v1alpha2.ReasonNoMatchingNodes, fmt.Sprintf(
 			"No Ready Linux node matches spec.nodeSelector %q. Compare it with kubectl get nodes --show-labels.", reach)
-	case slices.ContainsFunc(reachable, seen.admission.Bars):
+	case slices.ContainsFunc(seen.reachable, seen.admission.Bars):
 		reason, message = v1alpha2.ReasonAdmissionDenied, seen.admission.String()
 	case seen.admissionFault != nil:
 		reason, message = v1alpha2.ReasonProgressing, fmt.Sprintf(
