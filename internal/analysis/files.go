@@ -81,10 +81,10 @@ func (r *reader) skip(file string, err error) {
 	}
 }
 
-func (r *reader) listed(file string) (artifact.File, bool) {
-	if r.manifest != nil {
-		if i := slices.IndexFunc(r.manifest.Files, func(f artifact.File) bool { return f.Path == file }); i >= 0 {
-			return r.manifest.Files[i], true
+func (n *nodeFolder) listed(file string) (artifact.File, bool) {
+	if n.manifest != nil {
+		if i := slices.IndexFunc(n.manifest.Files, func(f artifact.File) bool { return f.Path == file }); i >= 0 {
+			return n.manifest.Files[i], true
 		}
 	}
 	return artifact.File{}, false

@@ -82,7 +82,7 @@ func sameTypes(a, b *profile.Profile) bool {
 func (r *Run) Sources() []Source {
 	return slices.DeleteFunc(sourcesOf(Kinds...), func(source Source) bool {
 		return !slices.ContainsFunc(r.nodes, func(n *nodeFolder) bool {
-			_, listed := (&reader{nodeFolder: n}).listed(source.file())
+			_, listed := n.listed(source.file())
 			return listed || exists(r.locate(n.path(source.file())))
 		})
 	})
