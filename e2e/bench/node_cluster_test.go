@@ -11,7 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/pprof/profile"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	batchv1 "k8s.io/api/batch/v1"
@@ -21,7 +20,6 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/e2e/cluster"
-	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
@@ -85,7 +83,7 @@ func (c *realCluster) changeSettings(ctx context.Context, spec string) {
 }
 
 // timeUntil creates an object, and returns the first of a list's kind of which done holds, and when that was seen.
-func timeUntil[T client.Object](ctx context.Context, api client.WithWatch, object client.Object, list client.ObjectList, done func(T) bool) (T, time.Duration) {
+func timeUntil[T client.Object](ctx context.Context, api client.WithWatch, object client.Object, list client.ObjectList, done func(T) bool) (T, span) {
 	GinkgoHelper()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -100,13 +98,13 @@ func timeUntil[T client.Object](ctx context.Context, api client.WithWatch, objec
 		event, open := <-watch.ResultChan()
 		Expect(open).To(BeTrue(), "%s did not end.", object.GetName())
 		if seen, ok := event.Object.(T); ok && done(seen) {
-			return seen, time.Since(began)
+			return seen, span{began, time.Now()}
 		}
 	}
 }
 
 // run returns a Run that has succeeded, and its time from creation to Finished.
-func (c *realCluster) run(ctx context.Context, spec v1alpha2.RunSpec) (*v1alpha2.NodeObservabilityRun, time.Duration) {
+func (c *realCluster) run(ctx context.Context, spec v1alpha2.RunSpec) (*v1alpha2.NodeObservabilityRun, span) {
 	GinkgoHelper()
 	run := &v1alpha2.NodeObservabilityRun{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "bench-"}, Spec: spec}
 	finished, took := timeUntil(ctx, c.api, run, &v1alpha2.NodeObservabilityRunList{}, func(seen *v1alpha2.NodeObservabilityRun) bool {
@@ -131,7 +129,7 @@ func (c *realCluster) podOf(ctx context.Context, run *v1alpha2.NodeObservability
 }
 
 // runByHand runs a command of handImage in a Job. It returns the pod, and the time until that showed terminated.
-func (c *realCluster) runByHand(ctx context.Context, spec corev1.PodSpec, command ...string) (*corev1.Pod, time.Duration) {
+func (c *realCluster) runByHand(ctx context.Context, spec corev1.PodSpec, command ...string) (*corev1.Pod, span) {
 	GinkgoHelper()
 	job := &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, GenerateName: "by-hand-"}}
 	job.Spec.BackoffLimit, job.Spec.Template.Spec = new(int32(0)), *spec.DeepCopy()
@@ -145,7 +143,7 @@ func (c *realCluster) runByHand(ctx context.Context, spec corev1.PodSpec, comman
 	return pod, took
 }
 
-// awaitQuiet waits until every Job is over, so that its tear-down is in nobody else's time.
+// awaitQuiet waits until every Job is over.
 func (c *realCluster) awaitQuiet(ctx context.Context) {
 	GinkgoHelper()
 	Eventually(ctx, func() ([]batchv1.Job, error) {
@@ -153,22 +151,6 @@ func (c *realCluster) awaitQuiet(ctx context.Context) {
 		err := c.api.List(ctx, &jobs, client.InNamespace(namespace))
 		return jobs.Items, err
 	}).ShouldNot(ContainElement(HaveField("Status.CompletionTime", BeNil())))
-}
-
-// cpuStarts returns when each daemon of a node began its CPU profile, by the profiles' own account.
-func (c *realCluster) cpuStarts(run *v1alpha2.NodeObservabilityRun, node string) (starts []time.Duration) {
-	GinkgoHelper()
-	folder := c.Node(node).Path(filepath.Join(run.Status.Plan.Storage.HostPath.Path, artifact.NodeFolder(run.Status.Plan.Folder, node)))
-	files, err := filepath.Glob(filepath.Join(folder, "*-cpu.pprof"))
-	Expect(files, err).To(HaveLen(2))
-	for _, file := range files {
-		data, err := os.ReadFile(file)
-		Expect(err).NotTo(HaveOccurred())
-		p, err := profile.ParseData(data)
-		Expect(err).NotTo(HaveOccurred())
-		starts = append(starts, time.Duration(p.TimeNanos))
-	}
-	return starts
 }
 
 // processes returns the ids of a program's processes in the pods that have a label.

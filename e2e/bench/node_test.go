@@ -103,36 +103,40 @@ var _ = Describe("On real nodes", Ordered, ContinueOnFailure, func() {
 		first, _ := c.run(ctx, by(v1alpha2.ExecutorJob, node))
 		pod, assignment := c.podOf(ctx, first)
 
-		var bare, byJob, byAgent, gaps, spreads []time.Duration
-		timeRun := func(executor v1alpha2.Executor) time.Duration {
-			c.awaitQuiet(ctx)
-			run, took := c.run(ctx, by(executor, node))
-			gaps = append(gaps, spread(c.cpuStarts(run, node)))
-			return took - duration
-		}
-		for range rounds {
-			c.awaitQuiet(ctx)
-			_, took := c.runByHand(ctx, pod, "bare", node, assignment.Node.KubeletAddress, fmt.Sprint(duration.Seconds()))
-			bare = append(bare, took-duration)
+		var bare, byJob, byAgent []lap
+		var gaps, spreads []time.Duration
+		for round := range rounds {
+			timeRun := func(executor v1alpha2.Executor) lap {
+				c.awaitPhase(ctx, round, rounds)
+				run, whole := c.run(ctx, by(executor, node))
+				began, _ := c.cpuTimes(run, node)
+				gaps = append(gaps, spread(began))
+				return c.lapOf(run, node, whole)
+			}
+			c.awaitPhase(ctx, round, rounds)
+			bare = append(bare, c.bareLap(ctx, pod, assignment))
 			byJob = append(byJob, timeRun(v1alpha2.ExecutorJob))
 			byAgent = append(byAgent, timeRun(v1alpha2.ExecutorAgent))
 
 			everywhere, _ := c.run(ctx, by(v1alpha2.ExecutorAgent))
-			var starts []time.Duration
+			var starts []time.Time
 			for _, node := range c.Nodes() {
-				starts = append(starts, slices.Min(c.cpuStarts(everywhere, node.Name())))
+				began, _ := c.cpuTimes(everywhere, node.Name())
+				starts = append(starts, earliest(began))
 			}
 			spreads = append(spreads, spread(starts))
 		}
 
-		recordRatio("Run created to Finished, beyond its duration, by Job", byJob, "a bare Job", bare, atMost(1.5))
-		recordRatio("The same by agent", byAgent, "a bare Job", bare, atMost(0.25))
+		recordLaps("A bare Job, beyond its duration", bare)
+		recordLaps("A Run by Job", byJob)
+		recordLaps("A Run by agent", byAgent)
+		baseline := column(bare, lap.total)
+		recordRatio("Run created to Finished, beyond its duration, by Job", column(byJob, lap.total), "a bare Job", baseline, atMost(1.5))
+		recordRatio("The same by agent", column(byAgent, lap.total), "a bare Job", baseline, atMost(0.25))
 		recordMilliseconds("Between the starts of three nodes, by agent", spreads, atMost(100))
 		recordMilliseconds("Between the starts of the kubelet's and the runtime's CPU profile", gaps, under(100))
 	})
 })
-
-func spread(times []time.Duration) time.Duration { return slices.Max(times) - slices.Min(times) }
 
 func recordRatio(what string, ours []time.Duration, baseline string, theirs []time.Duration, t target) {
 	record(figure{
