@@ -118,19 +118,19 @@ func (c *collector) profile(ctx context.Context, targets []*target) {
 					working.Go(func() { c.takeStacks(ctx, t, dump) })
 				}
 			}
+			// The kubelet asks the runtime for some of its metrics, so they hang when that does.
+			metrics, done := context.WithTimeout(ctx, c.patience.together/3)
+			working.Go(func() {
+				defer done()
+				if t.role == v1alpha2.TargetKubelet {
+					metricsErr = c.saveMetrics(ctx, artifact.Before, t)
+				}
+			})
 			profilable := c.wants(t) && err == nil
 			if profilable {
 				c.takeEach(ctx, t, snapshots)
 			}
-			if t.role == v1alpha2.TargetKubelet {
-				// The kubelet asks the runtime for some of its metrics, so they hang when that does.
-				brief, done := context.WithTimeout(ctx, c.patience.together/3)
-				working.Go(func() {
-					defer done()
-					metricsErr = c.saveMetrics(ctx, artifact.Before, t)
-				})
-				<-brief.Done()
-			}
+			<-metrics.Done()
 			start.wait()
 			if profilable {
 				c.takeEach(ctx, t, timedProfiles)

@@ -45,6 +45,12 @@ func pprofPath(kind v1alpha2.Profile) string {
 	return "/debug/pprof/" + strings.ToLower(string(kind))
 }
 
+// fetched is a profile, and the bytes that it is saved as.
+type fetched struct {
+	*profile.Profile
+	packed []byte
+}
+
 func (c *collector) takeSnapshot(ctx context.Context, t *target, kind v1alpha2.Profile) error {
 	p, err := c.fetchProfile(ctx, t, pprofPath(kind), 0)
 	if err != nil {
@@ -56,15 +62,13 @@ func (c *collector) takeSnapshot(ctx context.Context, t *target, kind v1alpha2.P
 // takeSlices takes a timed profile. A daemon sends nothing until a profile ends, so
 // a long one is taken in slices, and the file is brought up to date after each.
 func (c *collector) takeSlices(ctx context.Context, t *target, kind v1alpha2.Profile) error {
-	var sum *profile.Profile
+	var sum fetched
 	for _, length := range sliceLengths(c.Duration.Duration, c.patience.slice) {
 		slice, err := c.fetchProfile(ctx, t, pprofPath(kind), length)
 		if err != nil {
 			return err
 		}
-		if sum == nil {
-			sum = slice
-		} else if sum, err = profile.Merge([]*profile.Profile{sum, slice}); err != nil {
+		if sum, err = sum.plus(slice); err != nil {
 			return because(v1alpha2.ReasonInvalidProfile, "a slice does not match the earlier ones: %w", err)
 		}
 		if err := c.saveProfile(t, kind, sum); err != nil {
@@ -72,6 +76,19 @@ func (c *collector) takeSlices(ctx context.Context, t *target, kind v1alpha2.Pro
 		}
 	}
 	return nil
+}
+
+func (f fetched) plus(slice fetched) (fetched, error) {
+	if f.Profile == nil {
+		return slice, nil
+	}
+	sum, err := profile.Merge([]*profile.Profile{f.Profile, slice.Profile})
+	if err != nil {
+		return fetched{}, err
+	}
+	var packed bytes.Buffer
+	err = sum.Write(&packed)
+	return fetched{sum, packed.Bytes()}, err
 }
 
 // sliceLengths cuts a duration that is over two slices long into even, whole seconds.
@@ -87,21 +104,21 @@ func sliceLengths(total, slice time.Duration) []time.Duration {
 	return lengths
 }
 
-func (c *collector) fetchProfile(ctx context.Context, t *target, path string, length time.Duration) (*profile.Profile, error) {
+func (c *collector) fetchProfile(ctx context.Context, t *target, path string, length time.Duration) (fetched, error) {
 	body, err := c.request(ctx, t, path, length)
 	if err != nil {
-		return nil, err
+		return fetched{}, err
 	}
 	defer body.Close()
-	data, err := readAtMost(body, maxProfileSize)
+	packed, err := readAtMost(body, maxProfileSize)
 	if err != nil {
-		return nil, err
+		return fetched{}, err
 	}
-	p, err := parseProfile(data)
+	p, err := parseProfile(packed)
 	if err != nil {
-		return nil, because(v1alpha2.ReasonInvalidProfile, "%w, in a response that begins %.40q", err, data)
+		return fetched{}, because(v1alpha2.ReasonInvalidProfile, "%w, in a response that begins %.40q", err, packed)
 	}
-	return p, nil
+	return fetched{p, packed}, nil
 }
 
 // parseProfile is profile.ParseData with a limit on what it unpacks, and no legacy text formats.
@@ -132,13 +149,9 @@ func readAtMost(r io.Reader, limit int64) ([]byte, error) {
 	return data, err
 }
 
-func (c *collector) saveProfile(t *target, kind v1alpha2.Profile, p *profile.Profile) error {
-	var packed bytes.Buffer
-	if err := p.Write(&packed); err != nil {
-		return because(v1alpha2.ReasonInvalidProfile, "encoding: %w", err)
-	}
+func (c *collector) saveProfile(t *target, kind v1alpha2.Profile, p fetched) error {
 	name := artifact.ProfileFile(t.daemon, string(kind))
-	if err := c.folder.WriteFile(name, packed.Bytes()); err != nil {
+	if err := c.folder.WriteFile(name, p.packed); err != nil {
 		return storageError(err)
 	}
 	c.tally.count(name)
