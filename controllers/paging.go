@@ -9,9 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/tools/pager"
-)
 
-const pageSize = 250
+	"github.com/nodeobs/node-observability-operator/controllers/internal/paged"
+)
 
 // pagingInformer transforms a list page by page. Where the API server cannot stream
 // lists, a plain informer holds every object whole before it trims the first, and a
@@ -24,8 +24,8 @@ type pagingInformer struct {
 
 func newPagingInformer(source toolscache.ListerWatcher, kind runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
 	i := &pagingInformer{source: toolscache.ToListerWatcherWithContext(source)}
-	paged := &toolscache.ListWatch{ListWithContextFunc: i.list, WatchFuncWithContext: i.source.WatchWithContext}
-	i.SharedIndexInformer = toolscache.NewSharedIndexInformer(paged, kind, resync, indexers)
+	inPages := &toolscache.ListWatch{ListWithContextFunc: i.list, WatchFuncWithContext: i.source.WatchWithContext}
+	i.SharedIndexInformer = toolscache.NewSharedIndexInformer(inPages, kind, resync, indexers)
 	return i
 }
 
@@ -37,7 +37,7 @@ func (i *pagingInformer) SetTransform(transform toolscache.TransformFunc) error 
 // list asks for the latest version, which is as new as any that the informer may want.
 // For another, the API server may ignore the page size.
 func (i *pagingInformer) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
-	list, _, err := pager.New(i.page).ListWithAlloc(ctx, metav1.ListOptions{Limit: pageSize})
+	list, _, err := pager.New(i.page).ListWithAlloc(ctx, metav1.ListOptions{Limit: paged.Size})
 	return list, err
 }
 

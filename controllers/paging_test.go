@@ -12,10 +12,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	toolscache "k8s.io/client-go/tools/cache"
+
+	"github.com/nodeobs/node-observability-operator/controllers/internal/paged"
 )
 
 func TestAListIsTrimmedBeforeItsNextPageIsRead(t *testing.T) {
-	const total = 2*pageSize + 1
+	const total = 2*paged.Size + 1
 	g, trimmed := NewWithT(t), 0
 	source := &toolscache.ListWatch{ListWithContextFunc: func(_ context.Context, options metav1.ListOptions) (runtime.Object, error) {
 		first, _ := strconv.Atoi(options.Continue)

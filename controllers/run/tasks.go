@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/paged"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
@@ -44,15 +45,18 @@ func (r *Reconciler) createTasks(ctx context.Context, run *v1alpha2.NodeObservab
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(concurrentCreates)
 	for _, t := range wanted {
-		group.Go(func() error { return r.Client.Create(ctx, t) })
+		// Create fills its argument with the response, which is not worth keeping for a whole fleet.
+		group.Go(func() error { return r.Client.Create(ctx, t.DeepCopy()) })
 	}
 	return group.Wait()
 }
 
-func (r *Reconciler) liveTasks(ctx context.Context, run *v1alpha2.NodeObservabilityRun) ([]task, error) {
-	var list v1alpha2.NodeObservabilityTaskList
-	err := r.Live.List(ctx, &list, client.InNamespace(r.Namespace), client.MatchingLabels{v1alpha2.LabelRunUID: string(run.UID)})
-	return list.Items, err
+func (r *Reconciler) liveTasks(ctx context.Context, run *v1alpha2.NodeObservabilityRun) (tasks []task, err error) {
+	err = paged.Each(ctx, r.Live, &v1alpha2.NodeObservabilityTaskList{}, func(t *task) {
+		t.ManagedFields = nil
+		tasks = append(tasks, *t)
+	}, client.InNamespace(r.Namespace), client.MatchingLabels{v1alpha2.LabelRunUID: string(run.UID)})
+	return tasks, err
 }
 
 func newTask(run *v1alpha2.NodeObservabilityRun, plan *v1alpha2.Plan, c choice, namespace string) *task {

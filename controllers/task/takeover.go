@@ -2,7 +2,6 @@ package task
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -11,6 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/paged"
 )
 
 // currentTasks returns the cache's Tasks, once it has all that earlier leaders wrote. A
@@ -18,22 +18,23 @@ import (
 func (r *Reconciler) currentTasks(ctx context.Context) ([]task, error) {
 	var cached v1alpha2.NodeObservabilityTaskList
 	err := poll.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
-		var live metav1.PartialObjectMetadataList
-		live.SetGroupVersionKind(v1alpha2.GroupVersion.WithKind("NodeObservabilityTaskList"))
-		if err := r.Live.List(ctx, &live, client.InNamespace(r.Namespace)); err != nil {
+		var kind metav1.PartialObjectMetadataList
+		kind.SetGroupVersionKind(v1alpha2.GroupVersion.WithKind("NodeObservabilityTaskList"))
+		awaited := map[string]string{}
+		note := func(t *metav1.PartialObjectMetadata) { awaited[t.Name] = t.ResourceVersion }
+		if err := paged.Each(ctx, r.Live, &kind, note, client.InNamespace(r.Namespace)); err != nil {
 			return false, err
 		}
 		if err := r.Client.List(ctx, &cached, client.UnsafeDisableDeepCopy); err != nil {
 			return false, err
 		}
-		versions := make(map[string]string, len(cached.Items))
 		for i := range cached.Items {
-			versions[cached.Items[i].Name] = cached.Items[i].ResourceVersion
+			t := &cached.Items[i]
+			if order, err := resourceversion.CompareResourceVersion(t.ResourceVersion, awaited[t.Name]); err != nil || order >= 0 {
+				delete(awaited, t.Name)
+			}
 		}
-		return !slices.ContainsFunc(live.Items, func(t metav1.PartialObjectMetadata) bool {
-			order, err := resourceversion.CompareResourceVersion(versions[t.Name], t.ResourceVersion)
-			return versions[t.Name] == "" || err == nil && order < 0
-		}), nil
+		return len(awaited) == 0, nil
 	})
 	return cached.Items, err
 }
