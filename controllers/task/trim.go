@@ -15,8 +15,12 @@ func Trim(object any) (any, error) {
 	case *batchv1.Job:
 		trimMeta(&o.ObjectMeta)
 		o.Spec = batchv1.JobSpec{Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{NodeName: o.Spec.Template.Spec.NodeName}}}
+		o.Status = batchv1.JobStatus{Conditions: o.Status.Conditions}
+		for i, condition := range o.Status.Conditions {
+			o.Status.Conditions[i] = batchv1.JobCondition{Type: condition.Type, Status: condition.Status}
+		}
 	case *corev1.Pod:
-		o.ManagedFields, o.Status.Conditions = nil, nil
+		o.ManagedFields = nil
 		spec := corev1.PodSpec{NodeName: o.Spec.NodeName, ActiveDeadlineSeconds: o.Spec.ActiveDeadlineSeconds}
 		if agentNode(o) != "" {
 			spec.Containers = []corev1.Container{{Name: v1alpha2.AgentName}}
@@ -24,6 +28,10 @@ func Trim(object any) (any, error) {
 			trimMeta(&o.ObjectMeta)
 		}
 		o.Spec = spec
+		was := o.Status
+		o.Status = corev1.PodStatus{
+			Phase: was.Phase, Reason: was.Reason, Message: was.Message, HostIP: was.HostIP, StartTime: was.StartTime, ContainerStatuses: was.ContainerStatuses,
+		}
 		for i, status := range o.Status.ContainerStatuses {
 			o.Status.ContainerStatuses[i] = corev1.ContainerStatus{Name: status.Name, State: status.State}
 		}

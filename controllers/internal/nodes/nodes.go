@@ -8,6 +8,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"unique"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -116,7 +117,7 @@ func Trim(object any) (any, error) {
 		annotations = map[string]string{CurrentConfigAnnotation: config}
 	}
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: node.Labels, Annotations: annotations},
+		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: shared(node.Labels), Annotations: annotations},
 		Spec:       corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable},
 		Status: corev1.NodeStatus{
 			Conditions:      []corev1.NodeCondition{{Type: ready.Type, Status: ready.Status, Message: ready.Message}},
@@ -129,4 +130,13 @@ func Trim(object any) (any, error) {
 			},
 		},
 	}, nil
+}
+
+// shared returns labels whose strings are those of other nodes, as most are alike across a fleet.
+func shared(labels map[string]string) map[string]string {
+	interned := make(map[string]string, len(labels))
+	for key, value := range labels {
+		interned[unique.Make(key).Value()] = unique.Make(value).Value()
+	}
+	return interned
 }
