@@ -6,6 +6,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 )
@@ -27,6 +29,16 @@ var _ = Describe("Stopping a Run", devClusterOnly, func() {
 		Expect(folder.verify().Outcome).To(BeEquivalentTo(v1alpha2.OutcomeCancelled))
 		Expect(podNodes(ctx)).To(ConsistOf(node))
 		Expect(runnersOn(node)).To(BeEmpty())
+	})
+
+	It("by cancelling counts a runner that its kubelet has yet to report", func(ctx context.Context) {
+		run := applyRun(ctx, "cancelled-early", "{duration: 10m, nodes: {names: [%s]}}", node2)
+		run.awaitCollecting(ctx, node2)
+		Expect(api.Patch(ctx, &run.NodeObservabilityRun, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"cancel": true}}`)))).To(Succeed())
+
+		run.expectOutcome(ctx, v1alpha2.OutcomeCancelled)
+		Expect(run.task(ctx, node2).Status.Failures).To(ConsistOf(HaveField("Message", ContainSubstring("Profiles kept: 4"))))
+		Expect(runnersOn(node2)).To(BeEmpty())
 	})
 
 	It("by deleting stops its Jobs, and keeps its files", func(ctx context.Context) {

@@ -150,6 +150,7 @@ func TestTaskGoesOn(t *testing.T) {
 			given: given(running, func(o *observed) { o.task.Status.StopTimestamp = atNoon() }), after: time.Minute, recheck: 161500 * time.Millisecond,
 		},
 		"by stopping a cancelled runner":       {given: given(running, runIs(runCancelled)), action: stopPod, recheck: 50 * time.Second},
+		"for a cancelled pod that may run":     {given: given(waiting("ContainerCreating"), runIs(runCancelled)), recheck: startLag},
 		"by stopping an overdue runner":        {given: given(running), after: time.Hour, action: stopPod, recheck: time.Hour + 50*time.Second},
 		"by stopping a runner only once":       {given: given(running, stopped), recheck: 50 * time.Second},
 		"to keep a Job that ran":               {given: given(answered(complete), recorded), recheck: jobRetention},
@@ -211,7 +212,9 @@ func TestTaskEnds(t *testing.T) {
 		"when its runner hangs":            {given(running, stopped), time.Minute, "Failed", []string{"RunnerDied: ", "no answer in time"}},
 		"at once when its runner is lost":  {given(running, runnerLost), 0, "Failed", []string{"RunnerDied: ", "lost track"}},
 		"cancelled in the queue":           {given(queued, runIs(runCancelled)), 0, "Cancelled", []string{"before worker-1 began"}},
-		"cancelled while its pod starts":   {given(launched, runIs(runCancelled)), 0, "Cancelled", []string{"before worker-1 began"}},
+		"cancelled with a stuck pod":       {given(waiting("ContainerCreating"), stopped, runIs(runCancelled)), startLag, "Cancelled", []string{"before worker-1 began"}},
+		"cancelled with no image":          {given(waiting("ErrImagePull"), runIs(runCancelled)), 0, "Cancelled", []string{"before worker-1 began"}},
+		"cancelled before it has a pod":    {given(launched, runIs(runCancelled)), 0, "Cancelled", []string{"before worker-1 began"}},
 		"cancelled with what it had":       {given(answered(interrupted), runIs(runCancelled)), 0, "Cancelled", []string{"Profiles kept: 4"}},
 		"cancelled on a dead node":         {given(running, stopped, runIs(runCancelled)), time.Minute, "Cancelled", []string{"did not answer"}},
 	} {

@@ -114,10 +114,22 @@ func (d *decision) judgeJob(state corev1.ContainerState) *verdict {
 	case state.Running != nil || a.RunningTimestamp != nil:
 		return d.followPod()
 	case d.cancelled():
-		return because(cancelledUnstarted(d.task.Spec.NodeName))
+		return d.recallPod(state)
 	default:
 		return d.awaitPod(state)
 	}
+}
+
+// recallPod ends a cancelled attempt whose runner was not seen to start. One that could
+// have is first given the time to be reported, as it would save files that nobody knew of.
+func (d *decision) recallPod(state corev1.ContainerState) *verdict {
+	a := d.attempt()
+	if d.pod != nil && d.pod.Status.Phase != corev1.PodFailed && pullFailureOf(state) == pullFine && d.hostIs(corev1.ConditionTrue) {
+		if d.stampOnce(&a.StopTimestamp, 0); !d.passed(a.StopTimestamp.Add(startLag)) {
+			return nil
+		}
+	}
+	return because(cancelledUnstarted(d.task.Spec.NodeName))
 }
 
 func (d *decision) awaitPod(state corev1.ContainerState) *verdict {

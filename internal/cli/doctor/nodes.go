@@ -117,8 +117,8 @@ func (e *exam) removeTrial(ctx context.Context, run *v1alpha2.NodeObservabilityR
 	}
 }
 
-// awaitRunners waits until none of a Run's pods can upload. A cancelled Run does not wait
-// for a pod that it has not seen running, though that may just have started.
+// awaitRunners waits until none of a Run's pods can upload. A cancelled Run waits only
+// seconds for a pod that it has not seen running, and a slow node may still start that.
 func (e *exam) awaitRunners(ctx context.Context, run *v1alpha2.NodeObservabilityRun) error {
 	return wait.PollUntilContextCancel(ctx, 250*time.Millisecond, true, func(ctx context.Context) (bool, error) {
 		var pods corev1.PodList
