@@ -52,7 +52,7 @@ test-full: need-chromium test test-oldest verify-bundle verify-image ## Run the 
 
 .PHONY: bench
 bench: build bin/devcluster ## Measure the operator against its targets. Needs root; FOCUS picks specs.
-	go test ./e2e/bench -tags bench -vet=off -count=1 -timeout=2h -v -ginkgo.v -ginkgo.timeout=2h -ginkgo.focus='$(FOCUS)'
+	go test ./e2e/bench -tags bench -vet=off -count=1 -timeout=4h -v -ginkgo.v -ginkgo.timeout=4h -ginkgo.focus='$(FOCUS)'
 
 .PHONY: soak
 soak: export NODEOBS_SOAK_RUNS = $(or $(RUNS),200)

@@ -59,6 +59,8 @@ type Options struct {
 	ProbeAddress string
 	// MetricsAddress is where /metrics is served, over HTTPS; empty means nowhere.
 	MetricsAddress string
+	// PprofAddress is where the manager's own profiles are served, to anyone; empty means nowhere.
+	PprofAddress string
 	// Proxy is handed on to the pods on the nodes.
 	Proxy nodepod.Proxy
 }
@@ -78,6 +80,7 @@ func NewManager(ctx context.Context, cluster *rest.Config, o Options) (ctrl.Mana
 		Cache:                         caching,
 		Metrics:                       metrics.ServerOptions(o.MetricsAddress),
 		HealthProbeBindAddress:        o.ProbeAddress,
+		PprofBindAddress:              o.PprofAddress,
 		LeaderElection:                o.LeaderElect,
 		LeaderElectionID:              name,
 		LeaderElectionNamespace:       o.Namespace,

@@ -48,6 +48,7 @@ func run() error {
 	flag.BoolVar(&options.LeaderElect, "leader-elect", true, "work only while holding the lease, so that a second manager stands by")
 	flag.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz; 0 for nowhere")
 	flag.StringVar(&options.MetricsAddress, "metrics-bind-address", "0", "where to serve /metrics, over HTTPS and to authorized callers; 0 for nowhere")
+	flag.StringVar(&options.PprofAddress, "pprof-bind-address", "0", "where to serve the manager's own /debug/pprof, with no authentication; 0 for nowhere")
 	flag.TextVar(&logging.Level, "log-level", logging.Level, "debug, info or error")
 	flag.StringVar(&logging.Encoding, "log-format", logging.Encoding, "json or console")
 	showVersion := flag.Bool("version", false, "print the version and exit")

@@ -118,7 +118,7 @@ func (f *fleet) startManager(ctx context.Context) (pid int, stop func()) {
 	}
 	Expect(clientcmd.WriteToFile(*kubeconfig, f.path("manager"))).To(Succeed())
 	pid, stop = f.start([]string{"GOGC=", "KUBECONFIG=" + f.path("manager"), "RELATED_IMAGE_AGENT=" + cluster.OperatorImage},
-		program("manager"), "--health-probe-bind-address=127.0.0.1:0", "--metrics-bind-address=127.0.0.1:0")
+		program("manager"), "--health-probe-bind-address=127.0.0.1:0", "--metrics-bind-address=127.0.0.1:0", "--pprof-bind-address="+*managerPprof)
 
 	// Only a Run that ends shows that every controller has filled its caches.
 	Expect(f.run(ctx, onSpareNode(0), nil).Status.Counts.Total).To(BeEquivalentTo(1))

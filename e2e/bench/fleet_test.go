@@ -22,9 +22,10 @@ import (
 )
 
 var (
-	fleetNodes  = flag.Int("fleet.nodes", 1000, "how many nodes a Run has when it is compared with bare Jobs")
-	largeNodes  = flag.Int("fleet.large", 5000, "how many nodes the largest cluster has, each with ten unrelated pods")
-	fleetRounds = flag.Int("fleet.rounds", 3, "how often each side of a ratio is measured")
+	fleetNodes   = flag.Int("fleet.nodes", 1000, "how many nodes a Run has when it is compared with bare Jobs")
+	largeNodes   = flag.Int("fleet.large", 5000, "how many nodes the largest cluster has, each with ten unrelated pods")
+	fleetRounds  = flag.Int("fleet.rounds", 3, "how often each side of a ratio is measured")
+	managerPprof = flag.String("fleet.pprof", "0", "where the manager serves its own profiles, such as 127.0.0.1:6060")
 )
 
 const maxWritesPerNode = 8
