@@ -25,7 +25,7 @@ const (
 	soakPolling  = 400 * time.Millisecond
 )
 
-var _ = It("Under random faults, every Run ends, once and truthfully, and leaves nothing", devClusterOnly, slow, func(ctx context.Context) {
+var _ = It("Under random faults, every Run ends, once and truthfully, and leaves nothing", devClusterOnly, func(ctx context.Context) {
 	plan := planSoak()
 	s := &soak{bucket: newBucket(ctx), began: time.Now(), injected: map[faultKind]int{}}
 	s.note("The seed is %d.", plan.seed)
