@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -41,8 +40,9 @@ func (c census) bucketPlan() *v1alpha2.Plan {
 func (r *Reconciler) publish(ctx context.Context, run *v1alpha2.NodeObservabilityRun, status *v1alpha2.RunStatus, plan *v1alpha2.Plan, tasks []task) error {
 	record := protocol.RecordOf(&v1alpha2.NodeObservabilityRun{ObjectMeta: run.ObjectMeta, Spec: run.Spec, Status: *status}, tasks)
 	record.ClusterID = plan.ClusterID
-	encoded, err := json.Marshal(record)
-	digest := fmt.Sprintf("%.8x", sha256.Sum256(encoded))
+	sum := sha256.New()
+	err := record.Encode(sum)
+	digest := fmt.Sprintf("%.8x", sum.Sum(nil))
 	if err != nil || digest == status.Recorded {
 		return err
 	}

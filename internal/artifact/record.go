@@ -1,6 +1,8 @@
 package artifact
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -42,6 +44,30 @@ type NodeRecord struct {
 	Uploaded bool      `json:"uploaded"`
 	Errors   []Problem `json:"errors,omitempty"`
 	Warnings []Problem `json:"warnings,omitempty"`
+}
+
+// Encode writes run.json a node at a time, as a large fleet's would take several times
+// its size in memory if it were encoded in one piece.
+func (r *Record) Encode(w io.Writer) error {
+	head := *r
+	head.Nodes = []NodeRecord{}
+	data, err := json.MarshalIndent(head, "", "  ")
+	if err != nil {
+		return err
+	}
+	// The list of nodes comes last, and is left open. Flush reports a failure of any write.
+	out := bufio.NewWriter(w)
+	fmt.Fprintf(out, "%s", bytes.TrimSuffix(data, []byte("]\n}")))
+	separator := ""
+	for i := range r.Nodes {
+		if data, err = json.MarshalIndent(&r.Nodes[i], "    ", "  "); err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "%s\n    %s", separator, data)
+		separator = ","
+	}
+	fmt.Fprint(out, "\n  ]\n}\n")
+	return out.Flush()
 }
 
 // ReadRecord decodes a Record. Its node names are as users typed them, so pass each

@@ -1,9 +1,9 @@
 package cli
 
 import (
+	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -104,11 +104,11 @@ func (p *plugin) fetch(ctx context.Context, dir *download.Dir, run found, o *fet
 }
 
 func saveRecord(dir *download.Dir, folder string, record *artifact.Record) error {
-	text, err := json.MarshalIndent(record, "", "  ")
-	if err != nil {
+	var text bytes.Buffer
+	if err := record.Encode(&text); err != nil {
 		return err
 	}
-	return dir.WriteFile(folder+"/"+artifact.RecordFile, append(text, '\n'))
+	return dir.WriteFile(folder+"/"+artifact.RecordFile, text.Bytes())
 }
 
 func (p *plugin) sources(l *location, place *place) (sources []download.Source) {

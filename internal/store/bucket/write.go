@@ -7,7 +7,6 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -59,11 +58,24 @@ func (b *Bucket) PutRecord(ctx context.Context, record *artifact.Record) error {
 	if err := artifact.CheckPath(name); err != nil {
 		return err
 	}
-	data, err := json.MarshalIndent(record, "", "  ")
-	if err != nil {
+	// A buffer that grew by doubling would take up to four times a large record's size.
+	var size byteCount
+	if err := record.Encode(&size); err != nil {
 		return err
 	}
-	return b.putBytes(ctx, name, append(data, '\n'))
+	data := bytes.NewBuffer(make([]byte, 0, size))
+	if err := record.Encode(data); err != nil {
+		return err
+	}
+	return b.putBytes(ctx, name, data.Bytes())
+}
+
+// byteCount is a writer that keeps only how much it was given.
+type byteCount int
+
+func (c *byteCount) Write(p []byte) (int, error) {
+	*c += byteCount(len(p))
+	return len(p), nil
 }
 
 // content is an object's bytes and the digests by which the store checks them.
