@@ -149,8 +149,11 @@ func TestTaskGoesOn(t *testing.T) {
 		"when its kubelet is back": {
 			given: given(running, func(o *observed) { o.task.Status.StopTimestamp = atNoon() }), after: time.Minute, recheck: 161500 * time.Millisecond,
 		},
-		"by stopping a cancelled runner":       {given: given(running, runIs(runCancelled)), action: stopPod, recheck: 50 * time.Second},
-		"for a cancelled pod that may run":     {given: given(waiting("ContainerCreating"), runIs(runCancelled)), recheck: startLag},
+		"by stopping a cancelled runner":      {given: given(running, runIs(runCancelled)), action: stopPod, recheck: 50 * time.Second},
+		"by stopping a pod that may have run": {given: given(waiting("ContainerCreating"), runIs(runCancelled)), action: stopPod, recheck: startLag},
+		"for its answer once it is reported": {
+			given: given(podIn(corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}), stopped, runIs(runCancelled)), after: startLag, recheck: 50 * time.Second,
+		},
 		"by stopping an overdue runner":        {given: given(running), after: time.Hour, action: stopPod, recheck: time.Hour + 50*time.Second},
 		"by stopping a runner only once":       {given: given(running, stopped), recheck: 50 * time.Second},
 		"to keep a Job that ran":               {given: given(answered(complete), recorded), recheck: jobRetention},

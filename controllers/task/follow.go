@@ -120,16 +120,23 @@ func (d *decision) judgeJob(state corev1.ContainerState) *verdict {
 	}
 }
 
-// recallPod ends a cancelled attempt whose runner was not seen to start. One that could
-// have is first given the time to be reported, as it would save files that nobody knew of.
+// recallPod ends a cancelled attempt whose runner was not seen to start. A pod that could
+// have started it is stopped, and has time to say so, as it may have saved files.
 func (d *decision) recallPod(state corev1.ContainerState) *verdict {
 	a := d.attempt()
 	if d.pod != nil && d.pod.Status.Phase != corev1.PodFailed && pullFailureOf(state) == pullFine && d.hostIs(corev1.ConditionTrue) {
 		if d.stampOnce(&a.StopTimestamp, 0); !d.passed(a.StopTimestamp.Add(startLag)) {
+			if !toldToStop(d.pod) {
+				d.action = stopPod
+			}
 			return nil
 		}
 	}
 	return because(cancelledUnstarted(d.task.Spec.NodeName))
+}
+
+func toldToStop(pod *corev1.Pod) bool {
+	return pod.Spec.ActiveDeadlineSeconds != nil && *pod.Spec.ActiveDeadlineSeconds <= stopDeadlineSeconds
 }
 
 func (d *decision) awaitPod(state corev1.ContainerState) *verdict {
@@ -176,8 +183,8 @@ func (d *decision) awaitPod(state corev1.ContainerState) *verdict {
 // followPod waits for a Job's runner. That goes on without its kubelet, which may yet
 // return to report it, so a silent node alone is no reason to cut it short.
 func (d *decision) followPod() *verdict {
-	a, deadline := d.attempt(), d.pod.Spec.ActiveDeadlineSeconds
-	stoppable := (deadline == nil || *deadline > stopDeadlineSeconds) && (d.cancelled() || !d.hostIs(corev1.ConditionUnknown))
+	a := d.attempt()
+	stoppable := !toldToStop(d.pod) && (d.cancelled() || !d.hostIs(corev1.ConditionUnknown))
 	if stoppable && !d.cancelled() {
 		a.StopTimestamp = nil // It is from a silence that has ended, or will be set again.
 	}
