@@ -17,7 +17,9 @@ import (
 // soakPlan is all that a soak will do. It follows from the seed and the size alone.
 type soakPlan struct {
 	seed uint64
-	// storm is the first round, with every kind of fault.
+	// agentless comes before the agents do, so that Auto means a Job and then a relay.
+	agentless []soakStep
+	// storm has every kind of fault.
 	storm []soakStep
 	// calm are the rounds that one leader lives through. The first warms it up.
 	calm [][]soakStep
@@ -72,13 +74,14 @@ func shortSoak() soakPlan {
 	return plan
 }
 
-// longSoak gives three fifths of the Runs to the storm.
+// longSoak gives a fifth of the Runs to the agentless round, and two fifths to the storm.
 func longSoak(seed uint64, runs int) soakPlan {
 	const calmRounds = 3
 	d := dice{Rand: rand.New(rand.NewPCG(seed, 0)), impatient: true}
-	each := runs * 2 / 5 / calmRounds
-	stormy := runs - each*calmRounds
+	each, agentless := runs*2/5/calmRounds, runs/5
+	stormy := runs - agentless - each*calmRounds
 	plan := soakPlan{seed: seed, storm: d.round(stormy, faultKinds, max(stormy/5, len(faultKinds)))}
+	plan.agentless = dice{Rand: d.Rand, impatient: true, agentless: true}.round(agentless, []faultKind{killKubelet, killRuntime, killLeader, killAPIServer}, agentless/4)
 	for range calmRounds {
 		plan.calm = append(plan.calm, d.round(each, faultsThatSpareTheLeader, each/5))
 	}
@@ -90,6 +93,8 @@ type dice struct {
 	*rand.Rand
 	// impatient lets Runs have a startTimeout that an outage can outlast.
 	impatient bool
+	// agentless gives every Run the executor Auto.
+	agentless bool
 }
 
 func pick[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
@@ -113,6 +118,9 @@ func (d dice) round(runs int, kinds []faultKind, faults int) (steps []soakStep) 
 func (d dice) runSpec() string {
 	executor := pick(d, v1alpha2.ExecutorJob, v1alpha2.ExecutorJob, v1alpha2.ExecutorRelay,
 		v1alpha2.ExecutorAuto, v1alpha2.ExecutorAuto, v1alpha2.ExecutorAuto, v1alpha2.ExecutorAgent, v1alpha2.ExecutorAgent)
+	if d.agentless {
+		executor = v1alpha2.ExecutorAuto
+	}
 	targets := pick(d, "Kubelet, Runtime", "Kubelet, Runtime", "Kubelet")
 	if executor == v1alpha2.ExecutorRelay {
 		targets = "Kubelet"

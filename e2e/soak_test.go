@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -36,7 +37,7 @@ var _ = It("Under random faults, every Run ends, once and truthfully, and leaves
 	})
 
 	awaitAgentsLeaving()
-	applySettings(ctx, "{agent: {enabled: true}, storage: {s3: %s}}", s.bucket)
+	applySettings(ctx, "{storage: {s3: %s}}", s.bucket)
 	s.startSchedule(ctx)
 	DeferCleanup(func(ctx context.Context) {
 		scaleManager(ctx, 1)
@@ -46,8 +47,10 @@ var _ = It("Under random faults, every Run ends, once and truthfully, and leaves
 	DeferCleanup(kubectlLater("delete", "nobr", "--all"))
 	DeferCleanup(reviveAll)
 	scaleManager(ctx, 2)
-	awaitAgents(ctx, allNodes...)
 
+	s.play(ctx, plan.agentless)
+	kubectl(ctx, "patch", "nodeobservability", v1alpha2.ConfigName, "--type=merge", `--patch={"spec":{"agent":{"enabled":true}}}`)
+	awaitAgents(ctx, allNodes...)
 	s.play(ctx, plan.storm)
 	s.endSchedule(ctx)
 	storm := s.audit(ctx)
@@ -58,14 +61,18 @@ var _ = It("Under random faults, every Run ends, once and truthfully, and leaves
 
 	survivor := awaitLeader(ctx)
 	metrics := openMetrics(ctx, survivor.pod())
-	playCalm := func(rounds [][]soakStep) {
-		for _, round := range rounds {
+	s.play(ctx, plan.calm[0])
+	s.audit(ctx).expectEnoughToJudge()
+	s.expectFlat(ctx, metrics, func() {
+		for _, round := range plan.calm[1:] {
 			s.play(ctx, round)
-			s.audit(ctx).expectEnoughToJudge()
+			sum := s.audit(ctx)
+			sum.expectEnoughToJudge()
+			if !slices.ContainsFunc(round, func(step soakStep) bool { return step.fault != nil }) {
+				Expect(sum.failures).To(BeEmpty(), "Tasks failed in a round with no fault.")
+			}
 		}
-	}
-	playCalm(plan.calm[:1])
-	s.expectFlat(ctx, metrics, func() { playCalm(plan.calm[1:]) })
+	})
 	Expect(awaitLeader(ctx)).To(Equal(survivor), "The leader died of no fault of ours.")
 	s.note("Done, with the seed %d and the faults %v.", plan.seed, s.injected)
 })
