@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/store/bucket/buckettest"
 )
 
 const (
@@ -56,6 +57,19 @@ func (f *fleet) awaitKubelets(ctx context.Context, nodes int) {
 		}
 		return 0
 	}).WithPolling(time.Second).Should(BeNumerically(">=", spareNodes+nodes))
+}
+
+// addBucket has the manager write its records to a real store.
+func (f *fleet) addBucket(ctx context.Context) *buckettest.Server {
+	GinkgoHelper()
+	store := buckettest.Start(GinkgoT())
+	f.stops = append(f.stops, store.Stop)
+	keys := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: "keys"}, Data: store.Secret()}
+	settings := &v1alpha2.NodeObservability{ObjectMeta: metav1.ObjectMeta{Name: v1alpha2.ConfigName}}
+	settings.Spec.Storage.S3 = &v1alpha2.S3Storage{Endpoint: store.Endpoint, Bucket: store.Bucket, CredentialsSecret: v1alpha2.ObjectName(keys.Name)}
+	Expect(f.api.Create(ctx, keys)).To(Succeed())
+	Expect(f.api.Create(ctx, settings)).To(Succeed())
+	return store
 }
 
 // addUnrelatedPods spreads another team's pods over the nodes. kwok leaves them Pending.

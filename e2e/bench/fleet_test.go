@@ -3,6 +3,7 @@
 package bench_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"flag"
@@ -153,11 +154,11 @@ var _ = Describe("The largest fleet", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("fits in the manager's memory", func() {
-		rss := func(what string, bytes func(failingRound) int64) {
+		rss := func(what string, size func(failingRound) int64) {
 			record(figure{
 				What:  fmt.Sprintf("Manager's peak RSS at %d nodes and %d other pods, %s", *largeNodes, 10**largeNodes, what),
-				Value: float64(slices.Max(column(large, bytes))) / mib, Unit: "MiB", Target: under(256),
-				Detail: fmt.Sprintf("%d MiB at a tenth of the size", slices.Max(column(small, bytes))/mib),
+				Value: float64(slices.Max(column(large, size))) / mib, Unit: "MiB", Target: under(256),
+				Detail: fmt.Sprintf("%d MiB at a tenth of the size", slices.Max(column(small, size))/mib),
 			})
 		}
 		rss("before any fleet's Run", func(r failingRound) int64 { return r.startRSS })
@@ -203,12 +204,14 @@ func measureFailingRound(ctx context.Context, nodes int) (round failingRound) {
 		return protocol.Fault{Reason: reason, Daemon: daemon, Items: []string{"cpu", "heap", "goroutine"}, Detail: strings.Repeat("x", protocol.MaxDetail)}
 	}
 	f := startFleet(ctx, fleetSpec{nodes: nodes, unrelatedPods: 10 * nodes, unthrottled: true, answer: protocol.Answer{
+		Uploaded: true,
 		Failures: []protocol.Fault{
 			fault(v1alpha2.ReasonUnauthorized, artifact.Kubelet), fault(v1alpha2.ReasonTargetTimeout, artifact.Containerd), fault(v1alpha2.ReasonDiskFull, ""),
 		},
 		Warnings: []protocol.Fault{fault(v1alpha2.ReasonProfilingDisabled, artifact.Containerd), fault(v1alpha2.ReasonEvidenceIncomplete, "")},
 	}})
 	defer f.stop()
+	store := f.addBucket(ctx)
 	manager, stopManager := f.startManager(ctx)
 
 	By("running over them all")
@@ -221,6 +224,8 @@ func measureFailingRound(ctx context.Context, nodes int) (round failingRound) {
 	after := usageOf(manager)
 	Expect(run.Status.Counts).To(HaveValue(Equal(v1alpha2.NodeCounts{Total: int32(nodes), Failed: int32(nodes)})))
 	Expect(run.Status.Failures[0].Reason).To(Equal(v1alpha2.ReasonUnauthorized))
+	Expect(artifact.ReadRecord(bytes.NewReader(store.Get(run.Status.Plan.Folder + "/" + artifact.RecordFile)))).
+		To(And(HaveField("Outcome", string(v1alpha2.OutcomeFailed)), HaveField("Nodes", HaveLen(nodes))))
 	round.startRSS, round.runRSS, round.cpuPerNode = before.PeakRSS, after.PeakRSS, (after.CPU-before.CPU)/time.Duration(nodes)
 
 	By("restarting the manager, and deleting the Run")

@@ -16,6 +16,8 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/kubernetes"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -151,6 +153,21 @@ func (c *realCluster) awaitQuiet(ctx context.Context) {
 		err := c.api.List(ctx, &jobs, client.InNamespace(namespace))
 		return jobs.Items, err
 	}).ShouldNot(ContainElement(HaveField("Status.CompletionTime", BeNil())))
+}
+
+// keepBusy gives a node's daemons work until ctx ends, as an idle one's profiles are next to empty.
+func (c *realCluster) keepBusy(ctx context.Context, node string) {
+	GinkgoHelper()
+	config := c.RESTConfig()
+	config.QPS = -1
+	clients, err := kubernetes.NewForConfig(config)
+	Expect(err).NotTo(HaveOccurred())
+	// A request that fails has been work all the same.
+	for _, path := range []string{"/runningpods/", "/stats/summary", "/metrics/cadvisor"} {
+		go wait.UntilWithContext(ctx, func(ctx context.Context) {
+			_, _ = clients.CoreV1().RESTClient().Get().RequestURI("/api/v1/nodes/" + node + "/proxy" + path).DoRaw(ctx)
+		}, 20*time.Millisecond)
+	}
 }
 
 // processes returns the ids of a program's processes in the pods that have a label.

@@ -44,6 +44,7 @@ var _ = Describe("On real nodes", Ordered, ContinueOnFailure, func() {
 		pod, assignment := c.podOf(ctx, run)
 		assignment.Collection.Duration.Duration, assignment.NotAfter = 30*time.Second, time.Time{}
 
+		c.keepBusy(ctx, node)
 		var peaks, cpus []float64
 		for round := range 3 {
 			assignment.Run.Name = fmt.Sprint("measured-", round)
@@ -59,7 +60,7 @@ var _ = Describe("On real nodes", Ordered, ContinueOnFailure, func() {
 			Expect(fmt.Sscanf(used, "rusage %g %g", &peak, &cpu)).To(Equal(2))
 			peaks, cpus = append(peaks, peak*kib/mib), append(cpus, cpu)
 		}
-		record(figure{What: "Runner, default 30 s run with upload: peak RSS", Value: slices.Max(peaks), Unit: "MiB", Target: under(32), Detail: "the most of 3"})
+		record(figure{What: "Runner, default 30 s run with upload, on busy daemons: peak RSS", Value: slices.Max(peaks), Unit: "MiB", Target: under(32), Detail: "the most of 3"})
 		record(figure{What: "The same: CPU", Value: slices.Max(cpus), Unit: "s", Target: under(0.3), Detail: "the most of 3"})
 	})
 
@@ -147,7 +148,7 @@ func recordRatio(what string, ours []time.Duration, baseline string, theirs []ti
 
 func recordMilliseconds(what string, samples []time.Duration, t target) {
 	record(figure{
-		What: what, Value: median(samples).Seconds() * 1000, Unit: "ms", Target: t,
-		Detail: fmt.Sprintf("the median of %d; the worst was %v", len(samples), slices.Max(samples).Round(time.Millisecond)),
+		What: what, Value: slices.Max(samples).Seconds() * 1000, Unit: "ms", Target: t,
+		Detail: fmt.Sprintf("the worst of %d; the median is %v", len(samples), median(samples).Round(100*time.Microsecond)),
 	})
 }
