@@ -18,6 +18,11 @@ AWAIT_CRDS = $(KUBECTL) wait --for=condition=Established $(addprefix -f ,$(wildc
 .DEFAULT_GOAL := build
 .NOTPARALLEL:
 
+# Under sudo these go to the user, who could otherwise build nothing here afterwards.
+ifeq ($(shell id -u)$(if $(SUDO_UID),+sudo),0+sudo)
+$(shell install -d -o '$(SUDO_UID)' -g '$(SUDO_GID)' bin .cache .cache/devcluster)
+endif
+
 include config/install.mk config/release.mk
 
 .PHONY: help
