@@ -33,6 +33,8 @@ type collector struct {
 	folder      *hostdir.Folder
 	tally       *tally
 	log         *slog.Logger
+	// saving is the files that are on their way to the disk, for which no profile need wait.
+	saving sync.WaitGroup
 }
 
 // target is a daemon on the node.
@@ -61,7 +63,7 @@ func collect(ctx context.Context, a *protocol.Assignment, env Environment, folde
 	targets := sync.OnceValue(func() []*target { return findTargets(a, env) })
 	if !c.host.inSight() {
 		c.profile(ctx, targets())
-		return c.tally.sum()
+		return c.sum()
 	}
 
 	var working sync.WaitGroup
@@ -81,6 +83,11 @@ func collect(ctx context.Context, a *protocol.Assignment, env Environment, folde
 			c.tally.restarted(t.daemon, fmt.Sprintf("process %d is gone", was.PID))
 		}
 	}
+	return c.sum()
+}
+
+func (c *collector) sum() protocol.Answer {
+	c.saving.Wait()
 	return c.tally.sum()
 }
 
@@ -123,7 +130,7 @@ func (c *collector) profile(ctx context.Context, targets []*target) {
 			working.Go(func() {
 				defer done()
 				if t.role == v1alpha2.TargetKubelet {
-					metricsErr = c.saveMetrics(ctx, artifact.Before, t)
+					metricsErr = c.saveMetrics(ctx, artifact.Before, t, done)
 				}
 			})
 			profilable := c.wants(t) && err == nil
@@ -142,7 +149,7 @@ func (c *collector) profile(ctx context.Context, targets []*target) {
 	if !errors.Is(metricsErr, context.DeadlineExceeded) {
 		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), closingTimeout)
 		defer cancel()
-		_ = c.saveMetrics(closing, artifact.After, targets[0]) // It is in the tally.
+		_ = c.saveMetrics(closing, artifact.After, targets[0], nil) // It is in the tally.
 	}
 }
 
@@ -201,20 +208,22 @@ func (c *collector) saveFacts(moment artifact.Moment, targets []*target) artifac
 	if err != nil {
 		c.log.Warn("Some host facts are missing", "error", err)
 	}
-	data, err := json.MarshalIndent(facts, "", "  ")
-	if err == nil {
-		err = c.folder.WriteFile(artifact.FactsFile(moment), append(data, '\n'))
-	}
-	c.tally.warn("", factsItem, storageError(err))
+	c.saving.Go(func() {
+		data, err := json.MarshalIndent(facts, "", "  ")
+		if err == nil {
+			err = c.folder.WriteFile(artifact.FactsFile(moment), append(data, '\n'))
+		}
+		c.tally.warn("", factsItem, storageError(err))
+	})
 	return facts
 }
 
-func (c *collector) saveMetrics(ctx context.Context, moment artifact.Moment, kubelet *target) error {
+func (c *collector) saveMetrics(ctx context.Context, moment artifact.Moment, kubelet *target, received func()) error {
 	if kubelet.endpoint == nil {
 		return nil
 	}
 	_, err := c.download(ctx, kubelet, download{
-		file: artifact.MetricsFile(moment), path: "/metrics", limit: c.share(maxTextSize), check: startsWith("# "),
+		file: artifact.MetricsFile(moment), path: "/metrics", limit: c.share(maxTextSize), check: startsWith("# "), received: received,
 	})
 	c.tally.warn(kubelet.daemon, metricsItem, err)
 	return err

@@ -22,6 +22,8 @@ type download struct {
 	limit  int64
 	// check tells whether the file is worth keeping. It may have been cut short.
 	check func(content *io.SectionReader, complete bool) error
+	// received, if set, is called once the daemon has done its part.
+	received func()
 }
 
 // share returns how large one download may get: a part of the folder's room, so
@@ -47,6 +49,9 @@ func (c *collector) save(d download, open func() (io.ReadCloser, error)) (saved 
 	}
 	_, cut := io.Copy(&cappedWriter{file: file, limit: d.limit}, body)
 	body.Close() // This ends a trace that is still running.
+	if d.received != nil {
+		d.received()
+	}
 
 	if err := d.check(file.Contents(), cut == nil); err != nil {
 		if cut != nil {

@@ -132,7 +132,8 @@ func (k KubeletAccess) endpoint(base string, config *tls.Config) *endpoint {
 		config.Certificates = []tls.Certificate{*k.ClientCertificate}
 	}
 	// It has no Proxy, as the pod's proxy variables are for the bucket alone.
-	var transport http.RoundTripper = &http.Transport{TLSClientConfig: config, IdleConnTimeout: idleTimeout}
+	// Compressing its metrics would cost the kubelet CPU, to save half a megabyte.
+	var transport http.RoundTripper = &http.Transport{TLSClientConfig: config, IdleConnTimeout: idleTimeout, DisableCompression: true}
 	if k.TokenFile != "" {
 		transport = bearer{file: k.TokenFile, next: transport}
 	}

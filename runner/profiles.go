@@ -53,10 +53,10 @@ type fetched struct {
 
 func (c *collector) takeSnapshot(ctx context.Context, t *target, kind v1alpha2.Profile) error {
 	p, err := c.fetchProfile(ctx, t, pprofPath(kind), 0)
-	if err != nil {
-		return err
+	if err == nil {
+		c.saving.Go(func() { c.tally.fail(t.daemon, string(kind), c.saveProfile(t, kind, p)) })
 	}
-	return c.saveProfile(t, kind, p)
+	return err
 }
 
 // takeSlices takes a timed profile. A daemon sends nothing until a profile ends, so
