@@ -58,12 +58,15 @@ func (r *Record) Encode(w io.Writer) error {
 	// The list of nodes comes last, and is left open. Flush reports a failure of any write.
 	out := bufio.NewWriter(w)
 	fmt.Fprintf(out, "%s", bytes.TrimSuffix(data, []byte("]\n}")))
-	separator := ""
+	var node bytes.Buffer
+	encoder, separator := json.NewEncoder(&node), ""
+	encoder.SetIndent("    ", "  ")
 	for i := range r.Nodes {
-		if data, err = json.MarshalIndent(&r.Nodes[i], "    ", "  "); err != nil {
+		node.Reset()
+		if err := encoder.Encode(&r.Nodes[i]); err != nil {
 			return err
 		}
-		fmt.Fprintf(out, "%s\n    %s", separator, data)
+		fmt.Fprintf(out, "%s\n    %s", separator, bytes.TrimSpace(node.Bytes()))
 		separator = ","
 	}
 	fmt.Fprint(out, "\n  ]\n}\n")

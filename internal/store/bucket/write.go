@@ -8,6 +8,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
+	"hash"
 	"io"
 	"os"
 	"path"
@@ -58,41 +59,48 @@ func (b *Bucket) PutRecord(ctx context.Context, record *artifact.Record) error {
 	if err := artifact.CheckPath(name); err != nil {
 		return err
 	}
-	// A buffer that grew by doubling would take up to four times a large record's size.
-	var size byteCount
-	if err := record.Encode(&size); err != nil {
+	// A large fleet's is tens of MiB, so it is encoded once to measure it and again to send it.
+	sums := newDigests()
+	if err := record.Encode(sums); err != nil {
 		return err
 	}
-	data := bytes.NewBuffer(make([]byte, 0, size))
-	if err := record.Encode(data); err != nil {
-		return err
-	}
-	return b.putBytes(ctx, name, data.Bytes())
-}
-
-// byteCount is a writer that keeps only how much it was given.
-type byteCount int
-
-func (c *byteCount) Write(p []byte) (int, error) {
-	*c += byteCount(len(p))
-	return len(p), nil
+	body, sink := io.Pipe()
+	defer body.Close()
+	go func() { sink.CloseWithError(record.Encode(sink)) }()
+	return b.put(ctx, name, sums.of(body))
 }
 
 // content is an object's bytes and the digests by which the store checks them.
 type content struct {
-	source      io.ReaderAt
+	body        io.Reader
 	size        int64
 	md5, sha256 string
 }
 
+// digests measure what is written to them. Every store checks MD5, and not all check the signed SHA-256.
+type digests struct {
+	weak, strong hash.Hash
+	size         int64
+}
+
+func newDigests() *digests { return &digests{weak: md5.New(), strong: sha256.New()} }
+
+func (d *digests) Write(p []byte) (int, error) {
+	d.size += int64(len(p))
+	d.weak.Write(p)
+	return d.strong.Write(p)
+}
+
+// of returns the content whose body repeats what was written.
+func (d *digests) of(body io.Reader) content {
+	return content{body, d.size, base64.StdEncoding.EncodeToString(d.weak.Sum(nil)), hex.EncodeToString(d.strong.Sum(nil))}
+}
+
 func measure(ctx context.Context, source io.ReaderAt) (content, error) {
 	const step = 4 << 20
-	// Every store checks MD5, and not all check the signed SHA-256.
-	weak, strong := md5.New(), sha256.New()
-	for size := int64(0); ctx.Err() == nil; size += step {
-		n, err := io.Copy(io.MultiWriter(weak, strong), io.NewSectionReader(source, size, step))
-		if err != nil || n < step {
-			return content{source, size + n, base64.StdEncoding.EncodeToString(weak.Sum(nil)), hex.EncodeToString(strong.Sum(nil))}, err
+	for sums := newDigests(); ctx.Err() == nil; {
+		if n, err := io.Copy(sums, io.NewSectionReader(source, sums.size, step)); err != nil || n < step {
+			return sums.of(io.NewSectionReader(source, 0, sums.size)), err
 		}
 	}
 	return content{}, ctx.Err()
@@ -109,7 +117,6 @@ func (b *Bucket) putBytes(ctx context.Context, name string, data []byte) error {
 var contentTypes = map[string]string{".json": "application/json", ".txt": "text/plain", ".log": "text/plain"}
 
 func (b *Bucket) put(ctx context.Context, name string, c content) (err error) {
-	body := io.NewSectionReader(c.source, 0, c.size)
 	options := minio.PutObjectOptions{
 		ContentType:          contentTypes[path.Ext(name)],
 		ServerSideEncryption: b.encryption,
@@ -117,10 +124,10 @@ func (b *Bucket) put(ctx context.Context, name string, c content) (err error) {
 		DisableContentSha256: true,
 	}
 	if c.size <= maxSinglePut {
-		_, err = b.client.PutObject(ctx, b.destination.Bucket, b.key(name), body, c.size, c.md5, c.sha256, options)
+		_, err = b.client.PutObject(ctx, b.destination.Bucket, b.key(name), c.body, c.size, c.md5, c.sha256, options)
 	} else {
 		options.SendContentMd5 = true
-		_, err = b.client.Client.PutObject(ctx, b.destination.Bucket, b.key(name), body, c.size, options)
+		_, err = b.client.Client.PutObject(ctx, b.destination.Bucket, b.key(name), c.body, c.size, options)
 	}
 	return b.explain("writing", name, err)
 }
