@@ -25,7 +25,7 @@ import (
 func main() {
 	// The heap is nearly all cache, and by default garbage may double it.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50)
+		debug.SetGCPercent(35)
 	}
 	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "manager:", err)
