@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/prometheus/procfs"
@@ -61,6 +62,34 @@ func TestStoreStopsMidUpload(t *testing.T) {
 	}
 	must(t, folder.upload(t, server.Open(server.Destination("p"))))
 	folder.wantIn(t, server, "p")
+}
+
+func TestARecordOutlastsADroppedConnection(t *testing.T) {
+	server := buckettest.Start(t)
+	keys, err := bucket.KeysFrom(server.Secret().Lookup)
+	must(t, err)
+	var dropped atomic.Bool
+	b, err := bucket.Open(server.Destination("p"), bucket.Options{Credentials: keys, Dial: func(context.Context) (net.Conn, error) {
+		conn, err := net.Dial("tcp", server.Address)
+		return tapped{conn, func(p []byte) []byte {
+			if bytes.Contains(p, []byte("worker-")) && dropped.CompareAndSwap(false, true) {
+				conn.Close()
+			}
+			return p
+		}}, err
+	}})
+	must(t, err)
+	record := &artifact.Record{FormatVersion: 1, Run: runAt("fleet", midnight)}
+	for i := range 1000 {
+		record.Nodes = append(record.Nodes, artifact.NodeRecord{Name: fmt.Sprint("worker-", i)})
+	}
+	must(t, b.PutRecord(t.Context(), record))
+
+	stored, err := artifact.ReadRecord(bytes.NewReader(server.Get("p/" + record.Run.Folder() + "/" + artifact.RecordFile)))
+	must(t, err)
+	if !dropped.Load() || len(stored.Nodes) != len(record.Nodes) {
+		t.Errorf("the record has %d nodes; a connection was dropped: %t", len(stored.Nodes), dropped.Load())
+	}
 }
 
 func TestDamageIsRefused(t *testing.T) {

@@ -64,10 +64,18 @@ func (b *Bucket) PutRecord(ctx context.Context, record *artifact.Record) error {
 	if err := record.Encode(sums); err != nil {
 		return err
 	}
-	body, sink := io.Pipe()
-	defer body.Close()
-	go func() { sink.CloseWithError(record.Encode(sink)) }()
-	return b.put(ctx, name, sums.of(body))
+	send := func() error {
+		body, sink := io.Pipe()
+		defer body.Close()
+		go func() { sink.CloseWithError(record.Encode(sink)) }()
+		return b.put(ctx, name, sums.of(body))
+	}
+	// The client tries again only with a body that it can rewind.
+	err := send()
+	for try := 1; try < tries && Transient(err) && ctx.Err() == nil; try++ {
+		err = send()
+	}
+	return err
 }
 
 // content is an object's bytes and the digests by which the store checks them.
