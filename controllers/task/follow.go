@@ -123,16 +123,18 @@ func (d *decision) judgeJob(state corev1.ContainerState) *verdict {
 // recallPod ends a cancelled attempt whose runner was not seen to start. A pod that could
 // have started it is stopped, and has time to say so, as it may have saved files.
 func (d *decision) recallPod(state corev1.ContainerState) *verdict {
-	a := d.attempt()
-	if d.pod != nil && d.pod.Status.Phase != corev1.PodFailed && pullFailureOf(state) == pullFine && d.hostIs(corev1.ConditionTrue) {
-		if d.stampOnce(&a.StopTimestamp, 0); !d.passed(a.StopTimestamp.Add(startLag)) {
-			if !toldToStop(d.pod) {
-				d.action = stopPod
-			}
-			return nil
-		}
+	a, unstarted := d.attempt(), because(cancelledUnstarted(d.task.Spec.NodeName))
+	if d.pod == nil || d.pod.Status.Phase == corev1.PodFailed || pullFailureOf(state) != pullFine || !d.hostIs(corev1.ConditionTrue) {
+		return unstarted
 	}
-	return because(cancelledUnstarted(d.task.Spec.NodeName))
+	d.stampOnce(&a.StopTimestamp, 0)
+	if d.passed(a.StopTimestamp.Add(startLag)) {
+		return unstarted
+	}
+	if !toldToStop(d.pod) {
+		d.action = stopPod
+	}
+	return nil
 }
 
 func toldToStop(pod *corev1.Pod) bool {
