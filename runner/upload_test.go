@@ -154,10 +154,13 @@ func TestUploadOnDemand(t *testing.T) {
 
 func TestAKilledRunnersFilesAreUploaded(t *testing.T) {
 	n := newBucketNode(t, v1alpha2.RunSpec{Duration: seconds(60)})
+	saved := []string{"crio-goroutine.pprof", "crio-heap.pprof", artifact.FactsFile(artifact.Before)}
 	// A copy of the host directory in mid-run is what SIGKILL leaves: it has the files, and no lock.
 	killRunner := func() {
 		answer, stop := n.runInBackground()
-		n.awaitRequest(n.crio, "/debug/pprof/profile")
+		for _, name := range saved { // After these it writes nothing until the CPU profile ends.
+			n.Eventually(n.file, time.Minute).WithArguments(name).Should(BeARegularFile())
+		}
 		left := t.TempDir()
 		n.Expect(os.CopyFS(left, os.DirFS(n.env.StorageDir))).To(Succeed())
 		n.mountKeys(nil)
@@ -171,7 +174,7 @@ func TestAKilledRunnersFilesAreUploaded(t *testing.T) {
 	n.assignment.UploadOnly = true
 	n.expectUploaded(n.run())
 	n.Expect(n.manifest()).To(And(HaveField("Outcome", "Failed"), HaveField("Errors", ConsistOf(HaveField("Reason", "RunnerDied")))))
-	n.Expect(n.manifest().Files).To(ContainElement(HaveField("Path", "crio-heap.pprof")))
+	n.Expect(n.manifest().Files).To(HaveLen(len(saved)))
 
 	n.next()
 	n.assignment.UploadOnly = false

@@ -40,8 +40,13 @@ func (d *Dir) Survey(folder string) (files []artifact.File, _ error) {
 		return nil, err
 	}
 	err := fs.WalkDir(d.root.FS(), folder, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.Type().IsRegular() || unfinished(entry.Name()) || name == path.Join(folder, artifact.ManifestFile) {
+		switch {
+		case err != nil:
 			return err
+		case entry.IsDir() && unfinished(entry.Name()):
+			return fs.SkipDir
+		case !entry.Type().IsRegular() || unfinished(entry.Name()) || name == path.Join(folder, artifact.ManifestFile):
+			return nil
 		}
 		file, err := d.OpenFile(name)
 		if err != nil {
@@ -56,13 +61,13 @@ func (d *Dir) Survey(folder string) (files []artifact.File, _ error) {
 	return files, err
 }
 
-// unfinishedName returns the path of a File before its Commit.
+// unfinishedName returns the path of a File before its Commit, or of a Scratch.
 func unfinishedName(name string) string {
 	dir, base := path.Split(name)
 	return dir + "." + base + ".tmp"
 }
 
-// unfinished reports whether a name is that of a File before its Commit.
+// unfinished reports whether a name is one that unfinishedName gives.
 func unfinished(name string) bool {
 	return strings.HasPrefix(name, ".") && strings.HasSuffix(name, ".tmp")
 }

@@ -57,8 +57,7 @@ func (f *Folder) Scratch(name string, quota Quota, subdirs ...string) (*Scratch,
 	if err != nil {
 		return nil, err
 	}
-	parent, base := path.Split(f.join(name))
-	s := &Scratch{folder: f, name: name, dir: parent + "." + base + ".tmp", quota: quota, floor: free - diskRoom(free, total)}
+	s := &Scratch{folder: f, name: name, dir: unfinishedName(f.join(name)), quota: quota, floor: free - diskRoom(free, total)}
 	for _, subdir := range subdirs {
 		if err := f.dir.makeDirs(path.Join(s.dir, subdir)); err != nil {
 			return nil, errors.Join(err, s.Close())

@@ -31,6 +31,16 @@ func TestScratchCountsAgainstTheFolder(t *testing.T) {
 	f.Expect(folder.WriteFile("other", make([]byte, mib))).To(Succeed())
 }
 
+func TestSurveyListsNothingUnfinished(t *testing.T) {
+	f, folder, scratch := newScratch(t, 8*mib)
+	half, err := folder.Create("half")
+	f.Expect(err).NotTo(HaveOccurred())
+	defer half.Discard()
+	f.Expect(os.WriteFile(scratch.Path("out/no manifest may list\nthis"), nil, 0o600)).To(Succeed())
+
+	f.Expect(f.Survey(folder.join(""))).To(ConsistOf(HaveField("Path", "host/data")))
+}
+
 func TestScratchWatchesTheDisk(t *testing.T) {
 	f, _, scratch := newScratch(t, 8*mib)
 	f.space = func(string) (int64, int64, error) { return 1 << 30, 1 << 40, nil }
