@@ -3,6 +3,8 @@ package e2e_test
 import (
 	"bytes"
 	"context"
+	"errors"
+	"io"
 	"os"
 	"path"
 	"regexp"
@@ -12,6 +14,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"golang.org/x/exp/trace"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -149,7 +152,9 @@ func requestsServed() map[collection][]string {
 func (s *soak) expectTrueSummary(ctx context.Context, run *testRun, tasks []v1alpha2.NodeObservabilityTask) {
 	GinkgoHelper()
 	for _, failure := range run.Status.Failures {
-		Expect(failure.Reason).To(BeElementOf(faultReasons), "No fault explains this failure of the Run %s: %s", run.Name, failure.Message)
+		if failure.Reason != v1alpha2.ReasonInvalidProfile { // expectTrueResult wants proof of that one.
+			Expect(failure.Reason).To(BeElementOf(faultReasons), "No fault explains this failure of the Run %s: %s", run.Name, failure.Message)
+		}
 	}
 	Expect(run.Status.Counts).To(HaveField("Total", BeEquivalentTo(len(tasks))), run.Name)
 	Expect(tasks).To(HaveEach(HaveField("Status.FinishedTimestamp", Not(BeNil()))), run.Name)
@@ -176,6 +181,13 @@ func (s *soak) expectTrueResult(ctx context.Context, task *v1alpha2.NodeObservab
 	onHost := nodeFolder(dev.Node(task.StoredOn()).Path(path.Join(plan.Storage.HostPath.Path, relative)))
 	uploaded := meta.IsStatusConditionTrue(task.Status.Conditions, v1alpha2.ConditionUploaded)
 
+	for _, failure := range task.Status.Failures {
+		if failure.Reason == v1alpha2.ReasonInvalidProfile {
+			// No fault causes this, but the Go of containerd 1.6 does, rarely. The kept file must show it.
+			Expect(failure.Message).To(HavePrefix("containerd on "), task.Name)
+			Expect(parseTrace(onHost.read(artifact.TraceFile(artifact.Containerd)))).To(MatchError(ContainSubstring("no consistent ordering")), task.Name)
+		}
+	}
 	switch task.Outcome() {
 	case v1alpha2.OutcomeSucceeded:
 		Expect(uploaded).To(BeTrue(), task.Name)
@@ -183,7 +195,7 @@ func (s *soak) expectTrueResult(ctx context.Context, task *v1alpha2.NodeObservab
 		for _, daemon := range daemonsOf(node)[:len(plan.Collection.Targets)] {
 			for _, kind := range plan.Collection.Profiles {
 				if kind == v1alpha2.ProfileTrace {
-					Expect(string(onHost.read(artifact.TraceFile(daemon)))).To(MatchRegexp(`^go 1\.\d+ trace`), task.Name)
+					Expect(parseTrace(onHost.read(artifact.TraceFile(daemon)))).To(Succeed(), task.Name)
 				} else {
 					profiles = append(profiles, artifact.ProfileFile(daemon, string(kind)))
 				}
@@ -204,6 +216,21 @@ func (s *soak) expectTrueResult(ctx context.Context, task *v1alpha2.NodeObservab
 		Expect(s.download(ctx, relative, names...).verify()).To(Equal(manifest))
 	}
 	return onHost
+}
+
+// parseTrace reads every event, as go tool trace does.
+func parseTrace(data []byte) error {
+	events, err := trace.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	for err == nil {
+		_, err = events.ReadEvent()
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
 }
 
 // download copies files from a folder of the bucket, with none of the operator's code.

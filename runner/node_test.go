@@ -52,6 +52,8 @@ type daemonConfig struct {
 	Off int
 	// Garbage is a path that answers with a web page.
 	Garbage string
+	// Trace, if set, is what it sends in place of its own trace.
+	Trace []byte
 	// Hangs is a path that never answers.
 	Hangs string
 	// Dump makes it a runtime with no /debug/goroutines, which on SIGUSR1 writes its
@@ -105,6 +107,8 @@ func serveAsDaemon(config daemonConfig) {
 			<-r.Context().Done()
 		case r.URL.Path == config.Garbage:
 			fmt.Fprint(w, "<html>\x1b[31mhello</html>")
+		case config.Trace != nil && r.URL.Path == "/debug/pprof/trace":
+			must(w.Write(config.Trace))
 		default:
 			mux.ServeHTTP(w, r)
 		}

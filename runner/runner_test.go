@@ -170,6 +170,20 @@ func TestWhatDoesNotParseIsNotCollected(t *testing.T) {
 	}
 }
 
+func TestATraceThatTheParserRefusesIsKeptButNotCounted(t *testing.T) {
+	// A batch in which goroutine 17 leaves a system call that it never entered, and the clock's frequency.
+	tangled := []byte("go 1.19 trace\x00\x00\x00" + "\x41\x00\x01" + "\xdd\x04\x01\x11\x01\x00" + "\x02\x01")
+	n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime, Profiles: []v1alpha2.Profile{v1alpha2.ProfileTrace}})
+	n.startCRIO(daemonConfig{Trace: tangled})
+
+	answer := n.run()
+	n.Expect(answer.Collected).To(BeZero())
+	n.expectFaults(answer.Failures, fault(v1alpha2.ReasonInvalidProfile, artifact.CRIO, "Trace"))
+	n.Expect(answer.Failures[0].Detail).To(Equal("no consistent ordering of events possible, in a trace that is kept as crio-trace.out"))
+	n.Expect(n.profiles()).To(ConsistOf("crio-trace.out"))
+	n.Expect(os.ReadFile(n.file("crio-trace.out"))).To(Equal(tangled))
+}
+
 func TestStopKeepsFinishedSlices(t *testing.T) {
 	n := newNode(t, v1alpha2.RunSpec{Duration: seconds(600), Targets: onlyRuntime})
 	n.env.patience.slice = time.Second

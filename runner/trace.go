@@ -26,18 +26,32 @@ const (
 	maxTraceParseTime = 5 * time.Second
 )
 
+var errNotATrace = errors.New("the response has no trace header")
+
+// takeTrace keeps even a whole trace that the parser refuses. Go's tracer does write such
+// ones (go.dev/issue/29707 and 51224), and the moment that it shows cannot be had again.
 func (c *collector) takeTrace(ctx context.Context, t *target, kind v1alpha2.Profile) error {
 	name := artifact.TraceFile(t.daemon)
+	var refusal error
 	saved, err := c.download(ctx, t, download{
 		file:   name,
 		path:   pprofPath(kind),
 		length: min(c.Duration.Duration, maxTraceLength),
 		limit:  c.share(maxTraceSize),
-		check:  checkTrace,
+		check: func(content *io.SectionReader, complete bool) error {
+			if refusal = checkTrace(content, complete); !complete || errors.Is(refusal, errNotATrace) {
+				return refusal
+			}
+			return nil
+		},
 	})
-	if saved {
-		c.tally.count(name)
+	if !saved {
+		return err
 	}
+	if refusal != nil {
+		return because(v1alpha2.ReasonInvalidProfile, "%w, in a trace that is kept as %s", refusal, name)
+	}
+	c.tally.count(name)
 	return err
 }
 
@@ -46,7 +60,7 @@ func (c *collector) takeTrace(ctx context.Context, t *target, kind v1alpha2.Prof
 func checkTrace(content *io.SectionReader, complete bool) error {
 	var minor int
 	if _, err := fmt.Fscanf(io.NewSectionReader(content, 0, 16), "go 1.%d trace", &minor); err != nil {
-		return errors.New("the response has no trace header")
+		return errNotATrace
 	}
 	if minor < firstStreamedTrace && complete && content.Size() > maxOldTraceParse {
 		return nil

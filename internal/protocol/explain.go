@@ -51,8 +51,8 @@ func (f Fault) wording(node string) (cause, remedy string) {
 		return subject + " stopped or restarted during the run",
 			"Read its log on the node to learn why, then run again."
 	case v1alpha2.ReasonInvalidProfile:
-		return subject + " sent something other than a profile",
-			"Check that nothing else answers in its place, then run again."
+		return subject + " sent something that does not parse",
+			"Run again. If it recurs, check that nothing else answers in its place."
 	case v1alpha2.ReasonDiskFull:
 		return "There is not enough room on " + node,
 			"Free space on that disk, raise the NodeObservability's storage.hostPath.maxSize, or ask for a shorter duration."
