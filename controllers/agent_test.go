@@ -197,6 +197,20 @@ var _ = Describe("The relay", func() {
 		run.ends(ctx, v1alpha2.OutcomeSucceeded)
 	})
 
+	It("is not called for while an outage has left every node silent", func(ctx context.Context) {
+		setReady(ctx, "sick", corev1.ConditionUnknown)
+		setReady(ctx, "healthy", corev1.ConditionUnknown)
+		startManager()
+		run := createRun(ctx, "{nodes: {names: [sick]}}")
+		Eventually(ctx, run.tasks).Should(ConsistOf(HaveField("Status.Conditions", ContainElement(HaveField("Message", HavePrefix("No node is Ready."))))))
+
+		setReady(ctx, "sick", corev1.ConditionTrue)
+		pod := run.startPod(ctx)
+		Expect(pod.Spec.NodeName).To(Equal("sick"))
+		pod.answer(ctx, protocol.Answer{Collected: 6})
+		run.ends(ctx, v1alpha2.OutcomeSucceeded)
+	})
+
 	It("goes at once for a silent node, and says so when no node can do it", func(ctx context.Context) {
 		setReady(ctx, "sick", corev1.ConditionUnknown)
 		startManager()

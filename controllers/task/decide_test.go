@@ -68,6 +68,12 @@ func stopped(o *observed) {
 }
 func atNoon() *metav1.Time { return new(metav1.NewTime(noon)) }
 
+// afterAnOutage is how a new leader finds the nodes.
+func afterAnOutage(o *observed) {
+	nodeReady(corev1.ConditionUnknown)(o)
+	o.blackout, o.leadingSince = true, noon
+}
+
 // recorded finishes the Task, which makes its Job a leftover.
 func recorded(o *observed) {
 	o.task.Status.FinishedTimestamp, o.leftovers, o.launch = atNoon(), []launch{o.launch}, launch{}
@@ -138,6 +144,7 @@ func TestTaskGoesOn(t *testing.T) {
 		"not before its turn":                 {},
 		"with a Job on its turn":              {given: given(granted), action: createJob},
 		"on a NotReady node with a kubelet":   {given: given(granted, nodeReady(corev1.ConditionFalse)), action: createJob},
+		"while every kubelet may yet report":  {given: given(granted, afterAnOutage), recheck: reportLag},
 		"behind another Run":                  {given: given(queued), after: time.Minute, recheck: 10 * time.Minute},
 		"while its pod starts":                {given: given(waiting("ContainerCreating")), recheck: 2 * time.Minute},
 		"through a first failed pull":         {given: given(waiting("ErrImagePull")), recheck: pullPatience},
@@ -195,6 +202,7 @@ func TestTaskEnds(t *testing.T) {
 		"when its node is deleted":         {given(running, noNode), 0, "Failed", []string{"NodeGone: "}},
 		"when its node goes while queued":  {given(queued, noNode), 0, "Failed", []string{"NodeGone: "}},
 		"at once on a silent node":         {given(granted, nodeReady(corev1.ConditionUnknown)), 0, "Failed", []string{"NodeNotReady: "}},
+		"when no kubelet reports again":    {given(granted, afterAnOutage), reportLag, "Failed", []string{"NodeNotReady: "}},
 		"soon on a NotReady node":          {given(launched, nodeReady(corev1.ConditionFalse)), notReadyPatience, "Failed", []string{"NodeNotReady: ", "PLEG"}},
 		"when its kubelet does not return": {given(running, stopped, nodeReady(corev1.ConditionUnknown)), reportLag, "Failed", []string{"NodeNotReady: "}},
 		"at the queue's timeout":           {given(queued), 10 * time.Minute, "Failed", []string{"NodeBusy: ", "team/other"}},

@@ -33,6 +33,10 @@ const (
 func (d *decision) beginJob() *verdict {
 	a := d.attempt()
 	switch {
+	case d.blackout && !d.passed(d.leadingSince.Add(reportLag)):
+		// An outage of the API server turns every node silent, and also changes the leader.
+		d.report(v1alpha2.OutcomePending, "No node is Ready. Waiting for the kubelets to report.")
+		return nil
 	case d.host == nil && a.Host == "":
 		return because(noRelayHost(d.task.Spec.NodeName))
 	case d.host == nil:

@@ -26,6 +26,8 @@ type observed struct {
 	leadingSince time.Time
 	// node is the one to collect from. host is where the runner is to be, which differs for a relay.
 	node, host *corev1.Node
+	// blackout says that an attempt has yet to begin, and that no node is Ready.
+	blackout bool
 	// launch is the present attempt's, and leftovers are those of earlier ones.
 	launch
 	leftovers []launch
@@ -226,15 +228,18 @@ func (r *Reconciler) observeNodes(ctx context.Context, seen *observed) (err erro
 	if seen.job != nil {
 		host = seen.job.Spec.Template.Spec.NodeName
 	}
-	switch {
-	case host != "":
+	if host != "" {
 		seen.host, err = find[corev1.Node](ctx, r.Client, client.ObjectKey{Name: host})
-	case relayed(t) && !idle(seen.task):
-		var all []corev1.Node
-		all, err = nodes.List(ctx, r.Client)
+		return err
+	}
+	seen.host = seen.node
+	if idle(t) || !relayed(t) && (seen.node == nil || nodes.Ready(seen.node).Status != corev1.ConditionUnknown) {
+		return nil
+	}
+	all, err := nodes.List(ctx, r.Client)
+	seen.blackout = !slices.ContainsFunc(all, func(node corev1.Node) bool { return nodes.Usable(&node) })
+	if relayed(t) {
 		seen.host = relayHost(t, all, &seen.settings.NodeObservabilitySpec)
-	default:
-		seen.host = seen.node
 	}
 	return err
 }
