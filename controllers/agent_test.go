@@ -197,12 +197,24 @@ var _ = Describe("The relay", func() {
 		run.ends(ctx, v1alpha2.OutcomeSucceeded)
 	})
 
+	awaitsKubelets := func(ctx context.Context, run testRun) {
+		GinkgoHelper()
+		waiting := HaveField("Message", HavePrefix("Waiting for the kubelets"))
+		Eventually(ctx, run.tasks).Should(ConsistOf(HaveField("Status.Conditions", ContainElement(waiting))))
+	}
+
+	It("waits for a host that an outage has left silent", func(ctx context.Context) {
+		setReady(ctx, "healthy", corev1.ConditionUnknown)
+		startManager()
+		awaitsKubelets(ctx, createRun(ctx, "{nodes: {names: [sick]}, executor: Relay}"))
+	})
+
 	It("is not called for while an outage has left every node silent", func(ctx context.Context) {
 		setReady(ctx, "sick", corev1.ConditionUnknown)
 		setReady(ctx, "healthy", corev1.ConditionUnknown)
 		startManager()
 		run := createRun(ctx, "{nodes: {names: [sick]}}")
-		Eventually(ctx, run.tasks).Should(ConsistOf(HaveField("Status.Conditions", ContainElement(HaveField("Message", HavePrefix("No node is Ready."))))))
+		awaitsKubelets(ctx, run)
 
 		setReady(ctx, "sick", corev1.ConditionTrue)
 		pod := run.startPod(ctx)
@@ -218,6 +230,7 @@ var _ = Describe("The relay", func() {
 		run.startPod(ctx).answer(ctx, protocol.Failed(v1alpha2.ReasonTargetUnreachable, ""))
 		Expect(run.ends(ctx, v1alpha2.OutcomeFailed).Status.Failures).To(HaveExactElements(
 			HaveField("Reason", v1alpha2.ReasonNodeNotReady), HaveField("Reason", v1alpha2.ReasonTargetUnreachable)))
+		setReady(ctx, "sick", corev1.ConditionFalse)
 		createRun(ctx, "{nodes: {names: [healthy]}, executor: Relay}").ends(ctx, v1alpha2.OutcomeFailed, "--direct")
 	})
 })

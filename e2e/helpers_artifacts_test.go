@@ -34,8 +34,7 @@ func (r *testRun) folder(ctx context.Context, node string) nodeFolder {
 	return nodeFolder(dev.Node(node).Path(path.Join(plan.Storage.HostPath.Path, artifact.NodeFolder(plan.Folder, node))))
 }
 
-// awaitCollecting waits until a node has saved both daemons' heaps and goroutines,
-// which is when its timed profiles begin.
+// awaitCollecting waits until a node has saved both daemons' heaps and goroutines.
 func (r *testRun) awaitCollecting(ctx context.Context, node string) nodeFolder {
 	GinkgoHelper()
 	folder := r.folder(ctx, node)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -16,8 +17,15 @@ import (
 
 var _ = Describe("Profiles", devClusterOnly, func() {
 	It("come in every kind, from the kubelet and the runtime", func(ctx context.Context) {
-		run := applyRun(ctx, "every-kind", `{duration: 2s, targets: [Kubelet, Runtime],`+
-			` profiles: [CPU, Heap, Goroutine, Allocs, Block, Mutex, Trace, Stacks], nodes: {names: [%s, %s]}}`, node2, node3)
+		const spec = `{duration: 2s, targets: [Kubelet, Runtime],` +
+			` profiles: [CPU, Heap, Goroutine, Allocs, Block, Mutex, Trace, Stacks], nodes: {names: [%s, %s]}}`
+		run := applyRun(ctx, "every-kind", spec, node2, node3)
+		run.await(ctx)
+		if slices.ContainsFunc([]string{node2, node3}, func(node string) bool {
+			return run.folder(ctx, node).expectProofOfInvalidProfiles(run.task(ctx, node).Status.Failures)
+		}) {
+			run = applyRun(ctx, "every-kind-again", spec, node2, node3)
+		}
 		run.expectOutcome(ctx, v1alpha2.OutcomeSucceeded)
 		sampleTypes := map[string]string{
 			"cpu": "cpu", "heap": "inuse_space", "goroutine": "goroutine", "allocs": "alloc_space", "block": "delay", "mutex": "delay",
@@ -33,7 +41,7 @@ var _ = Describe("Profiles", devClusterOnly, func() {
 						Expect(pprofTop(ctx, folder.file(name))).To(ContainSubstring("Type: "), name)
 					}
 				}
-				Expect(string(folder.read(string(daemon) + "-trace.out")[:16])).To(MatchRegexp(`^go 1\.\d+ trace`))
+				Expect(parseTrace(folder.read(string(daemon) + "-trace.out"))).To(Succeed())
 				for dump := 1; dump <= 3; dump++ {
 					Expect(string(folder.read(fmt.Sprintf("%s-stacks-%d.txt", daemon, dump)))).To(ContainSubstring(ownSymbols[daemon]))
 				}

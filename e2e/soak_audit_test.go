@@ -3,8 +3,6 @@ package e2e_test
 import (
 	"bytes"
 	"context"
-	"errors"
-	"io"
 	"os"
 	"path"
 	"regexp"
@@ -14,7 +12,6 @@ import (
 	"github.com/minio/minio-go/v7"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"golang.org/x/exp/trace"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -181,13 +178,7 @@ func (s *soak) expectTrueResult(ctx context.Context, task *v1alpha2.NodeObservab
 	onHost := nodeFolder(dev.Node(task.StoredOn()).Path(path.Join(plan.Storage.HostPath.Path, relative)))
 	uploaded := meta.IsStatusConditionTrue(task.Status.Conditions, v1alpha2.ConditionUploaded)
 
-	for _, failure := range task.Status.Failures {
-		if failure.Reason == v1alpha2.ReasonInvalidProfile {
-			// No fault causes this, but the Go of containerd 1.6 does, rarely. The kept file must show it.
-			Expect(failure.Message).To(HavePrefix("containerd on "), task.Name)
-			Expect(parseTrace(onHost.read(artifact.TraceFile(artifact.Containerd)))).To(MatchError(ContainSubstring("no consistent ordering")), task.Name)
-		}
-	}
+	onHost.expectProofOfInvalidProfiles(task.Status.Failures)
 	switch task.Outcome() {
 	case v1alpha2.OutcomeSucceeded:
 		Expect(uploaded).To(BeTrue(), task.Name)
@@ -216,21 +207,6 @@ func (s *soak) expectTrueResult(ctx context.Context, task *v1alpha2.NodeObservab
 		Expect(s.download(ctx, relative, names...).verify()).To(Equal(manifest))
 	}
 	return onHost
-}
-
-// parseTrace reads every event, as go tool trace does.
-func parseTrace(data []byte) error {
-	events, err := trace.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return err
-	}
-	for err == nil {
-		_, err = events.ReadEvent()
-	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
 }
 
 // download copies files from a folder of the bucket, with none of the operator's code.

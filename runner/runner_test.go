@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"syscall"
 	"testing"
 	"time"
 
@@ -148,7 +147,7 @@ func TestRuntimeThatDiesMidProfile(t *testing.T) {
 func TestFrozenRuntimeDoesNotCostTheKubelet(t *testing.T) {
 	n := newNode(t, v1alpha2.RunSpec{})
 	n.startKubelet(daemonConfig{})
-	n.Expect(n.startCRIO(daemonConfig{}).Process.Signal(syscall.SIGSTOP)).To(Succeed())
+	n.freeze(n.startCRIO(daemonConfig{}))
 
 	n.expectFaults(n.run().Failures, fault(v1alpha2.ReasonTargetTimeout, artifact.CRIO))
 	n.Expect(n.profiles()).To(ConsistOf("kubelet-cpu.pprof", "kubelet-heap.pprof", "kubelet-goroutine.pprof"))

@@ -35,7 +35,7 @@ func (d *decision) beginJob() *verdict {
 	switch {
 	case d.blackout && !d.passed(d.leadingSince.Add(reportLag)):
 		// An outage of the API server turns every node silent, and also changes the leader.
-		d.report(v1alpha2.OutcomePending, "No node is Ready. Waiting for the kubelets to report.")
+		d.report(v1alpha2.OutcomePending, "Waiting for the kubelets to report, as the API server may have been away.")
 		return nil
 	case d.host == nil && a.Host == "":
 		return because(noRelayHost(d.task.Spec.NodeName))

@@ -26,7 +26,7 @@ type observed struct {
 	leadingSince time.Time
 	// node is the one to collect from. host is where the runner is to be, which differs for a relay.
 	node, host *corev1.Node
-	// blackout says that an attempt has yet to begin, and that no node is Ready.
+	// blackout says that kubelets are silent, and that no Ready node could take the attempt.
 	blackout bool
 	// launch is the present attempt's, and leftovers are those of earlier ones.
 	launch
@@ -118,7 +118,7 @@ func (o *observed) podLost() bool {
 // API server too, as the cache may only be behind.
 func (r *Reconciler) observe(ctx context.Context, t *task) (seen *observed, err error) {
 	seen = &observed{task: t, leadingSince: r.leadingSince}
-	for _, step := range []func(context.Context, *observed) error{r.observeRun, r.observeLaunches, r.observeNodes, r.observeAgent} {
+	for _, step := range []func(context.Context, *observed) error{r.observeRun, r.observeLaunches, r.observeNodes, r.observeBlackout, r.observeAgent} {
 		if err := step(ctx, seen); err != nil {
 			return nil, err
 		}
@@ -228,18 +228,29 @@ func (r *Reconciler) observeNodes(ctx context.Context, seen *observed) (err erro
 	if seen.job != nil {
 		host = seen.job.Spec.Template.Spec.NodeName
 	}
-	if host != "" {
+	switch {
+	case host != "":
 		seen.host, err = find[corev1.Node](ctx, r.Client, client.ObjectKey{Name: host})
-		return err
+	case relayed(t) && !idle(seen.task):
+		var all []corev1.Node
+		all, err = nodes.List(ctx, r.Client)
+		seen.host = relayHost(t, all, &seen.settings.NodeObservabilitySpec)
+	default:
+		seen.host = seen.node
 	}
-	seen.host = seen.node
-	if idle(t) || !relayed(t) && (seen.node == nil || nodes.Ready(seen.node).Status != corev1.ConditionUnknown) {
+	return err
+}
+
+func (r *Reconciler) observeBlackout(ctx context.Context, seen *observed) error {
+	silent := func(node corev1.Node) bool { return nodes.Ready(&node).Status == corev1.ConditionUnknown }
+	if idle(seen.task) || seen.launched() || seen.host != nil && !silent(*seen.host) {
 		return nil
 	}
 	all, err := nodes.List(ctx, r.Client)
-	seen.blackout = !slices.ContainsFunc(all, func(node corev1.Node) bool { return nodes.Usable(&node) })
-	if relayed(t) {
-		seen.host = relayHost(t, all, &seen.settings.NodeObservabilitySpec)
+	if seen.host == nil {
+		seen.blackout = relayed(seen.task) && slices.ContainsFunc(all, silent)
+	} else {
+		seen.blackout = !slices.ContainsFunc(all, func(node corev1.Node) bool { return nodes.Usable(&node) })
 	}
 	return err
 }
