@@ -101,6 +101,12 @@ func waiting(reason string) arrangement {
 	return podIn(corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason}})
 }
 
+// runtimeDown is how a kubelet words a step for which it could not reach its runtime.
+func runtimeDown(reason string) arrangement {
+	const message = `rpc error: code = Unavailable desc = connection error: desc = "transport: Error while dialing: connection refused"`
+	return podIn(corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}})
+}
+
 func running(o *observed) {
 	podIn(corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})(o)
 	o.task.Status.RunningTimestamp, o.task.Status.Pod = atNoon(), &v1alpha2.AgentPod{}
@@ -148,6 +154,7 @@ func TestTaskGoesOn(t *testing.T) {
 		"behind another Run":                  {given: given(queued), after: time.Minute, recheck: 10 * time.Minute},
 		"while its pod starts":                {given: given(waiting("ContainerCreating")), recheck: 2 * time.Minute},
 		"through a first failed pull":         {given: given(waiting("ErrImagePull")), recheck: pullPatience},
+		"while its runtime may return":        {given: given(runtimeDown("ImageInspectError")), after: pullPatience, recheck: 2 * time.Minute},
 		"through a full quota":                {given: given(refusedFor("pods is forbidden: exceeded quota")), recheck: 2 * time.Minute},
 		"through an API server's start":       {given: given(refusedFor("is forbidden: not yet ready to handle request")), recheck: 2 * time.Minute},
 		"while it runs":                       {given: given(running), recheck: 161500 * time.Millisecond},
@@ -258,6 +265,8 @@ func TestWhenARelayTakesOver(t *testing.T) {
 		"not while a pod could still start":  {given(stuck, takenUp, notReady), time.Minute, ""},
 		"not while its start could be news":  {given(stuck, takenUp), 2 * time.Minute, ""},
 		"once it no longer can":              {given(stuck, takenUp), 2*time.Minute + startLag, "PodNotStarted"},
+		"for a runtime that died in a pull":  {given(runtimeDown("ErrImagePull")), 2 * time.Minute, "PodNotStarted"},
+		"for one that cannot list images":    {given(waiting("ImageInspectError")), 2 * time.Minute, "PodNotStarted"},
 		"not as soon as an outage is over":   {given(stuck, notReady, newLeader), time.Hour, ""},
 		"once the kubelet could have told":   {given(stuck, newLeader), time.Hour + reportLag, "PodNotStarted"},
 		"after a runner that came too late":  {given(answered(protocol.Failed("PodNotStarted", ""))), 0, "PodNotStarted"},

@@ -36,14 +36,16 @@ const (
 	pullHopeless
 )
 
+// pullFailureOf leaves out a runtime that does not answer, though a kubelet reports that too as the
+// image's error: as ImageInspectError, or with gRPC's Unavailable. A relay gets around it.
 func pullFailureOf(state corev1.ContainerState) pullFailure {
-	if state.Waiting == nil {
+	if state.Waiting == nil || strings.Contains(state.Waiting.Message, "code = Unavailable") {
 		return pullFine
 	}
 	switch state.Waiting.Reason {
 	case "InvalidImageName", "ErrImageNeverPull":
 		return pullHopeless
-	case "ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "ImageInspectError", "SignatureValidationFailed":
+	case "ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "SignatureValidationFailed":
 		return pullFailing
 	default:
 		return pullFine
