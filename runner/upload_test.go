@@ -174,7 +174,7 @@ func TestAKilledRunnersFilesAreUploaded(t *testing.T) {
 	n.assignment.UploadOnly = true
 	n.expectUploaded(n.run())
 	n.Expect(n.manifest()).To(And(HaveField("Outcome", "Failed"), HaveField("Errors", ConsistOf(HaveField("Reason", "RunnerDied")))))
-	n.Expect(n.manifest().Files).To(HaveLen(len(saved)))
+	n.Expect(n.manifest().Files).To(And(HaveLen(len(saved)), ContainElement(HaveField("Path", "crio-heap.pprof"))))
 
 	n.next()
 	n.assignment.UploadOnly = false
