@@ -82,6 +82,10 @@ const (
 	ReasonFinished    Reason = "Finished"
 	ReasonInvalid     Reason = "Invalid"
 	ReasonUploaded    Reason = "Uploaded"
+	// ReasonNoFiles is why Uploaded is False on a Run of which no node left a file.
+	ReasonNoFiles Reason = "NoFiles"
+	// ReasonExpired is why Uploaded is False on a Run that the bucket's maxAge has removed.
+	ReasonExpired Reason = "Expired"
 )
 
 // Reasons why a Run could not start.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/conditions"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
 // These keep a Run small, however many nodes it has.
@@ -62,7 +63,7 @@ func summarize(run *v1alpha2.NodeObservabilityRun, seen census, now time.Time) *
 		add(status, t)
 	}
 
-	outcome, message := outcomeOf(status.Counts), describe(status.Counts)
+	outcome, message := protocol.RunOutcome(status.Counts), describe(status.Counts)
 	if outcome.Final() {
 		status.FinishedTimestamp = new(metav1.NewTime(now))
 		if len(status.Failures) > 0 {
@@ -92,22 +93,10 @@ func inOrderOfFinish(tasks []task) []*task {
 }
 
 func add(status *v1alpha2.RunStatus, t *task) {
-	counts, agents := status.Counts, &status.Agents
-	counts.Total++
-	switch t.Outcome() {
-	case v1alpha2.OutcomeRunning:
-		counts.Running++
-	case v1alpha2.OutcomeSucceeded:
-		counts.Succeeded++
-	case v1alpha2.OutcomePartial:
-		counts.Partial++
-	case v1alpha2.OutcomeCancelled:
-		counts.Cancelled++
-	case v1alpha2.OutcomeFailed:
-		counts.Failed++
+	protocol.CountNode(status.Counts, t.Outcome())
+	agents := &status.Agents
+	if t.Outcome() == v1alpha2.OutcomeFailed {
 		agents = &status.FailedAgents
-	default:
-		counts.Pending++
 	}
 	status.Failures = appendUpTo(maxProblems, status.Failures, t.Status.Failures...)
 	status.Warnings = appendUpTo(maxProblems, status.Warnings, t.Status.Warnings...)
@@ -118,23 +107,6 @@ func add(status *v1alpha2.RunStatus, t *task) {
 
 func appendUpTo[T any](limit int, list []T, more ...T) []T {
 	return append(list, more[:min(len(more), limit-len(list))]...)
-}
-
-func outcomeOf(c *v1alpha2.NodeCounts) v1alpha2.Outcome {
-	switch {
-	case c.Pending == c.Total && c.Total > 0:
-		return v1alpha2.OutcomePending
-	case c.Pending+c.Running > 0:
-		return v1alpha2.OutcomeRunning
-	case c.Cancelled > 0:
-		return v1alpha2.OutcomeCancelled
-	case c.Succeeded+c.Partial == 0:
-		return v1alpha2.OutcomeFailed
-	case c.Succeeded < c.Total:
-		return v1alpha2.OutcomePartial
-	default:
-		return v1alpha2.OutcomeSucceeded
-	}
 }
 
 // describe gives counts as "3 nodes: 2 succeeded, 1 failed."

@@ -96,6 +96,16 @@ type File struct {
 	Path   string `json:"path"`
 	Size   int64  `json:"size"`
 	SHA256 string `json:"sha256"`
+	// Taken is when the content was read. It is zero where that is not known: in a
+	// folder from the first release, and in one whose runner was killed.
+	Taken Interval `json:"taken,omitzero"`
+}
+
+// Interval is the time from asking for a file's content to having all of it, by the
+// runner's clock. A snapshot shows one moment within it, and a timed profile nearly all of it.
+type Interval struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
 }
 
 // ErrDamaged is a JSON file that does not decode, as opposed to a whole one that is refused.

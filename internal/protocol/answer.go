@@ -55,16 +55,7 @@ func Failed(reason v1alpha2.Reason, detail string) Answer {
 
 // Outcome sums the answer up.
 func (a Answer) Outcome() v1alpha2.Outcome {
-	switch {
-	case a.Interrupted:
-		return v1alpha2.OutcomeCancelled
-	case a.Collected == 0:
-		return v1alpha2.OutcomeFailed
-	case len(a.Failures) > 0:
-		return v1alpha2.OutcomePartial
-	default:
-		return v1alpha2.OutcomeSucceeded
-	}
+	return NodeResult{Collected: a.Collected, Failed: len(a.Failures) > 0, Cancelled: a.Interrupted}.Outcome()
 }
 
 // Encode returns the termination message. To fit, it shortens details, then drops
