@@ -24,6 +24,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
+	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 )
 
 // +kubebuilder:rbac:groups=nodeobservability.olm.openshift.io,resources=nodeobservabilitymachineconfigs,verbs=get;list;watch;patch
@@ -132,7 +133,7 @@ func (r *Reconciler) investigate(ctx context.Context, spec *v1alpha2.MachineConf
 	}
 	var machines []machine
 	for i := range all {
-		if node := &all[i]; selector.Matches(labels.Set(node.Labels)) && nodes.Unsupported(node) == "" {
+		if node := &all[i]; selector.Matches(labels.Set(node.Labels)) && nodepod.Unsupported(node) == "" {
 			m, err := r.observe(ctx, node, pools)
 			if err != nil {
 				return finding{}, err

@@ -18,7 +18,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
 	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
@@ -74,7 +73,7 @@ func newDaemonSet(config *v1alpha2.NodeObservability, namespace, image string, p
 	pod := nodepod.Template(plan, agentTokenLifetime)
 	maps.Copy(pod.Labels, selector)
 	pod.Spec.NodeSelector = labels.Merge(spec.Labels, spec.NodeSelector)
-	pod.Spec.Affinity = nodes.SupportedAffinity()
+	pod.Spec.Affinity = nodepod.SupportedAffinity()
 	// An agent that is told to stop first finishes its Tasks, and an idle one exits at once.
 	pod.Spec.TerminationGracePeriodSeconds = new(nodepod.Seconds(protocol.RunnerTimeout(plan)))
 	container := &pod.Spec.Containers[0]

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
+	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
@@ -73,7 +73,7 @@ func chooseNodes(run *v1alpha2.NodeObservabilityRun, config *v1alpha2.NodeObserv
 }
 
 func refusalOf(node *corev1.Node, reach labels.Selector) *v1alpha2.Problem {
-	if kind := nodes.Unsupported(node); kind != "" {
+	if kind := nodepod.Unsupported(node); kind != "" {
 		return new(v1alpha2.ReasonUnsupportedNode.Problemf(
 			"%s is %s, which cannot run a privileged Linux pod. Leave it out of spec.nodes.names.", node.Name, excerpt(kind)))
 	}

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 )
 
 // +kubebuilder:rbac:groups="",resources=nodes,verbs=get;list;watch
@@ -33,36 +34,6 @@ func List(ctx context.Context, cache client.Reader) ([]corev1.Node, error) {
 	return list.Items, err
 }
 
-// podless are the Linux nodes that run no privileged pod, by the label that gives them away.
-var podless = []struct{ label, value, kind string }{
-	{"eks.amazonaws.com/compute-type", "fargate", "a Fargate node"},
-	{"type", "virtual-kubelet", "a virtual kubelet"},
-}
-
-// Unsupported says what a node is if it cannot run a privileged Linux pod, and else nothing.
-func Unsupported(node *corev1.Node) string {
-	if os := cmp.Or(node.Status.NodeInfo.OperatingSystem, node.Labels[corev1.LabelOSStable], "linux"); os != "linux" {
-		return "a " + os + " node"
-	}
-	for _, p := range podless {
-		if node.Labels[p.label] == p.value {
-			return p.kind
-		}
-	}
-	return ""
-}
-
-// SupportedAffinity keeps a DaemonSet off the nodes that are Unsupported.
-func SupportedAffinity() *corev1.Affinity {
-	rules := []corev1.NodeSelectorRequirement{{Key: corev1.LabelOSStable, Operator: corev1.NodeSelectorOpIn, Values: []string{"linux"}}}
-	for _, p := range podless {
-		rules = append(rules, corev1.NodeSelectorRequirement{Key: p.label, Operator: corev1.NodeSelectorOpNotIn, Values: []string{p.value}})
-	}
-	return &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
-		RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: rules}}},
-	}}
-}
-
 // Ready returns the node's Ready condition. Unknown means that its kubelet is silent.
 func Ready(node *corev1.Node) corev1.NodeCondition {
 	i := slices.IndexFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == corev1.NodeReady })
@@ -74,7 +45,7 @@ func Ready(node *corev1.Node) corev1.NodeCondition {
 
 // Usable reports whether a node can be expected to run a Job.
 func Usable(node *corev1.Node) bool {
-	return Unsupported(node) == "" && Ready(node).Status == corev1.ConditionTrue
+	return nodepod.Unsupported(node) == "" && Ready(node).Status == corev1.ConditionTrue
 }
 
 // Facts returns what a runner needs to know of a node.
@@ -99,7 +70,7 @@ func Facts(node *corev1.Node) v1alpha2.NodeFacts {
 func Changed() predicate.TypedPredicate[*corev1.Node] {
 	return predicate.TypedFuncs[*corev1.Node]{UpdateFunc: func(e event.TypedUpdateEvent[*corev1.Node]) bool {
 		before, after := e.ObjectOld, e.ObjectNew
-		return Ready(before).Status != Ready(after).Status || Unsupported(before) != Unsupported(after) ||
+		return Ready(before).Status != Ready(after).Status || nodepod.Unsupported(before) != nodepod.Unsupported(after) ||
 			!maps.Equal(before.Labels, after.Labels) || before.Annotations[CurrentConfigAnnotation] != after.Annotations[CurrentConfigAnnotation]
 	}}
 }
