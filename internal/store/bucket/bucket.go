@@ -82,8 +82,9 @@ func Open(destination artifact.Destination, options Options) (*Bucket, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the endpoint %s cannot be used: %w", endpoint, err)
 	}
-	// The dual-stack names are missing from most egress allowlists.
-	b.client.SetS3EnableDualstack(false)
+	// The client rewrites Amazon's names to one family or the other. Keep the one that was given:
+	// most egress allowlists lack the dual-stack names, and only those answer over IPv6.
+	b.client.SetS3EnableDualstack(strings.Contains(endpoint.Hostname(), "dualstack."))
 	return b, nil
 }
 

@@ -7,9 +7,11 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"hash"
 	"io"
+	"io/fs"
 	"os"
 	"path"
 
@@ -140,6 +142,11 @@ func (b *Bucket) put(ctx context.Context, name string, c content) (err error) {
 	return b.explain("writing", name, err)
 }
 
+// remove succeeds on a key that does not exist, to which Amazon S3 answers 204 and Google Cloud Storage 404.
 func (b *Bucket) remove(ctx context.Context, name string) error {
-	return b.explain("deleting", name, b.client.RemoveObject(ctx, b.destination.Bucket, b.key(name), minio.RemoveObjectOptions{}))
+	err := b.explain("deleting", name, b.client.RemoveObject(ctx, b.destination.Bucket, b.key(name), minio.RemoveObjectOptions{}))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
 }
