@@ -7,11 +7,14 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
 CONTROLLER_GEN_VERSION := v0.23.0
 GOLANGCI_LINT_VERSION := 2.12.2
+# The commit that verify-compat and the upgrade test compare with.
+LAST_RELEASE := a5c5e7a6ae4046156c7c6d9af7bb7bc8b57b123c
 
 export CGO_ENABLED := 0
 LDFLAGS = -s -w -X github.com/nodeobs/node-observability-operator/internal/version.stamped=$(VERSION)
 CONTROLLER_GEN := .cache/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
 GOLANGCI_LINT := .cache/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
+LAST_RELEASE_TREE := .cache/release-$(LAST_RELEASE)
 GENERATED := api config/crd config/rbac config/helm
 AWAIT_CRDS = $(KUBECTL) wait --for=condition=Established $(addprefix -f ,$(wildcard config/crd/*_*.yaml))
 
@@ -92,6 +95,16 @@ verify-generated: ## Fail if a generated file, go.mod or go.sum is out of date.
 		{ echo 'Generated files were out of date. Commit what `make generate` writes.' >&2; exit 1; }
 	go mod tidy -diff
 
+.PHONY: verify-compat
+verify-compat: $(LAST_RELEASE_TREE) ## Fail if anything that the last release has was removed or changed.
+	go run ./hack/compat $(LAST_RELEASE_TREE) .
+
+.PHONY: build-last-release
+build-last-release: VERSION := $(LAST_RELEASE)
+build-last-release: $(LAST_RELEASE_TREE) ## Build the last release's programs into bin/ of its tree, and print where that tree is.
+	go build -C $(LAST_RELEASE_TREE) -buildvcs=false -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
+	@echo '$(CURDIR)/$(LAST_RELEASE_TREE)'
+
 .PHONY: cluster-up
 cluster-up: build bin/devcluster ## Start the dev cluster with the operator in it. Needs root.
 	bin/devcluster up
@@ -110,6 +123,15 @@ run: build ## Run the manager here, against kubectl's current cluster, with IMG 
 .PHONY: bin/devcluster
 bin/devcluster:
 	go build -o $@ ./e2e/cluster/cmd/devcluster
+
+# The tree gets its name last, so that an interrupted run leaves no half of one.
+$(LAST_RELEASE_TREE):
+	@git cat-file -e '$(LAST_RELEASE)^{commit}' || { \
+		echo 'The last release, commit $(LAST_RELEASE), is not in the git history here. In a shallow clone, run: git fetch --unshallow' >&2; exit 1; }
+	rm -rf $@.part && mkdir -p $@.part
+	git archive --output=$@.part/tree.tar $(LAST_RELEASE)
+	cd $@.part && tar -xf tree.tar && rm tree.tar
+	mv $@.part $@
 
 $(CONTROLLER_GEN):
 	GOBIN='$(CURDIR)/$(@D)' go install sigs.k8s.io/controller-tools/cmd/controller-gen@$(CONTROLLER_GEN_VERSION)
