@@ -194,14 +194,18 @@ func (a *Agent) write(ctx context.Context, name string, precondition metav1.Obje
 	return a.api.Patch(types.MergePatchType).Namespace(a.Namespace).Resource(resource).Name(name).SubResource("status").Body(patch).Do(ctx).Error()
 }
 
-// retry calls f until it succeeds, the Task is no longer wanted, or the agent has
-// been shutting down for too long.
+// retry calls f until it succeeds or the Task is no longer wanted. Once the agent is
+// shutting down it goes on for drainPatience, however long it had tried before.
 func retry(serving, wanted context.Context, f func(context.Context) error) error {
-	for giveUp := time.Now().Add(drainPatience); ; {
+	var giveUp time.Time
+	for {
 		ctx, cancel := context.WithTimeout(wanted, requestTimeout)
 		err := f(ctx)
 		cancel()
-		if err == nil || apierrors.IsNotFound(err) || serving.Err() != nil && time.Now().After(giveUp) {
+		if giveUp.IsZero() && serving.Err() != nil {
+			giveUp = time.Now().Add(drainPatience)
+		}
+		if err == nil || apierrors.IsNotFound(err) || !giveUp.IsZero() && time.Now().After(giveUp) {
 			return err
 		}
 		select {

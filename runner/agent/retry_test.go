@@ -1,0 +1,25 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestTheTimeToDrainStartsWithTheShutdown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const outageBeforeShutdown = 10 * time.Minute
+		serving, shutDown := context.WithTimeout(t.Context(), outageBeforeShutdown)
+		defer shutDown()
+		start, away := time.Now(), errors.New("the API server is away")
+
+		err := retry(serving, t.Context(), func(context.Context) error { return away })
+
+		drained := time.Since(start) - outageBeforeShutdown
+		if !errors.Is(err, away) || drained < drainPatience || drained > drainPatience+3*retryPause {
+			t.Errorf("it gave up %s after the shutdown with %v, and not after %s", drained, err, drainPatience)
+		}
+	})
+}
