@@ -77,6 +77,10 @@ func TestScriptAloneTouchesNoDaemon(t *testing.T) {
 func TestScriptsAsPeopleSaveThem(t *testing.T) {
 	for name, text := range map[string]string{
 		"CRLF and a BOM":           "\ufeff#!/bin/sh\r\nif true; then\r\n  echo hello\r\nfi\r\n",
+		"CR alone":                 "#!/bin/sh\r# A comment.\recho hello\r",
+		"CR alone and a last LF":   "# A comment.\recho hello\r\n",
+		"CRLF converted twice":     "echo \\\r\r\nhello\r\r\n",
+		"a CR that is meant":       "#!/bin/sh\nprintf 'hel\\rlo\\n' | tr -d '\r'\n",
 		"UTF-16":                   "\xff\xfe" + strings.Join(strings.Split("echo hello\r\n", ""), "\x00") + "\x00",
 		"no shebang":               "[[ -n $BASH ]] && echo hello",
 		"env":                      "#!/usr/bin/env bash\necho hello",

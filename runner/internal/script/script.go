@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -48,7 +49,7 @@ func Parse(text []byte) (Script, error) {
 	if err != nil {
 		return Script{}, err
 	}
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	text = withUnixLineEnds(text)
 	first, _, _ := bytes.Cut(bytes.TrimSpace(text), []byte("\n"))
 	if len(first) == 0 {
 		return Script{}, errors.New("it is empty")
@@ -68,6 +69,18 @@ func Parse(text []byte) (Script, error) {
 		s.Interpreter = append(s.Interpreter, argument)
 	}
 	return s, nil
+}
+
+var windowsLineEnd = regexp.MustCompile(`\r+\n`)
+
+// withUnixLineEnds takes a lone CR for a line end only if the first line ends with one.
+// In any other script it is a character that the author typed.
+func withUnixLineEnds(text []byte) []byte {
+	text = windowsLineEnd.ReplaceAllLiteral(text, []byte("\n"))
+	if first, _, _ := bytes.Cut(bytes.TrimLeft(text, "\n"), []byte("\n")); bytes.Contains(first, []byte("\r")) {
+		return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
+	return text
 }
 
 // find returns the first of the programs that exists, by its absolute path or on Path.
