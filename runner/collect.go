@@ -53,17 +53,19 @@ type target struct {
 
 // collect runs the hang evidence, the scripts and the daemons' profiles side by side,
 // so that none of them can hold up another.
-func collect(ctx context.Context, a *protocol.Assignment, env Environment, folder *hostdir.Folder, log *slog.Logger) protocol.Answer {
+func collect(ctx context.Context, a *protocol.Assignment, env Environment, folder *hostdir.Folder, log *slog.Logger) *tally {
 	ctx, cancel := context.WithTimeout(ctx, protocol.CollectTimeout(&a.Collection)-closingTimeout)
 	defer cancel()
 	c := &collector{
 		Collection: a.Collection, node: a.Node.Name, host: env.Host, allowSignal: a.Runtime.AllowSignal,
 		patience: env.patience, folder: folder, tally: newTally(log), log: log,
 	}
+	defer c.saving.Wait()
 	targets := sync.OnceValue(func() []*target { return findTargets(a, env) })
 	if !c.host.inSight() {
-		c.profile(ctx, targets())
-		return c.sum()
+		takeClosingMetrics := c.profile(ctx, targets())
+		takeClosingMetrics()
+		return c.tally
 	}
 
 	var working sync.WaitGroup
@@ -74,8 +76,10 @@ func collect(ctx context.Context, a *protocol.Assignment, env Environment, folde
 	for _, name := range c.Scripts {
 		working.Go(func() { c.tally.fail("", scriptItem(name), c.runScript(ctx, name, env.Scripts)) })
 	}
-	c.profile(ctx, targets())
+	takeClosingMetrics := c.profile(ctx, targets())
+	// The hang evidence and the scripts can outlast the profiles, and the closing readings span them too.
 	working.Wait()
+	takeClosingMetrics()
 
 	after := c.saveFacts(artifact.After, targets())
 	for _, t := range targets() {
@@ -83,12 +87,7 @@ func collect(ctx context.Context, a *protocol.Assignment, env Environment, folde
 			c.tally.restarted(t.daemon, fmt.Sprintf("process %d is gone", was.PID))
 		}
 	}
-	return c.sum()
-}
-
-func (c *collector) sum() protocol.Answer {
-	c.saving.Wait()
-	return c.tally.sum()
+	return c.tally
 }
 
 // findTargets returns the kubelet, and after it the runtime if that is in sight.
@@ -108,9 +107,9 @@ func (c *collector) wants(t *target) bool { return slices.Contains(c.Targets, t.
 
 // profile takes the snapshots first, so that they survive whatever happens later and
 // stay out of the CPU profile. Then all timed profiles start together.
-func (c *collector) profile(ctx context.Context, targets []*target) {
+func (c *collector) profile(ctx context.Context, targets []*target) (takeClosingMetrics func()) {
 	if len(c.Targets) == 0 {
-		return
+		return func() {}
 	}
 	var working sync.WaitGroup
 	var metricsErr error
@@ -146,7 +145,10 @@ func (c *collector) profile(ctx context.Context, targets []*target) {
 	}
 	working.Wait()
 
-	if !errors.Is(metricsErr, context.DeadlineExceeded) {
+	return func() {
+		if errors.Is(metricsErr, context.DeadlineExceeded) {
+			return
+		}
 		closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), closingTimeout)
 		defer cancel()
 		_ = c.saveMetrics(closing, artifact.After, targets[0], nil) // It is in the tally.
@@ -204,14 +206,16 @@ func (c *collector) takeEach(ctx context.Context, t *target, kinds map[v1alpha2.
 }
 
 func (c *collector) saveFacts(moment artifact.Moment, targets []*target) artifact.HostFacts {
+	began := time.Now()
 	facts, err := c.host.facts(targets)
+	taken := hostdir.Since(began)
 	if err != nil {
 		c.log.Warn("Some host facts are missing", "error", err)
 	}
 	c.saving.Go(func() {
 		data, err := json.MarshalIndent(facts, "", "  ")
 		if err == nil {
-			err = c.folder.WriteFile(artifact.FactsFile(moment), append(data, '\n'))
+			err = c.folder.WriteFile(artifact.FactsFile(moment), append(data, '\n'), taken)
 		}
 		c.tally.warn("", factsItem, storageError(err))
 	})
@@ -223,7 +227,7 @@ func (c *collector) saveMetrics(ctx context.Context, moment artifact.Moment, kub
 		return nil
 	}
 	_, err := c.download(ctx, kubelet, download{
-		file: artifact.MetricsFile(moment), path: "/metrics", limit: c.share(maxTextSize), check: startsWith("# "), received: received,
+		query: query{path: "/metrics"}, file: artifact.MetricsFile(moment), limit: c.share(maxTextSize), check: startsWith("# "), received: received,
 	})
 	c.tally.warn(kubelet.daemon, metricsItem, err)
 	return err

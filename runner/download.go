@@ -16,10 +16,9 @@ const maxTextSize = 64 << 20
 
 // download is a response that is too large for memory, and goes straight to a file.
 type download struct {
-	file   string
-	path   string
-	length time.Duration
-	limit  int64
+	query
+	file  string
+	limit int64
 	// check tells whether the file is worth keeping. It may have been cut short.
 	check func(content *io.SectionReader, complete bool) error
 	// received, if set, is called once the daemon has done its part.
@@ -33,7 +32,15 @@ func (c *collector) share(most int64) int64 { return min(most, c.folder.Room()/4
 // download saves a response, and reports whether there is a file. There can be a
 // file and an error, when the response was cut short and its start is of use.
 func (c *collector) download(ctx context.Context, t *target, d download) (saved bool, err error) {
-	return c.save(d, func() (io.ReadCloser, error) { return c.request(ctx, t, d.path, d.length) })
+	var asked time.Time
+	saved, err = c.save(d, func() (body io.ReadCloser, err error) {
+		body, asked, err = c.request(ctx, t, d.query)
+		return body, err
+	})
+	if err == nil && ctx.Err() != nil && endedEarly(hostdir.Since(asked), d.length) {
+		err = fmt.Errorf("%s: %w", t.endpoint.name, ctx.Err())
+	}
+	return saved, err
 }
 
 // save is download from any source.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
 	"time"
@@ -25,11 +26,13 @@ type endpoint struct {
 	transport http.RoundTripper
 	// userAgent, if set, tells the daemon who is asking.
 	userAgent string
+	// direct says that each request has a connection of its own to the daemon, through no proxy.
+	direct bool
 }
 
 // localEndpoint speaks plain HTTP on a Unix socket or a loopback port.
 func localEndpoint(name, network, address string) *endpoint {
-	return &endpoint{name: name, base: "http://localhost", transport: &http.Transport{
+	return &endpoint{name: name, base: "http://localhost", direct: true, transport: &http.Transport{
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, network, address)
 		},
@@ -51,12 +54,25 @@ func (e *endpoint) probe(ctx context.Context) error {
 
 // get returns the body of a successful response. The timeout covers reading it.
 func (e *endpoint) get(ctx context.Context, path string, timeout time.Duration) (io.ReadCloser, error) {
+	return e.send(ctx, path, timeout, keepConnection)
+}
+
+// afterwards is what becomes of a request's connection.
+type afterwards bool
+
+const (
+	keepConnection  afterwards = false
+	closeConnection afterwards = true
+)
+
+func (e *endpoint) send(ctx context.Context, path string, timeout time.Duration, then afterwards) (io.ReadCloser, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.base+path, http.NoBody)
 	if err != nil {
 		cancel()
 		return nil, err
 	}
+	request.Close = then == closeConnection
 	if e.userAgent != "" {
 		request.Header.Set("User-Agent", e.userAgent)
 	}
@@ -72,6 +88,37 @@ func (e *endpoint) get(ctx context.Context, path string, timeout time.Duration) 
 		return nil, because(statusReason(response.StatusCode, string(text)), "%s answered %d %s", e.name, response.StatusCode, text)
 	}
 	return body, nil
+}
+
+// getUntilStopped is get for a CPU profile or a trace. When ctx ends, it closes only the
+// sending half of the connection. Go's server takes that for a client that has left, so its
+// handler ends the profile, and writes what it has to the half that is still open. The daemon
+// gets grace for that.
+func (e *endpoint) getUntilStopped(ctx context.Context, path string, timeout, grace time.Duration) (io.ReadCloser, error) {
+	if ctx.Err() != nil {
+		return nil, e.explain(ctx, nil)
+	}
+	receiving, cancel := outlive(ctx, grace)
+	receiving = httptrace.WithClientTrace(receiving, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
+		if conn, ok := got.Conn.(interface{ CloseWrite() error }); ok {
+			stop := context.AfterFunc(ctx, func() { _ = conn.CloseWrite() }) // If it fails, so does the read.
+			context.AfterFunc(receiving, func() { stop() })
+		}
+	}})
+	body, err := e.send(receiving, path, timeout, closeConnection)
+	if err != nil {
+		cancel()
+		return nil, e.blameStop(ctx, err)
+	}
+	return &responseBody{ReadCloser: body, cancel: cancel, explain: func(err error) error { return e.blameStop(ctx, err) }}, nil
+}
+
+// blameStop replaces an error that came after ctx had ended with the context's own.
+func (e *endpoint) blameStop(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return e.explain(ctx, err)
+	}
+	return err
 }
 
 // explain names the endpoint, and blames the context if it is why the connection broke.

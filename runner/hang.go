@@ -48,7 +48,7 @@ func (c *collector) takeHangEvidence(ctx context.Context, targets func() []*targ
 			}})
 		}
 	}
-	c.tally.fail("", "", c.spread(ctx, func(n int) error {
+	c.tally.fail("", "blocked tasks", c.spread(ctx, func(n int) error {
 		c.saveEvidence(ctx, evidence{"blocked tasks", artifact.BlockedTasksFile(n), c.host.writeBlockedTasks})
 		if n == 1 {
 			taking.Go(rest)
@@ -63,6 +63,7 @@ func (c *collector) saveEvidence(ctx context.Context, e evidence) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.patience.evidence)
 	defer cancel()
+	began := time.Now()
 	// A node has eight pieces, and the goroutine dumps need room too.
 	gathered := &sharedBuffer{limit: int(min(maxEvidenceSize, c.folder.Room()/32))}
 	// The extra second lets a write that heeds ctx say how far it came, and clean up.
@@ -79,7 +80,7 @@ func (c *collector) saveEvidence(ctx context.Context, e evidence) {
 		err = fmt.Errorf("it took over %s", c.patience.evidence)
 	}
 	if data := gathered.bytes(); len(data) > 0 {
-		if err := c.folder.WriteFile(e.file, data); err != nil {
+		if err := c.folder.WriteFile(e.file, data, hostdir.Since(began)); err != nil {
 			c.tally.fail("", e.item, storageError(err))
 			return
 		}

@@ -99,6 +99,7 @@ func (k KubeletAccess) connect(ctx context.Context, node protocol.Node, own [][]
 				return verifyKubelet(state.PeerCertificates, own, roots, address, node.Name)
 			},
 		})
+		direct.direct = true
 		if directErr = direct.probe(ctx); kubeletAnswered(directErr) {
 			return direct, directErr
 		}

@@ -1,22 +1,20 @@
 package runner
 
 import (
-	"time"
-
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/version"
 )
 
-func newManifest(a *protocol.Assignment, answer protocol.Answer, started time.Time, host Host) *artifact.Manifest {
+func newManifest(a *protocol.Assignment, answer protocol.Answer, window artifact.Interval, host Host) *artifact.Manifest {
 	manifest := &artifact.Manifest{
 		ClusterID: a.ClusterID,
 		Relay:     a.Relay,
 		Run:       a.Run,
 		Node:      a.Node.Name,
-		Started:   started.UTC(),
-		Finished:  time.Now().UTC(),
+		Started:   window.From.UTC(),
+		Finished:  window.To.UTC(),
 		Request: artifact.Request{
 			DurationSeconds: int(a.Collection.Duration.Seconds()),
 			Targets:         plainStrings(a.Collection.Targets),
@@ -43,16 +41,6 @@ func newManifest(a *protocol.Assignment, answer protocol.Answer, started time.Ti
 	return manifest
 }
 
-// answerOf recovers the answer that a manifest was made from.
-func answerOf(m *artifact.Manifest) protocol.Answer {
-	return protocol.Answer{
-		Collected:   m.Collected,
-		Interrupted: m.Outcome == string(v1alpha2.OutcomeCancelled),
-		Failures:    faultsOf(m.Errors),
-		Warnings:    faultsOf(m.Warnings),
-	}
-}
-
 func problemsOf(faults []protocol.Fault, node string) (problems []artifact.Problem) {
 	for _, f := range faults {
 		problems = append(problems, artifact.Problem{
@@ -60,13 +48,6 @@ func problemsOf(faults []protocol.Fault, node string) (problems []artifact.Probl
 		})
 	}
 	return problems
-}
-
-func faultsOf(problems []artifact.Problem) (faults []protocol.Fault) {
-	for _, p := range problems {
-		faults = append(faults, protocol.Fault{Reason: v1alpha2.Reason(p.Reason), Daemon: p.Daemon, Items: p.Items, Detail: p.Detail})
-	}
-	return faults
 }
 
 func plainStrings[T ~string](items []T) []string {

@@ -17,6 +17,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -289,8 +290,21 @@ func (n *node) manifest() *artifact.Manifest {
 		}
 		return err
 	})).To(Succeed())
-	n.Expect(manifest.Files).To(ConsistOf(found))
+	listed := slices.Clone(manifest.Files)
+	for i := range listed {
+		listed[i].Taken = artifact.Interval{}
+	}
+	n.Expect(listed).To(ConsistOf(found))
 	return manifest
+}
+
+// taken returns when a file was taken.
+func (n *node) taken(name string) artifact.Interval {
+	n.t.Helper()
+	files := n.manifest().Files
+	i := slices.IndexFunc(files, func(f artifact.File) bool { return f.Path == name })
+	n.Expect(i).NotTo(Equal(-1), "the manifest does not list %s", name)
+	return files[i].Taken
 }
 
 // profiles returns the manifest's files, without the host facts and the log.

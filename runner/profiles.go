@@ -49,10 +49,11 @@ func pprofPath(kind v1alpha2.Profile) string {
 type fetched struct {
 	*profile.Profile
 	packed []byte
+	taken  artifact.Interval
 }
 
 func (c *collector) takeSnapshot(ctx context.Context, t *target, kind v1alpha2.Profile) error {
-	p, err := c.fetchProfile(ctx, t, pprofPath(kind), 0)
+	p, err := c.fetchProfile(ctx, t, query{path: pprofPath(kind)})
 	if err == nil {
 		c.saving.Go(func() { c.tally.fail(t.daemon, string(kind), c.saveProfile(t, kind, p)) })
 	}
@@ -62,9 +63,15 @@ func (c *collector) takeSnapshot(ctx context.Context, t *target, kind v1alpha2.P
 // takeSlices takes a timed profile. A daemon sends nothing until a profile ends, so
 // a long one is taken in slices, and the file is brought up to date after each.
 func (c *collector) takeSlices(ctx context.Context, t *target, kind v1alpha2.Profile) error {
+	// Of the other kinds, Go's handler sends nothing when it is ended early.
+	endsEarly := kind == v1alpha2.ProfileCPU && t.endpoint.direct
+	lengths := sliceLengths(c.Duration.Duration, c.patience.slice)
+	if !endsEarly {
+		lengths = growingSliceLengths(c.Duration.Duration, c.patience.slice)
+	}
 	var sum fetched
-	for _, length := range sliceLengths(c.Duration.Duration, c.patience.slice) {
-		slice, err := c.fetchProfile(ctx, t, pprofPath(kind), length)
+	for _, length := range lengths {
+		slice, err := c.fetchProfile(ctx, t, query{path: pprofPath(kind), length: length, endsEarly: endsEarly})
 		if err != nil {
 			return err
 		}
@@ -73,6 +80,9 @@ func (c *collector) takeSlices(ctx context.Context, t *target, kind v1alpha2.Pro
 		}
 		if err := c.saveProfile(t, kind, sum); err != nil {
 			return err
+		}
+		if ctx.Err() != nil && endedEarly(slice.taken, length) {
+			return fmt.Errorf("%s: %w", t.endpoint.name, ctx.Err())
 		}
 	}
 	return nil
@@ -88,7 +98,7 @@ func (f fetched) plus(slice fetched) (fetched, error) {
 	}
 	var packed bytes.Buffer
 	err = sum.Write(&packed)
-	return fetched{sum, packed.Bytes()}, err
+	return fetched{sum, packed.Bytes(), artifact.Interval{From: f.taken.From, To: slice.taken.To}}, err
 }
 
 // sliceLengths cuts a duration that is over two slices long into even, whole seconds.
@@ -104,8 +114,27 @@ func sliceLengths(total, slice time.Duration) []time.Duration {
 	return lengths
 }
 
-func (c *collector) fetchProfile(ctx context.Context, t *target, path string, length time.Duration) (fetched, error) {
-	body, err := c.request(ctx, t, path, length)
+// growingSliceLengths is for a profile that loses its current slice when it is stopped. The
+// first slices are short, so that a stop never costs more than has been kept, or than one of those.
+func growingSliceLengths(total, longest time.Duration) (lengths []time.Duration) {
+	const first = 10 * time.Second
+	for elapsed := time.Duration(0); elapsed < total; elapsed += lengths[len(lengths)-1] {
+		next := min(max(first, elapsed), longest)
+		if rest := total - elapsed; rest < next+next/2 {
+			next = rest
+		}
+		lengths = append(lengths, next)
+	}
+	return lengths
+}
+
+// endedEarly reports whether something that takes length came back sooner.
+func endedEarly(taken artifact.Interval, length time.Duration) bool {
+	return taken.To.Sub(taken.From) < length
+}
+
+func (c *collector) fetchProfile(ctx context.Context, t *target, q query) (fetched, error) {
+	body, asked, err := c.request(ctx, t, q)
 	if err != nil {
 		return fetched{}, err
 	}
@@ -114,11 +143,12 @@ func (c *collector) fetchProfile(ctx context.Context, t *target, path string, le
 	if err != nil {
 		return fetched{}, err
 	}
+	taken := hostdir.Since(asked)
 	p, err := parseProfile(packed)
 	if err != nil {
 		return fetched{}, because(v1alpha2.ReasonInvalidProfile, "%w, in a response that begins %.40q", err, packed)
 	}
-	return fetched{p, packed}, nil
+	return fetched{p, packed, taken}, nil
 }
 
 // parseProfile is profile.ParseData with a limit on what it unpacks, and no legacy text formats.
@@ -151,29 +181,9 @@ func readAtMost(r io.Reader, limit int64) ([]byte, error) {
 
 func (c *collector) saveProfile(t *target, kind v1alpha2.Profile, p fetched) error {
 	name := artifact.ProfileFile(t.daemon, string(kind))
-	if err := c.folder.WriteFile(name, p.packed); err != nil {
+	if err := c.folder.WriteFile(name, p.packed, p.taken); err != nil {
 		return storageError(err)
 	}
 	c.tally.count(name)
 	return nil
-}
-
-// request asks a daemon for something that takes length, if that is not zero. While
-// someone else holds the profiler it tries again, for a bounded time.
-func (c *collector) request(ctx context.Context, t *target, path string, length time.Duration) (io.ReadCloser, error) {
-	if length > 0 {
-		path = fmt.Sprintf("%s?seconds=%d", path, length/time.Second)
-	}
-	for giveUp := time.Now().Add(c.patience.busy); ; {
-		body, err := t.endpoint.get(ctx, path, length+c.patience.response)
-		if err == nil || reasonOf(err) != v1alpha2.ReasonProfilerBusy {
-			return body, err
-		}
-		if time.Now().After(giveUp) {
-			return nil, fmt.Errorf("after %s of waiting, %w", c.patience.busy, err)
-		}
-		if err := sleep(ctx, 250*time.Millisecond); err != nil {
-			return nil, err
-		}
-	}
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
 )
@@ -42,6 +43,7 @@ type patience struct {
 	together time.Duration // for a slow daemon, before the other starts its timed profiles
 	busy     time.Duration // for someone else's profile to end
 	slice    time.Duration // the length of a long profile's slices
+	earlyEnd time.Duration // for a daemon to send a profile that was ended early
 	overrun  time.Duration // for a script, beyond the duration
 	evidence time.Duration // for one piece of hang evidence
 	outage   time.Duration // for the bucket to come back
@@ -53,6 +55,7 @@ var defaultPatience = patience{
 	together: 3 * time.Second,
 	busy:     35 * time.Second, // outlasts a profile of pprof's default length
 	slice:    30 * time.Second,
+	earlyEnd: 3 * time.Second,
 	overrun:  30 * time.Second,
 	evidence: 10 * time.Second,
 	outage:   75 * time.Second,
@@ -77,52 +80,52 @@ func Run(ctx context.Context, a *protocol.Assignment, env Environment) protocol.
 	}
 	dir, err := hostdir.Open(env.StorageDir, limits)
 	if err != nil {
-		return protocol.Failed(storageReason(err), err.Error())
+		return notBegun(storageReason(err), err.Error())
 	}
 	defer dir.Close()
 
 	if late := time.Since(a.NotAfter); !a.NotAfter.IsZero() && late > 0 && !dir.Claimed(a.Folder()) {
-		return protocol.Failed(v1alpha2.ReasonPodNotStarted, fmt.Sprintf("by its clock, %s after its deadline", late.Round(time.Second)))
+		return notBegun(v1alpha2.ReasonPodNotStarted, fmt.Sprintf("by its clock, %s after its deadline", late.Round(time.Second)))
 	}
 	if a.Storage.S3 == nil {
-		return collectOnce(ctx, a, env, dir)
+		return collectOnce(ctx, a, env, dir).answer
 	}
-	return newUploader(a, env, dir).around(ctx, crowded, func() protocol.Answer { return collectOnce(ctx, a, env, dir) })
+	return newUploader(a, env, dir).around(ctx, crowded, func() collected { return collectOnce(ctx, a, env, dir) })
 }
 
-func collectOnce(ctx context.Context, a *protocol.Assignment, env Environment, dir *hostdir.Dir) protocol.Answer {
+// notBegun is the answer of a runner that made no folder.
+func notBegun(reason v1alpha2.Reason, detail string) protocol.Answer {
+	answer := protocol.Failed(reason, detail)
+	answer.NoFiles = true
+	return answer
+}
+
+func collectOnce(ctx context.Context, a *protocol.Assignment, env Environment, dir *hostdir.Dir) collected {
 	folder, err := dir.Claim(a.Folder())
 	if errors.Is(err, hostdir.ErrClaimed) {
-		return repeatAnswer(ctx, dir, a.Folder())
+		return collected{answer: repeatAnswer(ctx, dir, a.Folder())}
 	}
 	if err != nil {
-		return protocol.Failed(storageReason(err), err.Error())
+		return collected{answer: protocol.Failed(storageReason(err), err.Error())}
 	}
 	defer folder.Close()
-	return collectAndSeal(ctx, a, env, folder)
-}
 
-func collectAndSeal(ctx context.Context, a *protocol.Assignment, env Environment, folder *hostdir.Folder) protocol.Answer {
 	var kept bytes.Buffer
 	log := slog.New(slog.NewTextHandler(io.MultiWriter(&kept, env.Log), nil))
-
 	started := time.Now()
 	log.Info("Collecting", "node", a.Node.Name, "targets", a.Collection.Targets,
 		"profiles", a.Collection.Profiles, "duration", a.Collection.Duration.Duration)
 	if a.Storage.S3 != nil {
-		if err := folder.LeaveWill(newManifest(a, diedAnswer(), started, env.Host)); err != nil {
-			log.Warn("If this runner is killed, its files will not be uploaded", "error", err)
+		if err := folder.PrepareUpload(newManifest(a, diedAnswer(), artifact.Interval{From: started, To: started}, env.Host)); err != nil {
+			return collected{answer: protocol.Failed(storageReason(err), err.Error())}
 		}
 	}
-	answer := collect(ctx, a, env, folder, log)
+	tally := collect(ctx, a, env, folder, log)
+	answer := tally.sum()
 	log.Info("Finished", "outcome", answer.Outcome(), "collected", answer.Collected)
 
-	if err := folder.Seal(newManifest(a, answer, started, env.Host), kept.Bytes()); err != nil {
-		// Nothing vouches for the files, so none of them counts.
-		answer.Collected = 0
-		answer.Failures = append(protocol.Failed(storageReason(err), err.Error()).Failures, answer.Failures...)
-	}
-	return answer
+	window := hostdir.Since(started)
+	return seal(folder, tally, kept.Bytes(), func(answer protocol.Answer) *artifact.Manifest { return newManifest(a, answer, window, env.Host) })
 }
 
 // diedAnswer is what others say for a runner that could not answer.
@@ -135,7 +138,7 @@ func repeatAnswer(ctx context.Context, dir *hostdir.Dir, path string) protocol.A
 	manifest, err := dir.AwaitManifest(ctx, path)
 	switch {
 	case err == nil:
-		return answerOf(manifest)
+		return protocol.AnswerOf(manifest)
 	case ctx.Err() != nil:
 		return protocol.Answer{Interrupted: true}
 	case errors.Is(err, fs.ErrNotExist):

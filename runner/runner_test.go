@@ -66,6 +66,24 @@ func TestCollectsEveryKindFromBothDaemons(t *testing.T) {
 
 	kubelet, crio := n.profile("kubelet-cpu.pprof"), n.profile("crio-cpu.pprof")
 	n.Expect(time.Unix(0, kubelet.TimeNanos)).To(BeTemporally("~", time.Unix(0, crio.TimeNanos), 2*time.Second), "they must overlap")
+
+	manifest := n.manifest()
+	for _, file := range manifest.Files {
+		n.Expect(file.Taken.From).To(BeTemporally(">=", manifest.Started), file.Path)
+		n.Expect(file.Taken.To).To(BeTemporally(">=", file.Taken.From), file.Path)
+	}
+	for _, timed := range []string{"kubelet-cpu.pprof", "crio-allocs.pprof", "crio-trace.out"} {
+		n.Expect(n.taken(timed).To.Sub(n.taken(timed).From)).To(BeNumerically(">=", 2*time.Second), timed)
+	}
+	n.Expect(n.taken("crio-stacks-3.txt").From).To(BeTemporally(">", n.taken("crio-stacks-1.txt").From.Add(time.Second)))
+}
+
+func TestTheKubeletsMetricsSpanAHangRunThatHasNoProfileToWaitFor(t *testing.T) {
+	n := newNode(t, v1alpha2.RunSpec{Duration: seconds(3), Targets: onlyRuntime, Profiles: []v1alpha2.Profile{v1alpha2.ProfileStacks}})
+	n.startKubelet(daemonConfig{})
+
+	n.expectFaults(n.run().Failures, fault(v1alpha2.ReasonTargetUnreachable, ""))
+	n.Expect(n.taken(artifact.MetricsFile(artifact.After)).From).To(BeTemporally(">=", n.manifest().Started.Add(3*time.Second)))
 }
 
 func TestProfilingOff(t *testing.T) {
@@ -200,6 +218,41 @@ func TestStopKeepsFinishedSlices(t *testing.T) {
 	n.Expect(n.manifest().Outcome).To(Equal("Cancelled"))
 }
 
+func TestStopKeepsTheProfilesThatAreUnderWay(t *testing.T) {
+	kinds := []v1alpha2.Profile{v1alpha2.ProfileCPU, v1alpha2.ProfileTrace, v1alpha2.ProfileAllocs}
+	n := newNode(t, v1alpha2.RunSpec{Duration: seconds(120), Profiles: kinds})
+	n.env.patience.earlyEnd = time.Minute
+	daemons := []*daemon{n.startKubelet(daemonConfig{}), n.startCRIO(daemonConfig{})}
+	answer, stop := n.runInBackground()
+	for _, d := range daemons {
+		for range kinds {
+			n.Eventually(d.requests, time.Minute, time.Millisecond).Should(Receive(ContainSubstring("?seconds=")))
+		}
+	}
+	stop()
+
+	got := answer()
+	n.Expect(got).To(And(HaveField("Interrupted", true), HaveField("Collected", 4), HaveField("Failures", BeEmpty())))
+	n.Expect(n.profiles()).To(ConsistOf("kubelet-cpu.pprof", "crio-cpu.pprof", "kubelet-trace.out", "crio-trace.out"))
+	n.Expect(time.Duration(n.profile("kubelet-cpu.pprof").DurationNanos)).To(BeNumerically("<", 30*time.Second))
+	n.expectFaults(got.Warnings,
+		fault(v1alpha2.ReasonCancelled, artifact.CRIO, "Allocs", "CPU", "Trace"),
+		fault(v1alpha2.ReasonCancelled, artifact.Kubelet, "Allocs", "CPU", "Trace"))
+	n.Expect(n.manifest().Warnings[0].Message).To(ContainSubstring("stopped before its end. Missing or incomplete: Allocs, CPU, Trace."))
+}
+
+func TestStopDoesNotWaitLongForAFrozenDaemon(t *testing.T) {
+	n := newNode(t, v1alpha2.RunSpec{Duration: seconds(600), Targets: onlyRuntime, Profiles: []v1alpha2.Profile{v1alpha2.ProfileCPU}})
+	n.env.patience.response = time.Hour
+	crio := n.startCRIO(daemonConfig{})
+	answer, stop := n.runInBackground()
+	n.awaitRequest(crio, "/debug/pprof/profile")
+	n.freeze(crio)
+	stop()
+
+	n.Expect(answer()).To(And(HaveField("Interrupted", true), HaveField("Collected", 0), HaveField("Failures", BeEmpty())))
+}
+
 func TestSecondRunner(t *testing.T) {
 	setUp := func(t *testing.T) (*node, *daemon) {
 		n := newNode(t, v1alpha2.RunSpec{Duration: seconds(2), Targets: v1alpha2.Targets()})
@@ -235,6 +288,15 @@ func TestSliceLengths(t *testing.T) {
 			want[i] *= time.Second
 		}
 		NewWithT(t).Expect(sliceLengths(total*time.Second, 30*time.Second)).To(Equal(want))
+	}
+}
+
+func TestGrowingSliceLengths(t *testing.T) {
+	for total, want := range map[time.Duration][]time.Duration{1: {1}, 14: {14}, 15: {10, 5}, 30: {10, 10, 10}, 120: {10, 10, 20, 30, 30, 20}} {
+		for i := range want {
+			want[i] *= time.Second
+		}
+		NewWithT(t).Expect(growingSliceLengths(total*time.Second, 30*time.Second)).To(Equal(want))
 	}
 }
 

@@ -187,7 +187,7 @@ func (r *scriptRun) keepMeasuring() (stop func()) {
 func (r *scriptRun) keep(code int, succeeded bool) error {
 	stdoutErr, stderrErr, codeErr := r.stdout.file.Commit(), r.stderr.file.Commit(), error(nil)
 	if code >= 0 {
-		codeErr = r.folder.WriteFile(r.file(artifact.ScriptExitCode), fmt.Appendln(nil, code))
+		codeErr = r.folder.WriteFile(r.file(artifact.ScriptExitCode), fmt.Appendln(nil, code), hostdir.Since(time.Now()))
 	}
 	files, skipped, err := r.scratch.Adopt(scriptOutput, artifact.ScriptStdout, artifact.ScriptStderr, artifact.ScriptExitCode)
 	r.log.Info("Ran", "script", r.name, "exitCode", code, "files", len(files), "notRegularFiles", skipped)

@@ -54,7 +54,7 @@ func (c *collector) takeStacks(ctx context.Context, t *target, dump dumpFunc) {
 func (c *collector) stackSource(ctx context.Context, t *target, connectErr error) dumpFunc {
 	overHTTP := func(path string) dumpFunc {
 		return func(ctx context.Context, file string) (bool, error) {
-			return c.download(ctx, t, download{file: file, path: path, limit: c.share(maxTextSize), check: startsWith("goroutine ")})
+			return c.download(ctx, t, download{query: query{path: path}, file: file, limit: c.share(maxTextSize), check: startsWith("goroutine ")})
 		}
 	}
 	switch {

@@ -45,12 +45,21 @@ func (t *tally) countQuietly(files []string) {
 	}
 }
 
+// counts reports whether a file holds something that was asked for.
+func (t *tally) counts(file string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.collected[file]
+}
+
 // fail records that err, if not nil, cost an item that was asked for. No item means all of the daemon's.
 func (t *tally) fail(daemon artifact.Daemon, item string, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if errors.Is(err, context.Canceled) {
+		// Only the manager knows whether the stop was a fault, so what it cost is a warning.
 		t.answer.Interrupted = true
+		t.answer.Warnings = withFault(t.answer.Warnings, daemon, item, because(v1alpha2.ReasonCancelled, ""))
 	} else if err != nil {
 		t.log.Error("Failed", "daemon", daemon, "item", item, "error", err)
 		t.answer.Failures = withFault(t.answer.Failures, daemon, item, err)

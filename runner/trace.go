@@ -34,10 +34,9 @@ func (c *collector) takeTrace(ctx context.Context, t *target, kind v1alpha2.Prof
 	name := artifact.TraceFile(t.daemon)
 	var refusal error
 	saved, err := c.download(ctx, t, download{
-		file:   name,
-		path:   pprofPath(kind),
-		length: min(c.Duration.Duration, maxTraceLength),
-		limit:  c.share(maxTraceSize),
+		query: query{path: pprofPath(kind), length: min(c.Duration.Duration, maxTraceLength), endsEarly: t.endpoint.direct},
+		file:  name,
+		limit: c.share(maxTraceSize),
 		check: func(content *io.SectionReader, complete bool) error {
 			if refusal = checkTrace(content, complete); !complete || errors.Is(refusal, errNotATrace) {
 				return refusal

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log/slog"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"time"
@@ -21,8 +19,6 @@ import (
 // uploadGrace is how long an upload goes on after the runner is told to stop. With
 // the closing readings, it fits in protocol.StopGrace.
 const uploadGrace = 15 * time.Second
-
-var errNoManifest = errors.New("the node has no whole folder for this run: its runner died, or the folder was removed")
 
 // uploader copies sealed folders from the host directory to their buckets.
 type uploader struct {
@@ -42,22 +38,31 @@ func newUploader(a *protocol.Assignment, env Environment, dir *hostdir.Dir) *upl
 
 // around runs collect, and then uploads its folder and what earlier runners left.
 // The backlog goes first only where it has crowded the directory.
-func (u *uploader) around(ctx context.Context, crowded int64, collect func() protocol.Answer) (answer protocol.Answer) {
+func (u *uploader) around(ctx context.Context, crowded int64, collect func() collected) protocol.Answer {
+	var own collected
 	if !u.a.UploadOnly {
 		if folders, _ := u.dir.Backlog(); folders.Size() >= crowded {
 			u.clearBacklog(ctx, protocol.BacklogTimeout)
 		}
-		answer = collect()
+		own = collect()
 	}
 
 	uploading, cancel := outlive(ctx, uploadGrace)
 	defer cancel()
-	switch err := u.uploadPatiently(uploading, u.a.Folder()); {
+	answer, upload := own.answer, func(ctx context.Context) error { return u.uploadFolder(ctx, u.a.Folder()) }
+	if own.contents != nil {
+		upload = func(ctx context.Context) error { return u.upload(ctx, own.contents) }
+	}
+	switch err := u.patiently(uploading, upload); {
 	case err == nil:
+		if own.contents != nil {
+			answer = own.ifUploaded
+		}
 		answer.Uploaded = true
 		u.clearBacklog(ctx, protocol.UploadTimeout)
-	case errors.Is(err, errNoManifest) && !u.a.UploadOnly:
+	case errors.Is(err, hostdir.ErrNoFiles) && !u.a.UploadOnly:
 		// The answer already says why. If that is a lack of room, this makes some for the next run.
+		answer.NoFiles = true
 		u.clearBacklog(ctx, protocol.UploadTimeout)
 	default:
 		answer.Failures = append(answer.Failures, protocol.Fault{Reason: v1alpha2.ReasonUploadFailed, Detail: err.Error()})
@@ -66,13 +71,13 @@ func (u *uploader) around(ctx context.Context, crowded int64, collect func() pro
 	return answer
 }
 
-// uploadPatiently rides out an outage, but not a refusal.
-func (u *uploader) uploadPatiently(ctx context.Context, folder string) error {
+// patiently repeats an upload through an outage, but not after a refusal.
+func (u *uploader) patiently(ctx context.Context, upload func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, protocol.UploadTimeout)
 	defer cancel()
 	var giveUp time.Time
 	for pause := 500 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
-		err := u.upload(ctx, folder)
+		err := upload(ctx)
 		if giveUp.IsZero() {
 			giveUp = time.Now().Add(u.env.patience.outage)
 		}
@@ -102,7 +107,7 @@ func (u *uploader) clearBacklog(ctx context.Context, limit time.Duration) {
 			return
 		}
 		attempt, cancel := context.WithTimeout(ctx, backlogPatience(folder.Size))
-		if err := u.upload(attempt, folder.Path); err != nil {
+		if err := u.uploadFolder(attempt, folder.Path); err != nil {
 			u.log.Warn("An earlier run is still not uploaded", "folder", folder.Path, "error", err)
 		} else {
 			u.cleared = append(u.cleared, protocol.FolderID(folder.Path))
@@ -116,17 +121,23 @@ func backlogPatience(size int64) time.Duration {
 	return protocol.BacklogTimeout + time.Duration(size>>20)*time.Second
 }
 
-// upload makes one attempt, to the destination in the folder's manifest.
-func (u *uploader) upload(ctx context.Context, folder string) error {
-	if err := u.dir.ExecuteWill(folder); err != nil {
-		return fmt.Errorf("listing what a runner saved before it died: %w", err)
-	}
-	manifest, err := u.dir.AwaitManifest(ctx, folder)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && manifest.Upload == nil {
+// uploadFolder makes one attempt to upload what another runner left.
+func (u *uploader) uploadFolder(ctx context.Context, folder string) error {
+	contents, err := u.dir.AwaitContents(ctx, folder)
+	if errors.Is(err, hostdir.ErrNoFiles) {
 		_ = u.dir.Release(folder) // It may have no record either.
-		return errNoManifest
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
+	}
+	return u.upload(ctx, contents)
+}
+
+// upload makes one attempt, to the destination in the manifest.
+func (u *uploader) upload(ctx context.Context, contents *hostdir.Contents) error {
+	folder, manifest := contents.Folder, contents.Manifest
+	if manifest.Upload == nil {
+		return errors.New("the folder's manifest names no bucket")
 	}
 	options, err := bucket.AccessFor(u.a.Storage.S3.WorkloadIdentity, u.keys(), u.ca())
 	if err != nil {
@@ -137,8 +148,7 @@ func (u *uploader) upload(ctx context.Context, folder string) error {
 		return err
 	}
 	defer store.Close()
-	err = store.Upload(ctx, folder, manifest, func(name string) (*os.File, error) { return u.dir.OpenFile(path.Join(folder, name)) })
-	if err != nil {
+	if err := store.Upload(ctx, folder, manifest, contents.Open); err != nil {
 		return err
 	}
 	for _, file := range manifest.Files {

@@ -185,6 +185,48 @@ func TestAKilledRunnersFilesAreUploaded(t *testing.T) {
 	n.Expect(n.store.Keys(killed)).To(ContainElements(HaveSuffix("crio-heap.pprof"), HaveSuffix(artifact.ManifestFile)))
 }
 
+func TestADiskThatFailsInMidRun(t *testing.T) {
+	// failDisk puts directories where the CPU profile and the manifest are to be written.
+	failDisk := func(t *testing.T, keys func(*bucketNode) buckettest.Secret) (*bucketNode, protocol.Answer) {
+		n := newBucketNode(t, v1alpha2.RunSpec{Duration: seconds(600)})
+		n.assignment.Storage.HostPath.MaxAge = seconds(0)
+		n.mountKeys(keys(n))
+		answer, stop := n.runInBackground()
+		n.awaitRequest(n.crio, "/debug/pprof/profile")
+		for _, name := range []string{"crio-heap.pprof", "crio-goroutine.pprof"} {
+			n.Eventually(n.file, time.Minute).WithArguments(name).Should(BeARegularFile())
+		}
+		for _, name := range []string{".crio-cpu.pprof.tmp", ".manifest.json.tmp"} {
+			n.Expect(os.RemoveAll(n.file(name))).To(Succeed())
+			n.Expect(os.MkdirAll(n.file(name+"/in-the-way"), 0o700)).To(Succeed())
+		}
+		stop()
+		return n, answer()
+	}
+	t.Run("keeps nothing from the bucket", func(t *testing.T) {
+		n, answer := failDisk(t, func(n *bucketNode) buckettest.Secret { return n.store.Secret() })
+		n.Expect(answer).To(And(HaveField("Uploaded", true), HaveField("Collected", 3)))
+		n.Expect(answer.Failures).To(ContainElement(HaveField("Detail", HaveSuffix("only the bucket has crio-cpu.pprof"))))
+		manifest := must(artifact.ReadManifest(bytes.NewReader(n.store.Get(n.assignment.Folder() + "/" + artifact.ManifestFile))))
+		n.Expect(manifest.Files).To(ContainElements(HaveField("Path", "crio-cpu.pprof"), HaveField("Path", "crio-heap.pprof")))
+		n.Expect(parseProfile(n.store.Get(n.assignment.Folder() + "/crio-cpu.pprof"))).Error().NotTo(HaveOccurred())
+	})
+	t.Run("says what is lost if the upload fails too, and the rest is not pruned", func(t *testing.T) {
+		n, answer := failDisk(t, func(*bucketNode) buckettest.Secret { return nil })
+		n.Expect(answer).To(And(HaveField("Uploaded", false), HaveField("NoFiles", false)))
+		n.expectFaults(answer.Failures,
+			fault(v1alpha2.ReasonWriteFailed, ""), fault(v1alpha2.ReasonWriteFailed, "", "crio-cpu.pprof"), uploadFailed)
+
+		failed := n.next()
+		n.assignment.Collection.Profiles = onlyHeap
+		n.run()
+		n.next()
+		n.mountKeys(n.store.Secret())
+		n.Expect(n.run().Backlog).To(ContainElement(protocol.FolderID(failed)))
+		n.Expect(n.store.Keys(failed)).To(ContainElements(HaveSuffix("crio-heap.pprof"), HaveSuffix(artifact.ManifestFile)))
+	})
+}
+
 func TestABacklogStopsScheduledRunsFirst(t *testing.T) {
 	const maxSize = 10 << 20
 	n := newBucketNode(t, v1alpha2.RunSpec{Profiles: onlyHeap})
@@ -195,7 +237,7 @@ func TestABacklogStopsScheduledRunsFirst(t *testing.T) {
 		defer dir.Close()
 		folder := must(dir.Claim(fmt.Sprintf("ns/earlier-%d/nodes/n", bytes)))
 		defer folder.Close()
-		n.Expect(folder.WriteFile("data", make([]byte, bytes))).To(Succeed())
+		n.Expect(folder.WriteFile("data", make([]byte, bytes), artifact.Interval{})).To(Succeed())
 		n.Expect(folder.Seal(&artifact.Manifest{Upload: new(n.store.Destination(""))}, nil)).To(Succeed())
 	}
 	runAs := func(schedule string) protocol.Answer {
@@ -206,7 +248,9 @@ func TestABacklogStopsScheduledRunsFirst(t *testing.T) {
 	diskFull := fault(v1alpha2.ReasonDiskFull, "")
 
 	leaveBacklog(maxSize * 81 / 100)
-	n.expectFaults(runAs("nightly").Failures, diskFull)
+	refused := runAs("nightly")
+	n.expectFaults(refused.Failures, diskFull)
+	n.Expect(refused.NoFiles).To(BeTrue())
 	n.expectFaults(runAs("").Failures, uploadFailed)
 	leaveBacklog(maxSize * 19 / 100)
 	n.expectFaults(runAs("").Failures, diskFull)

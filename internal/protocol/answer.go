@@ -33,6 +33,8 @@ type Answer struct {
 	Warnings    []Fault `json:"warnings,omitempty"`
 	// Uploaded says that the node's folder is whole in the bucket.
 	Uploaded bool `json:"uploaded,omitempty"`
+	// NoFiles says that the runner left nothing to upload.
+	NoFiles bool `json:"noFiles,omitempty"`
 	// Backlog holds the FolderID of each earlier folder that the runner uploaded too.
 	Backlog []string `json:"backlog,omitempty"`
 	// UploadedBytes is the size of the files in all the folders that it uploaded.
@@ -53,32 +55,72 @@ func Failed(reason v1alpha2.Reason, detail string) Answer {
 	return Answer{Failures: []Fault{{Reason: reason, Detail: detail}}}
 }
 
+// AnswerOf recovers the answer that a manifest was made from.
+func AnswerOf(m *artifact.Manifest) Answer {
+	return Answer{
+		Collected:   m.Collected,
+		Interrupted: m.Outcome == string(v1alpha2.OutcomeCancelled),
+		Failures:    faultsOf(m.Errors),
+		Warnings:    faultsOf(m.Warnings),
+	}
+}
+
+func faultsOf(problems []artifact.Problem) (faults []Fault) {
+	for _, p := range problems {
+		faults = append(faults, Fault{Reason: v1alpha2.Reason(p.Reason), Daemon: p.Daemon, Items: p.Items, Detail: p.Detail})
+	}
+	return faults
+}
+
 // Outcome sums the answer up.
 func (a Answer) Outcome() v1alpha2.Outcome {
 	return NodeResult{Collected: a.Collected, Failed: len(a.Failures) > 0, Cancelled: a.Interrupted}.Outcome()
 }
 
+// UploadFault returns why the node's folder is not in the bucket, or nil if the runner gave no reason.
+func (a Answer) UploadFault() *Fault {
+	if i := slices.IndexFunc(a.Failures, isUploadFault); i >= 0 {
+		return &a.Failures[i]
+	}
+	return nil
+}
+
+func isUploadFault(f Fault) bool { return f.Reason == v1alpha2.ReasonUploadFailed }
+
 // Encode returns the termination message. To fit, it shortens details, then drops
-// warnings, then the last failures. The manifest keeps them all.
+// warnings, then the last failures. The manifest keeps all of those. It cannot hold a
+// failure to upload, which comes after it, so that one is never dropped.
 func (a Answer) Encode() []byte {
 	a.Version = Version
 	for limit := MaxDetail; ; limit /= 2 {
 		a.Failures, a.Warnings = shorten(a.Failures, limit), shorten(a.Warnings, limit)
 		data, _ := json.Marshal(a) // Strings and numbers always encode.
-		switch {
+		switch dispensable := lastDispensable(a.Failures); {
 		case len(data) < maxAnswerSize:
 			return data
 		case limit > 0:
 		case len(a.Warnings) > 0:
 			a.Warnings = a.Warnings[:len(a.Warnings)-1]
-		case len(a.Failures) > 1:
-			a.Failures = a.Failures[:len(a.Failures)-1]
+		case dispensable > 0:
+			a.Failures = slices.Delete(a.Failures, dispensable, dispensable+1)
+		case len(a.Failures) > 0 && len(a.Failures[0].Items) > 0:
+			a.Failures[0].Items = a.Failures[0].Items[:len(a.Failures[0].Items)/2]
 		case len(a.Backlog) > 0:
-			a.Backlog = nil
+			a.Backlog = a.Backlog[:len(a.Backlog)-1]
 		default:
-			a.Failures = []Fault{{Reason: a.Failures[0].Reason}}
+			return data
 		}
 	}
+}
+
+// lastDispensable returns the index of the last failure that is not about the upload, or 0.
+func lastDispensable(failures []Fault) int {
+	for i, failure := range slices.Backward(failures) {
+		if !isUploadFault(failure) {
+			return i
+		}
+	}
+	return 0
 }
 
 func shorten(faults []Fault, limit int) []Fault {

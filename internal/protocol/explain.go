@@ -65,6 +65,13 @@ func (f Fault) wording(node string) (cause, remedy string) {
 	case v1alpha2.ReasonPodNotStarted:
 		return "The runner on " + node + " started too late",
 			"Raise startTimeout, or correct the node's clock if it is ahead."
+	case v1alpha2.ReasonCancelled:
+		if f.Daemon == "" {
+			subject = "The work on " + node
+		} else {
+			subject = fmt.Sprintf("The profiling of %s on %s", f.Daemon, node)
+		}
+		return subject + " was stopped before its end", "What it had by then is kept. Create a new Run for the rest."
 	case v1alpha2.ReasonRunnerDied:
 		return "The runner on " + node + " did not finish",
 			"What it had saved is still on the node. Create a new Run to collect again."

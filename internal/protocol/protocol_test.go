@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -34,6 +35,20 @@ func TestAnswerFitsAndKeepsItsOutcome(t *testing.T) {
 		g.Expect(decoded.Outcome()).To(Equal(v1alpha2.OutcomePartial))
 		g.Expect(len(decoded.Failures)).To(BeNumerically(">=", min(count, 10)))
 	}
+}
+
+func TestAnAnswerNeverDropsItsFailureToUpload(t *testing.T) {
+	g, answer := NewWithT(t), Answer{Collected: 1, Backlog: slices.Repeat([]string{FolderID("earlier")}, MaxBacklog)}
+	for range 100 {
+		answer.Failures = append(answer.Failures, Fault{Reason: v1alpha2.ReasonDiskFull, Items: slices.Repeat([]string{"a-long-name-of-a-file"}, 200)})
+	}
+	answer.Failures = append(answer.Failures, Fault{Reason: v1alpha2.ReasonUploadFailed})
+
+	message := answer.Encode()
+	g.Expect(len(message)).To(BeNumerically("<", 2048))
+	g.Expect(DecodeAnswer(string(message))).To(And(
+		HaveField("Failures", HaveExactElements(HaveField("Reason", v1alpha2.ReasonDiskFull), HaveField("Reason", v1alpha2.ReasonUploadFailed))),
+		HaveField("Backlog", HaveLen(MaxBacklog))))
 }
 
 func TestDecodeAnswer(t *testing.T) {

@@ -66,7 +66,7 @@ func (f nodeFolder) name() string {
 	return artifact.NodeFolder(f.manifest.Run.Folder(), f.manifest.Node)
 }
 
-func (f nodeFolder) open(name string) (*os.File, error) { return os.OpenInRoot(f.dir, name) }
+func (f nodeFolder) open(name string) (artifact.Content, error) { return os.OpenInRoot(f.dir, name) }
 
 func (f nodeFolder) upload(t *testing.T, b *bucket.Bucket) error {
 	return b.Upload(t.Context(), f.name(), f.manifest, f.open)

@@ -12,7 +12,6 @@ import (
 	"hash"
 	"io"
 	"io/fs"
-	"os"
 	"path"
 
 	"github.com/minio/minio-go/v7"
@@ -26,7 +25,7 @@ const maxSinglePut = 5 << 30
 
 // Upload makes one attempt to copy a node's folder. open gets names relative to
 // that folder. The manifest goes last, so a folder that has one is whole.
-func (b *Bucket) Upload(ctx context.Context, nodeFolder string, m *artifact.Manifest, open func(name string) (*os.File, error)) error {
+func (b *Bucket) Upload(ctx context.Context, nodeFolder string, m *artifact.Manifest, open func(name string) (artifact.Content, error)) error {
 	upload := func(name string, listed *artifact.File) error {
 		if err := artifact.CheckPath(nodeFolder + "/" + name); err != nil {
 			return err

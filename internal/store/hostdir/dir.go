@@ -109,7 +109,11 @@ func (d *Dir) AwaitManifest(ctx context.Context, folder string) (*artifact.Manif
 
 // Manifest reads a folder's manifest.
 func (d *Dir) Manifest(folder string) (*artifact.Manifest, error) {
-	file, err := d.OpenFile(path.Join(folder, artifact.ManifestFile))
+	return d.readManifest(path.Join(folder, artifact.ManifestFile))
+}
+
+func (d *Dir) readManifest(name string) (*artifact.Manifest, error) {
+	file, err := d.OpenFile(name)
 	if err != nil {
 		return nil, err
 	}

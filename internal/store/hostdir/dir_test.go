@@ -38,7 +38,7 @@ func folderOf(run string) string { return "ns/" + run + "/nodes/n" }
 func (f *fixture) begin(run string, size int) *Folder {
 	folder, err := f.Claim(folderOf(run))
 	f.Expect(err).NotTo(HaveOccurred())
-	f.Expect(folder.WriteFile("host/data", make([]byte, size))).To(Succeed())
+	f.Expect(folder.WriteFile("host/data", make([]byte, size), artifact.Interval{})).To(Succeed())
 	return folder
 }
 
@@ -99,14 +99,14 @@ func TestAFileAppearsWholeOrNotAtAll(t *testing.T) {
 	f.Expect(file.Write([]byte("half"))).To(Equal(4))
 	f.Expect(filepath.Join(f.base, folderOf("a"), "trace")).NotTo(BeAnExistingFile())
 	file.Discard()
-	f.Expect(os.ReadDir(filepath.Join(f.base, folderOf("a")))).To(HaveLen(1))
+	f.Expect(os.ReadDir(filepath.Join(f.base, folderOf("a")))).To(ConsistOf(HaveField("Name()", "host"), HaveField("Name()", ".manifest.json.tmp")))
 }
 
 func TestReplacingAFileTakesNoMoreRoom(t *testing.T) {
 	f := newFixture(t, roomy)
 	folder := f.begin("a", 4*mib)
 	for range 5 {
-		f.Expect(folder.WriteFile("host/data", make([]byte, 4*mib))).To(Succeed())
+		f.Expect(folder.WriteFile("host/data", make([]byte, 4*mib), artifact.Interval{})).To(Succeed())
 	}
 }
 
@@ -151,7 +151,7 @@ func TestSparesARunInProgress(t *testing.T) {
 	f.store("done", mib)
 	busy := f.begin("busy", 6*mib)
 	defer busy.Close()
-	err := f.begin("next", 1).WriteFile("big", make([]byte, 6*mib))
+	err := f.begin("next", 1).WriteFile("big", make([]byte, 6*mib), artifact.Interval{})
 	f.Expect(err).To(MatchError(ErrFull))
 	f.Expect(f.runs()).To(ConsistOf("done", "busy", "next"), "nothing goes for a write that cannot fit")
 }
@@ -198,7 +198,7 @@ func TestKeepOthersRemovesNothing(t *testing.T) {
 func TestAFullFolderCanStillBeSealed(t *testing.T) {
 	f := newFixture(t, roomy)
 	folder := f.begin("a", 10*mib-closingRoom)
-	f.Expect(folder.WriteFile("more", []byte{0})).To(MatchError(ContainSubstring("over the 10.0 MiB of maxSize")))
+	f.Expect(folder.WriteFile("more", []byte{0}, artifact.Interval{})).To(MatchError(ContainSubstring("over the 10.0 MiB of maxSize")))
 	f.Expect(folder.Seal(&artifact.Manifest{}, make([]byte, mib))).To(Succeed())
 	f.Expect(f.Manifest(folderOf("a"))).To(HaveField("Files", HaveLen(2)))
 }
@@ -211,7 +211,7 @@ func TestLeavesTheDiskRoom(t *testing.T) {
 
 	f := newFixture(t, roomy)
 	f.space = func(string) (int64, int64, error) { return 4 * mib, disk, nil }
-	f.Expect(f.begin("a", mib).WriteFile("more", make([]byte, mib))).To(Satisfy(IsFull))
+	f.Expect(f.begin("a", mib).WriteFile("more", make([]byte, mib), artifact.Interval{})).To(Satisfy(IsFull))
 	f.space = func(string) (int64, int64, error) { return 0, disk, nil }
 	f.Expect(f.Claim(folderOf("b"))).Error().To(Satisfy(IsFull))
 }

@@ -1,25 +1,32 @@
 package hostdir
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"hash"
 	"io"
 	"os"
 	"path"
+	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
-// File is a file being written. It has a hidden name until it is committed.
+// File is a file being written. It has a hidden name until it is committed. In a folder
+// that is to be uploaded, a file that the disk refuses is kept in memory instead.
 type File struct {
 	folder  *Folder
 	name    string
 	pending string
-	file    *os.File
-	sum     hash.Hash
-	size    int64
-	done    bool
+	// disk is nil once the content is in memory.
+	disk   *os.File
+	memory []byte
+	sum    hash.Hash
+	size   int64
+	// taken runs from Create to the last Write, unless the caller knows better.
+	taken artifact.Interval
+	done  bool
 }
 
 // Create starts a file. The caller must Commit or Discard it.
@@ -27,15 +34,34 @@ func (f *Folder) Create(name string) (*File, error) {
 	if err := artifact.CheckPath(name); err != nil {
 		return nil, err
 	}
-	pending := unfinishedName(f.join(name))
-	if err := f.dir.makeDirs(path.Dir(pending)); err != nil {
+	file := &File{folder: f, name: name, pending: unfinishedName(f.join(name)), sum: sha256.New(), taken: Since(time.Now())}
+	err := f.dir.makeDirs(path.Dir(file.pending))
+	if err == nil {
+		file.disk, err = f.dir.root.OpenFile(file.pending, os.O_RDWR|os.O_CREATE|os.O_EXCL, fileMode)
+	}
+	if err != nil && !f.overflow.admit(0, err) {
 		return nil, err
 	}
-	file, err := f.dir.root.OpenFile(pending, os.O_RDWR|os.O_CREATE|os.O_EXCL, fileMode)
+	return file, nil
+}
+
+// WriteFile creates or replaces a file, atomically. taken is when its content was read.
+func (f *Folder) WriteFile(name string, data []byte, taken artifact.Interval) error {
+	file, err := f.Create(name)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return &File{folder: f, name: name, pending: pending, file: file, sum: sha256.New()}, nil
+	defer file.Discard()
+	if _, err := file.Write(data); err != nil {
+		return err
+	}
+	file.taken = taken
+	return file.Commit()
+}
+
+// Since returns the interval from start until now.
+func Since(start time.Time) artifact.Interval {
+	return artifact.Interval{From: start.UTC(), To: time.Now().UTC()}
 }
 
 // Write appends to the file. Past a limit it returns ErrFull, and what was
@@ -44,27 +70,75 @@ func (f *File) Write(p []byte) (int, error) {
 	if err := f.folder.take(int64(len(p))); err != nil {
 		return 0, err
 	}
-	n, err := f.file.Write(p)
+	n, err := f.append(p)
 	f.folder.release(int64(len(p) - n))
 	f.sum.Write(p[:n])
 	f.size += int64(n)
+	f.taken.To = time.Now().UTC()
 	return n, err
 }
 
-// Contents reads what has been written so far.
-func (f *File) Contents() *io.SectionReader { return io.NewSectionReader(f.file, 0, f.size) }
-
-// Commit puts the file on disk under its name, and into the manifest.
-func (f *File) Commit() error {
-	if err := f.file.Sync(); err != nil {
-		return err
+func (f *File) append(p []byte) (int, error) {
+	if f.disk != nil {
+		if n, err := f.disk.Write(p); err == nil || !f.moveToMemory(len(p), err) {
+			return n, err
+		}
+	} else if !f.folder.overflow.admit(int64(len(p)), nil) {
+		return 0, f.folder.overflow.diskError()
 	}
-	if err := f.folder.dir.root.Rename(f.pending, f.folder.join(f.name)); err != nil {
-		return err
+	f.memory = append(f.memory, p...)
+	return len(p), nil
+}
+
+// moveToMemory takes the file off a disk that failed with cause, if there is room for
+// it and for more bytes.
+func (f *File) moveToMemory(more int, cause error) bool {
+	need := f.size + int64(more)
+	if !f.folder.overflow.admit(need, cause) {
+		return false
+	}
+	content := make([]byte, f.size, need)
+	if _, err := f.disk.ReadAt(content, 0); err != nil {
+		f.folder.overflow.giveBack(need)
+		return false
+	}
+	_ = f.disk.Close()
+	_ = f.folder.dir.root.Remove(f.pending) // One that stays is hidden from readers.
+	f.disk, f.memory = nil, content
+	return true
+}
+
+// Contents reads what has been written so far.
+func (f *File) Contents() *io.SectionReader {
+	if f.disk == nil {
+		return io.NewSectionReader(bytes.NewReader(f.memory), 0, f.size)
+	}
+	return io.NewSectionReader(f.disk, 0, f.size)
+}
+
+// Commit puts the file under its name, and into the manifest.
+func (f *File) Commit() error {
+	if f.disk != nil {
+		if err := f.persist(); err != nil && !f.moveToMemory(0, err) {
+			return err
+		}
 	}
 	f.done = true
-	f.folder.add(artifact.File{Path: f.name, Size: f.size, SHA256: hex.EncodeToString(f.sum.Sum(nil))})
-	return f.file.Close()
+	entry := artifact.File{Path: f.name, Size: f.size, SHA256: hex.EncodeToString(f.sum.Sum(nil)), Taken: f.taken}
+	if f.disk == nil {
+		f.folder.release(f.size)
+		f.folder.overflow.add(entry, f.memory)
+		return nil
+	}
+	f.folder.add(entry)
+	return f.disk.Close()
+}
+
+func (f *File) persist() error {
+	if err := f.disk.Sync(); err != nil {
+		return err
+	}
+	return f.folder.dir.root.Rename(f.pending, f.folder.join(f.name))
 }
 
 // Discard removes the file, unless it was committed.
@@ -73,7 +147,12 @@ func (f *File) Discard() {
 		return
 	}
 	f.done = true
-	_ = f.file.Close()
+	if f.disk == nil {
+		f.folder.overflow.giveBack(f.size)
+		f.folder.release(f.size)
+		return
+	}
+	_ = f.disk.Close()
 	if f.folder.dir.root.Remove(f.pending) == nil {
 		f.folder.release(f.size)
 	}

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,9 +22,8 @@ type Folder struct {
 	// room is the most that the folder may ever take.
 	room int64
 	// listing is what was set aside for the manifest, beyond closingRoom.
-	listing atomic.Int64
-	// will is set by LeaveWill.
-	will *File
+	listing  atomic.Int64
+	overflow overflow
 
 	mu       sync.Mutex
 	used     int64
@@ -60,59 +57,17 @@ func (f *Folder) create() (err error) {
 	if err = cmp.Or(lock(f.record), f.recordSize(f.reserved)); err == nil {
 		err = d.makeDirs(f.path)
 	}
+	if err == nil {
+		err = d.reserveManifest(f.path)
+	}
 	if err != nil {
-		return errors.Join(err, f.record.Close(), d.root.Remove(claimFile(f.path)))
+		return errors.Join(err, f.record.Close(), d.remove(claim{Folder: f.path}))
 	}
 	return nil
 }
 
 // Room returns the most that the folder may take.
 func (f *Folder) Room() int64 { return f.room }
-
-// WriteFile creates or replaces a file, atomically.
-func (f *Folder) WriteFile(name string, data []byte) error {
-	file, err := f.Create(name)
-	if err != nil {
-		return err
-	}
-	defer file.Discard()
-	if _, err := file.Write(data); err != nil {
-		return err
-	}
-	return file.Commit()
-}
-
-// Seal writes the log and then, with the list of files filled in, the manifest.
-// Every other file must be committed or discarded by then.
-func (f *Folder) Seal(manifest *artifact.Manifest, log []byte) error {
-	if f.will != nil {
-		f.will.Discard()
-	}
-	f.release(closingRoom + f.listing.Swap(0))
-	// The log gives way to the manifest, which says what was lost.
-	_ = f.WriteFile(artifact.LogFile, log[:min(len(log), closingRoom/2)])
-
-	f.mu.Lock()
-	manifest.Files = slices.SortedFunc(maps.Values(f.files), func(a, b artifact.File) int { return cmp.Compare(a.Path, b.Path) })
-	f.mu.Unlock()
-	data, err := encode(manifest)
-	if err != nil {
-		return err
-	}
-	if manifest.Upload != nil {
-		if err := f.holdForUpload(); err != nil {
-			return err
-		}
-	}
-	// The other files' names must be on disk before the manifest vouches for them.
-	if err := f.syncDirs(); err != nil {
-		return err
-	}
-	if err := f.WriteFile(artifact.ManifestFile, data); err != nil {
-		return err
-	}
-	return f.syncDirs()
-}
 
 // Close gives back the room that the folder did not use, and lets it age.
 func (f *Folder) Close() error {
@@ -160,23 +115,24 @@ func (f *Folder) add(file artifact.File) {
 	defer f.mu.Unlock()
 	f.used -= f.files[file.Path].Size
 	f.files[file.Path] = file
+	f.overflow.remove(file.Path)
+}
+
+// saved returns the files that are on the disk.
+func (f *Folder) saved() map[string]artifact.File {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return maps.Clone(f.files)
+}
+
+// OnDisk reports whether the disk has a file, though perhaps not its latest version.
+func (f *Folder) OnDisk(name string) bool {
+	_, ok := f.saved()[name]
+	return ok
 }
 
 func (f *Folder) recordSize(size int64) error {
 	return claim{Folder: f.path, Size: size, Written: time.Now().UTC(), Pending: f.pending}.save(f.record)
-}
-
-func (f *Folder) syncDirs() error {
-	return fs.WalkDir(f.dir.root.FS(), f.path, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || !entry.IsDir() {
-			return err
-		}
-		dir, err := f.dir.root.Open(name)
-		if err != nil {
-			return err
-		}
-		return errors.Join(syncDir(dir), dir.Close())
-	})
 }
 
 func (f *Folder) join(name string) string { return path.Join(f.path, name) }

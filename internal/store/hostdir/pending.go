@@ -10,6 +10,9 @@ import (
 func (f *Folder) holdForUpload() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.pending {
+		return nil
+	}
 	f.pending = true
 	return f.dir.locked(func() error { return f.recordSize(f.reserved) })
 }
@@ -49,7 +52,7 @@ func (d *Dir) Backlog() (folders Backlog, err error) {
 }
 
 // Release lets a closed folder be pruned like any other, now that it is uploaded or
-// never can be.
+// has no files.
 func (d *Dir) Release(folder string) error {
 	return d.locked(func() error {
 		c, err := d.readClaim(claimFile(folder))

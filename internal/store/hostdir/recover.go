@@ -1,7 +1,8 @@
 package hostdir
 
 import (
-	"encoding/json"
+	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -10,84 +11,80 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
-// willName is that of a File that is never committed, so readers pass over it.
-const willName = "will.json"
+// ErrNoFiles means that a folder does not exist, or that its runner saved nothing.
+var ErrNoFiles = errors.New("the node has no whole folder for this run: its runner died, or the folder was removed")
 
-// LeaveWill records the manifest that the folder is to get if its runner dies before
-// Seal, and holds the folder for upload. Without one, nobody could tell where its files belong.
-func (f *Folder) LeaveWill(manifest *artifact.Manifest) (err error) {
-	data, err := encode(manifest)
-	if err != nil {
-		return err
-	}
-	if f.will, err = f.Create(willName); err != nil {
-		return err
-	}
-	if _, err := f.will.Write(data); err != nil {
-		return err
-	}
-	return errors.Join(f.will.file.Sync(), f.holdForUpload())
-}
+// fallbackFile holds the manifest of a folder whose runner may yet die. Its name is that of
+// an unfinished file, so readers pass over it, and is part of the stored format.
+func fallbackFile(folder string) string { return unfinishedName(path.Join(folder, "will.json")) }
 
-// ExecuteWill gives the folder of a runner that died its manifest, which lists the files
-// that it had finished. It does nothing where there is no will, or the runner lives.
-func (d *Dir) ExecuteWill(folder string) error {
-	if d.inUse(folder) {
-		return nil
-	}
-	name := unfinishedName(path.Join(folder, willName))
-	will, err := d.OpenFile(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	defer will.Close()
-	manifest, err := artifact.ReadManifest(will)
-	if err != nil {
-		return nil // The runner died as it wrote its will, which is before it saved anything.
-	}
-	lastWrite, err := d.root.Stat(folder)
+// PrepareUpload must come before the first file of a folder that is to be uploaded. It keeps
+// the folder from being pruned, and lets files that the disk refuses stay in memory. fallback
+// is the manifest that the folder gets if it is never sealed, which tells where its files belong.
+func (f *Folder) PrepareUpload(fallback *artifact.Manifest) error {
+	data, err := encode(fallback)
 	if err != nil {
 		return err
 	}
-	manifest.Finished = lastWrite.ModTime().UTC()
-	if manifest.Files, err = d.Survey(folder); err != nil {
+	if err := f.holdForUpload(); err != nil {
 		return err
 	}
-	data, err := encode(manifest)
-	if err != nil {
-		return err
-	}
-	return d.locked(func() error {
-		if _, err := d.root.Lstat(name); errors.Is(err, fs.ErrNotExist) {
-			return nil // Another runner was quicker.
-		}
-		final := path.Join(folder, artifact.ManifestFile)
-		if err := d.replace(final, data); err != nil {
-			return err
-		}
-		return d.root.Remove(name)
-	})
-}
-
-// replace writes a file atomically, outside any Folder's account.
-func (d *Dir) replace(name string, data []byte) error {
-	pending := unfinishedName(name)
-	_ = d.root.Remove(pending) // Creating it tells if one is still there.
-	file, err := d.root.OpenFile(pending, os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
+	file, err := f.dir.root.OpenFile(fallbackFile(f.path), os.O_WRONLY|os.O_CREATE|os.O_EXCL, fileMode)
 	if err != nil {
 		return err
 	}
 	_, err = file.Write(data)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return d.root.Rename(pending, name)
+	f.overflow.enable()
+	return cmp.Or(err, file.Sync(), file.Close())
 }
 
-func encode(manifest *artifact.Manifest) ([]byte, error) {
-	manifest.FormatVersion = artifact.FormatVersion
-	data, err := json.MarshalIndent(manifest, "", "  ")
-	return append(data, '\n'), err
+// dropFallback follows the real manifest. A fallback that stays beside one is never used.
+func (d *Dir) dropFallback(folder string) { _ = d.root.Remove(fallbackFile(folder)) }
+
+// AwaitContents waits until a folder's runner has ended, and returns what it left. If that
+// has no manifest, it gets its fallback, with a list of the files that were finished.
+func (d *Dir) AwaitContents(ctx context.Context, folder string) (*Contents, error) {
+	manifest, err := d.AwaitManifest(ctx, folder)
+	sealed := err == nil
+	if errors.Is(err, fs.ErrNotExist) {
+		manifest, err = d.recoverManifest(folder)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Contents{Folder: folder, Manifest: manifest, dir: d, sealed: sealed}, nil
+}
+
+func (d *Dir) recoverManifest(folder string) (*artifact.Manifest, error) {
+	if d.gone(folder) {
+		return nil, ErrNoFiles
+	}
+	files, err := d.Survey(folder)
+	if err != nil {
+		return nil, err
+	}
+	manifest, err := d.readManifest(fallbackFile(folder))
+	if err != nil {
+		// Another runner may have recovered it meanwhile.
+		if manifest, err := d.Manifest(folder); err == nil {
+			return manifest, nil
+		} else if len(files) == 0 {
+			return nil, ErrNoFiles
+		}
+		return nil, errors.New("the folder has files, but no manifest that says where they belong")
+	}
+	lastWrite, err := d.root.Stat(folder)
+	if err != nil {
+		return nil, err
+	}
+	manifest.Finished, manifest.Files = lastWrite.ModTime().UTC(), files
+	data, err := encode(manifest)
+	if err != nil {
+		return nil, err
+	}
+	// A disk that takes no manifest must not stop the upload. The fallback then stays.
+	if d.locked(func() error { return d.writeManifest(folder, data) }) == nil {
+		d.dropFallback(folder)
+	}
+	return manifest, nil
 }

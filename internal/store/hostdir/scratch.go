@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -48,7 +49,8 @@ type Scratch struct {
 	// held is how much of the folder's room it has taken.
 	held int64
 	// floor is the free space on the disk below which the program must stop.
-	floor int64
+	floor   int64
+	created time.Time
 }
 
 // Scratch makes a scratch directory with these subdirectories. The caller must Close it.
@@ -57,7 +59,7 @@ func (f *Folder) Scratch(name string, quota Quota, subdirs ...string) (*Scratch,
 	if err != nil {
 		return nil, err
 	}
-	s := &Scratch{folder: f, name: name, dir: unfinishedName(f.join(name)), quota: quota, floor: free - diskRoom(free, total)}
+	s := &Scratch{folder: f, name: name, dir: unfinishedName(f.join(name)), quota: quota, floor: free - diskRoom(free, total), created: time.Now()}
 	for _, subdir := range subdirs {
 		if err := f.dir.makeDirs(path.Join(s.dir, subdir)); err != nil {
 			return nil, errors.Join(err, s.Close())
@@ -154,6 +156,7 @@ func (s *Scratch) move(from entry, name string, size int64) (kept bool, err erro
 	}
 	defer file.Discard()
 	_, cut := io.Copy(file, io.LimitReader(source, size))
+	file.taken = Since(s.created)
 	if err := file.Commit(); err != nil {
 		return false, err
 	}

@@ -24,11 +24,11 @@ func TestScratchCountsAgainstTheFolder(t *testing.T) {
 	f, folder, scratch := newScratch(t, 2*mib)
 	f.Expect(os.WriteFile(scratch.Path("out/a"), make([]byte, mib), 0o600)).To(Succeed())
 	f.Expect(scratch.Measure()).To(Succeed())
-	f.Expect(folder.WriteFile("other", make([]byte, mib))).To(MatchError(ErrFull))
+	f.Expect(folder.WriteFile("other", make([]byte, mib), artifact.Interval{})).To(MatchError(ErrFull))
 
 	f.Expect(scratch.Close()).To(Succeed())
 	f.Expect(scratch.Path("")).NotTo(BeAnExistingFile())
-	f.Expect(folder.WriteFile("other", make([]byte, mib))).To(Succeed())
+	f.Expect(folder.WriteFile("other", make([]byte, mib), artifact.Interval{})).To(Succeed())
 }
 
 func TestSurveyListsNothingUnfinished(t *testing.T) {
@@ -56,7 +56,7 @@ func TestAdoptedFilesLeaveRoomForTheManifest(t *testing.T) {
 	adopted, _, err := scratch.Adopt("out")
 	f.Expect(adopted, err).To(HaveLen(files))
 	f.Expect(scratch.Close()).To(Succeed())
-	f.Expect(folder.WriteFile("rest", make([]byte, mib-folder.used))).To(Succeed())
+	f.Expect(folder.WriteFile("rest", make([]byte, mib-folder.used), artifact.Interval{})).To(Succeed())
 
 	f.Expect(folder.Seal(&artifact.Manifest{}, nil)).To(Succeed())
 }

@@ -25,6 +25,8 @@ const (
 	smallRun = 32 << 20
 	// closingRoom is kept for the log and the manifest, which tell why room ran out.
 	closingRoom = 64 << 10
+	// manifestReserve is the part of that which is really taken from the disk. It lists about 100 files.
+	manifestReserve = 32 << 10
 )
 
 // diskRoom returns how much of its disk one folder may take.

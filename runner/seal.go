@@ -1,0 +1,59 @@
+package runner
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
+)
+
+// collected is a collection that has ended. Where the disk refused some files, the bucket
+// can get more than the node has, and so the answer depends on the upload.
+type collected struct {
+	// answer tells of what is on the node.
+	answer protocol.Answer
+	// contents are all the files. They are nil unless this runner collected them.
+	contents *hostdir.Contents
+	// ifUploaded is the answer once the contents are in the bucket.
+	ifUploaded protocol.Answer
+}
+
+// seal writes the folder's log and manifest, and accounts for what the disk refused.
+func seal(folder *hostdir.Folder, t *tally, log []byte, manifestOf func(protocol.Answer) *artifact.Manifest) collected {
+	onNode, inBucket := t.sum(), t.sum()
+	if unsaved, cause := folder.Unsaved(); len(unsaved) > 0 {
+		reason, askedFor := storageReason(cause), slices.ContainsFunc(unsaved, t.counts)
+		onNode = withProblem(onNode, askedFor, protocol.Fault{Reason: reason, Items: unsaved, Detail: cause.Error()})
+		inBucket = withProblem(inBucket, askedFor, protocol.Fault{
+			Reason: reason, Detail: fmt.Sprintf("%v; only the bucket has %s", cause, strings.Join(unsaved, ", ")),
+		})
+		for _, name := range unsaved {
+			if t.counts(name) && !folder.OnDisk(name) {
+				onNode.Collected--
+			}
+		}
+	}
+
+	if err := folder.Seal(manifestOf(onNode), log); err != nil {
+		// Nothing on the node vouches for the files, so none of them counts there.
+		onNode.Collected = 0
+		onNode = withProblem(onNode, true, protocol.Fault{Reason: storageReason(err), Detail: err.Error()})
+		inBucket = withProblem(inBucket, true, protocol.Fault{
+			Reason: storageReason(err), Detail: fmt.Sprintf("%v; only the bucket has the manifest", err),
+		})
+	}
+	return collected{answer: onNode, contents: folder.Contents(manifestOf(inBucket)), ifUploaded: inBucket}
+}
+
+// withProblem adds a fault as the first failure if it cost something that was asked for, and else as a warning.
+func withProblem(answer protocol.Answer, askedFor bool, fault protocol.Fault) protocol.Answer {
+	list := &answer.Warnings
+	if askedFor {
+		list = &answer.Failures
+	}
+	*list = append([]protocol.Fault{fault}, *list...)
+	return answer
+}
