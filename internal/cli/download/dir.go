@@ -13,6 +13,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
@@ -107,6 +109,25 @@ func (d *Dir) holds(folder string, listed artifact.File) bool {
 	return copyVerified(io.Discard, file, listed) == nil
 }
 
+// wholeManifest returns the manifest that an earlier download left in a folder, if it fits
+// and all its files are here and right.
+func (d *Dir) wholeManifest(folder string, fits func(*artifact.Manifest) bool) *artifact.Manifest {
+	name := folder + "/" + artifact.ManifestFile
+	if !d.Has(name) {
+		return nil
+	}
+	file, err := d.root.Open(name)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	m, err := artifact.ReadManifest(file)
+	if err != nil || !fits(m) || slices.ContainsFunc(m.Files, func(f artifact.File) bool { return !d.holds(folder, f) }) {
+		return nil
+	}
+	return m
+}
+
 func copyVerified(w io.Writer, r io.Reader, listed artifact.File) error {
 	hash := sha256.New()
 	size, err := io.Copy(io.MultiWriter(w, hash), io.LimitReader(r, listed.Size+1))
@@ -147,7 +168,13 @@ func (d *Dir) addTo(archive *tar.Writer, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := archive.WriteHeader(&tar.Header{Name: name, Size: info.Size(), Mode: 0o600, ModTime: info.ModTime()}); err != nil {
+	// The tar package rounds to the nearest second, which for a new file may be yet to come. A file
+	// server's clock may be ahead too.
+	modified := info.ModTime()
+	if now := time.Now(); modified.After(now) {
+		modified = now
+	}
+	if err := archive.WriteHeader(&tar.Header{Name: name, Size: info.Size(), Mode: 0o600, ModTime: modified.Truncate(time.Second)}); err != nil {
 		return err
 	}
 	_, err = io.Copy(archive, file)

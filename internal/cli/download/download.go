@@ -44,6 +44,9 @@ type Result struct {
 	Whole bool
 	// Problems tell what each source that fell short said, one line each.
 	Problems []string
+
+	// manifestText is Manifest as its source had it.
+	manifestText []byte
 }
 
 // Node fetches a node's folder. Each source is asked for what the ones before it
@@ -100,16 +103,30 @@ func (t *transfer) run(ctx context.Context) error {
 		manifest, err = artifact.ReadManifest(io.TeeReader(content, &text))
 		return err
 	})
-	if errors.Is(err, fs.ErrNotExist) {
+	// A runner on a full disk uploads what did not fit, so the bucket's manifest may list
+	// more than the node's, or be the only one. The fuller one says what is whole.
+	switch earlier := t.result.Manifest; {
+	case errors.Is(err, fs.ErrNotExist) && earlier == nil:
 		return t.salvage(ctx)
-	} else if err != nil {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
+		return err
+	case earlier == nil || !listsMore(earlier, manifest):
+		if here := t.dir.wholeManifest(t.folder, func(m *artifact.Manifest) bool { return listsMore(m, manifest) }); here != nil {
+			t.result.Source, t.result.Manifest, t.result.Files = t.source.Name(), here, here.Files
+			return nil
+		}
+		t.result.Manifest, t.result.manifestText = manifest, text.Bytes()
+	}
+	if err := t.files(ctx, t.result.Manifest.Files); err != nil {
 		return err
 	}
-	t.result.Manifest = manifest
-	if err := t.files(ctx, manifest.Files); err != nil {
-		return err
-	}
-	return t.dir.WriteFile(t.folder+"/"+artifact.ManifestFile, text.Bytes())
+	return t.dir.WriteFile(t.folder+"/"+artifact.ManifestFile, t.result.manifestText)
+}
+
+// listsMore reports whether a manifest has more files than another of the same node and run.
+func listsMore(m, other *artifact.Manifest) bool {
+	return m.Node == other.Node && m.Run.UID == other.Run.UID && len(m.Files) > len(other.Files)
 }
 
 // salvage takes what a runner had saved before it died. It always returns an error.
@@ -118,7 +135,7 @@ func (t *transfer) salvage(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
-	case len(files) == 0 || t.result.Manifest != nil:
+	case len(files) == 0:
 		return errAbsent
 	}
 	return errors.Join(errors.New("its runner has written no manifest, so these files are what it had saved"), t.files(ctx, files))
