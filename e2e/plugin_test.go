@@ -98,6 +98,17 @@ var _ = Describe("The plugin", devClusterOnly, func() {
 			run.expectOutcome(ctx, v1alpha2.OutcomeCancelled).expectDownloaded(ctx, dir, node2).profile("kubelet-heap.pprof")
 		})
 
+		It("calls a Run Partial when only the host's evidence could be collected", func(ctx context.Context) {
+			const socket = "/run/k3s/containerd/debug.sock"
+			onNode(ctx, node3, "mv", socket, socket+".away")
+			DeferCleanup(func(ctx context.Context) { onNode(ctx, node3, "mv", socket+".away", socket) })
+
+			session, run := startRun(ctx, node3, "--preset", "hang", "--target", "runtime", "--duration", "12")
+			Expect(expectExit(session, 2)).To(And(ContainSubstring("Partial: 1 partial"), Not(ContainSubstring("PLEGStalled")), Not(ContainSubstring("flame graphs"))))
+			run.expectOutcome(ctx, v1alpha2.OutcomePartial).expectDownloaded(ctx, dir, node3)
+			Expect(expectExit(nodeobs(ctx, "get", name, "-d", dir, "-o", "yaml"), 2)).To(And(ContainSubstring("outcome: Partial"), Not(ContainSubstring("outcome: Failed"))))
+		})
+
 		It("exits 2 when one node fails", func(ctx context.Context) {
 			session, run := startRun(ctx, node2, "no-such-node", "--profile", "heap")
 			Expect(expectExit(session, 2)).To(ContainSubstring("NodeNotFound"))

@@ -15,7 +15,7 @@ func (p *plugin) cancelCommand() *cobra.Command {
 		ValidArgsFunction: p.namesOf(runKind),
 		RunE: func(cmd *cobra.Command, args []string) (failed error) {
 			if len(args) == 0 {
-				return oneRun(cmd, args)
+				return p.oneRun(cmd, args)
 			}
 			for _, name := range args {
 				failed = errors.Join(failed, p.cancel(cmd.Context(), name))
@@ -36,6 +36,10 @@ func (p *plugin) cancel(ctx context.Context, name string) error {
 	}
 	if err := p.cluster.Cancel(ctx, run); err != nil {
 		return err
+	}
+	if !run.Started() {
+		fmt.Fprintf(p.out, "%s is being cancelled. It had not started.\n", run.Name)
+		return nil
 	}
 	fmt.Fprintf(p.out, "%s is being cancelled. To fetch what it has: %s\n", run.Name, p.hint("get", run.Namespace, run.Name))
 	return nil

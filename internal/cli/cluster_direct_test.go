@@ -81,7 +81,8 @@ var _ = Describe("run --direct", func() {
 		var manifest artifact.Manifest
 		Expect(json.Unmarshal([]byte(files[artifact.ManifestFile]), &manifest)).To(Succeed())
 		for _, name := range []string{"kubelet-cpu.pprof", "kubelet-heap.pprof", "kubelet-goroutine.pprof"} {
-			Expect(manifest.Files).To(ContainElement(listed(name, files[name])))
+			want := listed(name, files[name])
+			Expect(manifest.Files).To(ContainElement(And(HaveField("Path", name), HaveField("Size", want.Size), HaveField("SHA256", want.SHA256))))
 		}
 	})
 

@@ -74,7 +74,7 @@ func (p *plugin) runDirect(ctx context.Context, o *runOptions, args []string) er
 		group.Go(func() error {
 			share := work
 			share.Node = node
-			result.Nodes[i], got[i] = collectDirect(collecting, dir, &share, access)
+			result.Nodes[i], got[i] = p.collectDirect(collecting, dir, &share, access)
 			p.tell(&result.Nodes[i], got[i])
 			return nil
 		})
@@ -82,13 +82,7 @@ func (p *plugin) runDirect(ctx context.Context, o *runOptions, args []string) er
 	_ = group.Wait() // No call fails.
 	p.onInterrupt.Store(nil)
 
-	var outcomes []v1alpha2.Outcome
-	for _, node := range result.Nodes {
-		outcomes = append(outcomes, node.Outcome)
-	}
-	if result.Outcome = overall(outcomes); slices.Contains(outcomes, v1alpha2.OutcomeCancelled) {
-		result.Outcome = v1alpha2.OutcomeCancelled
-	}
+	result.Outcome = sumUp(outcomesOf(result.Nodes))
 	record := pieceTogether(result, got)
 	record.Started, record.Finished = work.Run.Created, time.Now().UTC()
 	if err := saveRecord(dir, work.Run.Folder(), record); err != nil {
@@ -135,8 +129,10 @@ func (p *plugin) directNodes(ctx context.Context, selection v1alpha2.NodeSelecti
 	}
 	for _, name := range selection.Names {
 		node := corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}}
-		if err := p.cluster.Get(ctx, client.ObjectKeyFromObject(&node), &node); err != nil && (!apierrors.IsForbidden(err) || !selector.Empty()) {
-			return nil, fmt.Errorf("%w; see kubectl get nodes", err)
+		if err := p.cluster.Get(ctx, client.ObjectKeyFromObject(&node), &node); apierrors.IsNotFound(err) {
+			return nil, p.noSuchNodes(ctx, []string{name})
+		} else if err != nil && (!apierrors.IsForbidden(err) || !selector.Empty()) {
+			return nil, err
 		}
 		list.Items = append(list.Items, node)
 	}
@@ -147,7 +143,7 @@ func (p *plugin) directNodes(ctx context.Context, selection v1alpha2.NodeSelecti
 		}
 	}
 	if len(nodes) == 0 {
-		return nil, fmt.Errorf("no node matches %q: compare it with kubectl get nodes --show-labels", selector)
+		return nil, fmt.Errorf("no node matches %q: compare it with %s", selector, p.kubectlHint("get", "nodes", "--show-labels"))
 	}
 	if size := int(selection.Sample); size > 0 && size < len(nodes) {
 		rand.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
@@ -157,14 +153,14 @@ func (p *plugin) directNodes(ctx context.Context, selection v1alpha2.NodeSelecti
 	return nodes, nil
 }
 
-func collectDirect(ctx context.Context, dir *download.Dir, work *protocol.Assignment, access runner.KubeletAccess) (nodeResult, download.Result) {
+func (p *plugin) collectDirect(ctx context.Context, dir *download.Dir, work *protocol.Assignment, access runner.KubeletAccess) (nodeResult, download.Result) {
 	var answer protocol.Answer
 	err := dir.Stage(work.Folder(), func(scratch string) {
 		answer = runner.Run(ctx, work, runner.Environment{StorageDir: scratch, KeepOthers: true, Kubelet: access, Log: io.Discard})
 	})
 	node := nodeResult{Name: work.Node.Name, Outcome: answer.Outcome(), Source: "kubelet"}
 	for _, fault := range answer.Failures {
-		node.Errors = append(node.Errors, fmt.Sprintf("%s: %s", fault.Reason, fault.Explain(node.Name)))
+		node.Errors = append(node.Errors, fmt.Sprintf("%s: %s", fault.Reason, p.withFlags(fault.Explain(node.Name))))
 	}
 	var manifest *artifact.Manifest
 	if err == nil {
@@ -174,7 +170,7 @@ func collectDirect(ctx context.Context, dir *download.Dir, work *protocol.Assign
 		node.Outcome, node.Errors = v1alpha2.OutcomeFailed, append(node.Errors, "Not saved: "+err.Error())
 		return node, download.Result{}
 	}
-	node.Files, node.Warnings = manifest.Files, sentences(manifest.Warnings)
+	node.Files, node.Warnings = manifest.Files, p.sentences(manifest.Warnings)
 	return node, download.Result{Manifest: manifest, Whole: true, Fetched: len(manifest.Files)}
 }
 

@@ -82,6 +82,9 @@ func (p *plugin) doctor(ctx context.Context, o *doctorOptions, nodes *v1alpha2.N
 		Timeout:      o.timeout,
 		NodesTimeout: o.nodesTimeout,
 		OnLink: func(link *doctor.Link) {
+			for _, f := range link.Findings {
+				f.Message, f.Fix = p.withFlags(f.Message), p.withFlags(f.Fix)
+			}
 			if display.erase(); p.format == "" {
 				text.link(link)
 			}
@@ -107,19 +110,6 @@ func (p *plugin) doctor(ctx context.Context, o *doctorOptions, nodes *v1alpha2.N
 	}
 	text.verdict(report)
 	return nil
-}
-
-// clusterFlags repeats the flags that chose the cluster, and none that holds a credential.
-func (p *plugin) clusterFlags() (flags []string) {
-	for _, flag := range [][2]string{
-		{"kubeconfig", *p.kubeFlags.KubeConfig}, {"context", *p.kubeFlags.Context},
-		{"cluster", *p.kubeFlags.ClusterName}, {"server", withoutUser(*p.kubeFlags.APIServer)},
-	} {
-		if flag[1] != "" {
-			flags = append(flags, "--"+flag[0]+"="+flag[1])
-		}
-	}
-	return flags
 }
 
 func (p *plugin) printRBAC(ctx context.Context, timeout time.Duration) error {

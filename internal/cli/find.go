@@ -11,13 +11,13 @@ import (
 	"strings"
 
 	"golang.org/x/sync/errgroup"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/cli/download"
+	"github.com/nodeobs/node-observability-operator/internal/cli/kube"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
 )
@@ -59,7 +59,7 @@ func (p *plugin) getRun(ctx context.Context, arg string) (*v1alpha2.NodeObservab
 		return nil, err
 	}
 	if q.name == "" {
-		return nil, errors.New("name a Run; kubectl nodeobs list shows them")
+		return nil, fmt.Errorf("name a Run; %s shows them", p.listHint())
 	}
 	if _, err := p.connect(ctx); err != nil {
 		return nil, err
@@ -97,16 +97,7 @@ var errNoBucket = errors.New("the NodeObservability has no bucket")
 // findStored searches the query's bucket, or else the cluster's.
 func (p *plugin) findStored(ctx context.Context, q *query, flags storeFlags) ([]found, error) {
 	if q.at == nil {
-		settings, err := p.cluster.Settings(ctx)
-		if apierrors.IsForbidden(err) {
-			return nil, fmt.Errorf("%w; name the bucket yourself, as s3://BUCKET/PREFIX with --endpoint", err)
-		} else if err != nil {
-			return nil, err
-		}
-		if settings.Storage.S3 == nil {
-			return nil, errNoBucket
-		}
-		s, err := p.openStore(ctx, settings.Storage.S3, flags, q.namespace)
+		s, err := p.configuredStore(ctx, flags, q.namespace)
 		if err != nil {
 			return nil, err
 		}
@@ -186,7 +177,7 @@ func (p *plugin) findOnNodes(ctx context.Context, q *query, nodes []string) (run
 		return nil, err
 	}
 	if len(nodes) == 0 {
-		if nodes, err = p.cluster.LinuxNodes(ctx); err != nil {
+		if nodes, err = p.cluster.SupportedNodes(ctx); err != nil {
 			return nil, err
 		} else if len(nodes) > maxSearchedNodes {
 			return nil, fmt.Errorf("a search starts a pod on each node, and %d are over the limit of %d: say which with --node", len(nodes), maxSearchedNodes)
@@ -219,7 +210,7 @@ func (p *plugin) findOnNodes(ctx context.Context, q *query, nodes []string) (run
 	return oldestFirst(slices.DeleteFunc(runs, func(run found) bool { return !q.fits(run.Run) })), nil
 }
 
-func (p *plugin) reader(plan *v1alpha2.Plan, node string) download.Reader {
+func (p *plugin) reader(plan *v1alpha2.Plan, node string) *kube.Reader {
 	return p.cluster.Reader(plan, node, func(err error) { p.notef("Warning: %v", err) })
 }
 

@@ -60,5 +60,5 @@ func (p *plugin) follow(ctx context.Context, run *v1alpha2.NodeObservabilityRun,
 }
 
 func (p *plugin) checkOperator() string {
-	return "See that it runs, and watches the Run's namespace: kubectl get pods -n " + p.cluster.Namespace
+	return "See that it runs, and watches the Run's namespace: " + p.kubectlHint("get", "pods", "-n", p.cluster.Namespace)
 }

@@ -81,7 +81,7 @@ func (p *plugin) get(ctx context.Context, o *getOptions, args []string) error {
 	several := q.name == "" && (q.schedule != "" || q.since != 0)
 	switch {
 	case q.at == nil && q.name == "" && !several && !o.latest:
-		return errors.New("name a run, or pick with --latest, --schedule or --since; kubectl nodeobs list shows the runs")
+		return fmt.Errorf("name a run, or pick with --latest, --schedule or --since; %s shows the runs", p.listHint())
 	case q.at != nil && o.fromNodes:
 		return errors.New("--from-nodes reads no bucket: give the run's name instead of a URL")
 	case o.archive != "" && !strings.HasSuffix(o.archive, ".tar.gz") && !strings.HasSuffix(o.archive, ".tgz"):
@@ -197,9 +197,13 @@ func (p *plugin) fetchAll(ctx context.Context, o *getOptions, runs []found) (err
 		} else if p.format == "" {
 			fmt.Fprintln(p.out, fetched.Dir)
 		}
-		result.Runs, outcomes, files = append(result.Runs, fetched), append(outcomes, fetched.Outcome), append(files, fetched.files...)
+		outcome := fetched.Outcome
+		if outcome == v1alpha2.OutcomeCancelled {
+			outcome = v1alpha2.OutcomeFailed // One cancelled run does not cancel the download of the others.
+		}
+		result.Runs, outcomes, files = append(result.Runs, fetched), append(outcomes, outcome), append(files, fetched.files...)
 	}
-	if outcome := overall(outcomes); outcome != v1alpha2.OutcomeSucceeded {
+	if outcome := sumUp(outcomes); outcome != v1alpha2.OutcomeSucceeded {
 		p.outcome = outcome
 	}
 

@@ -9,7 +9,6 @@ import (
 	"strconv"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -33,6 +32,10 @@ type storedRun struct {
 	URL string       `json:"url"`
 	// Record is the run's run.json.
 	Record *artifact.Record `json:"record,omitempty"`
+	// Outcome is the record's, as the nodes' manifests correct it.
+	Outcome string `json:"outcome,omitempty"`
+	// Overruled names the nodes whose manifest shows another outcome than the record does.
+	Overruled []string `json:"overruled,omitempty"`
 }
 
 func (p *plugin) listCommand() *cobra.Command {
@@ -79,20 +82,32 @@ func (p *plugin) list(ctx context.Context, o *listOptions, args []string) error 
 		return err
 	}
 	list := v1alpha2.NodeObservabilityRunList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: []v1alpha2.NodeObservabilityRun{}}
+	if p.format != "" {
+		for _, run := range runs {
+			presentable(run.live, runKind)
+			list.Items = append(list.Items, *run.live)
+		}
+		return p.encode(list)
+	}
 	rows := [][]string{{"NAMESPACE", "NAME", "STATUS", "NODES", "UPLOADED", "SCHEDULE", "AGE"}}
-	for _, run := range runs {
-		presentable(run.live, runKind)
-		list.Items = append(list.Items, *run.live)
-		nodes := "-"
+	for _, run := range p.checkAgainstBucket(ctx, runs, o.store) {
+		status, nodes, uploaded := string(run.live.Outcome()), "-", uploadedCell(run.live, run.tasks)
 		if counts := run.live.Status.Counts; counts != nil {
 			nodes = fmt.Sprintf("%d/%d", counts.Succeeded, counts.Total)
 		}
-		rows = append(rows, []string{
-			run.Namespace, run.Name, string(run.live.Outcome()), nodes, uploaded(run.live.Status.Conditions), cmp.Or(run.Schedule, "-"), age(run.Created),
-		})
+		if len(run.overruled) > 0 {
+			succeeded, whole := nodeCounts(run.believed)
+			status, nodes = run.believed.Outcome, fmt.Sprintf("%d/%d", succeeded, len(run.believed.Nodes))
+			if whole == len(run.believed.Nodes) {
+				uploaded = string(metav1.ConditionTrue)
+			} else if leftNoFiles(run.live) {
+				uploaded = string(metav1.ConditionUnknown)
+			}
+		}
+		rows = append(rows, []string{run.Namespace, run.Name, status, nodes, uploaded, cmp.Or(run.Schedule, "-"), age(run.Created)})
 	}
-	if p.format != "" {
-		return p.encode(list)
+	if err := ctx.Err(); err != nil {
+		return err
 	}
 	p.printRuns(rows, q, fmt.Sprintf("There is no Run%s. Add --from-bucket for those that were deleted.", q))
 	return nil
@@ -107,22 +122,19 @@ func (p *plugin) listStored(ctx context.Context, o *listOptions) error {
 	}
 	list := storedRuns{Runs: []storedRun{}}
 	rows := [][]string{{"NAMESPACE", "NAME", "STATUS", "NODES", "UPLOADED", "SCHEDULE", "AGE", "FOLDER"}}
-	for _, run := range runs {
-		list.Runs = append(list.Runs, storedRun{run.Run, bucket.URL(run.store.destination, run.Folder()), run.record})
+	for _, run := range p.checkAgainstBucket(ctx, runs, o.store) {
+		stored := storedRun{Run: run.Run, URL: bucket.URL(run.store.destination, run.Folder()), Record: run.record, Overruled: run.overruled}
 		status, nodes, inBucket := "Unknown", "-", "-"
-		if run.record != nil {
-			var succeeded, whole int
-			for _, node := range run.record.Nodes {
-				if node.Outcome == string(v1alpha2.OutcomeSucceeded) {
-					succeeded++
-				}
-				if node.Uploaded {
-					whole++
-				}
-			}
-			status, nodes, inBucket = run.record.Outcome, fmt.Sprintf("%d/%d", succeeded, len(run.record.Nodes)), strconv.Itoa(whole)
+		if record := cmp.Or(run.believed, run.record); record != nil {
+			succeeded, whole := nodeCounts(record)
+			stored.Outcome = record.Outcome
+			status, nodes, inBucket = record.Outcome, fmt.Sprintf("%d/%d", succeeded, len(record.Nodes)), strconv.Itoa(whole)
 		}
+		list.Runs = append(list.Runs, stored)
 		rows = append(rows, []string{run.Namespace, run.Name, status, nodes, inBucket, cmp.Or(run.Schedule, "-"), age(run.Created), path.Base(run.Folder())})
+	}
+	if err := ctx.Err(); err != nil {
+		return err
 	}
 	if p.format != "" {
 		return p.encode(list)
@@ -143,11 +155,4 @@ func (p *plugin) printRuns(rows [][]string, q *query, ifNone string) {
 		}
 	}
 	table(p.out, rows)
-}
-
-func uploaded(conditions []metav1.Condition) string {
-	if c := meta.FindStatusCondition(conditions, v1alpha2.ConditionUploaded); c != nil {
-		return string(c.Status)
-	}
-	return "-"
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -32,7 +31,7 @@ func (p *plugin) addOpenFlags(cmd *cobra.Command, o *getOptions, nodeUsage strin
 // openRun returns the one run that args and the options pick, with only the nodes of --node.
 func (p *plugin) openRun(ctx context.Context, o getOptions, args ...string) (*analysis.Run, error) {
 	if len(args) == 0 && !o.latest {
-		return nil, errors.New("name a Run or a downloaded folder, or add --latest; kubectl nodeobs list shows the Runs")
+		return nil, fmt.Errorf("name a Run or a downloaded folder, or add --latest; %s shows the Runs", p.listHint())
 	}
 	runs, err := p.openRuns(ctx, o, args, false)
 	if err != nil {

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
-	"github.com/nodeobs/node-observability-operator/internal/cli/shell"
 	"github.com/nodeobs/node-observability-operator/internal/report"
 )
 
@@ -137,14 +136,4 @@ func (p *plugin) examine(ctx context.Context, dir string) *analysis.Report {
 		p.notef("Warning: there are no findings, as %v", err)
 	}
 	return result
-}
-
-func (p *plugin) printFindings(result *analysis.Report) error {
-	if result == nil {
-		return nil
-	}
-	fmt.Fprintln(p.out)
-	err := report.Findings(p.out, result)
-	p.notef("For flame graphs and more: kubectl nodeobs report %s -o html > report.html", shell.Word(result.Dir))
-	return err
 }

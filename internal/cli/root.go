@@ -139,15 +139,6 @@ func (p *plugin) connect(ctx context.Context) (*kube.Cluster, error) {
 // namespace is that of the Runs. It needs connect.
 func (p *plugin) namespace() string { return cmp.Or(*p.kubeFlags.Namespace, p.cluster.Namespace) }
 
-// hint spells a command that works on a Run in a namespace.
-func (p *plugin) hint(verb, namespace, name string) string {
-	command := "kubectl nodeobs " + verb + " " + name
-	if p.cluster == nil || namespace != p.cluster.Namespace {
-		command += " -n " + namespace
-	}
-	return command
-}
-
 // fallShort keeps a verb that has missed something from exiting as complete.
 func (p *plugin) fallShort(format string, args ...any) {
 	p.notef("Warning: "+format, args...)

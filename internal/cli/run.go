@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"strings"
 
@@ -14,7 +15,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/cli/download"
+	"github.com/nodeobs/node-observability-operator/internal/cli/kube"
+	"github.com/nodeobs/node-observability-operator/internal/cli/shell"
+	"github.com/nodeobs/node-observability-operator/internal/report"
 )
 
 type runOptions struct {
@@ -118,12 +123,15 @@ func (p *plugin) run(ctx context.Context, o *runOptions, args []string) error {
 	if err != nil {
 		return err
 	}
+	if err := p.checkNodes(ctx, o, run.Spec.Nodes.Names); err != nil {
+		return err
+	}
 	if o.dryRun != "" || o.detach {
 		if printed, err := p.create(ctx, run, runKind, o.dryRun); err != nil || printed {
 			return err
 		}
 		fmt.Fprintln(p.out, run.Name)
-		p.notef("Fetch its files when it has finished: %s", p.hint("get", run.Namespace, run.Name))
+		p.notef("Fetch its files when it has finished: %s", p.fetchHint(o, run))
 		return nil
 	}
 
@@ -148,15 +156,24 @@ func (p *plugin) run(ctx context.Context, o *runOptions, args []string) error {
 		p.onInterrupt.Store(nil)
 		err = p.finish(ctx, o, dir, run)
 	}
-	if err != nil {
-		p.notef("To fetch its files later: %s", p.hint("get", run.Namespace, run.Name))
+	switch {
+	case err == nil || leftNoFiles(run):
+	case run.Started():
+		p.notef("To fetch its files later: %s", p.fetchHint(o, run))
+	case !run.Finished() && !errors.Is(err, kube.ErrDeleted):
+		p.notef("It had not started. To see whether it does: %s", p.hint("status", run.Namespace, run.Name))
 	}
 	return err
 }
 
+// fetchHint spells the get that does what run would have done with the files.
+func (p *plugin) fetchHint(o *runOptions, run *v1alpha2.NodeObservabilityRun) string {
+	return p.hint("get", run.Namespace, run.Name, append(flagWith("dir", o.dir), o.store.repeat()...)...)
+}
+
 func (p *plugin) finish(ctx context.Context, o *runOptions, dir *download.Dir, run *v1alpha2.NodeObservabilityRun) error {
 	if run.Finished() && !run.Started() {
-		return fmt.Errorf("the Run did not start: %s", cmp.Or(problemLines(run.Status.Failures), string(run.Outcome())))
+		return fmt.Errorf("the Run did not start: %s", cmp.Or(p.problemLines(run.Status.Failures), string(run.Outcome())))
 	}
 	result, err := p.fetch(ctx, dir, foundLive(run), &fetchOptions{store: o.store})
 	if err != nil {
@@ -179,7 +196,19 @@ func (p *plugin) conclude(ctx context.Context, o *runOptions, result *runResult)
 	}
 	fmt.Fprintln(p.out, result.Dir)
 	p.printCPU(result)
-	return p.printFindings(examined)
+	if examined == nil {
+		return nil
+	}
+	fmt.Fprintln(p.out)
+	err := report.Findings(p.out, examined)
+	html := shell.Command("kubectl", "nodeobs", "report", result.Dir, "-o", "html") + " > report.html"
+	switch {
+	case result.has(func(name string) bool { return path.Ext(name) == ".pprof" }):
+		p.notef("For flame graphs and more: %s", html)
+	case result.has(func(name string) bool { return !artifact.Routine(name) }):
+		p.notef("For the whole report: %s", html)
+	}
+	return err
 }
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)

@@ -29,6 +29,9 @@ func (p *plugin) createSchedule(ctx context.Context, o *runOptions, args []strin
 	if schedule.Name = strings.TrimSpace(o.name); schedule.Name == "" {
 		return errors.New("--schedule needs --name, by which list and get find its runs")
 	}
+	if err := p.checkNodes(ctx, o, schedule.Spec.RunTemplate.Spec.Nodes.Names); err != nil {
+		return err
+	}
 	printed, err := p.create(ctx, schedule, scheduleKind, o.dryRun)
 	if err != nil {
 		return err

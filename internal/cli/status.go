@@ -3,13 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 )
@@ -18,7 +16,7 @@ func (p *plugin) statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "status RUN",
 		Short:             "Show how a Run went on each node, and what to do about its problems",
-		Args:              oneRun,
+		Args:              p.oneRun,
 		ValidArgsFunction: p.namesOf(runKind),
 		RunE:              func(cmd *cobra.Command, args []string) error { return p.status(cmd.Context(), args[0]) },
 	}
@@ -26,9 +24,9 @@ func (p *plugin) statusCommand() *cobra.Command {
 	return cmd
 }
 
-func oneRun(_ *cobra.Command, args []string) error {
+func (p *plugin) oneRun(_ *cobra.Command, args []string) error {
 	if len(args) != 1 {
-		return errors.New("name one Run; kubectl nodeobs list shows them")
+		return fmt.Errorf("name one Run; %s shows them", p.listHint())
 	}
 	return nil
 }
@@ -50,10 +48,12 @@ func (p *plugin) status(ctx context.Context, name string) error {
 		{"Run:", run.Namespace + "/" + run.Name},
 		{"Status:", summaryOf(run)},
 		{"Created:", age(run.CreationTimestamp.Time) + " ago"},
-		{"Files:", cmp.Or(run.Status.Output, "none")},
+		{"Files:", p.whereFilesAre(run, tasks)},
 	}
-	if c := meta.FindStatusCondition(run.Status.Conditions, v1alpha2.ConditionUploaded); c != nil {
-		facts = append(facts, []string{"Uploaded:", string(c.Status) + ". " + c.Message})
+	if nodes := unconfirmedNodes(run, tasks); len(nodes) > 0 {
+		facts = append(facts, []string{"Uploaded:", "Unknown. The Run says True, but no upload was reported from " + someOf(nodes) + "."})
+	} else if c := uploadedCondition(run); c != nil {
+		facts = append(facts, []string{"Uploaded:", string(c.Status) + ". " + p.withFlags(c.Message)})
 	}
 	table(p.out, facts)
 
@@ -64,19 +64,35 @@ func (p *plugin) status(ctx context.Context, name string) error {
 		rows := [][]string{{"NODE", "UPLOADED", "STATUS"}}
 		for i := range tasks {
 			status := &tasks[i].Status
-			rows = append(rows, []string{tasks[i].Spec.NodeName, uploaded(status.Conditions), stateOf(&tasks[i])})
+			rows = append(rows, []string{tasks[i].Spec.NodeName, nodeUploadedCell(run, &tasks[i]), stateOf(&tasks[i])})
 			failures, warnings = append(failures, status.Failures...), append(warnings, status.Warnings...)
 		}
 		fmt.Fprintln(p.out)
 		table(p.out, rows)
 	}
 	if len(failures) > 0 {
-		fmt.Fprintf(p.out, "\nFailures:\n  %s\n", problemLines(failures))
+		fmt.Fprintf(p.out, "\nFailures:\n  %s\n", p.problemLines(failures))
 	}
 	if len(warnings) > 0 {
-		fmt.Fprintf(p.out, "\nWarnings:\n  %s\n", problemLines(warnings))
+		fmt.Fprintf(p.out, "\nWarnings:\n  %s\n", p.problemLines(warnings))
 	}
 	return nil
+}
+
+func (p *plugin) whereFilesAre(run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.NodeObservabilityTask) string {
+	get := p.hint("get", run.Namespace, run.Name)
+	switch {
+	case !run.Started():
+		return "none"
+	case leftNoFiles(run):
+		return "none were reported"
+	case expired(run):
+		return "removed from the bucket. The nodes may still have theirs: " + get
+	case len(unconfirmedNodes(run, tasks)) > 0:
+		return "some may be only on the nodes: " + get
+	default:
+		return cmp.Or(run.Status.Output, "none")
+	}
 }
 
 func ofWholeRun(problems []v1alpha2.Problem) (whole []v1alpha2.Problem) {
@@ -89,10 +105,10 @@ func ofWholeRun(problems []v1alpha2.Problem) (whole []v1alpha2.Problem) {
 }
 
 // problemLines indents all lines but the first.
-func problemLines(problems []v1alpha2.Problem) string {
+func (p *plugin) problemLines(problems []v1alpha2.Problem) string {
 	lines := make([]string, len(problems))
 	for i, problem := range problems {
-		lines[i] = oneLine(fmt.Sprintf("%s %s: %s", problem.Node, problem.Reason, problem.Message))
+		lines[i] = p.withFlags(oneLine(fmt.Sprintf("%s %s: %s", problem.Node, problem.Reason, problem.Message)))
 	}
 	return strings.Join(lines, "\n  ")
 }

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -37,6 +39,12 @@ func (f *storeFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.addressing, "addressing", "", "auto, path or virtualhost (default the configured one, else auto)")
 	flags.StringVar(&f.caFile, "ca-file", "", "file with a CA to trust for the store (default $AWS_CA_BUNDLE)")
 	completeFlag(cmd, "addressing", oneOf(addressings...))
+}
+
+// repeat spells the flags for a hint.
+func (f storeFlags) repeat() []string {
+	return slices.Concat(flagWith("endpoint", withoutUser(f.endpoint)), flagWith("region", f.region),
+		flagWith("addressing", f.addressing), flagWith("ca-file", f.caFile))
 }
 
 var addressings = []v1alpha2.Addressing{v1alpha2.AddressingAuto, v1alpha2.AddressingPath, v1alpha2.AddressingVirtualHost}
@@ -85,6 +93,20 @@ func (p *plugin) storeAt(ctx context.Context, at *bucketURL, flags storeFlags, n
 	}
 	s3.Prefix = at.prefix
 	return p.openStore(ctx, s3, flags, namespace)
+}
+
+// configuredStore opens the NodeObservability's bucket, or returns errNoBucket.
+func (p *plugin) configuredStore(ctx context.Context, flags storeFlags, namespace string) (*store, error) {
+	settings, err := p.cluster.Settings(ctx)
+	if apierrors.IsForbidden(err) {
+		return nil, fmt.Errorf("%w; name the bucket yourself, as s3://BUCKET/PREFIX with --endpoint", err)
+	} else if err != nil {
+		return nil, err
+	}
+	if settings.Storage.S3 == nil {
+		return nil, errNoBucket
+	}
+	return p.openStore(ctx, settings.Storage.S3, flags, namespace)
 }
 
 // openStore tries the cluster's key, which is known to be for this store, and then the
@@ -191,6 +213,3 @@ func ownCA(file string) ([]byte, error) {
 	ca, err := os.ReadFile(file)
 	return append(ca, '\n'), err
 }
-
-// withoutUser drops a password that was typed into an endpoint.
-func withoutUser(endpoint string) string { return endpoint[strings.LastIndexByte(endpoint, '@')+1:] }

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -17,7 +17,7 @@ func (p *plugin) uploadCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "upload RUN",
 		Short:             "Upload again what a Run's nodes failed to upload",
-		Args:              oneRun,
+		Args:              p.oneRun,
 		ValidArgsFunction: p.namesOf(runKind),
 		RunE:              func(cmd *cobra.Command, args []string) error { return p.upload(cmd.Context(), args[0], timeout) },
 	}
@@ -30,20 +30,16 @@ func (p *plugin) upload(ctx context.Context, name string, timeout time.Duration)
 	if err != nil {
 		return err
 	}
-	condition := func() *metav1.Condition {
-		return meta.FindStatusCondition(run.Status.Conditions, v1alpha2.ConditionUploaded)
-	}
 	status, get := p.hint("status", run.Namespace, run.Name), p.hint("get", run.Namespace, run.Name)
-	switch c := condition(); {
+	switch c := uploadedCondition(run); {
 	case !run.Finished():
 		return fmt.Errorf("%s has not finished, and each node uploads when it does: %s", run.Name, status)
 	case !run.Started():
 		return fmt.Errorf("%s never started, so it has no files: %s", run.Name, status)
 	case c == nil:
 		return fmt.Errorf("%s ran with no bucket, so its files are only on its nodes: %s", run.Name, get)
-	case c.Status == metav1.ConditionTrue:
-		fmt.Fprintf(p.out, "%s is already in %s\n", run.Name, run.Status.Output)
-		return nil
+	case c.Status == metav1.ConditionTrue || expired(run) || leftNoFiles(run):
+		return p.tellUpload(ctx, run, "already")
 	case c.Status == metav1.ConditionFalse:
 		if err := p.cluster.PatchSpec(ctx, run, fmt.Sprintf(`{"uploadAttempt":%d}`, run.Spec.UploadAttempt+1)); err != nil {
 			return err
@@ -55,7 +51,7 @@ func (p *plugin) upload(ctx context.Context, name string, timeout time.Duration)
 
 	asked, deadline := run.Generation, time.Now().Add(timeout)
 	err = p.cluster.Await(ctx, run, func() (bool, error) {
-		c := condition()
+		c := uploadedCondition(run)
 		over := c != nil && c.Status != metav1.ConditionUnknown && c.ObservedGeneration >= asked
 		if !over && time.Now().After(deadline) {
 			return false, fmt.Errorf("the upload has not ended within %s, and goes on: %s", timeout, status)
@@ -65,9 +61,32 @@ func (p *plugin) upload(ctx context.Context, name string, timeout time.Duration)
 	if err != nil {
 		return err
 	}
-	if c := condition(); c.Status != metav1.ConditionTrue {
-		return fmt.Errorf("%s: %s\nThe files are still on the nodes: %s", c.Reason, oneLine(c.Message), get)
+	return p.tellUpload(ctx, run, "now")
+}
+
+// tellUpload succeeds only if the Run and its Tasks agree that the files are in the bucket.
+func (p *plugin) tellUpload(ctx context.Context, run *v1alpha2.NodeObservabilityRun, when string) error {
+	get := p.hint("get", run.Namespace, run.Name)
+	switch c := uploadedCondition(run); {
+	case leftNoFiles(run):
+		return fmt.Errorf("no node of %s reported a file, so there is nothing to upload. To see why: %s", run.Name, p.hint("status", run.Namespace, run.Name))
+	case expired(run):
+		return fmt.Errorf("%s has expired: storage.s3.maxAge removed it from the bucket, and would remove it again. The nodes may still have its files: %s", run.Name, get)
+	case c.Status != metav1.ConditionTrue:
+		return fmt.Errorf("%s: %s\nThe files are still on the nodes: %s", c.Reason, p.withFlags(oneLine(c.Message)), get)
 	}
-	fmt.Fprintf(p.out, "%s is now in %s\n", run.Name, run.Status.Output)
+	tasks, err := p.cluster.Tasks(ctx, run)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return err
+	}
+	if nodes := unconfirmedNodes(run, tasks); len(nodes) > 0 {
+		return fmt.Errorf("%s says that it is uploaded, but no upload was reported from %s, which may have files. Fetch them while they last: %s", run.Name, someOf(nodes), get)
+	}
+	// A node succeeds only once it has uploaded, so such a Run needs no second witness.
+	if err != nil && run.Outcome() != v1alpha2.OutcomeSucceeded {
+		p.fallShort("%s says that it is in %s, and its Tasks could not confirm that: %v", run.Name, run.Status.Output, err)
+		return nil
+	}
+	fmt.Fprintf(p.out, "%s is %s in %s\n", run.Name, when, run.Status.Output)
 	return nil
 }

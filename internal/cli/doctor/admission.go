@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/admission"
+	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 )
 
 func (e *exam) checkAdmission(ctx context.Context, l *Link) error {
@@ -65,7 +66,7 @@ func (e *exam) barsAny(ctx context.Context, verdict admission.Verdict, spec *v1a
 		return false, err
 	}
 	for i := range nodes.Items {
-		if node := &nodes.Items[i]; cmp.Or(node.Labels[corev1.LabelOSStable], "linux") == "linux" && verdict.Bars(node) {
+		if node := &nodes.Items[i]; nodepod.Unsupported(node) == "" && verdict.Bars(node) {
 			return true, nil
 		}
 	}

@@ -147,7 +147,7 @@ func judgeNodes(l *Link, run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.No
 		if len(warnings) > 0 {
 			did = "gave profiles"
 		}
-		if meta.FindStatusCondition(run.Status.Conditions, v1alpha2.ConditionUploaded) != nil {
+		if allUploaded(run, tasks) {
 			did += ", and uploaded them"
 		}
 		l.add(OK, "%d of %s %s.", counts.Succeeded, analysis.Count(int(counts.Total), "node"), did)
@@ -164,6 +164,19 @@ func judgeNodes(l *Link, run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.No
 	case len(failures) == 0 && run.Outcome() != v1alpha2.OutcomeSucceeded:
 		l.add(NotChecked, "The Run ended as %s, and gave no reason.", run.Outcome())
 	}
+}
+
+// allUploaded reports whether the nodes that succeeded are known to have their files in the bucket.
+func allUploaded(run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.NodeObservabilityTask) bool {
+	switch c := meta.FindStatusCondition(run.Status.Conditions, v1alpha2.ConditionUploaded); {
+	case c == nil || c.Reason == string(v1alpha2.ReasonExpired) || c.Reason == string(v1alpha2.ReasonNoFiles):
+		return false
+	case len(tasks) == 0:
+		return c.Status == metav1.ConditionTrue
+	}
+	return !slices.ContainsFunc(tasks, func(t v1alpha2.NodeObservabilityTask) bool {
+		return t.Outcome() == v1alpha2.OutcomeSucceeded && !meta.IsStatusConditionTrue(t.Status.Conditions, v1alpha2.ConditionUploaded)
+	})
 }
 
 func addByCause(l *Link, status Status, problems []v1alpha2.Problem) {

@@ -24,6 +24,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 )
 
 const managerName = "node-observability-operator"
@@ -112,12 +113,12 @@ func (c *Cluster) Images(ctx context.Context) (manager, node string, _ error) {
 	return container.Image, cmp.Or(node, container.Image), nil
 }
 
-// LinuxNodes names the nodes that may hold files.
-func (c *Cluster) LinuxNodes(ctx context.Context) (names []string, _ error) {
+// SupportedNodes names the nodes that can run our pods, and so may hold files.
+func (c *Cluster) SupportedNodes(ctx context.Context) (names []string, _ error) {
 	var list corev1.NodeList
 	err := c.List(ctx, &list)
 	for i := range list.Items {
-		if node := &list.Items[i]; cmp.Or(node.Labels[corev1.LabelOSStable], "linux") == "linux" {
+		if node := &list.Items[i]; nodepod.Unsupported(node) == "" {
 			names = append(names, node.Name)
 		}
 	}

@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
@@ -40,6 +41,9 @@ const (
 
 // Reader is a pod that reads one node's host directory. It exists from Start to Close.
 type Reader struct {
+	// StartTimeout is how long Start waits for the pod.
+	StartTimeout time.Duration
+
 	cluster *Cluster
 	plan    *v1alpha2.Plan
 	node    string
@@ -51,7 +55,7 @@ type Reader struct {
 // Reader returns a reader for a node. The plan must be a Task's or from Settings.
 // warn is told of a pod that could not be removed.
 func (c *Cluster) Reader(plan *v1alpha2.Plan, node string, warn func(error)) *Reader {
-	return &Reader{cluster: c, plan: plan, node: node, warn: warn}
+	return &Reader{StartTimeout: readerStartTimeout, cluster: c, plan: plan, node: node, warn: warn}
 }
 
 // Start creates the pod, unless it runs already, and waits for it.
@@ -89,6 +93,9 @@ func (r *Reader) checkNode(ctx context.Context) error {
 	if err := r.cluster.Get(ctx, client.ObjectKey{Name: r.node}, &node); apierrors.IsNotFound(err) {
 		return errors.New("the cluster has no such node")
 	}
+	if kind := nodepod.Unsupported(&node); kind != "" {
+		return fmt.Errorf("it is %s, which runs none of our pods and so has no files", kind)
+	}
 	for _, condition := range node.Status.Conditions {
 		if condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionUnknown {
 			return fmt.Errorf("its kubelet does not answer; try again once it does, or copy from %s over SSH", r.plan.Storage.HostPath.Path)
@@ -98,14 +105,14 @@ func (r *Reader) checkNode(ctx context.Context) error {
 }
 
 func (r *Reader) awaitRunning(ctx context.Context) error {
-	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, readerStartTimeout, true, func(ctx context.Context) (bool, error) {
+	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, r.StartTimeout, true, func(ctx context.Context) (bool, error) {
 		if err := r.cluster.Get(ctx, client.ObjectKeyFromObject(r.pod), r.pod); err != nil {
 			return false, err
 		}
 		return running(&r.pod.Status)
 	})
 	if wait.Interrupted(err) {
-		return cmp.Or(context.Cause(ctx), fmt.Errorf("the reader pod did not start within %s; check the node's kubelet and runtime", readerStartTimeout))
+		return cmp.Or(context.Cause(ctx), fmt.Errorf("the reader pod did not start within %s; check the node's kubelet and runtime", r.StartTimeout))
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -17,6 +18,9 @@ const (
 	// outageTimeout is how long the API server may be away before a wait ends.
 	outageTimeout = 2 * time.Minute
 )
+
+// ErrDeleted ends a wait for a Run that is gone.
+var ErrDeleted = errors.New("was deleted")
 
 // Await reads a Run again and again until step is done with it. The Run is small at
 // any number of nodes, and polling it needs no care across restarts of the API server.
@@ -38,7 +42,7 @@ func (c *Cluster) Await(ctx context.Context, run *v1alpha2.NodeObservabilityRun,
 		cancel()
 		switch {
 		case apierrors.IsNotFound(err) || err == nil && fresh.UID != run.UID:
-			return fmt.Errorf("the Run %s was deleted", run.Name)
+			return fmt.Errorf("the Run %s %w", run.Name, ErrDeleted)
 		case err == nil:
 			*run, answered = fresh, time.Now()
 		case apierrors.IsForbidden(err) || time.Since(answered) > outageTimeout:

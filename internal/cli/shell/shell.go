@@ -22,3 +22,12 @@ func Word(text string) string {
 	}, text)
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
+
+// Command joins words into a command line.
+func Command(words ...string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = Word(word)
+	}
+	return strings.Join(quoted, " ")
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const (
+	// nodeCheckTimeout keeps a slow API server from holding a Run back for the sake of a spelling check.
+	nodeCheckTimeout = 10 * time.Second
+	// maxUnknownNodes is how many unknown names an error spells out.
+	maxUnknownNodes = 5
+	// maxNearestNames is how many equally near names are offered for one.
+	maxNearestNames = 3
+)
+
+// checkNodes looks for names that are no node's, before a Run or Schedule is created.
+//
+// A Run that the plugin follows shows such a node's failure and exits non-zero, so it gets
+// a warning and still profiles the other nodes. With --detach or --schedule nobody would see
+// the failure, so nothing is created. The names of --from-schedule cannot be corrected on the
+// command line, so it is refused only if none of them is left.
+func (p *plugin) checkNodes(ctx context.Context, o *runOptions, names []string) error {
+	if len(names) == 0 || o.dryRun == "client" {
+		return nil
+	}
+	if _, err := p.connect(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, nodeCheckTimeout)
+	defer cancel()
+	names = nodeNames(names)
+	unknown := p.unknownNodes(ctx, names)
+	if len(unknown) == 0 {
+		return nil
+	}
+	err := p.noSuchNodes(ctx, unknown)
+	unwatched := o.detach || o.schedule != ""
+	if unwatched && (o.fromSchedule == "" || len(unknown) == len(names)) {
+		return fmt.Errorf("nothing was created: %w", err)
+	}
+	p.notef("Warning: %v", err)
+	return nil
+}
+
+// unknownNodes returns the names that are certainly no node's. A user who may neither get
+// nor list nodes learns of none.
+func (p *plugin) unknownNodes(ctx context.Context, names []string) (unknown []string) {
+	failed := make([]error, len(names))
+	inParallel(len(names), func(i int) {
+		var node metav1.PartialObjectMetadata
+		node.SetGroupVersionKind(nodeKind)
+		failed[i] = p.cluster.Get(ctx, client.ObjectKey{Name: names[i]}, &node)
+	})
+	var all []string
+	var listed bool
+	if slices.ContainsFunc(failed, apierrors.IsForbidden) {
+		all, listed = p.allNodeNames(ctx)
+	}
+	for i, name := range names {
+		malformed := len(validation.IsDNS1123Subdomain(name)) > 0
+		if malformed || apierrors.IsNotFound(failed[i]) || listed && !slices.Contains(all, name) {
+			unknown = append(unknown, name)
+		}
+	}
+	return unknown
+}
+
+func (p *plugin) allNodeNames(ctx context.Context) (names []string, listed bool) {
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(nodeKind)
+	err := p.cluster.List(ctx, &list)
+	for i := range list.Items {
+		names = append(names, list.Items[i].Name)
+	}
+	return names, err == nil
+}
+
+// noSuchNodes offers the nearest names to a user who may list nodes.
+func (p *plugin) noSuchNodes(ctx context.Context, unknown []string) error {
+	all, _ := p.allNodeNames(ctx)
+	var parts []string
+	for _, name := range unknown[:min(len(unknown), maxUnknownNodes)] {
+		part := fmt.Sprintf("node %q not found", name)
+		if near := nearestNames(name, all); len(near) > 0 {
+			part += fmt.Sprintf(" (did you mean %s?)", strings.Join(near, " or "))
+		}
+		parts = append(parts, part)
+	}
+	if more := len(unknown) - len(parts); more > 0 {
+		parts = append(parts, fmt.Sprintf("and %d more", more))
+	}
+	return errors.New(strings.Join(parts, ", ") + "; see " + p.kubectlHint("get", "nodes"))
+}
+
+// nearestNames returns the names that start with what was typed, or else those that are the
+// fewest edits away. Cobra offers its edit distance only as suggestions among subcommands.
+func nearestNames(typed string, names []string) []string {
+	var parent cobra.Command
+	for _, name := range names {
+		parent.AddCommand(&cobra.Command{Use: name, Run: func(*cobra.Command, []string) {}})
+	}
+	within := func(edits int) []string {
+		parent.SuggestionsMinimumDistance = edits
+		return parent.SuggestionsFor(typed)
+	}
+	nearest := within(sort.Search(validation.DNS1123SubdomainMaxLength, func(edits int) bool { return len(within(edits)) > 0 }))
+	slices.Sort(nearest)
+	return nearest[:min(len(nearest), maxNearestNames)]
+}
