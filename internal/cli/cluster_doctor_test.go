@@ -162,6 +162,17 @@ var _ = Describe("doctor", Ordered, ContinueOnFailure, func() {
 		Expect(server.Keys(s3.Prefix)).To(BeEmpty())
 	})
 
+	if isolated() {
+		It(clusterIPSpecs+" is tried through a port-forward if a Service has it", func(ctx context.Context) {
+			s3, clusterIP := storeBehindService(ctx, clinic)
+			endpoint, strays := strangerAt(clusterIP)
+			s3.Endpoint = endpoint
+			settle(ctx, s3)
+			finds(ctx, doctor.Bucket, doctor.OK, "Wrote, read and deleted")
+			Expect(strays.Load()).To(BeZero())
+		})
+	}
+
 	It("says not checked of what the caller may not see", func(ctx context.Context) {
 		report, link := examine(ctx, doctor.RBAC, doctor.NotChecked, "--as", "somebody", "--nodes")
 		Expect(report.Links[2:]).To(HaveEach(HaveField("Status", doctor.NotChecked)), asJSON(report))

@@ -54,6 +54,9 @@ func TestWithACluster(t *testing.T) {
 
 var _ = BeforeSuite(func(ctx context.Context) {
 	log.SetLogger(logr.Discard())
+	if isolated() {
+		enterIsolation()
+	}
 	env = &envtest.Environment{
 		CRDDirectoryPaths:        []string{"../../config/crd"},
 		ErrorIfCRDPathMissing:    true,

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"os"
 	"slices"
@@ -38,33 +39,46 @@ type NoReadyPodError struct{ pods int }
 
 func (e NoReadyPodError) Error() string { return fmt.Sprintf("none of its %d pods is ready", e.pods) }
 
-// TunnelTo opens a port-forward if a URL names one of the cluster's Services, which
-// this machine cannot resolve. Otherwise it returns nil.
+// TunnelTo opens a port-forward if a URL has the name or the ClusterIP of one of the
+// cluster's Services, which this machine cannot reach. Otherwise it returns nil.
 func (c *Cluster) TunnelTo(ctx context.Context, endpoint string) (*Tunnel, error) {
 	u, err := url.Parse(endpoint)
 	if err != nil {
 		return nil, err
 	}
-	key, certain := serviceOf(u.Hostname(), c.Namespace)
-	if key.Name == "" || resolvesHere(ctx, u.Hostname()) {
-		return nil, nil
+	service, err := c.findService(ctx, u.Hostname())
+	if service == nil {
+		return nil, err
 	}
-	t := &Tunnel{cluster: c, service: &corev1.Service{}}
-	if err := c.Get(ctx, key, t.service); err != nil && certain {
-		return nil, fmt.Errorf("finding the store's Service: %w", err)
-	} else if err != nil {
-		return nil, ctx.Err()
-	}
+	t := &Tunnel{cluster: c, service: service}
 	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 	i := slices.IndexFunc(t.service.Spec.Ports, func(p corev1.ServicePort) bool { return strconv.Itoa(int(p.Port)) == port })
 	if i < 0 || len(t.service.Spec.Selector) == 0 {
-		return nil, fmt.Errorf("the Service %s has no pods behind port %s to forward to", key, port)
+		return nil, fmt.Errorf("the Service %s has no pods behind port %s to forward to", client.ObjectKeyFromObject(service), port)
 	}
 	t.port = t.service.Spec.Ports[i]
 	if _, err := t.open(ctx); err != nil {
 		return nil, err
 	}
 	return t, nil
+}
+
+// findService returns nil for a host that this machine can reach by itself.
+func (c *Cluster) findService(ctx context.Context, host string) (*corev1.Service, error) {
+	if address, err := netip.ParseAddr(host); err == nil && !InsideCluster() {
+		return c.serviceAt(ctx, address.Unmap())
+	}
+	key, certain := serviceOf(host, c.Namespace)
+	if key.Name == "" || resolvesHere(ctx, host) {
+		return nil, nil
+	}
+	var service corev1.Service
+	if err := c.Get(ctx, key, &service); err != nil && certain {
+		return nil, fmt.Errorf("finding the store's Service: %w", err)
+	} else if err != nil {
+		return nil, ctx.Err()
+	}
+	return &service, nil
 }
 
 // InsideCluster reports whether the plugin runs in a pod.
