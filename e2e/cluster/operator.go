@@ -22,19 +22,19 @@ const (
 	SettingsLabel = "devcluster"
 )
 
-// operatorImage mirrors the Dockerfile, and has the packages that it lists.
-func (c *Cluster) operatorImage() (Image, error) {
-	packages, err := dockerfilePackages(c.paths.checkout)
+// operatorImage mirrors a source tree's Dockerfile, and has the packages that it lists.
+func operatorImage(tree, name string) (Image, error) {
+	packages, err := dockerfilePackages(tree)
 	if _, noApt := exec.LookPath("apt-get"); noApt != nil {
 		slog.Warn("This machine has no apt, so the image gets busybox, with which the built-in scripts fail")
 		packages = nil
 	}
 	return Image{
-		Name:     OperatorImage,
+		Name:     name,
 		Packages: packages,
 		Programs: []string{
-			filepath.Join(c.paths.checkout, "bin", "manager"),
-			filepath.Join(c.paths.checkout, "bin", "runner"),
+			filepath.Join(tree, "bin", "manager"),
+			filepath.Join(tree, "bin", "runner"),
 		},
 		Entrypoint: []string{"/usr/local/bin/manager"},
 		User:       "65532:65532",
@@ -45,30 +45,46 @@ func (c *Cluster) operatorImage() (Image, error) {
 // config/default with it. It returns when only managers of that image are left,
 // and they are available.
 func (c *Cluster) InstallOperator(ctx context.Context) error {
-	img, err := c.operatorImage()
+	_, err := c.InstallOperatorFrom(ctx, c.paths.checkout, operatorTag)
+	return err
+}
+
+// InstallOperatorFrom is [Cluster.InstallOperator] for the programs, CRDs and roles of
+// another source tree, such as a release's. It returns the name of the image, which has tag.
+func (c *Cluster) InstallOperatorFrom(ctx context.Context, tree, tag string) (image string, _ error) {
+	paths, err := newLayout(tree)
 	if err != nil {
-		return err
+		return "", err
+	}
+	img, err := operatorImage(paths.checkout, operatorRepository+":"+tag)
+	if err != nil {
+		return "", err
 	}
 	for _, program := range img.Programs {
 		if _, err := os.Stat(program); err != nil {
-			return fmt.Errorf(`%w: run "make build" first`, err)
+			return "", fmt.Errorf(`%w: run "make build" first`, err)
 		}
 	}
 	id, err := c.LoadImage(ctx, img)
 	if err != nil {
-		return err
+		return "", err
 	}
 	overlay := c.paths.state("operator")
+	// Kustomize refuses an absolute path.
+	base, err := filepath.Rel(overlay, filepath.Join(paths.checkout, "config", "default"))
+	if err != nil {
+		return "", err
+	}
 	err = renderTo(filepath.Join(overlay, "kustomization.yaml"), "kustomization.yaml", values{
-		"Name": operatorName, "Repository": operatorRepository, "Tag": operatorTag, "ImageID": id, "Node": stableNode,
+		"Base": base, "Name": operatorName, "Repository": operatorRepository, "Tag": tag, "ImageID": id, "Node": stableNode,
 	})
 	if err != nil {
-		return err
+		return "", err
 	}
 	if err := c.apply(ctx, "--kustomize", overlay); err != nil {
-		return err
+		return "", err
 	}
-	return c.awaitRollout(ctx, operatorName, operatorName)
+	return img.Name, c.awaitRollout(ctx, operatorName, operatorName)
 }
 
 // UseBucket gives the installed operator a NodeObservability, labelled [SettingsLabel],

@@ -21,7 +21,7 @@ func TestOperatorImageHasTheTools(t *testing.T) {
 	paths, err := newLayout("../..")
 	g.Expect(err).NotTo(HaveOccurred())
 	c := &Cluster{paths: paths}
-	img, err := c.operatorImage()
+	img, err := operatorImage(paths.checkout, OperatorImage)
 	g.Expect(err).NotTo(HaveOccurred())
 	img.Programs = nil
 	archive, _, err := c.buildImage(t.Context(), img)

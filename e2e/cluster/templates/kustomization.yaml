@@ -1,7 +1,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - ../../config/default
+  - {{printf "%q" .Base}}
 images:
   - name: {{.Name}}
     newName: {{.Repository}}
