@@ -2,9 +2,13 @@ package analysis
 
 import (
 	"errors"
+	"fmt"
 	"strconv"
 	"strings"
 )
+
+// maxGoroutines is more than fit in the largest dump that Go writes.
+const maxGoroutines = 500_000
 
 // goroutine is one entry of a dump.
 type goroutine struct {
@@ -25,8 +29,12 @@ func parseDump(text string) ([]goroutine, error) {
 		// inStack is false between goroutines, and after a stack's "created by".
 		inStack bool
 		names   = map[string]string{}
+		frames  int
 	)
 	for line := range strings.Lines(text) {
+		if len(goroutines) > maxGoroutines || frames > maxFrames {
+			return nil, fmt.Errorf("it is over the limit of %d goroutines, or of %d frames", maxGoroutines, maxFrames)
+		}
 		line = strings.TrimRight(line, "\r\n")
 		if g, ok := parseHeader(line); ok {
 			goroutines, inStack = append(goroutines, g), true
@@ -36,6 +44,7 @@ func parseDump(text string) ([]goroutine, error) {
 			inStack = false
 		}
 		if name, ok := parseCall(line); ok && inStack {
+			frames++
 			// A copy, so that a result does not keep the whole dump in memory.
 			if names[name] == "" {
 				names[name] = strings.Clone(name)

@@ -64,8 +64,10 @@ func TestABadFileIsNamedAndSkipped(t *testing.T) {
 	}
 	flipped := slices.Clone(good)
 	flipped[20]++
-	labels := empties(3)
-	labelled := append(binary.AppendUvarint([]byte{sampleField<<3 | bytesWire}, uint64(len(labels))), labels...)
+	field := func(number byte, content []byte) []byte {
+		return append(binary.AppendUvarint([]byte{number<<3 | bytesWire}, uint64(len(content))), content...)
+	}
+	labelled := field(sampleField, empties(3))
 	for _, test := range []struct {
 		name, file string
 		// content is in the manifest, and damage comes after it.
@@ -85,6 +87,12 @@ func TestABadFileIsNamedAndSkipped(t *testing.T) {
 		{"stacks without end", cpu, inlined(t), nil, FileUnreadable, "over the limit of"},
 		{"samples without end", cpu, packed(t, empties(sampleField)), nil, FileUnreadable, "over the limit of 2097152 entries"},
 		{"labels without end", cpu, packed(t, labelled), nil, FileUnreadable, "over the limit of 2097152 entries"},
+		{"one stack without end", cpu, packed(t, field(sampleField, field(stackField, make([]byte, maxNumbers+1)))), nil, FileUnreadable, "8388608 numbers"},
+		{"comments without end", cpu, packed(t, field(commentField, make([]byte, maxNumbers+1))), nil, FileUnreadable, "8388608 numbers"},
+		{"goroutines without end", "kubelet-stacks-1.txt", bytes.Repeat([]byte("goroutine 1 []:\n"), 2*maxGoroutines), nil, FileUnreadable, "500000 goroutines"},
+		{"calls without end", "kubelet-stacks-1.txt", []byte("goroutine 1 []:\n" + strings.Repeat("f()\n", maxFrames+2)), nil, FileUnreadable, "4194304 frames"},
+		{"series without end", "host/kubelet-metrics-after.txt", bytes.Repeat([]byte("go_goroutines 1\n"), maxUsedSeries+1), nil, FileUnreadable, "over the limit of 10000"},
+		{"daemons without end", "host/after.json", []byte(`{"time":"2026-03-02T12:00:00Z","daemons":{` + strings.Repeat(`"a":{},`, 10_000) + `"b":{}}}`), nil, FileUnreadable, "over the limit of 10000 entries"},
 		{"names without end", cpu, wordy(t), nil, FileUnreadable, "over the limit of 512 MiB"},
 		{"too large", cpu, good, func(name string) error { return os.Truncate(name, 1<<30) }, FileUnreadable, "over the limit of 32 MiB"},
 		{"a link out of the run", "scripts/s/stdout", []byte("x"), func(name string) error {

@@ -24,6 +24,12 @@ const (
 	metricStart       = "process_start_time_seconds"
 )
 
+// A kubelet has under 100 series of usedMetrics.
+const (
+	maxUsedSeries = 10_000
+	maxUsedSize   = 1 << 20
+)
+
 var usedMetrics = []string{
 	metricRelist + "_sum", metricRelist + "_count", metricRuntime + "_sum", metricRuntime + "_count",
 	metricEventedPLEG, metricPods, metricGoroutines, metricRSS, metricStart,
@@ -43,9 +49,13 @@ func (r *reader) readMetrics(moment artifact.Moment) (m metrics) {
 func parseMetrics(data []byte) (metrics, error) {
 	// Parsing all of a kubelet's 2,000 lines would take longer than its profiles do.
 	var used bytes.Buffer
+	var lines int
 	for line := range bytes.Lines(data) {
 		series, _, _ := bytes.Cut(line, []byte(" "))
 		if name, _, _ := bytes.Cut(series, []byte("{")); slices.Contains(usedMetrics, string(name)) {
+			if lines++; lines > maxUsedSeries || used.Len()+len(line) > maxUsedSize {
+				return nil, fmt.Errorf("the series that a report uses are over the limit of %d, or of %d MiB", maxUsedSeries, maxUsedSize>>20)
+			}
 			used.Write(line)
 		}
 	}

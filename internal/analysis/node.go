@@ -1,9 +1,7 @@
 package analysis
 
 import (
-	"encoding/json"
-	"errors"
-	"fmt"
+	"bytes"
 	"math"
 	"slices"
 	"time"
@@ -134,18 +132,10 @@ func (n *Node) addMetrics(before, after metrics) {
 func sameStart(a, b float64) bool { return math.Abs(a-b) <= 2 }
 
 func (r *reader) readFacts(moment artifact.Moment) (facts artifact.HostFacts) {
-	ok := r.load(artifact.FactsFile(moment), maxTextSize, func(data []byte) error {
-		if err := json.Unmarshal(data, &facts); err != nil {
-			return fmt.Errorf("it is damaged, or not JSON: %w", err)
-		}
-		if facts.Time.IsZero() {
-			return errors.New("it holds no host facts")
-		}
-		return nil
+	r.load(artifact.FactsFile(moment), artifact.MaxFactsSize, func(data []byte) (err error) {
+		facts, err = artifact.ReadFacts(bytes.NewReader(data))
+		return err
 	})
-	if !ok {
-		return artifact.HostFacts{}
-	}
 	return facts
 }
 

@@ -170,8 +170,9 @@ func parseProfile(packed []byte, kind Kind) (*profile.Profile, error) {
 		return nil, err
 	}
 	data := unpacked.Bytes()
-	if countEntries(data, true) > maxEntries {
-		return nil, fmt.Errorf("it is over the limit of %d entries", maxEntries)
+	var size profileSize
+	if size.add(data, wholeProfile); size.entries > maxEntries || size.numbers > maxNumbers {
+		return nil, fmt.Errorf("it is over the limit of %d entries, or of %d numbers in its lists", maxEntries, maxNumbers)
 	}
 	p, err := profile.ParseUncompressed(data)
 	if err == nil {

@@ -1,6 +1,19 @@
 package artifact
 
-import "time"
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+)
+
+// Real host facts take under 2 KiB.
+const (
+	// MaxFactsSize is the most that ReadFacts takes.
+	MaxFactsSize    = 1 << 20
+	maxFactsEntries = 10_000
+)
 
 // HostFacts is what /proc said at one moment. A CPU profile can miss time spent
 // in the kernel; the difference between two HostFacts does not.
@@ -10,6 +23,22 @@ type HostFacts struct {
 	Daemons map[Daemon]Process `json:"daemons"`
 	// Pressure is keyed by cpu, memory and io. It is empty on a kernel without PSI.
 	Pressure map[string]Pressure `json:"pressure,omitempty"`
+}
+
+// ReadFacts decodes the file that FactsFile names.
+func ReadFacts(r io.Reader) (HostFacts, error) {
+	data, err := limits{MaxFactsSize, maxFactsEntries}.read(r)
+	if err != nil {
+		return HostFacts{}, err
+	}
+	var facts HostFacts
+	if err := json.Unmarshal(data, &facts); err != nil {
+		return HostFacts{}, fmt.Errorf("%w, or not JSON: %w", ErrDamaged, err)
+	}
+	if facts.Time.IsZero() {
+		return HostFacts{}, errors.New("it holds no host facts")
+	}
+	return facts, nil
 }
 
 // Process is the state of one daemon.

@@ -1,8 +1,7 @@
 package artifact
 
 import (
-	"encoding/json"
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
 	"time"
@@ -11,8 +10,11 @@ import (
 // FormatVersion is the version of the layout and the manifest that this build writes.
 const FormatVersion = 1
 
-// maxManifestSize is far above any real manifest; it stops a foreign file early.
-const maxManifestSize = 4 << 20
+// These are far above any real manifest; they stop a foreign file early.
+const (
+	maxManifestSize    = 4 << 20
+	maxManifestEntries = 250_000
+)
 
 // Manifest describes one node's folder. It is written last, so a folder that has
 // one is complete.
@@ -108,13 +110,14 @@ type Interval struct {
 	To   time.Time `json:"to"`
 }
 
-// ErrDamaged is a JSON file that does not decode, as opposed to a whole one that is refused.
-var ErrDamaged = errors.New("it is damaged")
-
 // ReadManifest decodes a manifest and checks that its paths are safe to use.
 func ReadManifest(r io.Reader) (*Manifest, error) {
 	var m Manifest
-	if err := decode(r, maxManifestSize, &m); err != nil {
+	err := decode(r, limits{maxManifestSize, maxManifestEntries}, &m)
+	err = cmp.Or(err,
+		checkListed("problems", len(m.Errors), len(m.Warnings)),
+		checkListed("things asked for", len(m.Request.Targets), len(m.Request.Profiles), len(m.Request.Scripts)))
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", ManifestFile, err)
 	}
 	for _, f := range m.Files {
@@ -123,38 +126,4 @@ func ReadManifest(r io.Reader) (*Manifest, error) {
 		}
 	}
 	return &m, nil
-}
-
-// decode reads one of the format's JSON files.
-func decode[T any](r io.Reader, limit int64, into *T) error {
-	data, err := io.ReadAll(io.LimitReader(r, limit+1))
-	if err != nil {
-		return err
-	}
-	if int64(len(data)) > limit {
-		return fmt.Errorf("it is over the limit of %d MiB", limit>>20)
-	}
-	if err := checkFormat(data); err != nil {
-		return err
-	}
-	if err := json.Unmarshal(data, into); err != nil {
-		return fmt.Errorf("%w: %w", ErrDamaged, err)
-	}
-	return nil
-}
-
-// checkFormat looks at the version alone, as a newer format may not decode at all.
-func checkFormat(data []byte) error {
-	var header struct {
-		FormatVersion int `json:"formatVersion"`
-	}
-	switch err := json.Unmarshal(data, &header); {
-	case err != nil:
-		return fmt.Errorf("%w, or not JSON: %w", ErrDamaged, err)
-	case header.FormatVersion < 1:
-		return errors.New("it has no formatVersion, so this operator did not write it")
-	case header.FormatVersion > FormatVersion:
-		return fmt.Errorf("it has format %d and this build reads up to %d: upgrade", header.FormatVersion, FormatVersion)
-	}
-	return nil
 }

@@ -3,6 +3,7 @@ package artifact
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,8 +13,12 @@ import (
 // RecordFile is the name of the Record in a run's folder.
 const RecordFile = "run.json"
 
-// maxRecordSize has room for 5,000 nodes that all failed in several ways.
-const maxRecordSize = 64 << 20
+// These have room for 5,000 nodes that all failed in several ways.
+const (
+	maxRecordSize    = 64 << 20
+	maxRecordEntries = 1_000_000
+	maxRecordNodes   = 100_000
+)
 
 // Record tells a whole run's story, the nodes that left no files included. It is in
 // the bucket and in downloads, and not on the nodes.
@@ -77,8 +82,20 @@ func (r *Record) Encode(w io.Writer) error {
 // through CheckName before it goes into a path.
 func ReadRecord(r io.Reader) (*Record, error) {
 	var record Record
-	if err := decode(r, maxRecordSize, &record); err != nil {
+	err := decode(r, limits{maxRecordSize, maxRecordEntries}, &record)
+	if err = cmp.Or(err, record.checkLists()); err != nil {
 		return nil, fmt.Errorf("%s: %w", RecordFile, err)
 	}
 	return &record, nil
+}
+
+func (r *Record) checkLists() error {
+	if len(r.Nodes) > maxRecordNodes {
+		return fmt.Errorf("it is over the limit of %d nodes", maxRecordNodes)
+	}
+	longest := len(r.Errors)
+	for _, node := range r.Nodes {
+		longest = max(longest, len(node.Errors), len(node.Warnings))
+	}
+	return checkListed("problems", longest)
 }
