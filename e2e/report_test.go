@@ -52,6 +52,7 @@ var _ = Describe("The report", devClusterOnly, func() {
 		Expect(report.Missing).To(BeEmpty())
 		Expect(report.Profiles).To(ContainElement(And(HaveField("Kind", analysis.CPU), HaveField("Daemon", artifact.Kubelet), HaveField("Nodes", 3))))
 		Expect(report.Findings).To(BeEmpty())
+		Expect(report.Verdict).To(Equal(analysis.Healthy))
 	})
 
 	DescribeTable("names the loaded kubelet and the cause", func(ctx context.Context, node, path string, cause analysis.Subsystem) {
@@ -73,7 +74,7 @@ var _ = Describe("The report", devClusterOnly, func() {
 			return kubectl(ctx, "get", "--raw=/api/v1/nodes/"+node3+"/proxy/debug/pprof/goroutine?debug=2")
 		}).Should(MatchRegexp(`cri-client/(.+\n)+.*GenericPLEG`))
 
-		report := reportOn(ctx, applyRun(ctx, "frozen", "{duration: 2s, executor: Relay, targets: [Kubelet], profiles: [Stacks], nodes: {names: [%s]}}", node3))
+		report := reportOn(ctx, applyRun(ctx, "frozen", "{duration: 4s, executor: Relay, targets: [Kubelet], profiles: [Stacks], nodes: {names: [%s]}}", node3))
 		Expect(report.Findings).To(ContainElement(And(
 			HaveField("Kind", analysis.WaitingOnRuntime), HaveField("Node", node3), HaveField("Calls", ContainElement(MatchRegexp(`^\w+ \(PLEG\)$`))))))
 	})

@@ -14,7 +14,7 @@ type Diff struct {
 	Base        string       `json:"base"`
 	Subject     string       `json:"subject"`
 	Comparisons []Comparison `json:"comparisons"`
-	// Notes name the profiles that only one side has.
+	// Notes name the profiles that only one side has, or only some of its nodes.
 	Notes   []string `json:"notes"`
 	Missing []Gap    `json:"missing"`
 }
@@ -38,7 +38,7 @@ func DiffNodes(ctx context.Context, run *Run, nodes ...string) (*Diff, error) {
 	if len(base.nodes) == 0 {
 		return nil, fmt.Errorf("the run %s has no other node to compare with: name a second run", run.Name)
 	}
-	d := &Diff{Base: Count(len(base.nodes), "other node"), Subject: subject.nodeNames()}
+	d := &Diff{Base: Count(len(base.nodes)+len(base.absentNodes()), "other node"), Subject: subject.nodeNames()}
 	return d.fill(ctx, base, subject)
 }
 
@@ -63,6 +63,8 @@ func (d *Diff) fill(ctx context.Context, baseRun, subjectRun *Run) (*Diff, error
 		switch {
 		case base[source] != nil && subject[source] != nil:
 			d.Comparisons = append(d.Comparisons, subject[source].compare(base[source]))
+			d.noteCoverage(base[source], baseRun, d.Base)
+			d.noteCoverage(subject[source], subjectRun, d.Subject)
 		case base[source] != nil:
 			d.Notes = append(d.Notes, fmt.Sprintf("There is no %s profile from %s to compare.", source, d.Subject))
 		case subject[source] != nil:
@@ -73,6 +75,13 @@ func (d *Diff) fill(ctx context.Context, baseRun, subjectRun *Run) (*Diff, error
 		return nil, fmt.Errorf("%s and %s have no kind of profile of the same daemon in common: `kubectl nodeobs report` shows what each has", d.Base, d.Subject)
 	}
 	return d, nil
+}
+
+// noteCoverage keeps the mean of some of a side's nodes from passing for that of all.
+func (d *Diff) noteCoverage(s *sum, run *Run, side string) {
+	if all := len(run.nodes) + len(run.absentNodes()); s.nodes < all {
+		d.Notes = append(d.Notes, fmt.Sprintf("For %s, %s is from only %d of %s.", side, s.Source, s.nodes, Count(all, "node")))
+	}
 }
 
 func (d *Diff) sumUp(ctx context.Context, run *Run) (sums, error) {

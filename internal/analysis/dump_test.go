@@ -69,7 +69,7 @@ func TestARealLockIsFoundInRealDumps(t *testing.T) {
 		must(t, err)
 		all = append(all, goroutines)
 	}
-	findings := stuckOnLocks("here", artifact.Kubelet, dumps{count: len(all), groups: groupDumps(artifact.Kubelet, all)})
+	findings := stuckOnLocks("here", artifact.Kubelet, dumps{count: len(all), window: minWindow, groups: groupDumps(artifact.Kubelet, all)})
 	expectFindings(t, findings, "StuckOnLock here other")
 	expectText(t, findings[0].Message, "40 goroutines of kubelet on here waited for a lock in analysis.waitForLock in all 3 dumps")
 }

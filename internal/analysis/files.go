@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -34,8 +35,13 @@ type nodeFolder struct {
 	runDir string
 	// folder is relative to runDir, with forward slashes.
 	folder string
-	// manifest is nil if the folder was never finished.
-	manifest *artifact.Manifest
+	// manifest has its files in order of their paths. It is nil if the folder was never
+	// finished, or for the cause in manifestErr.
+	manifest    *artifact.Manifest
+	manifestErr error
+	// request is what was asked of the node, and result how that went by its manifest and run.json.
+	request artifact.Request
+	result  artifact.NodeRecord
 }
 
 func (n *nodeFolder) path(file string) string { return path.Join(n.folder, file) }
@@ -43,7 +49,10 @@ func (n *nodeFolder) path(file string) string { return path.Join(n.folder, file)
 // reader reads a node's files, and keeps a Gap for each that it has to skip.
 type reader struct {
 	*nodeFolder
-	gaps []Gap
+	gaps         []Gap
+	desktopFiles []string
+	// skippedFiles are those that have a gap.
+	skippedFiles map[string]bool
 }
 
 // buffers spare the garbage collector: most of what a report allocates would be files.
@@ -75,19 +84,27 @@ func (r *reader) load(file string, limit int64, parse func([]byte) error) bool {
 }
 
 func (r *reader) skip(file string, err error) {
-	gap := skipped(r.name, r.path(file), err)
-	if !slices.ContainsFunc(r.gaps, func(g Gap) bool { return g.File == gap.File }) {
-		r.gaps = append(r.gaps, gap)
+	if r.skippedFiles == nil {
+		r.skippedFiles = map[string]bool{}
+	}
+	if !r.skippedFiles[file] {
+		r.skippedFiles[file], r.gaps = true, append(r.gaps, skipped(r.name, r.path(file), err))
 	}
 }
 
 func (n *nodeFolder) listed(file string) (artifact.File, bool) {
 	if n.manifest != nil {
-		if i := slices.IndexFunc(n.manifest.Files, func(f artifact.File) bool { return f.Path == file }); i >= 0 {
+		if i, found := slices.BinarySearchFunc(n.manifest.Files, file, func(f artifact.File, file string) int { return cmp.Compare(f.Path, file) }); found {
 			return n.manifest.Files[i], true
 		}
 	}
 	return artifact.File{}, false
+}
+
+// has reports whether the node collected a file: by its manifest or, with no manifest, by the folder.
+func (n *nodeFolder) has(file string) bool {
+	_, listed := n.listed(file)
+	return listed || n.manifest == nil && exists(filepath.Join(n.runDir, n.path(file)))
 }
 
 // nonEmptyFiles returns those that the manifest lists or, with no manifest, those in the folder.
@@ -125,6 +142,10 @@ func (r *reader) takeStock() {
 		if _, listed := r.listed(file); listed {
 			if info, err := entry.Info(); err == nil {
 				sizes[file] = info.Size()
+			}
+		} else if desktopFile(entry.Name()) {
+			if r.desktopFiles = append(r.desktopFiles, r.path(file)); entry.IsDir() {
+				return fs.SkipDir
 			}
 		} else if !entry.IsDir() && !hidden(entry.Name()) && file != artifact.ManifestFile {
 			r.gaps = append(r.gaps, Gap{Node: r.name, File: r.path(file), Reason: FileForeign, Message: "Skipped: the node's manifest does not list it."})

@@ -136,6 +136,9 @@ func (n *Node) unexplained(daemon artifact.Daemon) []Finding {
 	}}
 }
 
+// noRelist reports whether no relist ended between the readings, on a kubelet that relists every second.
+func (n *Node) noRelist() bool { return n.PLEG != nil && n.PLEG.Count == 0 && !n.eventedPLEG }
+
 func (n *Node) latencies() (findings []Finding) {
 	add := func(kind FindingKind, seconds float64, message string) {
 		findings = append(findings, Finding{
@@ -143,11 +146,11 @@ func (n *Node) latencies() (findings []Finding) {
 			Value: seconds, Unit: Seconds, Message: message,
 		})
 	}
-	switch watched := n.watched(); {
+	switch {
 	case n.PLEG == nil:
-	case n.PLEG.Count == 0 && watched >= stalledRelist && !n.eventedPLEG:
-		add(PLEGStalled, watched.Seconds(), fmt.Sprintf("kubelet on %s finished no PLEG relist in %s, where one a second is normal. It is not learning of its containers' changes.",
-			n.Name, Seconds.Format(watched.Seconds())))
+	case n.noRelist() && n.watched >= stalledRelist:
+		add(PLEGStalled, n.watched.Seconds(), fmt.Sprintf("kubelet on %s finished no PLEG relist in %s, where one a second is normal. It is not learning of its containers' changes.",
+			n.Name, Seconds.Format(n.watched.Seconds())))
 	case n.PLEG.MeanSeconds >= slowRelistSeconds:
 		add(SlowPLEG, n.PLEG.MeanSeconds, fmt.Sprintf("kubelet on %s took %s for a PLEG relist, on average over %s.",
 			n.Name, Seconds.Format(n.PLEG.MeanSeconds), Count(n.PLEG.Count, "relist")))

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
@@ -108,22 +109,29 @@ type dumps struct {
 	// file is the last dump, which the groups are of.
 	file   string
 	groups groupSet
+	// window is the least time between the first dump and the last.
+	window time.Duration
 }
+
+// apart reports whether a goroutine that is in one place in every dump has stayed there for a while.
+func (d dumps) apart() bool { return d.window >= minWindow }
 
 func (r *reader) readDumps(daemon artifact.Daemon) (d dumps) {
 	var all [][]goroutine
+	var first, last int
 	for n := 1; n <= dumpsPerDaemon; n++ {
 		file := artifact.StacksFile(daemon, n)
 		r.load(file, maxTextSize, func(data []byte) error {
 			goroutines, err := parseDump(string(data))
 			if err == nil {
 				all, d.file = append(all, goroutines), r.path(file)
+				first, last = cmp.Or(first, n), n
 			}
 			return err
 		})
 	}
 	if d.count = len(all); d.count > 0 {
-		d.groups = groupDumps(daemon, all)
+		d.groups, d.window = groupDumps(daemon, all), r.dumpsWindow(daemon, first, last)
 	}
 	return d
 }

@@ -30,8 +30,11 @@ type waiters struct {
 }
 
 func (w *waiters) add(g *Group, d dumps) {
-	stuck := g.Unmoved
-	if d.count == 1 && g.WaitMinutes > 0 {
+	var stuck int
+	switch {
+	case d.apart():
+		stuck = g.Unmoved
+	case g.WaitMinutes > 0:
 		stuck = g.Count
 	}
 	if stuck > 0 {
@@ -45,7 +48,7 @@ func (w *waiters) finding(kind FindingKind, node string, daemon artifact.Daemon,
 		g.Stuck = true
 	}
 	message := fmt.Sprintf("%s of %s on %s waited %s", Count(w.count, "goroutine"), daemon, node, what)
-	if d.count > 1 {
+	if d.apart() {
 		message += fmt.Sprintf(" in all %d dumps", d.count)
 	}
 	if w.minutes > 0 {

@@ -5,8 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/google/pprof/profile"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
 const (
@@ -16,7 +20,8 @@ const (
 	mergeBatch = 64
 )
 
-// Merge joins the nodes' profiles of one Source. The gaps are the files that it skipped, and the nodes that were lost.
+// Merge joins the nodes' profiles of one Source. The gaps are the files that it skipped or that
+// were cut short, and the nodes that were lost or never collected this profile.
 func Merge(ctx context.Context, run *Run, source Source) (*profile.Profile, []Gap, error) {
 	type result struct {
 		profile *profile.Profile
@@ -25,7 +30,7 @@ func Merge(ctx context.Context, run *Run, source Source) (*profile.Profile, []Ga
 	var (
 		batch, merged []*profile.Profile
 		first         *profile.Profile
-		gaps          = slices.Concat(run.gaps, run.lostNodes())
+		gaps          = slices.Concat(run.gaps, run.lostNodes(), run.lacking(source))
 		errs          []error
 	)
 	flush := func() {
@@ -61,6 +66,26 @@ func Merge(ctx context.Context, run *Run, source Source) (*profile.Profile, []Ga
 	return p, gaps, err
 }
 
+// lacking returns one gap for the nodes that did not collect a profile, but for those with another runtime.
+func (r *Run) lacking(source Source) []Gap {
+	var names []string
+	for _, node := range r.nodes {
+		runtime := node.daemonOf(v1alpha2.TargetRuntime)
+		if !node.has(source.file()) && (source.Daemon == artifact.Kubelet || runtime == "" || runtime == source.Daemon) {
+			names = append(names, node.name)
+		}
+	}
+	for _, node := range r.absentNodes() {
+		if len(node.Errors) > 0 { // The others are lost nodes.
+			names = append(names, node.Name)
+		}
+	}
+	if len(names) == 0 || !slices.Contains(r.Sources(), source) {
+		return nil
+	}
+	return []Gap{{Reason: NotCollected, Message: fmt.Sprintf("There is no %s profile from %s.", source, someOf(names))}}
+}
+
 func (r *reader) labelled(source Source) (p *profile.Profile) {
 	if !r.load(source.file(), maxProfileSize, func(data []byte) (err error) {
 		p, err = parseProfile(data, source.Kind)
@@ -68,6 +93,7 @@ func (r *reader) labelled(source Source) (p *profile.Profile) {
 	}) {
 		return nil
 	}
+	r.checkLength(source, time.Duration(p.DurationNanos))
 	p.SetLabel(NodeLabel, []string{r.name})
 	return p
 }

@@ -2,16 +2,12 @@ package analysis
 
 import (
 	"bytes"
+	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
-
-// minWindow is the shortest time between two readings of /proc that gives a rate. A Run
-// of snapshots alone takes less, and would measure mostly itself.
-const minWindow = time.Second
 
 // Node is one node's numbers. A nil field is unknown: a relay cannot read /proc, for one.
 type Node struct {
@@ -26,9 +22,10 @@ type Node struct {
 	// Runtime is of the kubelet's list and status calls.
 	Runtime *Latency `json:"runtime,omitempty"`
 
-	folder      *nodeFolder
-	window      time.Duration
-	eventedPLEG bool
+	folder *nodeFolder
+	// window lies between the two readings of /proc, and watched at least between those of the metrics.
+	window, watched time.Duration
+	eventedPLEG     bool
 }
 
 // Daemon is one daemon's numbers on one node.
@@ -63,9 +60,11 @@ type examined struct {
 	profiles []*measured
 	groups   map[artifact.Daemon]groupSet
 	// hangs are the findings that the groups' Stuck refers to.
-	hangs   []Finding
-	scripts []Output
-	gaps    []Gap
+	hangs        []Finding
+	scripts      []Output
+	gaps         []Gap
+	notChecked   []Unchecked
+	desktopFiles []string
 }
 
 func examine(folder *nodeFolder) examined {
@@ -77,7 +76,7 @@ func examine(folder *nodeFolder) examined {
 		scripts:  r.readOutputs(),
 	}
 	if folder.manifest != nil {
-		e.Outcome, e.Versions = folder.manifest.Outcome, folder.manifest.Versions
+		e.Outcome, e.Versions = folder.result.Outcome, folder.manifest.Versions
 	}
 	e.addMetrics(r.readMetrics(artifact.Before), r.readMetrics(artifact.After))
 	e.addFacts(r.readFacts(artifact.Before), r.readFacts(artifact.After))
@@ -88,10 +87,17 @@ func examine(folder *nodeFolder) examined {
 		}
 	}
 	for _, daemon := range Daemons {
-		e.addDumps(daemon, r.readDumps(daemon))
+		d := r.readDumps(daemon)
+		if e.addDumps(daemon, d); daemon == artifact.Kubelet {
+			e.watched = e.metricsWindow(d)
+		}
+	}
+	if e.noRelist() && e.watched < stalledRelist {
+		e.notChecked = append(e.notChecked, Unchecked{PLEGStalled, e.Name, fmt.Sprintf(
+			"nothing shows that the two readings of the kubelet's metrics were %s apart", Seconds.Format(stalledRelist.Seconds()))})
 	}
 	r.takeStock()
-	e.gaps = r.gaps
+	e.gaps, e.desktopFiles = r.gaps, r.desktopFiles
 	return e
 }
 
@@ -103,6 +109,12 @@ func (e *examined) addDumps(daemon artifact.Daemon, d dumps) {
 	e.hangs = append(e.hangs, stuckOnLocks(e.Name, daemon, d)...)
 	if daemon == artifact.Kubelet {
 		e.hangs = append(e.hangs, stuckOnRuntime(e.Name, d)...)
+	}
+	if !d.apart() {
+		why := fmt.Sprintf("nothing shows that two dumps of %s were %s apart, so only waits of a minute or more count", daemon, Seconds.Format(minWindow.Seconds()))
+		if e.notChecked = append(e.notChecked, Unchecked{StuckOnLock, e.Name, why}); daemon == artifact.Kubelet {
+			e.notChecked = append(e.notChecked, Unchecked{WaitingOnRuntime, e.Name, why})
+		}
 	}
 	if e.daemon(daemon).Goroutines == nil {
 		e.daemon(daemon).Goroutines = new(float64(d.groups.largest(e.Name, daemon).Total))
@@ -161,7 +173,7 @@ func (n *Node) addFacts(before, after artifact.HostFacts) {
 			continue
 		}
 		daemon.restartFile = "" // Unlike the metrics, /proc is not misled by a step of the clock.
-		if n.window >= minWindow {
+		if n.window >= minWindow && counted(was.UserSeconds, is.UserSeconds) && counted(was.SystemSeconds, is.SystemSeconds) {
 			daemon.UserCores = new((is.UserSeconds - was.UserSeconds) / n.window.Seconds())
 			daemon.SystemCores = new((is.SystemSeconds - was.SystemSeconds) / n.window.Seconds())
 		}
@@ -178,14 +190,8 @@ func (n *Node) addFacts(before, after artifact.HostFacts) {
 	}
 }
 
+// counted reports whether two readings can be those of one counter of the kernel's.
+func counted(was, is float64) bool { return 0 <= was && was <= is && is < math.MaxInt64 }
+
 // Resources are the keys of a Node's Pressure.
 var Resources = []string{"cpu", "memory", "io"}
-
-// watched returns the least time that lies between the node's two readings of metrics.
-func (n *Node) watched() time.Duration {
-	m := n.folder.manifest
-	if m == nil || !slices.ContainsFunc(m.Request.Profiles, func(p string) bool { return p != "Heap" && p != "Goroutine" }) {
-		return 0
-	}
-	return min(m.Finished.Sub(m.Started), time.Duration(m.Request.DurationSeconds)*time.Second)
-}

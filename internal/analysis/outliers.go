@@ -124,6 +124,7 @@ func (r *Report) findOutliers(ctx context.Context, fleet *sum) error {
 		names := make([]string, len(unsure))
 		for i, u := range unsure {
 			names[i] = u.node.Name
+			r.NotChecked = append(r.NotChecked, Unchecked{outlierRules[fleet.Kind].finding, u.node.Name, fmt.Sprintf("%s has too few samples", fleet.Source)})
 		}
 		r.note("%s looks high on %s, but there are too few samples to tell. Profile for longer.", fleet.Source, someOf(names))
 	}

@@ -128,6 +128,7 @@ func (r *reader) measure(source Source) (m *measured) {
 		p, err := parseProfile(data, source.Kind)
 		if err == nil {
 			m = measureProfile(p, source)
+			r.checkLength(source, time.Duration(p.DurationNanos))
 		}
 		return err
 	})

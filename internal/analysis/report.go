@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
@@ -14,14 +13,16 @@ import (
 type Report struct {
 	Run artifact.Run `json:"run"`
 	// Dir is the folder that files are named relative to.
-	Dir string `json:"dir"`
+	Dir     string  `json:"dir"`
+	Verdict Verdict `json:"verdict"`
 	// Findings are in order of urgency.
 	Findings []Finding `json:"findings"`
 	// Notes say what could not be judged, and what holds for the whole fleet.
-	Notes   []string         `json:"notes"`
-	Request artifact.Request `json:"request"`
-	Missing []Gap            `json:"missing"`
-	Nodes   []*Node          `json:"nodes"`
+	Notes      []string         `json:"notes"`
+	Request    artifact.Request `json:"request"`
+	Missing    []Gap            `json:"missing"`
+	NotChecked []Unchecked      `json:"notChecked"`
+	Nodes      []*Node          `json:"nodes"`
 	// Profiles are the means over the nodes.
 	Profiles   []Breakdown `json:"profiles"`
 	Outliers   []Outlier   `json:"outliers,omitempty"`
@@ -33,12 +34,14 @@ type Report struct {
 // only when ctx ends. Its memory grows with the variety of stacks, not with their number.
 func Analyze(ctx context.Context, run *Run) (*Report, error) {
 	r := &Report{
-		Run: run.Run, Dir: run.Dir, Missing: run.shortfalls(),
+		Run: run.Run, Dir: run.Dir, Request: run.request(), Missing: run.shortfalls(), NotChecked: []Unchecked{},
 		Findings: []Finding{}, Notes: []string{}, Nodes: []*Node{}, Profiles: []Breakdown{},
 	}
 	fleet, groups, outputs := sums{}, map[artifact.Daemon]groupSet{}, 0
+	desktopFiles := slices.Clone(run.desktopFiles)
 	err := inOrder(ctx, run.nodes, examine, func(e examined) {
 		r.addNode(e)
+		desktopFiles = append(desktopFiles, e.desktopFiles...)
 		fleet.add(e.profiles)
 		outputs += len(e.scripts)
 		for daemon, set := range e.groups {
@@ -51,6 +54,7 @@ func Analyze(ctx context.Context, run *Run) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.Notes = append(r.Notes, notesOn(r.NotChecked)...)
 	if outputs > len(r.Scripts) {
 		r.note("Of the scripts' %d output files, the first %d are quoted.", outputs, len(r.Scripts))
 	}
@@ -65,6 +69,8 @@ func Analyze(ctx context.Context, run *Run) (*Report, error) {
 	}
 	r.addAbsentNodes(run)
 	r.noteLostFiles()
+	r.Notes = append(r.Notes, noteOnDesktopFiles(desktopFiles)...)
+	r.Verdict = verdictOn(r.Judged(), r.Findings, r.Missing, r.NotChecked)
 	return r, nil
 }
 
@@ -83,12 +89,9 @@ func (r *Report) noteLostFiles() {
 
 func (r *Report) addNode(e examined) {
 	r.Nodes = append(r.Nodes, e.Node)
-	r.Missing = append(r.Missing, e.gaps...)
+	r.Missing, r.NotChecked = append(r.Missing, e.gaps...), append(r.NotChecked, e.notChecked...)
 	r.Findings = append(append(r.Findings, e.hangs...), e.findings()...)
 	r.Scripts = append(r.Scripts, e.scripts[:min(len(e.scripts), maxOutputs-len(r.Scripts))]...)
-	if m := e.folder.manifest; m != nil && r.Request.DurationSeconds == 0 {
-		r.Request = m.Request
-	}
 	for _, daemon := range Daemons {
 		if len(r.Goroutines) < maxDetailed && slices.ContainsFunc(e.hangs, func(f Finding) bool { return f.Daemon == daemon }) {
 			r.Goroutines = append(r.Goroutines, e.groups[daemon].largest(e.Name, daemon))
@@ -156,53 +159,4 @@ func (r *Report) addAbsentNodes(run *Run) {
 
 func (r *Report) note(format string, args ...any) {
 	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
-}
-
-// absentNodes returns the nodes of the run's record that have no folder that can be read.
-func (r *Run) absentNodes() []artifact.NodeRecord {
-	if r.record == nil {
-		return nil
-	}
-	present := map[string]bool{}
-	for _, node := range r.nodes {
-		present[node.name] = true
-	}
-	return slices.DeleteFunc(slices.Clone(r.record.Nodes), func(n artifact.NodeRecord) bool { return present[n.Name] })
-}
-
-// shortfalls returns the gaps that the record and the manifests tell of.
-func (r *Run) shortfalls() []Gap {
-	gaps := append([]Gap{}, r.gaps...)
-	// The record repeats most of what a manifest says, in shorter words.
-	type cause struct{ node, reason string }
-	told := map[cause]bool{}
-	for _, node := range r.nodes {
-		if m := node.manifest; m != nil {
-			for _, p := range slices.Concat(m.Errors, m.Warnings) {
-				gaps, told[cause{node.name, p.Reason}] = append(gaps, Gap{Node: node.name, Reason: p.Reason, Message: p.Message}), true
-			}
-		}
-	}
-	if r.record == nil {
-		return gaps
-	}
-	for _, node := range append([]artifact.NodeRecord{{Errors: r.record.Errors}}, r.record.Nodes...) {
-		for _, p := range slices.Concat(node.Errors, node.Warnings) {
-			if !told[cause{node.Name, p.Reason}] {
-				gaps = append(gaps, Gap{Node: node.Name, Reason: p.Reason, Message: p.Message})
-			}
-		}
-	}
-	return append(gaps, r.lostNodes()...)
-}
-
-// lostNodes returns a gap for each absent node that no error in the record accounts for.
-func (r *Run) lostNodes() (gaps []Gap) {
-	for _, node := range r.absentNodes() {
-		if len(node.Errors) == 0 {
-			gaps = append(gaps, Gap{Node: node.Name, Reason: NodeMissing,
-				Message: fmt.Sprintf("The run has this node as %s, but the folder has no readable files from it.", strings.ToLower(node.Outcome))})
-		}
-	}
-	return gaps
 }

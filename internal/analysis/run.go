@@ -9,15 +9,17 @@ package analysis
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
 // maxSearchDepth reaches <namespace>/<run> below the folder of a download, and a prefix above them.
@@ -33,24 +35,9 @@ type Run struct {
 	record *artifact.Record
 	nodes  []*nodeFolder
 	gaps   []Gap
+	// desktopFiles are those outside the nodes' folders.
+	desktopFiles []string
 }
-
-// Gap is something that was asked for and is not in a result.
-type Gap struct {
-	Node string `json:"node,omitempty"`
-	File string `json:"file,omitempty"`
-	// Reason is the operator's, or one of the constants below.
-	Reason  string `json:"reason"`
-	Message string `json:"message"`
-}
-
-// The reasons for a Gap that arise after the collection.
-const (
-	FileMissing    = "FileMissing"
-	FileUnreadable = "FileUnreadable"
-	FileForeign    = "FileForeign"
-	NodeMissing    = "NodeMissing"
-)
 
 // Open reads the manifests of the run in dir. That may be the run's folder, a folder
 // above it that holds no other run, or one node's folder.
@@ -72,7 +59,11 @@ func Open(dir string) (*Run, error) {
 	case len(dirs) > 1:
 		return nil, fmt.Errorf("%s holds %d runs: name one, such as %s", dir, len(dirs), dirs[len(dirs)-1])
 	}
-	return openRun(dirs[0])
+	run, err := openRun(dirs[0])
+	if err == nil && !sameFile(dir, run.Dir) && exists(filepath.Join(dir, macFolder)) {
+		run.desktopFiles = append(run.desktopFiles, filepath.Join(dir, macFolder))
+	}
+	return run, err
 }
 
 // Find returns the folders of the runs at or below dir. Within a namespace the oldest comes first.
@@ -103,20 +94,63 @@ func findBelow(dir string, depth int) (runs []string) {
 func openRun(dir string) (*Run, error) {
 	run := &Run{Dir: dir}
 	run.readRecord()
+	beside, _ := os.ReadDir(dir) // It only adds to a note.
+	for _, entry := range beside {
+		if desktopFile(entry.Name()) {
+			run.desktopFiles = append(run.desktopFiles, entry.Name())
+		}
+	}
 	entries, err := os.ReadDir(nodesOf(dir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
+	var folders []*nodeFolder
 	for _, entry := range entries {
 		switch folder := artifact.NodeFolder("", entry.Name()); {
+		case desktopFile(entry.Name()):
+			run.desktopFiles = append(run.desktopFiles, folder)
 		case hidden(entry.Name()):
 		case entry.IsDir():
-			run.addNode(entry.Name(), folder)
+			folders = append(folders, openNode(dir, folder, entry.Name()))
 		default:
 			run.gaps = append(run.gaps, Gap{File: folder, Reason: FileForeign, Message: "Skipped: it is not a node's folder."})
 		}
 	}
+	run.addOwnNodes(folders)
 	return run.checked()
+}
+
+// addOwnNodes adds one folder for each node, and names the others.
+func (r *Run) addOwnNodes(folders []*nodeFolder) {
+	listed, taken := map[string]bool{}, map[string]bool{}
+	for name := range r.entries() {
+		listed[name] = true
+	}
+	// A folder that has its node's name comes before any copy of it. One that was only renamed still counts.
+	for _, renamed := range []bool{false, true} {
+		for _, folder := range folders {
+			if (path.Base(folder.folder) != folder.name) != renamed {
+				continue
+			}
+			if why := whyForeign(folder, listed, taken); why != "" {
+				r.gaps = append(r.gaps, Gap{File: folder.folder, Reason: FileForeign, Message: "Skipped: " + why + "."})
+				continue
+			}
+			taken[folder.name] = true
+			r.addNode(folder)
+		}
+	}
+}
+
+// entries returns the record's nodes by name.
+func (r *Run) entries() map[string]artifact.NodeRecord {
+	entries := map[string]artifact.NodeRecord{}
+	if r.record != nil {
+		for _, entry := range r.record.Nodes {
+			entries[entry.Name] = entry
+		}
+	}
+	return entries
 }
 
 func openNodeAlone(dir string) (*Run, error) {
@@ -125,13 +159,33 @@ func openNodeAlone(dir string) (*Run, error) {
 		return nil, err
 	}
 	run := &Run{Dir: dir}
-	run.addNode(filepath.Base(absolute), ".")
+	run.addNode(openNode(dir, ".", filepath.Base(absolute)))
 	return run.checked()
+}
+
+// joinNodes gives each node its result, and what was asked of it.
+func (r *Run) joinNodes() {
+	entries, request := r.entries(), r.request()
+	for _, node := range r.nodes {
+		entry, m := entries[node.name], node.manifest
+		entry.Name = node.name
+		switch {
+		case m == nil:
+			node.request, node.result = request, entry
+		case m.Run.Folder() == r.Folder():
+			node.request, node.result = m.Request, protocol.JoinNode(entry, m)
+		default:
+			// A manifest from another run disproves nothing that this run's record says.
+			node.request, node.result = m.Request, protocol.JoinNode(artifact.NodeRecord{Name: node.name}, m)
+			node.result.Errors = append(node.result.Errors, entry.Errors...)
+		}
+	}
 }
 
 func (r *Run) checked() (*Run, error) {
 	switch {
-	case len(r.nodes) > 0 || r.record != nil && len(r.gaps) == 0:
+	case len(r.nodes) > 0 || r.record != nil && !slices.ContainsFunc(r.gaps, Gap.LimitsVerdict):
+		r.joinNodes()
 		if r.Name == "" {
 			r.Name = filepath.Base(r.Dir)
 		}
@@ -164,24 +218,30 @@ func readManifest(dir, file string) (*artifact.Manifest, error) {
 	return artifact.ReadManifest(&data)
 }
 
-func (r *Run) addNode(name, folder string) {
-	node := &nodeFolder{name: name, runDir: r.Dir, folder: folder}
-	var err error
-	switch node.manifest, err = readManifest(r.Dir, node.path(artifact.ManifestFile)); {
+// openNode reads a folder's manifest, which knows the node's name better than the folder does.
+func openNode(runDir, folder, name string) *nodeFolder {
+	node := &nodeFolder{name: name, runDir: runDir, folder: folder}
+	node.manifest, node.manifestErr = readManifest(runDir, node.path(artifact.ManifestFile))
+	if m := node.manifest; m != nil {
+		node.name = cmp.Or(m.Node, name)
+		slices.SortStableFunc(m.Files, func(a, b artifact.File) int { return cmp.Compare(a.Path, b.Path) })
+	}
+	return node
+}
+
+func (r *Run) addNode(node *nodeFolder) {
+	switch err, file := node.manifestErr, node.path(artifact.ManifestFile); {
 	case errors.Is(err, fs.ErrNotExist):
-		r.gaps = append(r.gaps, Gap{Node: name, File: node.path(artifact.ManifestFile), Reason: FileMissing,
+		r.gaps = append(r.gaps, Gap{Node: node.name, File: file, Reason: FileMissing,
 			Message: "The collection or the download did not end, so this node's files are used unverified."})
 	case errors.Is(err, artifact.ErrDamaged):
-		r.gaps = append(r.gaps, Gap{Node: name, File: node.path(artifact.ManifestFile), Reason: FileUnreadable,
+		r.gaps = append(r.gaps, Gap{Node: node.name, File: file, Reason: FileUnreadable,
 			Message: fmt.Sprintf("Skipped: %v. This node's files are used unverified.", err)})
 	case err != nil:
-		r.gaps = append(r.gaps, skipped(name, node.path(artifact.ManifestFile), err))
+		r.gaps = append(r.gaps, skipped(node.name, file, err))
 		return
 	case r.Name == "":
 		r.Run = node.manifest.Run
-	}
-	if folder == "." && node.manifest != nil {
-		node.name = node.manifest.Node
 	}
 	r.nodes = append(r.nodes, node)
 }
@@ -201,9 +261,10 @@ func (r *Run) Only(names ...string) (*Run, error) {
 }
 
 // Among returns the run with just those of the named nodes that it has, and whether it has any.
+// A node that left no files counts, so that a result can say so.
 func (r *Run) Among(names ...string) (*Run, bool) {
 	part := r.filter(func(node string) bool { return slices.Contains(names, node) })
-	return part, len(part.nodes) > 0
+	return part, len(part.nodes)+len(part.absentNodes()) > 0
 }
 
 func (r *Run) filter(keep func(node string) bool) *Run {
@@ -253,6 +314,3 @@ func sameFile(a, b string) bool {
 	second, errB := os.Stat(b)
 	return errA == nil && errB == nil && os.SameFile(first, second)
 }
-
-// hidden covers what desktops and unfinished downloads leave in a folder.
-func hidden(name string) bool { return strings.HasPrefix(name, ".") }

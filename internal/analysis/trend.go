@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -16,11 +17,15 @@ var trendKinds = []Kind{CPU, Heap, Goroutine}
 type Trend struct {
 	Schedule string         `json:"schedule"`
 	Runs     []artifact.Run `json:"runs"`
+	Verdict  Verdict        `json:"verdict"`
 	// Findings name what keeps growing.
-	Findings []Finding `json:"findings"`
-	Notes    []string  `json:"notes"`
-	Missing  []Gap     `json:"missing"`
-	Series   []Series  `json:"series"`
+	Findings   []Finding   `json:"findings"`
+	Notes      []string    `json:"notes"`
+	Missing    []Gap       `json:"missing"`
+	NotChecked []Unchecked `json:"notChecked"`
+	Series     []Series    `json:"series"`
+
+	judged bool
 }
 
 // Series is one Source's values, oldest first.
@@ -60,7 +65,8 @@ type observed struct {
 // Follow finds what changes over runs. It goes node by node, since a mean would hide one node's leak.
 func Follow(ctx context.Context, schedule string, runs []*Run) (*Trend, error) {
 	runs = slices.SortedStableFunc(slices.Values(runs), func(a, b *Run) int { return a.Created.Compare(b.Created) })
-	t := &Trend{Schedule: schedule, Findings: []Finding{}, Notes: []string{}, Missing: []Gap{}, Series: []Series{}}
+	t := &Trend{Schedule: schedule, Findings: []Finding{}, Notes: []string{}, NotChecked: []Unchecked{}, Series: []Series{}}
+	runs, t.Missing = withoutCopies(runs)
 	visits := map[string][]visit{}
 	for i, run := range runs {
 		t.Runs, t.Missing = append(t.Runs, run.Run), append(t.Missing, run.located(run.shortfalls())...)
@@ -69,7 +75,7 @@ func Follow(ctx context.Context, schedule string, runs []*Run) (*Trend, error) {
 		}
 	}
 
-	points, judged := map[Source][]Point{}, false
+	points := map[Source][]Point{}
 	for _, node := range slices.Sorted(maps.Keys(visits)) {
 		histories := map[Source]*history{}
 		err := inOrder(ctx, visits[node], observe, func(o observed) {
@@ -88,11 +94,7 @@ func Follow(ctx context.Context, schedule string, runs []*Run) (*Trend, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, source := range sourcesOf(trendKinds...) {
-			if life := histories[source].longEnough(); life != nil {
-				t.Findings, judged = append(t.Findings, life.growth(node, source)...), true
-			}
-		}
+		t.judgeNode(node, histories)
 	}
 
 	for _, source := range sourcesOf(trendKinds...) {
@@ -101,11 +103,42 @@ func Follow(ctx context.Context, schedule string, runs []*Run) (*Trend, error) {
 			t.Series = append(t.Series, Series{Source: source, Unit: source.Kind.Unit(), Points: measured})
 		}
 	}
-	if !judged {
+	if t.judged {
+		t.Notes = append(t.Notes, notesOn(t.NotChecked)...)
+	} else {
 		t.Notes = append(t.Notes, fmt.Sprintf("There are too few runs to tell growth from chance: it takes %d of the same node with no restart between them.", minPoints))
 	}
 	sortFindings(t.Findings)
+	t.Verdict = verdictOn(t.judged, t.Findings, t.Missing, t.NotChecked)
 	return t, nil
+}
+
+// withoutCopies keeps a run that was copied to a second folder from counting twice.
+func withoutCopies(runs []*Run) (distinct []*Run, copies []Gap) {
+	copies, dirs := []Gap{}, map[string]string{}
+	for _, run := range runs {
+		if dir, seen := dirs[run.Folder()]; seen && run.UID != "" {
+			copies = append(copies, Gap{File: run.locate(""), Reason: FileForeign, Message: "Skipped: it is the same run as " + dir + "."})
+			continue
+		}
+		distinct, dirs[run.Folder()] = append(distinct, run), run.Dir
+	}
+	return distinct, copies
+}
+
+func (t *Trend) judgeNode(node string, histories map[Source]*history) {
+	var tooFew []string
+	for _, source := range sourcesOf(trendKinds...) {
+		if life := histories[source].longEnough(); life != nil {
+			t.Findings, t.judged = append(t.Findings, life.growth(node, source)...), true
+		} else if histories[source] != nil {
+			tooFew = append(tooFew, source.String())
+		}
+	}
+	if len(tooFew) > 0 {
+		t.NotChecked = append(t.NotChecked, Unchecked{Growing, node, fmt.Sprintf(
+			"fewer than %d runs with no restart between them have %s", minPoints, strings.Join(tooFew, ", "))})
+	}
 }
 
 func observe(v visit) observed {

@@ -36,11 +36,12 @@ func (p *plugin) addMergeFlags(cmd *cobra.Command, o *mergeOptions) {
 func (p *plugin) mergeCommand() *cobra.Command {
 	var o mergeOptions
 	var file string
+	var force bool
 	cmd := &cobra.Command{
 		Use:   "merge [s3://BUCKET/PREFIX] RUN|DIR",
 		Short: "Join the nodes' profiles into one pprof file",
 		Long: `Join one kind of profile from a run's nodes into one pprof file, whose samples have the label "node".
-It exits 2 if it had to skip a file, or a node's folder is gone.`,
+It replaces no file without --force. It exits 2 if it had to skip a file, or a node's folder is gone.`,
 		Example: `  kubectl nodeobs merge fleet-x7k2p -o fleet.pprof && go tool pprof -tagfocus node=worker-3 fleet.pprof
   kubectl nodeobs merge profiles --target runtime --profile heap`,
 		Args: cobra.MaximumNArgs(2),
@@ -52,11 +53,12 @@ It exits 2 if it had to skip a file, or a node's folder is gone.`,
 			if err != nil {
 				return err
 			}
-			return p.saveProfile(merged, fileOrIn(file, "merged-"+artifact.ProfileFile(source.Daemon, string(source.Kind))))
+			return p.saveProfile(merged, fileOrIn(file, "merged-"+artifact.ProfileFile(source.Daemon, string(source.Kind))), force)
 		},
 	}
 	p.addMergeFlags(cmd, &o)
 	cmd.Flags().StringVarP(&file, "output", "o", "", "the file or folder to write to, or - for standard output (default merged-DAEMON-PROFILE.pprof)")
+	cmd.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
 	return cmd
 }
 
@@ -79,7 +81,15 @@ func (p *plugin) merge(ctx context.Context, o *mergeOptions, args []string) (_ *
 	}
 	merged, gaps, err := analysis.Merge(ctx, run, source)
 	for _, gap := range gaps {
-		p.fallShort("%s: %s", oneLine(cmp.Or(gap.File, gap.Node)), oneLine(gap.Message))
+		text := oneLine(gap.Message)
+		if subject := cmp.Or(gap.File, gap.Node); subject != "" {
+			text = oneLine(subject) + ": " + text
+		}
+		if gap.FromRequest() {
+			p.notef("Warning: %s", text) // All that the run has is in the result.
+		} else {
+			p.fallShort("%s", text)
+		}
 	}
 	return merged, source, err
 }
@@ -101,7 +111,7 @@ func (o *mergeOptions) wanted() (daemons []artifact.Daemon, kinds []analysis.Kin
 	return nil, nil, fmt.Errorf("--profile: %q is not one of the pprof profiles, %v", o.kind, analysis.Kinds)
 }
 
-func (p *plugin) saveProfile(merged *profile.Profile, file string) error {
+func (p *plugin) saveProfile(merged *profile.Profile, file string, force bool) error {
 	if file == "-" {
 		return merged.Write(p.streams.Out)
 	}
@@ -109,7 +119,7 @@ func (p *plugin) saveProfile(merged *profile.Profile, file string) error {
 	if err := merged.Write(&packed); err != nil {
 		return err
 	}
-	if err := replaceFile(file, packed.Bytes()); err != nil {
+	if err := writeOutput(file, packed.Bytes(), force); err != nil {
 		return fmt.Errorf("--output: %w", err)
 	}
 	fmt.Fprintln(p.out, file)
@@ -125,8 +135,9 @@ func fileOrIn(typed, name string) string {
 	return typed
 }
 
-// replaceFile refuses a link or a device, such as /dev/stdout, which a rename would destroy.
-func replaceFile(file string, data []byte) error {
+// writeOutput replaces a file that holds something else only by force, and never a link or
+// a device, such as /dev/stdout, which a rename would destroy.
+func writeOutput(file string, data []byte, force bool) error {
 	if info, err := os.Lstat(file); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file: name another, or write -o - for standard output", file)
 	}
@@ -135,5 +146,17 @@ func replaceFile(file string, data []byte) error {
 		return err
 	}
 	defer dir.Close()
+	// An empty file holds nothing to lose, and scripts make one with mktemp.
+	if info, err := os.Stat(file); err == nil && info.Size() > 0 && !force && !holds(file, info, data) {
+		return fmt.Errorf("%s exists: name another file, or add --force to replace it", file)
+	}
 	return dir.WriteFile(filepath.Base(file), data)
+}
+
+func holds(file string, info os.FileInfo, data []byte) bool {
+	if info.Size() != int64(len(data)) {
+		return false
+	}
+	content, err := os.ReadFile(file)
+	return err == nil && bytes.Equal(content, data)
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -115,6 +116,35 @@ func TestMerge(t *testing.T) {
 	if nodes := nodesIn(start(t.Context(), "merge", dirs[0], "-o", "sub/all.pprof").exits(t, 2, "nodes/a/kubelet-cpu.pprof: Skipped")); len(nodes) != 2 || nodes["a"] {
 		t.Errorf("it merged %v, want b and c", nodes)
 	}
+}
+
+func TestMergeReplacesNoFileUnasked(t *testing.T) {
+	_, dirs := nightly(t)
+	t.Chdir(t.TempDir())
+	must(t, os.WriteFile("empty.pprof", nil, 0o600))
+	for file, flags := range map[string][]string{"merged-kubelet-cpu.pprof": nil, "mine.pprof": {"-o", "mine.pprof"}, "empty.pprof": {"-o", "empty.pprof"}} {
+		merge := func(code int, args ...string) string {
+			start(t.Context(), slices.Concat([]string{"merge"}, args, flags)...).exits(t, code, map[int]string{1: file + " exists: name another file, or add --force"}[code])
+			content, err := os.ReadFile(file)
+			must(t, err)
+			return string(content)
+		}
+		first := merge(0, dirs[0])
+		if merge(0, dirs[0]) != first || merge(1, dirs[1]) != first {
+			t.Errorf("%s changed without --force", file)
+		}
+		if merge(0, dirs[1], "--force") == first {
+			t.Errorf("--force left %s as it was", file)
+		}
+	}
+}
+
+func TestMergeSaysWhichProfilesFellShort(t *testing.T) {
+	dir := fake.Run{
+		Nodes:  map[string]fake.Files{"a": {"kubelet-cpu.pprof": fake.CPU(12, fake.Values{fake.PLEG: 0.1})}, "b": {}},
+		Absent: []artifact.NodeRecord{{Name: "c", Outcome: "Failed", Errors: []artifact.Problem{{Reason: "PodNotStarted"}}}},
+	}.Write(t)
+	start(t.Context(), "merge", dir, "-o", t.TempDir()).exits(t, 0, "There is no kubelet CPU profile from b, c.", "it covers 12 s of the 30 s")
 }
 
 func TestPprofServesOnLoopbackUntilInterrupted(t *testing.T) {

@@ -52,6 +52,7 @@ type page struct {
 	Title, Subtitle string
 	Findings        excerpt[linked]
 	IfNone          string
+	Healthy         bool
 	Notes           []string
 	Gaps            excerpt[analysis.Gap]
 	Flames          *flames
@@ -70,9 +71,6 @@ type linked struct {
 	analysis.Finding
 	Anchor string
 }
-
-// Judged says that there was something to judge by.
-func (p page) Judged() bool { return p.IfNone != noVerdict }
 
 // Style is the page's style sheet.
 func (page) Style() template.CSS { return template.CSS(style) }
@@ -108,7 +106,8 @@ func HTML[R Result](w io.Writer, result R) error {
 func reportPage(r *analysis.Report) page {
 	return page{
 		Title: "Run " + r.Run.Name, Subtitle: describeRun(r),
-		Findings: link(r.Findings, func(f analysis.Finding) string { return anchorOf(r, f) }), IfNone: verdictOn(r), Notes: r.Notes,
+		Findings: link(r.Findings, func(f analysis.Finding) string { return anchorOf(r, f) }), Notes: r.Notes,
+		IfNone: verdictOn(r), Healthy: r.Verdict == analysis.Healthy,
 		Gaps: first(pageRows, gapsInTurn(r.Missing)), Flames: flamesOfReport(r),
 		Report: r, Request: describeRequest(r), Sections: sectionsOf(r.Nodes), Rows: rowsOf(r),
 	}
@@ -124,7 +123,8 @@ func diffPage(d *analysis.Diff) page {
 func trendPage(t *analysis.Trend) page {
 	p := page{
 		Title: "Schedule " + t.Schedule, Subtitle: describeTrend(t),
-		Findings: link(t.Findings, func(analysis.Finding) string { return "" }), IfNone: verdictOnTrend(t), Notes: t.Notes,
+		Findings: link(t.Findings, func(analysis.Finding) string { return "" }), Notes: t.Notes,
+		IfNone: verdictOnTrend(t), Healthy: t.Verdict == analysis.Healthy,
 		Gaps: first(pageRows, gapsInTurn(t.Missing)), Flames: newFlames(),
 	}
 	for _, series := range t.Series {

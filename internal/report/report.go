@@ -16,11 +16,6 @@ import (
 const (
 	// maxText bounds any one name or message that is shown.
 	maxText = 1000
-	// nothingFound is the verdict on a healthy fleet.
-	nothingFound = "Nothing stands out."
-	nothingGrows = "Nothing keeps growing."
-	// noVerdict keeps a run that failed all over from passing for a healthy one.
-	noVerdict = "No verdict: no node left anything to judge by."
 )
 
 // Result is what can be rendered.
@@ -98,21 +93,6 @@ func subjectOf(gap analysis.Gap) string {
 
 func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") }
 
-// verdictOn returns what to say of a report that has no findings.
-func verdictOn(r *analysis.Report) string {
-	if slices.ContainsFunc(r.Nodes, func(n *analysis.Node) bool { return len(n.Daemons) > 0 }) {
-		return nothingFound
-	}
-	return noVerdict
-}
-
-func verdictOnTrend(t *analysis.Trend) string {
-	if len(t.Series) > 0 {
-		return nothingGrows
-	}
-	return noVerdict
-}
-
 func describeRun(r *analysis.Report) string {
 	parts := []string{analysis.Count(len(r.Nodes), "node")}
 	if !r.Run.Created.IsZero() {
@@ -134,7 +114,7 @@ func describeRequest(r *analysis.Report) string {
 		parts = append(parts, "the scripts "+strings.Join(asked.Scripts, ", "))
 	}
 	if len(parts) == 0 {
-		return "No manifest says what was asked for."
+		return "Neither a manifest nor run.json says what was asked for."
 	}
 	return fmt.Sprintf("Asked for %s, over %d s.", strings.Join(parts, ", and "), asked.DurationSeconds)
 }

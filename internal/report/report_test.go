@@ -145,7 +145,7 @@ func TestAHealthyFleet(t *testing.T) {
 	expectInOrder(t, render(t, Text, report), "Run sample: 2 nodes", "Nothing stands out.", "Asked for CPU of Kubelet, over 30 s.", "Nothing is missing.",
 		"a      0.080", "0.060 cores   75%   PLEG", "0.020 cores   25%   container stats")
 	expectInOrder(t, render(t, HTML, report), `class="finding healthy">Nothing stands out.`, "Nothing is missing.", `id="nodes"`, `id="subsystems"`, "75.0%", `id="flames"`)
-	expectInOrder(t, render(t, JSON, report), `"findings": []`, `"missing": []`)
+	expectInOrder(t, render(t, JSON, report), `"verdict": "Healthy"`, `"findings": []`, `"missing": []`, `"notChecked": []`)
 }
 
 func TestARunThatLeftNoFiles(t *testing.T) {

@@ -60,10 +60,11 @@ func (t *text) send(w io.Writer) error {
 	return err
 }
 
-// Findings writes only a report's findings and notes.
+// Findings writes only a report's findings and notes, and the gaps that a download does not tell of.
 func Findings(w io.Writer, r *analysis.Report) error {
 	var t text
 	t.findings(r.Findings, r.Notes, verdictOn(r))
+	t.missing(slices.DeleteFunc(slices.Clone(r.Missing), func(g analysis.Gap) bool { return !g.FromRequest() }))
 	return t.send(w)
 }
 

@@ -43,6 +43,9 @@ type Run struct {
 	Errors map[string][]artifact.Problem
 	// Absent are in run.json, and have no folder.
 	Absent []artifact.NodeRecord
+	// EditManifest and EditRecord, if set, change each before it is written.
+	EditManifest func(*artifact.Manifest)
+	EditRecord   func(*artifact.Record)
 }
 
 // Write writes the run below a new temporary directory, and returns its folder.
@@ -63,19 +66,48 @@ func (r Run) WriteIn(t testing.TB, root string) string {
 	for node, files := range r.Nodes {
 		manifest := artifact.Manifest{
 			FormatVersion: artifact.FormatVersion, Run: r.Run, Node: node, Started: r.Created, Finished: r.Created.Add(31 * time.Second),
-			Request: artifact.Request{DurationSeconds: 30, Targets: []string{"Kubelet"}, Profiles: []string{"CPU"}},
-			Outcome: "Succeeded", Errors: r.Errors[node],
+			Request: artifact.Request{DurationSeconds: 30, Targets: []string{"Kubelet"}, Profiles: profilesIn(files)},
+			Outcome: "Succeeded", Collected: len(files), Errors: r.Errors[node],
 		}
 		folder := filepath.Join(dir, artifact.NodeFolder("", node))
 		for _, name := range slices.Sorted(maps.Keys(files)) {
 			WriteFile(t, filepath.Join(folder, name), files[name])
-			manifest.Files = append(manifest.Files, artifact.File{Path: name, Size: int64(len(files[name])), SHA256: fmt.Sprintf("%x", sha256.Sum256(files[name]))})
+			at := r.Created.Add(takenAfter[name])
+			manifest.Files = append(manifest.Files, artifact.File{
+				Path: name, Size: int64(len(files[name])), SHA256: fmt.Sprintf("%x", sha256.Sum256(files[name])), Taken: artifact.Interval{From: at, To: at},
+			})
+		}
+		if r.EditManifest != nil {
+			r.EditManifest(&manifest)
 		}
 		WriteFile(t, filepath.Join(folder, artifact.ManifestFile), JSON(manifest))
 		record.Nodes = append(record.Nodes, artifact.NodeRecord{Name: node, Outcome: manifest.Outcome, Errors: manifest.Errors})
 	}
+	if r.EditRecord != nil {
+		r.EditRecord(&record)
+	}
 	WriteFile(t, filepath.Join(dir, artifact.RecordFile), JSON(record))
 	return dir
+}
+
+// takenAfter holds the files that are not taken at a run's start.
+var takenAfter = map[string]time.Duration{
+	artifact.StacksFile(artifact.Kubelet, 2): 15 * time.Second,
+	artifact.StacksFile(artifact.Kubelet, 3): 30 * time.Second,
+	artifact.MetricsFile(artifact.After):     30 * time.Second,
+}
+
+// profilesIn returns what must have been asked of the kubelet for a node to have these files.
+func profilesIn(files Files) (profiles []string) {
+	for _, kind := range []string{"CPU", "Heap", "Goroutine"} {
+		if files[artifact.ProfileFile(artifact.Kubelet, kind)] != nil {
+			profiles = append(profiles, kind)
+		}
+	}
+	if files[artifact.StacksFile(artifact.Kubelet, 1)] != nil && files[artifact.StacksFile(artifact.Kubelet, 3)] != nil {
+		profiles = append(profiles, "Stacks")
+	}
+	return profiles
 }
 
 // WriteFile writes a file, and the folders above it.
