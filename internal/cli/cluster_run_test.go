@@ -46,7 +46,7 @@ worker-1.example.test kubelet-cpu.pprof: 4.00s of CPU in 30s
    1.00s  25.0% 100.0%  kubelet.syncLoop
 
 FINDINGS
-  Nothing stands out.
+  No findings in what could be checked, and no verdict on the rest: something is missing or was not checked on worker-1.example.test.
   Note: There is one node, so none to compare it with. Profile a few healthy nodes in the same run.
   Note: 2 files could not be read, so a finding may be missing: nodes/worker-1.example.test/kubelet-heap.pprof, nodes/worker-1.example.test/host/before.json.
 `))
@@ -60,7 +60,8 @@ FINDINGS
 		run.setNode(ctx, "a", v1alpha2.OutcomeSucceeded)
 		run.setNode(ctx, "b", v1alpha2.OutcomeFailed, v1alpha2.Problem{Node: "b", Reason: v1alpha2.ReasonNodeNotFound, Message: "Check its name."})
 		run.finish(ctx, v1alpha2.OutcomePartial)
-		Expect(plugin.exits(t, 2, "NodeNotFound: Check its name.")).To(And(ContainSubstring("\noutcome: Partial\n"), ContainSubstring("name: kubelet.syncPod")))
+		Expect(plugin.exits(t, 2, "NodeNotFound: Check its name.")).To(And(ContainSubstring("\noutcome: Partial\n"), ContainSubstring("name: kubelet.syncPod"),
+			ContainSubstring("\nverdict: NoVerdict\n"), MatchRegexp(`(?s)\nmissing:\n.*node: b\n +reason: NodeNotFound`)))
 
 		Expect(kubectl(ctx, "status", run.Name).exits(t, 0)).To(MatchRegexp(
 			`(?s)Status: +Partial: 1 succeeded, 1 failed\n.*\nb +- +Failed \(NodeNotFound\)\n.*b NodeNotFound: Check its name.`))

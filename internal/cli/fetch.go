@@ -25,8 +25,11 @@ type runResult struct {
 	Dir     string           `json:"dir,omitempty"`
 	Errors  []string         `json:"errors,omitempty"`
 	Nodes   []nodeResult     `json:"nodes"`
-	// Findings are set by run.
-	Findings []analysis.Finding `json:"findings,omitzero"`
+	// Run sets these as a report has them.
+	Verdict    analysis.Verdict     `json:"verdict,omitzero"`
+	Findings   []analysis.Finding   `json:"findings,omitzero"`
+	Missing    []analysis.Gap       `json:"missing,omitzero"`
+	NotChecked []analysis.Unchecked `json:"notChecked,omitzero"`
 
 	// files are all that was verified or written, relative to the directory.
 	files []string

@@ -189,7 +189,7 @@ func (p *plugin) conclude(ctx context.Context, o *runOptions, result *runResult)
 	}
 	examined := p.examine(ctx, result.Dir)
 	if examined != nil {
-		result.Findings = examined.Findings
+		result.Verdict, result.Findings, result.Missing, result.NotChecked = examined.Verdict, examined.Findings, examined.Missing, examined.NotChecked
 	}
 	if p.format != "" {
 		return p.encode(result)
