@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"context"
 	"encoding/json"
+	"os"
 	"os/exec"
 	"path/filepath"
 
@@ -65,6 +66,18 @@ var _ = Describe("The report", devClusterOnly, func() {
 		Entry("container stats", node2, "/stats/summary", analysis.Subsystem("container stats")),
 		Entry("metrics", node3, "/metrics", analysis.Subsystem("metrics")),
 	)
+
+	It("finds no stalled PLEG on a healthy node whose runtime serves no profiles", func(ctx context.Context) {
+		socket := dev.Node(node3).Path("/run/k3s/containerd/debug.sock")
+		Expect(os.Rename(socket, socket+".away")).To(Succeed())
+		DeferCleanup(os.Rename, socket+".away", socket)
+
+		report := reportOn(ctx, applyRun(ctx, "no-socket", "{duration: 12s, targets: [Runtime], profiles: [CPU, Stacks], nodes: {names: [%s]}}", node3))
+		Expect(report.Findings).To(BeEmpty())
+		Expect(report.Verdict).To(Equal(analysis.NoVerdict))
+		Expect(report.Missing).To(ContainElement(HaveField("Node", node3)))
+		Expect(report.Nodes).To(ConsistOf(HaveField("PLEG.Count", BeNumerically(">", 5))), "The two scrapes do not span the run.")
+	})
 
 	It("shows the kubelet's calls that wait on a frozen runtime", func(ctx context.Context) {
 		DeferCleanup(dev.Node(node3).ThawRuntime)
