@@ -50,7 +50,7 @@ var _ = Describe("A Run's status and its files", func() {
 	It("agree on Partial when only the host's evidence was collected", func(ctx context.Context) {
 		plugin := kubectl(ctx, "run", "a", "--preset", "hang", "--target", "runtime", "-d", dir)
 		run := begin(ctx, awaitRun(ctx), plan, "a")
-		hostEvidence(run.identity(), "a").putIn(server, plan.Storage.S3.Prefix)
+		hostEvidence(run.identity()).putIn(server, plan.Storage.S3.Prefix)
 		run.finish(ctx, v1alpha2.OutcomePartial)
 		plugin.exits(t, 2, "For the whole report")
 		Expect(plugin.stderr()).NotTo(Or(ContainSubstring("flame"), ContainSubstring("disagree")))
@@ -155,7 +155,7 @@ var _ = Describe("A Run's status and its files", func() {
 		BeforeEach(func(ctx context.Context) {
 			run := begin(ctx, newRun(ctx, "full"), plan, "a").finish(ctx, v1alpha2.OutcomeSucceeded)
 			inBucket = collected(run.identity(), "a").putIn(server, plan.Storage.S3.Prefix)
-			sealed(run.identity(), "a", artifact.Manifest{Outcome: "Partial", Collected: 1, Errors: because("DiskFull")},
+			sealed(run.identity(), artifact.Manifest{Outcome: "Partial", Collected: 1, Errors: because("DiskFull")},
 				tree{"kubelet-heap.pprof": "heap of a", "host/before.json": "{}"}).writeTo(t, a.dir)
 			folder = artifact.NodeFolder(run.identity().Folder(), "a")
 		})

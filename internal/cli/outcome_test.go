@@ -18,8 +18,9 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
-// sealed returns a node's folder with these files, and a manifest that lists them.
-func sealed(run artifact.Run, node string, manifest artifact.Manifest, files tree) tree {
+// sealed returns the folder of the node a with these files, and a manifest that lists them.
+func sealed(run artifact.Run, manifest artifact.Manifest, files tree) tree {
+	const node = "a"
 	manifest.FormatVersion, manifest.Run, manifest.Node = 1, run, node
 	folder, all := artifact.NodeFolder(run.Folder(), node), tree{}
 	for _, name := range slices.Sorted(maps.Keys(files)) {
@@ -38,9 +39,9 @@ func because(reason string) []artifact.Problem {
 	return []artifact.Problem{{Reason: reason, Message: "So it went."}}
 }
 
-// hostEvidence is what a hang Run leaves when its one target is unreachable.
-func hostEvidence(run artifact.Run, node string) tree {
-	return sealed(run, node, artifact.Manifest{Outcome: "Partial", Collected: 2, Errors: because("TargetUnreachable")},
+// hostEvidence is what a hang Run leaves for the node a when its one target is unreachable.
+func hostEvidence(run artifact.Run) tree {
+	return sealed(run, artifact.Manifest{Outcome: "Partial", Collected: 2, Errors: because("TargetUnreachable")},
 		tree{"host/blocked-tasks-1.txt": "none", "host/containerd-threads.txt": "one", "host/before.json": "{}", "runner.log": ""})
 }
 
@@ -52,8 +53,8 @@ func TestOutcomeOfADownload(t *testing.T) {
 	l := newLaptop(t)
 	run := runOf("slow", 0)
 	partial := recorded(run, "Partial", artifact.NodeRecord{Name: "a", Outcome: "Partial", Uploaded: true, Errors: because("TargetUnreachable")})
-	failedScript := sealed(run, "a", artifact.Manifest{Outcome: "Failed", Errors: because("ScriptFailed")}, tree{"scripts/mine/exit-code": "1"})
-	killed := sealed(run, "a", artifact.Manifest{Outcome: "Failed", Errors: because("RunnerDied")}, tree{"kubelet-heap.pprof": "heap"})
+	failedScript := sealed(run, artifact.Manifest{Outcome: "Failed", Errors: because("ScriptFailed")}, tree{"scripts/mine/exit-code": "1"})
+	killed := sealed(run, artifact.Manifest{Outcome: "Failed", Errors: because("RunnerDied")}, tree{"kubelet-heap.pprof": "heap"})
 	givenUp := recorded(run, "Failed", notStarted("a"))
 
 	for name, c := range map[string]struct {
@@ -62,9 +63,9 @@ func TestOutcomeOfADownload(t *testing.T) {
 		outcome string
 		says    string
 	}{
-		"host-evidence":               {merged(partial, hostEvidence(run, "a")), 2, "Partial", "TargetUnreachable"},
-		"host-evidence-no-record":     {hostEvidence(run, "a"), 2, "Partial", "TargetUnreachable"},
-		"host-evidence-half-fetched":  {merged(partial, hostEvidence(run, "a").without("threads")), 2, "Partial", "Not fetched"},
+		"host-evidence":               {merged(partial, hostEvidence(run)), 2, "Partial", "TargetUnreachable"},
+		"host-evidence-no-record":     {hostEvidence(run), 2, "Partial", "TargetUnreachable"},
+		"host-evidence-half-fetched":  {merged(partial, hostEvidence(run).without("threads")), 2, "Partial", "Not fetched"},
 		"only-routine-files-fetched":  {uploaded(run, "a").without(".pprof"), 1, "Failed", "Not fetched"},
 		"only-routine-files-missing":  {uploaded(run, "a").without("before.json", "runner.log"), 2, "Partial", "Not fetched"},
 		"failed-script":               {failedScript, 1, "Failed", "ScriptFailed"},
@@ -83,7 +84,7 @@ func TestOutcomeOfADownload(t *testing.T) {
 	}
 
 	t.Run("a run.json made from manifests tells the collection, not the download", func(t *testing.T) {
-		for outcome, stored := range map[string]tree{"Partial": hostEvidence(run, "a"), "Succeeded": collected(run, "a").without("heap")} {
+		for outcome, stored := range map[string]tree{"Partial": hostEvidence(run), "Succeeded": collected(run, "a").without("heap")} {
 			stored.putIn(l.Server, "pieced-"+outcome)
 			dir := t.TempDir()
 			nodeobs(t, "get", "s3://profiles/pieced-"+outcome, "-d", dir).exits(t, 2)
