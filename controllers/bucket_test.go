@@ -107,6 +107,37 @@ var _ = Describe("With a bucket", Ordered, ContinueOnFailure, func() {
 		Expect(record(none).Errors).To(ConsistOf(HaveField("Reason", "NoMatchingNodes")))
 	})
 
+	It("Uploaded is True only on a node's own word", func(ctx context.Context) {
+		configure(ctx, "")
+		silent, empty := createRun(ctx, "{}"), protocol.Failed(v1alpha2.ReasonDiskFull, "")
+		silent.startPod(ctx).answer(ctx, empty)
+		Expect(silent.ends(ctx, v1alpha2.OutcomeFailed)).To(haveCondition(v1alpha2.ConditionUploaded, "False/UploadFailed", "No runner confirmed"))
+
+		empty.NoFiles = true
+		none := createRun(ctx, "{}")
+		none.startPod(ctx).answer(ctx, empty)
+		Expect(none.ends(ctx, v1alpha2.OutcomeFailed)).To(haveCondition(v1alpha2.ConditionUploaded, "False/NoFiles"))
+
+		deleted := createRun(ctx, "{}")
+		deleted.startPod(ctx)
+		Eventually(ctx, deleted.get).Should(HaveField("Status.Counts.Running", BeEquivalentTo(1)))
+		Expect(api.Delete(ctx, &deleted.tasks(ctx)[0])).To(Succeed())
+		Expect(deleted.ends(ctx, v1alpha2.OutcomeFailed)).To(haveCondition(v1alpha2.ConditionUploaded, "False/UploadFailed", "not confirmed"))
+	})
+
+	It("a pod that its kubelet never reports is judged by what it put in the bucket", func(ctx context.Context) {
+		configure(ctx, "")
+		run := createRun(ctx, "{duration: 1s, startTimeout: 3s, executor: Job}")
+		work := run.createPod(ctx).assignment()
+		store.Put("prod/"+work.Folder()+"/.started-on-a", nil)
+		Eventually(ctx, run.get).Should(HaveField("Status.Counts.Running", BeEquivalentTo(1)))
+
+		manifest, err := json.Marshal(artifact.Manifest{FormatVersion: 1, Run: work.Run, Node: "a", Outcome: "Succeeded", Collected: 6})
+		Expect(err).NotTo(HaveOccurred())
+		store.Put("prod/"+work.Folder()+"/manifest.json", manifest)
+		Expect(run.ends(ctx, v1alpha2.OutcomeSucceeded)).To(haveCondition(v1alpha2.ConditionUploaded, "True/"))
+	})
+
 	Context("a failed upload", func() {
 		var run testRun
 		BeforeEach(func(ctx context.Context) {
@@ -131,6 +162,15 @@ var _ = Describe("With a bucket", Ordered, ContinueOnFailure, func() {
 				Eventually(ctx, run.get).Should(haveCondition(v1alpha2.ConditionUploaded, "Unknown/"))
 				pod.answer(ctx, answer)
 			}
+			mended(ctx)
+		})
+
+		It("is made good by a runner that never says so", func(ctx context.Context) {
+			ended := run.get(ctx)
+			manifest, err := json.Marshal(artifact.Manifest{FormatVersion: 1, Run: protocol.RunOf(new(ended.Reference())), Node: "a"})
+			Expect(err).NotTo(HaveOccurred())
+			store.Put("prod/"+artifact.NodeFolder(ended.Status.Plan.Folder, "a")+"/manifest.json", manifest)
+			Expect(api.Patch(ctx, keys, mergePatch("stringData: {note: brings the next check forward}"))).To(Succeed())
 			mended(ctx)
 		})
 
@@ -160,5 +200,11 @@ var _ = Describe("With a bucket", Ordered, ContinueOnFailure, func() {
 		short.startPod(ctx).answer(ctx, uploaded)
 		short.ends(ctx, v1alpha2.OutcomeSucceeded)
 		Eventually(ctx, store.Keys).WithArguments("aging/" + namespace).Should(ConsistOf(ContainSubstring(long.Name)))
+		Eventually(ctx, short.get).Should(haveCondition(v1alpha2.ConditionUploaded, "False/Expired", "maxAge of 1s"))
+		Expect(long.get(ctx)).To(haveCondition(v1alpha2.ConditionUploaded, "Unknown/"))
+
+		short.patch(ctx, "{uploadAttempt: 1}")
+		Eventually(ctx, short.get).Should(HaveField("Status.Conditions", HaveEach(HaveField("ObservedGeneration", BeEquivalentTo(2)))))
+		Expect(short.get(ctx)).To(haveCondition(v1alpha2.ConditionUploaded, "False/Expired"))
 	})
 })

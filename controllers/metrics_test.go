@@ -136,7 +136,7 @@ var _ = Describe("Metrics", func() {
 		for _, answer := range []protocol.Answer{
 			{Collected: 6, Uploaded: true, UploadedBytes: 1000},
 			{Collected: 6, Failures: []protocol.Fault{{Reason: v1alpha2.ReasonUploadFailed}}},
-			{Failures: []protocol.Fault{{Reason: "FromANewerRunner"}}, UploadedBytes: -1},
+			{Failures: []protocol.Fault{{Reason: "FromANewerRunner"}}, NoFiles: true, UploadedBytes: -1},
 		} {
 			run := createRun(ctx, "{}")
 			run.startPod(ctx).answer(ctx, answer)

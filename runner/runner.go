@@ -88,7 +88,9 @@ func Run(ctx context.Context, a *protocol.Assignment, env Environment) protocol.
 		return notBegun(v1alpha2.ReasonPodNotStarted, fmt.Sprintf("by its clock, %s after its deadline", late.Round(time.Second)))
 	}
 	if a.Storage.S3 == nil {
-		return collectOnce(ctx, a, env, dir).answer
+		own := collectOnce(ctx, a, env, dir)
+		own.close()
+		return own.answer
 	}
 	return newUploader(a, env, dir).around(ctx, crowded, func() collected { return collectOnce(ctx, a, env, dir) })
 }
@@ -100,6 +102,7 @@ func notBegun(reason v1alpha2.Reason, detail string) protocol.Answer {
 	return answer
 }
 
+// collectOnce claims the node's folder, collects into it and seals it. The caller must close the result.
 func collectOnce(ctx context.Context, a *protocol.Assignment, env Environment, dir *hostdir.Dir) collected {
 	folder, err := dir.Claim(a.Folder())
 	if errors.Is(err, hostdir.ErrClaimed) {
@@ -108,7 +111,6 @@ func collectOnce(ctx context.Context, a *protocol.Assignment, env Environment, d
 	if err != nil {
 		return collected{answer: protocol.Failed(storageReason(err), err.Error())}
 	}
-	defer folder.Close()
 
 	var kept bytes.Buffer
 	log := slog.New(slog.NewTextHandler(io.MultiWriter(&kept, env.Log), nil))
@@ -117,6 +119,7 @@ func collectOnce(ctx context.Context, a *protocol.Assignment, env Environment, d
 		"profiles", a.Collection.Profiles, "duration", a.Collection.Duration.Duration)
 	if a.Storage.S3 != nil {
 		if err := folder.PrepareUpload(newManifest(a, diedAnswer(), artifact.Interval{From: started, To: started}, env.Host)); err != nil {
+			_ = folder.Close() // It holds no file.
 			return collected{answer: protocol.Failed(storageReason(err), err.Error())}
 		}
 	}

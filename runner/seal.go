@@ -15,10 +15,18 @@ import (
 type collected struct {
 	// answer tells of what is on the node.
 	answer protocol.Answer
-	// contents are all the files. They are nil unless this runner collected them.
+	// folder and contents are nil unless this runner collected. The folder stays open during the
+	// upload, or another runner would take it for backlog and upload the node's poorer manifest.
+	folder   *hostdir.Folder
 	contents *hostdir.Contents
 	// ifUploaded is the answer once the contents are in the bucket.
 	ifUploaded protocol.Answer
+}
+
+func (c collected) close() {
+	if c.folder != nil {
+		_ = c.folder.Close() // At worst its room stays set aside, or its upload is repeated.
+	}
 }
 
 // seal writes the folder's log and manifest, and accounts for what the disk refused.
@@ -45,7 +53,7 @@ func seal(folder *hostdir.Folder, t *tally, log []byte, manifestOf func(protocol
 			Reason: storageReason(err), Detail: fmt.Sprintf("%v; only the bucket has the manifest", err),
 		})
 	}
-	return collected{answer: onNode, contents: folder.Contents(manifestOf(inBucket)), ifUploaded: inBucket}
+	return collected{answer: onNode, folder: folder, contents: folder.Contents(manifestOf(inBucket)), ifUploaded: inBucket}
 }
 
 // withProblem adds a fault as the first failure if it cost something that was asked for, and else as a warning.

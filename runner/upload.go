@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
 	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
@@ -19,6 +20,9 @@ import (
 // uploadGrace is how long an upload goes on after the runner is told to stop. With
 // the closing readings, it fits in protocol.StopGrace.
 const uploadGrace = 15 * time.Second
+
+// noteLead is how long before the manager's deadline a runner notes its start.
+const noteLead = 3 * time.Second
 
 // uploader copies sealed folders from the host directory to their buckets.
 type uploader struct {
@@ -41,23 +45,19 @@ func newUploader(a *protocol.Assignment, env Environment, dir *hostdir.Dir) *upl
 func (u *uploader) around(ctx context.Context, crowded int64, collect func() collected) protocol.Answer {
 	var own collected
 	if !u.a.UploadOnly {
+		stopNoting := u.noteStartInTime(ctx)
 		if folders, _ := u.dir.Backlog(); folders.Size() >= crowded {
 			u.clearBacklog(ctx, protocol.BacklogTimeout)
 		}
 		own = collect()
+		stopNoting()
 	}
 
 	uploading, cancel := outlive(ctx, uploadGrace)
 	defer cancel()
-	answer, upload := own.answer, func(ctx context.Context) error { return u.uploadFolder(ctx, u.a.Folder()) }
-	if own.contents != nil {
-		upload = func(ctx context.Context) error { return u.upload(ctx, own.contents) }
-	}
-	switch err := u.patiently(uploading, upload); {
+	answer, err := u.uploadOwn(uploading, own)
+	switch {
 	case err == nil:
-		if own.contents != nil {
-			answer = own.ifUploaded
-		}
 		answer.Uploaded = true
 		u.clearBacklog(ctx, protocol.UploadTimeout)
 	case errors.Is(err, hostdir.ErrNoFiles) && !u.a.UploadOnly:
@@ -69,6 +69,43 @@ func (u *uploader) around(ctx context.Context, crowded int64, collect func() col
 	}
 	answer.Backlog, answer.UploadedBytes = u.cleared, u.sent
 	return answer
+}
+
+// uploadOwn uploads the assignment's folder, and returns the answer that then holds.
+func (u *uploader) uploadOwn(ctx context.Context, own collected) (protocol.Answer, error) {
+	defer own.close()
+	if own.folder == nil {
+		return own.answer, u.patiently(ctx, func(ctx context.Context) error { return u.uploadFolder(ctx, u.a.Folder()) })
+	}
+	if err := u.patiently(ctx, func(ctx context.Context) error { return u.upload(ctx, own.contents) }); err != nil {
+		return own.answer, err
+	}
+	own.folder.MarkUploaded()
+	return own.ifUploaded, nil
+}
+
+// noteStartInTime leaves a note in the bucket if the collection is still going on just before
+// the manager's deadline for the pod's start. The manager looks for it before it takes a
+// kubelet's silence to mean that the pod never started. Most runs have ended by then.
+func (u *uploader) noteStartInTime(ctx context.Context) (stop func()) {
+	ctx, stop = context.WithCancel(ctx)
+	if u.a.NotAfter.IsZero() {
+		return stop
+	}
+	go func() {
+		if sleep(ctx, time.Until(u.a.NotAfter.Add(-noteLead))) != nil {
+			return
+		}
+		store, err := u.open(protocol.DestinationOf(u.a.Storage.S3))
+		if err == nil {
+			defer store.Close()
+			err = store.NoteStart(ctx, u.a.Folder(), u.a.Host())
+		}
+		if err != nil && ctx.Err() == nil {
+			u.log.Warn("Cannot note the start in the bucket", "error", err)
+		}
+	}()
+	return stop
 }
 
 // patiently repeats an upload through an outage, but not after a refusal.
@@ -130,7 +167,13 @@ func (u *uploader) uploadFolder(ctx context.Context, folder string) error {
 	if err != nil {
 		return err
 	}
-	return u.upload(ctx, contents)
+	if err := u.upload(ctx, contents); err != nil {
+		return err
+	}
+	if err := u.dir.Release(folder); err != nil {
+		u.log.Warn("Cannot record the upload, so it will be repeated", "error", err)
+	}
+	return nil
 }
 
 // upload makes one attempt, to the destination in the manifest.
@@ -139,11 +182,7 @@ func (u *uploader) upload(ctx context.Context, contents *hostdir.Contents) error
 	if manifest.Upload == nil {
 		return errors.New("the folder's manifest names no bucket")
 	}
-	options, err := bucket.AccessFor(u.a.Storage.S3.WorkloadIdentity, u.keys(), u.ca())
-	if err != nil {
-		return err
-	}
-	store, err := bucket.Open(*manifest.Upload, options)
+	store, err := u.open(*manifest.Upload)
 	if err != nil {
 		return err
 	}
@@ -155,10 +194,15 @@ func (u *uploader) upload(ctx context.Context, contents *hostdir.Contents) error
 		u.sent += file.Size
 	}
 	u.log.Info("Uploaded", "to", bucket.URL(*manifest.Upload, folder))
-	if err := u.dir.Release(folder); err != nil {
-		u.log.Warn("Cannot record the upload, so it will be repeated", "error", err)
-	}
 	return nil
+}
+
+func (u *uploader) open(destination artifact.Destination) (*bucket.Bucket, error) {
+	options, err := bucket.AccessFor(u.a.Storage.S3.WorkloadIdentity, u.keys(), u.ca())
+	if err != nil {
+		return nil, err
+	}
+	return bucket.Open(destination, options)
 }
 
 func (u *uploader) keys() bucket.Source {

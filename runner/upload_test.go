@@ -136,6 +136,20 @@ func TestAFailedUploadNamesItsCauseAndLosesNothing(t *testing.T) {
 	n.Expect(filepath.Join(n.env.StorageDir, failed[0])).NotTo(BeAnExistingFile())
 }
 
+func TestARunnerThatOutlastsItsDeadlineNotesItsStart(t *testing.T) {
+	n := newBucketNode(t, v1alpha2.RunSpec{Duration: seconds(600)})
+	n.assignment.NotAfter = time.Now().Add(noteLead + 2*time.Second)
+	answer, stop := n.runInBackground()
+	n.Eventually(n.store.Keys, time.Minute).WithArguments(n.assignment.Folder()).Should(ConsistOf(HaveSuffix(".started-on-worker-1")))
+	stop()
+	n.expectUploaded(answer())
+
+	n.next()
+	n.assignment.Collection.Profiles, n.assignment.NotAfter = onlyHeap, time.Now().Add(time.Hour)
+	n.expectUploaded(n.run())
+	n.Expect(n.store.Keys(n.assignment.Folder())).NotTo(ContainElement(ContainSubstring(".started")))
+}
+
 func TestUploadOnDemand(t *testing.T) {
 	n := newBucketNode(t, v1alpha2.RunSpec{Profiles: onlyHeap})
 	n.mountKeys(nil)

@@ -15,8 +15,8 @@ const (
 	ConditionFinished = "Finished"
 	// ConditionSucceeded has an Outcome as its reason.
 	ConditionSucceeded = "Succeeded"
-	// ConditionUploaded is True on a Run or Task whose files are all in the bucket. It
-	// is Unknown while an upload is under way, and absent without a bucket.
+	// ConditionUploaded is True on a Run or Task whose files are all known to be in the
+	// bucket. It is Unknown while an upload is under way, and absent without a bucket.
 	ConditionUploaded = "Uploaded"
 	// ConditionStorageReady is True on a NodeObservability whose storage works.
 	ConditionStorageReady = "StorageReady"

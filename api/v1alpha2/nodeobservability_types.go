@@ -81,7 +81,7 @@ type NodeObservabilitySpec struct {
 // They equal those of one with an empty spec.
 func DefaultSettings() NodeObservabilitySpec {
 	return NodeObservabilitySpec{
-		Limits: Limits{MaxDuration: metav1.Duration{Duration: 4 * time.Hour}, MaxActiveNodes: 200},
+		Limits: Limits{MaxDuration: metav1.Duration{Duration: 4 * time.Hour}, MaxActiveNodes: 200, MaxTasksPerNode: 3},
 		Storage: Storage{HostPath: HostPathStorage{
 			Path:    "/var/lib/node-observability",
 			MaxSize: new(resource.MustParse("2Gi")),
@@ -118,11 +118,20 @@ type Limits struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9.]+(h|ms?|s))+$') && duration(self) >= duration('1s') && duration(self) <= duration('4h')",message="must be from 1s to 4h, with a unit, such as 10m"
 	MaxDuration metav1.Duration `json:"maxDuration,omitzero"`
 
-	// maxActiveNodes is how many nodes may be collecting at once, across all Runs.
+	// maxActiveNodes is how many nodes may be collecting at once, across all Runs. When
+	// routine work has them all, one more is allowed for an incident's evidence.
 	// +kubebuilder:default=200
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=100000
 	MaxActiveNodes int32 `json:"maxActiveNodes,omitempty"`
+
+	// maxTasksPerNode is how many Tasks, and how many of their pods, one node may have at
+	// once. The last place is kept for an incident's evidence: a Run with Stacks that no
+	// Schedule made.
+	// +kubebuilder:default=3
+	// +kubebuilder:validation:Minimum=2
+	// +kubebuilder:validation:Maximum=100
+	MaxTasksPerNode int32 `json:"maxTasksPerNode,omitempty"`
 }
 
 // RuntimeSettings tell how to reach the container runtime.

@@ -121,7 +121,8 @@ type RunSpec struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9.]+(h|ms?|s))+$') && duration(self) >= duration('1s') && duration(self) <= duration('24h')",message="must be from 1s to 24h, with a unit, such as 2m"
 	StartTimeout metav1.Duration `json:"startTimeout,omitzero"`
 
-	// queueTimeout is how long a node may wait behind another Run's CPU profile or trace.
+	// queueTimeout is how long a node may wait behind another Run's CPU profile or trace,
+	// or for a place within limits.maxTasksPerNode.
 	// +kubebuilder:default="10m"
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:MaxLength=32

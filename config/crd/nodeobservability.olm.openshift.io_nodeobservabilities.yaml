@@ -97,8 +97,9 @@ spec:
                 properties:
                   maxActiveNodes:
                     default: 200
-                    description: maxActiveNodes is how many nodes may be collecting
-                      at once, across all Runs.
+                    description: |-
+                      maxActiveNodes is how many nodes may be collecting at once, across all Runs. When
+                      routine work has them all, one more is allowed for an incident's evidence.
                     format: int32
                     maximum: 100000
                     minimum: 1
@@ -113,6 +114,16 @@ spec:
                     - message: must be from 1s to 4h, with a unit, such as 10m
                       rule: self.matches('^([0-9.]+(h|ms?|s))+$') && duration(self)
                         >= duration('1s') && duration(self) <= duration('4h')
+                  maxTasksPerNode:
+                    default: 3
+                    description: |-
+                      maxTasksPerNode is how many Tasks, and how many of their pods, one node may have at
+                      once. The last place is kept for an incident's evidence: a Run with Stacks that no
+                      Schedule made.
+                    format: int32
+                    maximum: 100
+                    minimum: 2
+                    type: integer
                 type: object
               nodeSelector:
                 additionalProperties:
@@ -618,8 +629,9 @@ spec:
                 properties:
                   maxActiveNodes:
                     default: 200
-                    description: maxActiveNodes is how many nodes may be collecting
-                      at once, across all Runs.
+                    description: |-
+                      maxActiveNodes is how many nodes may be collecting at once, across all Runs. When
+                      routine work has them all, one more is allowed for an incident's evidence.
                     format: int32
                     maximum: 100000
                     minimum: 1
@@ -634,6 +646,16 @@ spec:
                     - message: must be from 1s to 4h, with a unit, such as 10m
                       rule: self.matches('^([0-9.]+(h|ms?|s))+$') && duration(self)
                         >= duration('1s') && duration(self) <= duration('4h')
+                  maxTasksPerNode:
+                    default: 3
+                    description: |-
+                      maxTasksPerNode is how many Tasks, and how many of their pods, one node may have at
+                      once. The last place is kept for an incident's evidence: a Run with Stacks that no
+                      Schedule made.
+                    format: int32
+                    maximum: 100
+                    minimum: 2
+                    type: integer
                 type: object
               nodeSelector:
                 additionalProperties:

@@ -226,8 +226,9 @@ spec:
                 x-kubernetes-list-type: atomic
               queueTimeout:
                 default: 10m
-                description: queueTimeout is how long a node may wait behind another
-                  Run's CPU profile or trace.
+                description: |-
+                  queueTimeout is how long a node may wait behind another Run's CPU profile or trace,
+                  or for a place within limits.maxTasksPerNode.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
@@ -1177,8 +1178,9 @@ spec:
                 x-kubernetes-list-type: atomic
               queueTimeout:
                 default: 10m
-                description: queueTimeout is how long a node may wait behind another
-                  Run's CPU profile or trace.
+                description: |-
+                  queueTimeout is how long a node may wait behind another Run's CPU profile or trace,
+                  or for a place within limits.maxTasksPerNode.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:

@@ -89,14 +89,15 @@ func (r *Reconciler) finishWithBucket(ctx context.Context, run *v1alpha2.NodeObs
 		}
 		failRecord(status, run.Generation, err, now)
 	}
-	reportUploads(status, run, seen.tasks, err, now)
+	reportUploads(status, run, seen, err, now)
 	return retryAt(status, err, now), r.record(ctx, run, status)
 }
 
 // followUploads keeps Uploaded and run.json true after the end, until all is uploaded.
 func (r *Reconciler) followUploads(ctx context.Context, run *v1alpha2.NodeObservabilityRun) (recheck time.Time, err error) {
 	status := run.Status.DeepCopy()
-	if uploaded := meta.FindStatusCondition(status.Conditions, v1alpha2.ConditionUploaded); uploaded != nil && uploaded.Status != metav1.ConditionTrue {
+	if uploaded := meta.FindStatusCondition(status.Conditions, v1alpha2.ConditionUploaded); uploaded != nil &&
+		uploaded.Status != metav1.ConditionTrue && uploaded.Reason != string(v1alpha2.ReasonExpired) {
 		seen, err := r.takeCensus(ctx, run)
 		if err != nil {
 			return time.Time{}, err
@@ -106,7 +107,7 @@ func (r *Reconciler) followUploads(ctx context.Context, run *v1alpha2.NodeObserv
 			if !uploading(run, seen.tasks) {
 				fault = r.publish(ctx, run, status, plan, seen.tasks)
 			}
-			reportUploads(status, run, seen.tasks, fault, r.Clock.Now())
+			reportUploads(status, run, seen, fault, r.Clock.Now())
 			recheck = retryAt(status, fault, r.Clock.Now())
 		}
 	}
@@ -139,16 +140,32 @@ func failedUploads(tasks []task) (messages []string) {
 	return messages
 }
 
-func reportUploads(status *v1alpha2.RunStatus, run *v1alpha2.NodeObservabilityRun, tasks []task, recordFault error, now time.Time) {
+// reportUploads sets Uploaded on a finished Run. It is True only on the word of every Task that
+// may have files. A Task has no such condition only if it is known to have none.
+func reportUploads(status *v1alpha2.RunStatus, run *v1alpha2.NodeObservabilityRun, seen census, recordFault error, now time.Time) {
 	write := conditions.For(&status.Conditions, run.Generation, now)
-	switch failed := failedUploads(tasks); {
-	case uploading(run, tasks):
+	var uploaded int32
+	for i := range seen.tasks {
+		if meta.IsStatusConditionTrue(seen.tasks[i].Status.Conditions, v1alpha2.ConditionUploaded) {
+			uploaded++
+		}
+	}
+	switch failed, withoutFiles := failedUploads(seen.tasks), int32(len(seen.tasks))-uploaded; {
+	case uploading(run, seen.tasks):
 		write.SetUnknown(v1alpha2.ConditionUploaded, v1alpha2.ReasonProgressing, "Uploading again.")
 	case len(failed) > 0:
 		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed,
 			fmt.Sprintf("The upload from %s failed. %s", countNodes(int32(len(failed))), failed[0]))
+	case seen.missing(run) > 0:
+		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed, fmt.Sprintf(
+			"Someone deleted the Tasks of %s, so their upload is not confirmed. kubectl nodeobs get finds what there is.", countNodes(seen.missing(run))))
 	case recordFault != nil:
 		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed, recordProblem(recordFault).Message)
+	case uploaded == 0:
+		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonNoFiles, "No node left a file, so the bucket has only run.json.")
+	case withoutFiles > 0:
+		write.Set(v1alpha2.ConditionUploaded, true, v1alpha2.ReasonUploaded,
+			fmt.Sprintf("The files of %s are in %s, and %s left none.", countNodes(uploaded), status.Output, countNodes(withoutFiles)))
 	default:
 		write.Set(v1alpha2.ConditionUploaded, true, v1alpha2.ReasonUploaded, "The files are in "+status.Output+".")
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -80,6 +81,10 @@ func (r *Reconciler) follow(ctx context.Context, run *v1alpha2.NodeObservability
 	status := summarize(run, seen, r.Clock.Now())
 	switch plan := seen.bucketPlan(); {
 	case plan == nil:
+		// With all of its Tasks deleted, only the Run's own status tells that it had a bucket.
+		if status.FinishedTimestamp != nil && meta.FindStatusCondition(status.Conditions, v1alpha2.ConditionUploaded) != nil {
+			reportUploads(status, run, seen, nil, r.Clock.Now())
+		}
 	case status.FinishedTimestamp != nil:
 		return r.finishWithBucket(ctx, run, status, seen)
 	case status.Recorded == "" && seen.missing(run) == 0:

@@ -1,9 +1,11 @@
 // Package storage looks after the bucket: it checks that it works before a Run needs
-// it, and removes this cluster's runs once they are past maxAge.
+// it, removes this cluster's runs once they are past maxAge, and keeps the Uploaded
+// conditions of finished work true to what it holds.
 package storage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -32,8 +34,8 @@ import (
 
 const (
 	checkTimeout = 20 * time.Second
-	// pruneTimeout bounds one pass. The next goes on where it stopped.
-	pruneTimeout = time.Minute
+	// passTimeout bounds one pass over the bucket. The next goes on where it stopped.
+	passTimeout = time.Minute
 	// A bucket that works is checked less often than one that does not.
 	healthyInterval = 5 * time.Minute
 	faultyInterval  = 15 * time.Second
@@ -102,6 +104,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.report(ctx, &config, works, reason, message); err != nil {
 		return requeue.After(err)
 	}
+	if works {
+		if err := r.creditLateUploads(ctx, s3); err != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Cannot look for uploads that no runner confirmed; the next check will")
+		}
+	}
 	return ctrl.Result{RequeueAfter: next}, nil
 }
 
@@ -123,7 +130,7 @@ func (r *Reconciler) check(ctx context.Context, s3 *v1alpha2.S3Storage) error {
 }
 
 func (r *Reconciler) prune(ctx context.Context, s3 *v1alpha2.S3Storage) error {
-	ctx, cancel := context.WithTimeout(ctx, pruneTimeout)
+	ctx, cancel := context.WithTimeout(ctx, passTimeout)
 	defer cancel()
 	// The time is taken first, so that a Run which the list misses is too young to go.
 	before := r.Clock.Now().Add(-s3.MaxAge.Duration)
@@ -142,7 +149,7 @@ func (r *Reconciler) prune(ctx context.Context, s3 *v1alpha2.S3Storage) error {
 		if removed > 0 {
 			ctrl.LoggerFrom(ctx).Info("Removed runs past maxAge from the bucket", "runs", removed)
 		}
-		return err
+		return errors.Join(err, r.markExpired(ctx, b, s3, runs.Items, before))
 	})
 }
 

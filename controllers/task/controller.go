@@ -43,6 +43,7 @@ type Reconciler struct {
 	Proxy     nodepod.Proxy
 
 	queue queue
+	pods  podLimit
 	// restoring guards restored and leadingSince, which then do not change.
 	restoring    sync.Mutex
 	restored     bool
@@ -59,6 +60,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	t := &task{}
 	if err := r.Client.Get(ctx, req.NamespacedName, t); apierrors.IsNotFound(err) {
 		r.queue.leave(req.Name)
+		r.pods.release(req.Name)
 		r.writes.forget(req.Name)
 		return ctrl.Result{}, nil
 	} else if err != nil {
@@ -78,18 +80,43 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	} else {
 		r.queue.leave(t.Name)
 	}
-	next := decide(seen, r.Clock.Now())
-	if next.givesUp {
-		// After an outage the cache can be a minute behind. The pod may have run, and a relay would collect again.
-		if err := r.observeLaunchesLive(ctx, seen); err != nil {
-			return ctrl.Result{}, err
-		}
-		next = decide(seen, r.Clock.Now())
+	next, err := r.decideFully(ctx, seen)
+	if err != nil {
+		return ctrl.Result{}, err
 	}
 	if err := r.apply(ctx, next); err != nil {
 		return requeue.After(err)
 	}
 	return requeue.At(next.recheck, r.Clock.Now()), nil
+}
+
+// decideFully decides, and does so again if the decision rests on something that is too
+// costly to observe every time.
+func (r *Reconciler) decideFully(ctx context.Context, seen *observed) (next *decision, err error) {
+	switch next = decide(seen, r.Clock.Now()); {
+	case next.action == createJob:
+		var reserved bool
+		if reserved, err = r.reservePod(ctx, seen); reserved {
+			return next, nil
+		}
+		seen.hostFull = true
+	case next.needsEvidence:
+		r.notePod(seen)
+		err = r.observeEvidence(ctx, seen)
+	default:
+		r.notePod(seen)
+		return next, nil
+	}
+	return decide(seen, r.Clock.Now()), err
+}
+
+// notePod keeps a Task's place on its host for as long as its attempt has a Job.
+func (r *Reconciler) notePod(seen *observed) {
+	if !idle(seen.task) && seen.launched() && seen.host != nil {
+		r.pods.hold(seen.task.Name, seen.reservation())
+	} else {
+		r.pods.release(seen.task.Name)
+	}
 }
 
 // apply acts first and records after. A crash in between repeats the action, and
@@ -153,7 +180,7 @@ func (r *Reconciler) record(ctx context.Context, next *decision) error {
 	return err
 }
 
-// prepareQueue gives the queue the administrator's limit, without which it gives no
+// prepareQueue gives the queue the administrator's limits, without which it gives no
 // turn. The first time, it fills the queue from the cluster before that, so that a
 // new leader counts the work that is under way.
 func (r *Reconciler) prepareQueue(ctx context.Context) error {
@@ -176,7 +203,7 @@ func (r *Reconciler) prepareQueue(ctx context.Context) error {
 		}
 		r.restored = true
 	}
-	r.queue.setLimit(int(config.Limits.MaxActiveNodes))
+	r.queue.setLimits(limits{nodes: int(config.Limits.MaxActiveNodes), perNode: int(config.Limits.MaxTasksPerNode)})
 	return nil
 }
 
@@ -187,6 +214,7 @@ func (r *Reconciler) restoreTicket(ctx context.Context, t *task) error {
 	seen, err := r.observe(ctx, t)
 	if err == nil && seen.wantsTurn() {
 		r.queue.join(seen.ticket())
+		r.notePod(seen)
 	}
 	return err
 }

@@ -30,8 +30,9 @@ type decision struct {
 	*observed
 	now    time.Time
 	action action
-	// givesUp says that the attempt is over, though its Job was not seen to end.
-	givesUp bool
+	// needsEvidence says that a runner has given no answer, and that the decision is to be
+	// made again with the evidence of what became of it.
+	needsEvidence bool
 	// remove are Jobs, and pods that have lost theirs.
 	remove []client.Object
 	// backlog holds the FolderIDs of other Tasks whose files the runner uploaded.
@@ -50,7 +51,11 @@ type verdict struct {
 	problem v1alpha2.Problem
 	// relayable says that the node could not start a runner, and none can start late.
 	relayable bool
+	// tooLate says that a runner started after its deadline, and so did nothing.
+	tooLate bool
 }
+
+func (v *verdict) answered() bool { return v.answer.Version != 0 || v.tooLate }
 
 func because(problem v1alpha2.Problem) *verdict { return &verdict{problem: problem} }
 
@@ -64,9 +69,9 @@ func decide(seen *observed, now time.Time) *decision {
 	case idle(seen.task):
 		d.considerUpload()
 	case seen.task.Status.Agent != nil && !seen.task.Finished():
-		d.settle(d.followAgent())
+		d.settle(d.withEvidence(d.followAgent()))
 	case seen.launched():
-		d.settle(d.followJob())
+		d.settle(d.withEvidence(d.followJob()))
 	case seen.run.stage != runPreparing:
 		d.settle(d.awaitTurn())
 	}
@@ -97,6 +102,12 @@ func (d *decision) awaitTurn() *verdict {
 			return because(nodeBusy(spec.NodeName, d.turn.behind, spec.Plan.QueueTimeout.Duration))
 		}
 		d.report(v1alpha2.OutcomePending, fmt.Sprintf("Waiting for the Run %s to finish on this node.", d.turn.behind))
+	case d.turn.nodeFull:
+		d.stampOnce(&d.status.QueuedTimestamp, 0)
+		if d.passed(d.status.QueuedTimestamp.Add(spec.Plan.QueueTimeout.Duration)) {
+			return because(nodeFull(spec.NodeName, "queueTimeout", spec.Plan.QueueTimeout.Duration))
+		}
+		d.report(v1alpha2.OutcomePending, "Waiting for a place on this node within limits.maxTasksPerNode.")
 	case d.status.QueuedTimestamp != nil:
 		d.status.QueuedTimestamp = nil
 		d.report(v1alpha2.OutcomePending, "Waiting for a slot within parallelism and limits.maxActiveNodes.")
@@ -104,12 +115,35 @@ func (d *decision) awaitTurn() *verdict {
 	return nil
 }
 
+// withEvidence puts the runner's manifest, if that is in the bucket, in the place of an
+// answer that has not come. v is the verdict without it, or nil if the attempt goes on.
+func (d *decision) withEvidence(v *verdict) *verdict {
+	if v != nil && v.answered() {
+		return v
+	}
+	if v != nil && (d.launched() || d.attempt().RunningTimestamp != nil) {
+		d.needsEvidence = true
+	}
+	if d.evidence.manifest == nil {
+		return v
+	}
+	answer := protocol.AnswerOf(d.evidence.manifest)
+	answer.Uploaded = true
+	// Encoding it keeps the status as small as an answer would.
+	return d.readAnswer(string(answer.Encode()), func(bool) v1alpha2.Problem {
+		if v != nil && v.problem.Reason != v1alpha2.ReasonPodNotStarted {
+			return v.problem
+		}
+		return runnerDied(d.attempt().Host, "it was sent a signal to stop")
+	})
+}
+
 // settle takes in the end of an attempt, if it has come.
 func (d *decision) settle(v *verdict) {
 	if v == nil {
 		return
 	}
-	d.action, d.recheck, d.givesUp = wait, time.Time{}, d.job != nil && !d.ended()
+	d.action, d.recheck = wait, time.Time{}
 	d.backlog, d.uploadedBytes = v.answer.Backlog, v.answer.UploadedBytes
 	switch {
 	case d.status.Upload != nil:
@@ -148,14 +182,12 @@ func (d *decision) finish(v *verdict) {
 	}
 	failures = append(failures, problemsOf(v.answer.Failures, node)...)
 
-	outcome, told := v1alpha2.OutcomeSucceeded, []string{"Collected everything."}
-	if len(failures) > 0 || v.answer.Collected == 0 {
-		outcome, told = v1alpha2.OutcomePartial, nil
-	}
-	if v.problem.Reason == v1alpha2.ReasonCancelled {
-		outcome = v1alpha2.OutcomeCancelled
-	} else if v.answer.Collected == 0 {
-		outcome = v1alpha2.OutcomeFailed
+	outcome := protocol.NodeResult{
+		Collected: v.answer.Collected, Failed: len(failures) > 0, Cancelled: v.problem.Reason == v1alpha2.ReasonCancelled,
+	}.Outcome()
+	var told []string
+	if outcome == v1alpha2.OutcomeSucceeded {
+		told = []string{"Collected everything."}
 	}
 	for i := range failures {
 		failures[i].Node = node

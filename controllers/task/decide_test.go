@@ -83,6 +83,14 @@ func queued(o *observed) {
 	o.turn.behind, o.task.Status.QueuedTimestamp = types.NamespacedName{Namespace: "team", Name: "other"}, atNoon()
 }
 
+func waitsForAPlace(o *observed) { o.turn.nodeFull, o.task.Status.QueuedTimestamp = true, atNoon() }
+
+func hostFull(o *observed) {
+	o.turn.granted, o.hostFull, o.task.Status.StartTimestamp = true, true, atNoon()
+}
+
+func takenUp(o *observed) { o.pod.Status.StartTime = atNoon() }
+
 func launched(o *observed) {
 	o.job = &batchv1.Job{}
 	*attemptOf(&o.task.Status) = v1alpha2.Attempt{
@@ -146,20 +154,23 @@ func TestTaskGoesOn(t *testing.T) {
 		removes int
 		recheck time.Duration
 	}{
-		"not before its Run has started":      {given: given(granted, runIs(runPreparing))},
-		"not before its turn":                 {},
-		"with a Job on its turn":              {given: given(granted), action: createJob},
-		"on a NotReady node with a kubelet":   {given: given(granted, nodeReady(corev1.ConditionFalse)), action: createJob},
-		"while every kubelet may yet report":  {given: given(granted, afterAnOutage), recheck: reportLag},
-		"behind another Run":                  {given: given(queued), after: time.Minute, recheck: 10 * time.Minute},
-		"while its pod starts":                {given: given(waiting("ContainerCreating")), recheck: 2 * time.Minute},
-		"through a first failed pull":         {given: given(waiting("ErrImagePull")), recheck: pullPatience},
-		"while its runtime may return":        {given: given(runtimeDown("ImageInspectError")), after: pullPatience, recheck: 2 * time.Minute},
-		"through a full quota":                {given: given(refusedFor("pods is forbidden: exceeded quota")), recheck: 2 * time.Minute},
-		"through an API server's start":       {given: given(refusedFor("is forbidden: not yet ready to handle request")), recheck: 2 * time.Minute},
-		"while it runs":                       {given: given(running), recheck: 161500 * time.Millisecond},
-		"while its kubelet may return":        {given: given(running, nodeReady(corev1.ConditionUnknown)), recheck: 30 * time.Second},
-		"without stopping it for the silence": {given: given(running, nodeReady(corev1.ConditionUnknown)), after: 30 * time.Second, recheck: 50 * time.Second},
+		"not before its Run has started":           {given: given(granted, runIs(runPreparing))},
+		"not before its turn":                      {},
+		"with a Job on its turn":                   {given: given(granted), action: createJob},
+		"on a NotReady node with a kubelet":        {given: given(granted, nodeReady(corev1.ConditionFalse)), action: createJob},
+		"while every kubelet may yet report":       {given: given(granted, afterAnOutage), recheck: reportLag},
+		"behind another Run":                       {given: given(queued), after: time.Minute, recheck: 10 * time.Minute},
+		"until the node has a place":               {given: given(waitsForAPlace), after: time.Minute, recheck: 10 * time.Minute},
+		"until earlier pods have ended":            {given: given(hostFull), recheck: placeInterval},
+		"while a silent kubelet's runner may work": {given: given(waiting("ContainerCreating"), takenUp, nodeReady(corev1.ConditionUnknown)), after: notReadyPatience, recheck: 50 * time.Second},
+		"while its pod starts":                     {given: given(waiting("ContainerCreating")), recheck: 2 * time.Minute},
+		"through a first failed pull":              {given: given(waiting("ErrImagePull")), recheck: pullPatience},
+		"while its runtime may return":             {given: given(runtimeDown("ImageInspectError")), after: pullPatience, recheck: 2 * time.Minute},
+		"through a full quota":                     {given: given(refusedFor("pods is forbidden: exceeded quota")), recheck: 2 * time.Minute},
+		"through an API server's start":            {given: given(refusedFor("is forbidden: not yet ready to handle request")), recheck: 2 * time.Minute},
+		"while it runs":                            {given: given(running), recheck: 161500 * time.Millisecond},
+		"while its kubelet may return":             {given: given(running, nodeReady(corev1.ConditionUnknown)), recheck: 30 * time.Second},
+		"without stopping it for the silence":      {given: given(running, nodeReady(corev1.ConditionUnknown)), after: 30 * time.Second, recheck: 50 * time.Second},
 		"when its kubelet is back": {
 			given: given(running, func(o *observed) { o.task.Status.StopTimestamp = atNoon() }), after: time.Minute, recheck: 161500 * time.Millisecond,
 		},
@@ -213,6 +224,8 @@ func TestTaskEnds(t *testing.T) {
 		"soon on a NotReady node":          {given(launched, nodeReady(corev1.ConditionFalse)), notReadyPatience, "Failed", []string{"NodeNotReady: ", "PLEG"}},
 		"when its kubelet does not return": {given(running, stopped, nodeReady(corev1.ConditionUnknown)), reportLag, "Failed", []string{"NodeNotReady: "}},
 		"at the queue's timeout":           {given(queued), 10 * time.Minute, "Failed", []string{"NodeBusy: ", "team/other"}},
+		"when the node never has a place":  {given(waitsForAPlace), 10 * time.Minute, "Failed", []string{"NodeBusy: ", "maxTasksPerNode"}},
+		"when earlier pods never end":      {given(hostFull), 10 * time.Minute, "Failed", []string{"NodeBusy: ", "maxTasksPerNode"}},
 		"at once under Pod Security":       {given(refusedFor(psa)), 0, "Failed", []string{"AdmissionDenied: ", "kubectl label namespace operator"}},
 		"when a quota stays full":          {given(refusedFor("is forbidden: exceeded quota")), 2 * time.Minute, "Failed", []string{"AdmissionDenied: ", "Raise the quota"}},
 		"when the API server was away":     {given(refusedFor("connection refused")), 2 * time.Minute, "Failed", []string{"PodNotStarted: ", "Check the API server"}},
@@ -251,7 +264,6 @@ func TestTaskEnds(t *testing.T) {
 }
 
 func TestWhenARelayTakesOver(t *testing.T) {
-	takenUp := func(o *observed) { o.pod.Status.StartTime = atNoon() }
 	newLeader := func(o *observed) { o.leadingSince = noon.Add(time.Hour) }
 	stuck, notReady := waiting("ContainerCreating"), nodeReady(corev1.ConditionFalse)
 	for name, c := range map[string]struct {
@@ -262,6 +274,7 @@ func TestWhenARelayTakesOver(t *testing.T) {
 		"at once for a silent node":          {given(granted, nodeReady(corev1.ConditionUnknown)), 0, "NodeNotReady"},
 		"at once for a rejected pod":         {given(podFailed("Evicted")), 0, "PodRejected"},
 		"soon for a pod that nobody took up": {given(stuck, notReady), notReadyPatience, "NodeNotReady"},
+		"soon behind pods that are stuck":    {given(hostFull, notReady), notReadyPatience, "NodeNotReady"},
 		"not while a pod could still start":  {given(stuck, takenUp, notReady), time.Minute, ""},
 		"not while its start could be news":  {given(stuck, takenUp), 2 * time.Minute, ""},
 		"once it no longer can":              {given(stuck, takenUp), 2*time.Minute + startLag, "PodNotStarted"},

@@ -24,6 +24,10 @@ const (
 	reportLag = 20 * time.Second
 	// startLag is how long a kubelet that is Ready may take to report that a pod runs.
 	startLag = 5 * time.Second
+	// placeInterval is how often a Task looks whether its host has a place for its pod.
+	placeInterval = 250 * time.Millisecond
+	// manifestInterval is how often the bucket is asked about a runner that its kubelet does not report.
+	manifestInterval = 5 * time.Second
 	// stopDeadlineSeconds is a pod deadline that has always passed.
 	stopDeadlineSeconds = 1
 
@@ -43,6 +47,10 @@ func (d *decision) beginJob() *verdict {
 		return because(nodeGone(a.Host))
 	case d.hostIs(corev1.ConditionUnknown):
 		return &verdict{problem: nodeNotReady(d.host), relayable: true}
+	case d.hostFull:
+		return d.awaitPlace()
+	case a.NotAfter == nil:
+		a.StartTimestamp = nil // Any wait for a place is not part of the time to start.
 	}
 	patience := d.plan().StartTimeout.Duration
 	if d.hostIs(corev1.ConditionFalse) {
@@ -53,6 +61,26 @@ func (d *decision) beginJob() *verdict {
 	d.stampOnce(&a.StartTimestamp, 0)
 	d.stampOnce(&a.NotAfter, patience)
 	d.report(v1alpha2.OutcomePending, startingMessage)
+	return nil
+}
+
+// awaitPlace waits for other pods of ours to leave the host. On a node that cannot take
+// its pods down, they never do.
+func (d *decision) awaitPlace() *verdict {
+	a := d.attempt()
+	d.stampOnce(&a.StartTimestamp, 0)
+	setting, patience := "queueTimeout", d.plan().QueueTimeout.Duration
+	if isIncident(d.task) { // Only earlier incidents' pods can have its place, so a relay is due as soon as for a stuck pod.
+		setting, patience = "startTimeout", d.plan().StartTimeout.Duration
+	}
+	switch {
+	case !d.hostIs(corev1.ConditionTrue) && d.passed(a.StartTimestamp.Add(min(patience, notReadyPatience))):
+		return &verdict{problem: nodeNotReady(d.host), relayable: true}
+	case d.passed(a.StartTimestamp.Add(patience)):
+		return &verdict{problem: nodeFull(d.host.Name, setting, patience), relayable: true}
+	}
+	d.passed(d.now.Add(placeInterval))
+	d.report(v1alpha2.OutcomePending, "Waiting for earlier pods to end, as limits.maxTasksPerNode allows no more.")
 	return nil
 }
 
@@ -99,7 +127,7 @@ func (d *decision) judgeJob(state corev1.ContainerState) *verdict {
 	a := d.attempt()
 	deleted := d.job == nil || d.job.DeletionTimestamp != nil
 	switch {
-	case state.Terminated != nil && everRan(state.Terminated):
+	case everRan(state.Terminated):
 		return d.readAnswer(state.Terminated.Message, func(answered bool) v1alpha2.Problem {
 			if deleted {
 				return jobDeleted(a)
@@ -115,8 +143,8 @@ func (d *decision) judgeJob(state corev1.ContainerState) *verdict {
 	case state.Terminated != nil && a.RunningTimestamp != nil && d.pod.Status.Phase == corev1.PodFailed && !d.cancelled():
 		// No answer can come now, and waiting out the duration would hold the node.
 		return because(runnerDied(a.Host, "its kubelet lost track of it, as after a reboot"))
-	case state.Running != nil || a.RunningTimestamp != nil:
-		return d.followPod()
+	case state.Running != nil || a.RunningTimestamp != nil || d.evidence.started && d.pod != nil:
+		return d.followPod(state)
 	case d.cancelled():
 		return d.recallPod(state)
 	default:
@@ -152,7 +180,7 @@ func (d *decision) awaitPod(state corev1.ContainerState) *verdict {
 	// A pod that its kubelet has taken up can start when the runtime thaws, even if it
 	// was deleted meanwhile. So a relay must wait until that runner would refuse to begin,
 	// and until the news of one that began at the last moment would be here.
-	takenUp, deadline := d.pod != nil && d.pod.Status.StartTime != nil, a.NotAfter.Time
+	takenUp, deadline := d.takenUp(), a.NotAfter.Time
 	if takenUp && d.mayRelay() && d.hostIs(corev1.ConditionTrue) {
 		deadline = deadline.Add(startLag)
 	}
@@ -163,9 +191,14 @@ func (d *decision) awaitPod(state corev1.ContainerState) *verdict {
 	heard := !a.StartTimestamp.Time.Before(d.leadingSince) || d.passed(d.leadingSince.Add(reportLag))
 	late := heard && d.passed(deadline)
 	waited := func(patience time.Duration) bool { return late || heard && d.passed(a.StartTimestamp.Add(patience)) }
+	// A kubelet that fell silent as it started the runner gets as long as one that had reported it.
+	unreadyPatience := notReadyPatience
+	if takenUp && d.hostIs(corev1.ConditionUnknown) {
+		unreadyPatience += d.plan().Collection.Duration.Duration
+	}
 	pull := pullFailureOf(state)
 	switch {
-	case d.pod != nil && d.pod.Status.Phase == corev1.PodFailed && d.pod.Status.Reason != "DeadlineExceeded":
+	case d.pod != nil && rejected(d.pod):
 		return &verdict{problem: podRejected(d.pod), relayable: true}
 	case lastingRefusal(d.refusal), late && requeue.Objection(d.refusal):
 		return because(admissionDenied(d.task.Namespace, a.Host, d.refusal))
@@ -174,12 +207,12 @@ func (d *decision) awaitPod(state corev1.ContainerState) *verdict {
 	case pull == pullHopeless, pull == pullFailing && waited(pullPatience):
 		return because(imagePullFailed(a.Host, d.plan().Image, state.Waiting))
 	case late && !d.hostIs(corev1.ConditionTrue):
-		return &verdict{problem: nodeNotReady(d.host), relayable: relayable}
+		return &verdict{problem: unstartedOnUnreadyNode(d.host, d.evidence.warning), relayable: relayable}
 	case late:
 		// With no pod the fault is the control plane's, and a relay would fare no better.
-		return &verdict{problem: podNotStarted(a, d.pod, state), relayable: relayable && d.pod != nil}
-	case !d.hostIs(corev1.ConditionTrue) && (!takenUp || !d.mayRelay()) && waited(notReadyPatience):
-		return &verdict{problem: nodeNotReady(d.host), relayable: true}
+		return &verdict{problem: podNotStarted(a, d.pod, state, d.evidence.warning), relayable: relayable && d.pod != nil}
+	case !d.hostIs(corev1.ConditionTrue) && (!takenUp || !d.mayRelay()) && waited(unreadyPatience):
+		return &verdict{problem: unstartedOnUnreadyNode(d.host, d.evidence.warning), relayable: true}
 	default:
 		d.report(v1alpha2.OutcomePending, startingMessage)
 		return nil
@@ -188,8 +221,14 @@ func (d *decision) awaitPod(state corev1.ContainerState) *verdict {
 
 // followPod waits for a Job's runner. That goes on without its kubelet, which may yet
 // return to report it, so a silent node alone is no reason to cut it short.
-func (d *decision) followPod() *verdict {
+func (d *decision) followPod(state corev1.ContainerState) *verdict {
 	a := d.attempt()
+	// Where the kubelet is not keeping up, the bucket may have the result long before it does.
+	if (state.Running == nil || !d.hostIs(corev1.ConditionTrue)) && d.plan().Storage.S3 != nil &&
+		d.passed(a.StartTimestamp.Add(d.plan().Collection.Duration.Duration+reportLag)) {
+		d.needsEvidence = true
+		d.passed(d.now.Add(manifestInterval))
+	}
 	stoppable := !toldToStop(d.pod) && (d.cancelled() || !d.hostIs(corev1.ConditionUnknown))
 	if stoppable && !d.cancelled() {
 		a.StopTimestamp = nil // It is from a silence that has ended, or will be set again.
@@ -238,7 +277,7 @@ func (d *decision) readAnswer(message string, cause func(answered bool) v1alpha2
 	case err == nil && !answer.Interrupted:
 		// A runner that started too late did nothing.
 		if len(answer.Failures) == 1 && answer.Failures[0].Reason == v1alpha2.ReasonPodNotStarted {
-			return &verdict{problem: problemsOf(answer.Failures, d.attempt().Host)[0], relayable: true}
+			return &verdict{problem: problemsOf(answer.Failures, d.attempt().Host)[0], relayable: true, tooLate: true}
 		}
 	case d.cancelled():
 		v.problem = cancelledWith(d.task.Spec.NodeName, v.answer.Collected)

@@ -35,6 +35,10 @@ type observed struct {
 	refusal string
 	// agent is the pod that claimed the Task, or else one that could.
 	agent *corev1.Pod
+	// hostFull says that the host has no place for another pod. It is known only once a Job is due.
+	hostFull bool
+	// evidence is zero unless a first decision has asked for it.
+	evidence evidence
 }
 
 // launch is a Job and its pod. Either can be gone.
@@ -101,6 +105,7 @@ func (o *observed) ticket() ticket {
 		run:         spec.Run,
 		parallelism: int(spec.Plan.Parallelism),
 		exclusive:   spec.Plan.Collection.Exclusive() && status.Upload == nil,
+		incident:    isIncident(o.task),
 		turn:        turn{granted: begun},
 	}
 }
@@ -234,7 +239,7 @@ func (r *Reconciler) observeNodes(ctx context.Context, seen *observed) (err erro
 	case relayed(t) && !idle(seen.task):
 		var all []corev1.Node
 		all, err = nodes.List(ctx, r.Client)
-		seen.host = relayHost(t, all, &seen.settings.NodeObservabilitySpec)
+		seen.host = relayHost(t, all, &seen.settings.NodeObservabilitySpec, r.pods.fullHosts(int(seen.settings.Limits.MaxTasksPerNode), isIncident(t)))
 	default:
 		seen.host = seen.node
 	}

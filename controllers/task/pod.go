@@ -11,6 +11,9 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 )
 
+// runnerFieldPath is how an Event names the runner's container.
+const runnerFieldPath = "spec.containers{" + nodepod.JobContainer + "}"
+
 // runnerState returns the state of the runner's container, which is zero if there is none yet.
 func runnerState(pod *corev1.Pod) corev1.ContainerState {
 	if pod != nil {
@@ -25,8 +28,16 @@ func runnerState(pod *corev1.Pod) corev1.ContainerState {
 
 // everRan tells a runner that ended from the end that a kubelet makes up for a pod that never ran.
 func everRan(ended *corev1.ContainerStateTerminated) bool {
-	return ended.ContainerID != "" || !ended.StartedAt.IsZero()
+	return ended != nil && (ended.ContainerID != "" || !ended.StartedAt.IsZero())
 }
+
+// rejected reports whether a pod has failed for another reason than the deadline by which we stop it.
+func rejected(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "DeadlineExceeded"
+}
+
+// takenUp reports whether the kubelet has begun work on the pod.
+func (l launch) takenUp() bool { return l.pod != nil && l.pod.Status.StartTime != nil }
 
 type pullFailure int
 

@@ -39,6 +39,12 @@ func nodeBusy(node string, other types.NamespacedName, waited time.Duration) v1a
 		other, node, waited)
 }
 
+func nodeFull(node, setting string, waited time.Duration) v1alpha2.Problem {
+	return v1alpha2.ReasonNodeBusy.Problemf(
+		"Other Runs or their pods held every place on %s for all of the %s of %s. Cancel some, raise %[2]s, or raise the NodeObservability's limits.maxTasksPerNode.",
+		node, setting, waited)
+}
+
 func admissionDenied(namespace, node, refusal string) v1alpha2.Problem {
 	verdict := admission.Explain(namespace, refusal)
 	return v1alpha2.ReasonAdmissionDenied.Problemf("The API server refused the pod for %s: %s. %s", node, verdict.Detail, verdict.Remedy())
@@ -60,15 +66,34 @@ func podRejected(pod *corev1.Pod) v1alpha2.Problem {
 		pod.Spec.NodeName, quote(pod.Status.Reason+" "+pod.Status.Message), remedy)
 }
 
-func podNotStarted(a *v1alpha2.Attempt, pod *corev1.Pod, state corev1.ContainerState) v1alpha2.Problem {
-	stage := "the kubelet has not taken it up. Check that the kubelet is running"
+func podNotStarted(a *v1alpha2.Attempt, pod *corev1.Pod, state corev1.ContainerState, warning *corev1.Event) v1alpha2.Problem {
+	stage, suspect := "the kubelet has not taken it up", "that the kubelet is running"
 	if pod == nil {
-		stage = "the Job has no pod yet. Check kube-controller-manager"
+		stage, suspect = "the Job has no pod yet", "kube-controller-manager"
 	} else if state.Waiting != nil {
-		stage = fmt.Sprintf("it is in %s. Check the container runtime", quote(state.Waiting.Reason+" "+state.Waiting.Message))
+		stage, suspect = "it is in "+quote(state.Waiting.Reason+" "+state.Waiting.Message), "the container runtime"
 	}
-	return v1alpha2.ReasonPodNotStarted.Problemf("The pod on %s did not start within %s: %s, or raise startTimeout.",
-		a.Host, a.NotAfter.Sub(a.StartTimestamp.Time), stage)
+	certainty := ""
+	if pod != nil && warning == nil {
+		certainty = ", as far as its kubelet has reported"
+	}
+	return v1alpha2.ReasonPodNotStarted.Problemf("The pod on %s did not start within %s%s: %s.%s Check %s, or raise startTimeout.",
+		a.Host, a.NotAfter.Sub(a.StartTimestamp.Time), certainty, stage, quoteEvent(warning), suspect)
+}
+
+// unstartedOnUnreadyNode is nodeNotReady for a node that had a pod to start.
+func unstartedOnUnreadyNode(node *corev1.Node, warning *corev1.Event) v1alpha2.Problem {
+	problem := nodeNotReady(node)
+	problem.Message += quoteEvent(warning)
+	return problem
+}
+
+// quoteEvent returns a sentence, after a space, or nothing if there is no Event.
+func quoteEvent(warning *corev1.Event) string {
+	if warning == nil {
+		return ""
+	}
+	return fmt.Sprintf(" The pod's Event %s says: %s.", quote(warning.Reason), quote(warning.Message))
 }
 
 func apiServerAway(a *v1alpha2.Attempt, cause string) v1alpha2.Problem {

@@ -18,18 +18,36 @@ type ticket struct {
 	parallelism int
 	// exclusive tickets need a profiler of which a node has only one.
 	exclusive bool
-	turn      turn
+	// incident tickets come first, and have a place kept for them.
+	incident bool
+	turn     turn
 }
 
 // turn is the queue's word on a ticket.
 type turn struct {
 	granted bool
-	// behind is the Run that has the ticket's node, if that is what it waits for.
+	// behind is the Run that has the node's profiler, if that is what the ticket waits for.
 	behind types.NamespacedName
+	// nodeFull says that it waits for one of the node's places.
+	nodeFull bool
 }
 
-// olderFirst orders tickets by their Run's age, and within a Run by node.
-func olderFirst(a, b *ticket) int {
+// isIncident reports whether a Task collects the evidence of a fault that someone is looking at now.
+func isIncident(t *task) bool {
+	return t.Spec.Run.Schedule == "" && t.Status.Upload == nil && slices.Contains(t.Spec.Plan.Collection.Profiles, v1alpha2.ProfileStacks)
+}
+
+// limits are the administrator's maxActiveNodes and maxTasksPerNode.
+type limits struct{ nodes, perNode int }
+
+// inLine orders tickets: incidents first, then by their Run's age, and within a Run by node.
+func inLine(a, b *ticket) int {
+	if a.incident != b.incident {
+		if a.incident {
+			return -1
+		}
+		return 1
+	}
 	return cmp.Or(
 		a.run.Created.Compare(b.run.Created.Time),
 		strings.Compare(a.run.Name, b.run.Name),
@@ -46,10 +64,10 @@ type queue struct {
 	wake func(name string)
 
 	mu      sync.Mutex
-	limit   int
+	limits  limits
 	tickets map[string]*ticket
 	active  []*ticket
-	waiting []*ticket // in olderFirst order
+	waiting []*ticket // in inLine order
 }
 
 // join adds a ticket unless it is there, and returns its turn. A turn is never taken back.
@@ -69,7 +87,7 @@ func (q *queue) join(t ticket) turn {
 	if t.turn.granted {
 		q.active = append(q.active, &t)
 	} else {
-		i, _ := slices.BinarySearchFunc(q.waiting, &t, olderFirst)
+		i, _ := slices.BinarySearchFunc(q.waiting, &t, inLine)
 		q.waiting = slices.Insert(q.waiting, i, &t)
 	}
 	q.advance()
@@ -86,12 +104,11 @@ func (q *queue) leave(name string) {
 	}
 }
 
-// setLimit sets how many nodes may be active.
-func (q *queue) setLimit(nodes int) {
+func (q *queue) setLimits(l limits) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if nodes != q.limit {
-		q.limit = nodes
+	if l != q.limits {
+		q.limits = l
 		q.advance()
 	}
 }
@@ -106,83 +123,14 @@ func (q *queue) remove(t *ticket) {
 }
 
 func (q *queue) advance() {
-	if q.limit == 0 {
+	if q.limits.nodes == 0 {
 		return
 	}
-	for t, turn := range changedTurns(q.waiting, q.active, q.limit) {
+	for t, turn := range changedTurns(q.waiting, q.active, q.limits) {
 		if t.turn = turn; turn.granted {
 			q.active = append(q.active, t)
 		}
 		q.wake(t.name)
 	}
 	q.waiting = slices.DeleteFunc(q.waiting, func(t *ticket) bool { return t.turn.granted })
-}
-
-// changedTurns decides on the waiting tickets, and returns the turns that differ from theirs.
-//
-// A node goes to the oldest Run that has a free slot. A ticket that waits for its
-// node takes no slot. When the limit on active nodes is what binds, the Runs with
-// the fewest active nodes come first, so that a fleet's Run cannot starve an incident's.
-// For the same reason, a ticket comes as early as any that waits behind it.
-func changedTurns(waiting, active []*ticket, limit int) map[*ticket]turn {
-	slots := map[types.UID]int{}
-	holders := make(map[string]*claim, len(active))
-	busyNodes := make(map[string]bool, len(active))
-	take := func(t *ticket) *claim {
-		c := &claim{ticket: t, rank: slots[t.run.UID], granted: t.turn.granted}
-		slots[t.run.UID]++
-		if t.exclusive {
-			holders[t.node] = c
-		}
-		return c
-	}
-	for _, t := range active {
-		take(t)
-		busyNodes[t.node] = true
-	}
-
-	// This runs twice for each Task, over all that wait, so most must cost next to nothing.
-	changed := map[*ticket]turn{}
-	var candidates []*claim
-	var blocked []*ticket
-	for _, t := range waiting {
-		rank := slots[t.run.UID]
-		if holder := holders[t.node]; holder != nil && t.exclusive {
-			holder.rank, blocked = min(holder.rank, rank), append(blocked, t)
-			continue
-		}
-		if rank < t.parallelism {
-			candidates = append(candidates, take(t))
-		}
-		if t.turn.behind.Name != "" {
-			changed[t] = turn{}
-		}
-	}
-
-	slices.SortStableFunc(candidates, func(a, b *claim) int { return a.rank - b.rank })
-	for _, c := range candidates {
-		if c.granted = busyNodes[c.node] || len(busyNodes) < limit; c.granted {
-			busyNodes[c.node] = true
-			changed[c.ticket] = turn{granted: true}
-		}
-	}
-	for _, t := range blocked {
-		var next turn
-		// Behind a ticket that itself waits for the limit, the node is not busy yet.
-		if holder := holders[t.node]; holder.granted {
-			next.behind = holder.run.Key()
-		}
-		if next != t.turn {
-			changed[t] = next
-		}
-	}
-	return changed
-}
-
-// claim is a ticket that has a slot, and its node if it needs that.
-type claim struct {
-	*ticket
-	// rank is how many slots its Run had taken before it.
-	rank    int
-	granted bool
 }

@@ -27,7 +27,7 @@ func queueOf(limit int, tickets ...ticket) *queue {
 	for _, t := range tickets {
 		q.join(t)
 	}
-	q.setLimit(limit)
+	q.setLimits(limits{nodes: limit, perNode: 3})
 	return q
 }
 
@@ -66,6 +66,63 @@ func TestOnlyExclusiveTicketsQueue(t *testing.T) {
 	NewWithT(t).Expect(queueOf(1, ticketOf('a', "1", 1), stacks).granted()).To(ConsistOf("a/1", "b/1"))
 }
 
+// scriptOf and incidentOf return tickets that need no profiler.
+func scriptOf(run rune, node string) ticket {
+	t := ticketOf(run, node, 9)
+	t.exclusive = false
+	return t
+}
+
+func incidentOf(run rune, node string) ticket {
+	t := scriptOf(run, node)
+	t.incident = true
+	return t
+}
+
+func TestANodeKeepsItsLastPlaceForAnIncident(t *testing.T) {
+	g, q := NewWithT(t), queueOf(1, scriptOf('a', "1"), scriptOf('b', "1"), scriptOf('c', "1"), scriptOf('d', "1"))
+	g.Expect(q.granted()).To(ConsistOf("a/1", "b/1"))
+	g.Expect(q.tickets["d/1"].turn).To(Equal(turn{nodeFull: true}))
+	g.Expect(q.join(incidentOf('y', "1")).granted).To(BeTrue())
+	g.Expect(q.join(incidentOf('z', "1"))).To(Equal(turn{nodeFull: true}))
+
+	var woken []string
+	q.wake = func(name string) { woken = append(woken, name) }
+	q.leave("a/1")
+	g.Expect(q.granted()).To(ConsistOf("b/1", "y/1", "z/1"))
+	g.Expect(woken).To(ConsistOf("z/1"), "those that go on waiting have nothing new to record")
+	q.leave("y/1")
+	g.Expect(q.granted()).To(ConsistOf("b/1", "c/1", "z/1"))
+}
+
+func TestAnIncidentTakesOneNodeBeyondRoutineWork(t *testing.T) {
+	g, q := NewWithT(t), queueOf(1, scriptOf('a', "1"), scriptOf('b', "2"))
+	q.join(incidentOf('z', "2"))
+	q.join(incidentOf('z', "3"))
+	g.Expect(q.granted()).To(ConsistOf("a/1", "z/2"))
+	q.leave("z/2")
+	g.Expect(q.granted()).To(ConsistOf("a/1", "z/3"))
+
+	g.Expect(queueOf(1, incidentOf('z', "2"), incidentOf('z', "3")).granted()).To(ConsistOf("z/2"))
+}
+
+func TestAnIncidentIsNextForTheProfiler(t *testing.T) {
+	q, withCPU := queueOf(1, ticketOf('a', "1", 1), ticketOf('b', "1", 1)), incidentOf('z', "1")
+	withCPU.exclusive = true
+	q.join(withCPU)
+	q.leave("a/1")
+	NewWithT(t).Expect(q.granted()).To(ConsistOf("z/1"))
+}
+
+func TestWhatIsAnIncident(t *testing.T) {
+	g, hang := NewWithT(t), arranged().task
+	g.Expect(isIncident(hang)).To(BeFalse())
+	hang.Spec.Plan.Collection.Profiles = []v1alpha2.Profile{v1alpha2.ProfileStacks}
+	g.Expect(isIncident(hang)).To(BeTrue())
+	hang.Spec.Run.Schedule = "nightly"
+	g.Expect(isIncident(hang)).To(BeFalse())
+}
+
 func TestAFleetDoesNotStarveAnIncident(t *testing.T) {
 	g, q := NewWithT(t), queueOf(2, ticketOf('a', "1", 9), ticketOf('a', "2", 9), ticketOf('a', "3", 9))
 	g.Expect(q.join(ticketOf('b', "9", 9)).granted).To(BeFalse())
@@ -90,16 +147,17 @@ func TestWorkUnderWayCountsAfterARestart(t *testing.T) {
 }
 
 func TestLimitsHoldAndEveryTicketGetsItsTurn(t *testing.T) {
-	for seed := range uint64(50) {
+	for seed := range uint64(200) {
 		g, random := NewWithT(t), rand.New(rand.NewPCG(seed, 0))
 		limit, q := 1+random.IntN(6), queueOf(0)
-		q.setLimit(limit)
+		perNode := 2 + random.IntN(3)
+		q.setLimits(limits{nodes: limit, perNode: perNode})
 		var arriving []ticket
 		for run := 'a'; run < 'f'; run++ {
-			parallelism, exclusive := 1+random.IntN(4), random.IntN(4) > 0
+			parallelism, exclusive, incident := 1+random.IntN(4), random.IntN(4) > 0, seed >= 50 && random.IntN(3) == 0
 			for _, node := range random.Perm(8)[:1+random.IntN(8)] {
 				next := ticketOf(run, fmt.Sprint(node), parallelism)
-				next.exclusive = exclusive
+				next.exclusive, next.incident = exclusive, incident
 				arriving = append(arriving, next)
 			}
 		}
@@ -112,13 +170,20 @@ func TestLimitsHoldAndEveryTicketGetsItsTurn(t *testing.T) {
 				q.leave(q.active[random.IntN(len(q.active))].name)
 			}
 			slots, profilers := map[types.UID]int{}, map[string]int{}
+			places, routine := map[string]int{}, map[string]int{}
 			for _, active := range q.active {
+				if places[active.node]++; !active.incident {
+					routine[active.node]++
+				}
+				g.Expect(places[active.node]).To(BeNumerically("<=", perNode), "seed %d", seed)
+				g.Expect(routine[active.node]).To(BeNumerically("<", perNode), "seed %d", seed)
 				slots[active.run.UID]++
 				profilers[active.node] += map[bool]int{true: 1}[active.exclusive]
 				g.Expect(slots[active.run.UID]).To(BeNumerically("<=", active.parallelism), "seed %d", seed)
 				g.Expect(profilers[active.node]).To(BeNumerically("<=", 1), "seed %d", seed)
 			}
-			g.Expect(len(profilers)).To(BeNumerically("<=", limit), "seed %d", seed)
+			g.Expect(len(routine)).To(BeNumerically("<=", limit), "seed %d", seed)
+			g.Expect(len(places)).To(BeNumerically("<=", limit+1), "seed %d", seed)
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
@@ -32,9 +33,9 @@ func (d *decision) mayRelay() bool {
 }
 
 // relayHost picks another node that is Ready and within the administrator's reach, or
-// nil. A cordoned one is the last resort. The pick follows from the Task's name, which
-// spreads relays over the fleet.
-func relayHost(t *task, all []corev1.Node, config *v1alpha2.NodeObservabilitySpec) (host *corev1.Node) {
+// nil. It avoids the full ones, and a cordoned one is the last resort. The pick follows from
+// the Task's name, which spreads relays over the fleet.
+func relayHost(t *task, all []corev1.Node, config *v1alpha2.NodeObservabilitySpec, full sets.Set[string]) (host *corev1.Node) {
 	reach, err := settings.Reach(config)
 	if err != nil {
 		return nil
@@ -47,8 +48,11 @@ func relayHost(t *task, all []corev1.Node, config *v1alpha2.NodeObservabilitySpe
 			continue
 		}
 		lot := uint64(crc32.ChecksumIEEE([]byte(node.Name + "/" + t.Name)))
-		if node.Spec.Unschedulable {
+		if full.Has(node.Name) {
 			lot += 1 << 32
+		}
+		if node.Spec.Unschedulable {
+			lot += 1 << 33
 		}
 		if host == nil || lot < best {
 			host, best = node, lot

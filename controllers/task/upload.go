@@ -2,8 +2,8 @@ package task
 
 import (
 	"context"
-	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -12,8 +12,6 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
-
-const uploadedMessage = "The files are in the bucket."
 
 func uploadFailed(t *task) bool {
 	return meta.IsStatusConditionFalse(t.Status.Conditions, v1alpha2.ConditionUploaded)
@@ -28,30 +26,32 @@ func (d *decision) considerUpload() {
 	}
 }
 
-// mayHaveFiles reports whether the runner sealed a folder, or ran and did not say.
+// mayHaveFiles is false only if something shows that the attempt left none: the runner's own
+// word, or a reason why it cannot have started.
 func (d *decision) mayHaveFiles(v *verdict) bool {
-	silent := v.answer.Version == 0 && d.status.RunningTimestamp != nil && !v.relayable
-	return silent || v.answer.Uploaded || uploadFault(v.answer) != nil
+	switch {
+	case v.tooLate:
+		return false
+	case v.answered():
+		return !v.answer.NoFiles
+	case d.status.RunningTimestamp != nil:
+		return true
+	default:
+		return d.pod != nil && d.pod.Status.Phase != corev1.PodFailed && pullFailureOf(runnerState(d.pod)) == pullFine && d.evidence.warning == nil
+	}
 }
 
 func (d *decision) reportUpload(v *verdict) {
 	message := "No runner confirmed the upload. " + v.problem.Message
 	if v.answer.Uploaded {
-		d.conditions().Set(v1alpha2.ConditionUploaded, true, v1alpha2.ReasonUploaded, uploadedMessage)
+		d.conditions().SetUploaded()
 		return
-	} else if fault := uploadFault(v.answer); fault != nil {
+	} else if fault := v.answer.UploadFault(); fault != nil {
 		message = fault.Explain(d.task.Spec.NodeName)
 	} else if len(v.answer.Failures) > 0 {
-		message = v.answer.Failures[0].Explain(d.task.StoredOn())
+		message += v.answer.Failures[0].Explain(d.task.StoredOn())
 	}
 	d.conditions().Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed, message)
-}
-
-func uploadFault(answer protocol.Answer) *protocol.Fault {
-	if i := slices.IndexFunc(answer.Failures, func(f protocol.Fault) bool { return f.Reason == v1alpha2.ReasonUploadFailed }); i >= 0 {
-		return &answer.Failures[i]
-	}
-	return nil
 }
 
 // backlogKey is how a later runner on the same host refers to a Task whose upload failed.
@@ -71,8 +71,7 @@ func (r *Reconciler) creditBacklog(ctx context.Context, host string, folders []s
 		}
 		for i := range earlier.Items {
 			t := &earlier.Items[i]
-			conditions.For(&t.Status.Conditions, t.Generation, r.Clock.Now()).
-				Set(v1alpha2.ConditionUploaded, true, v1alpha2.ReasonUploaded, uploadedMessage)
+			conditions.For(&t.Status.Conditions, t.Generation, r.Clock.Now()).SetUploaded()
 			if err := r.Client.Status().Update(ctx, t); client.IgnoreNotFound(err) != nil {
 				return err
 			}

@@ -30,6 +30,8 @@ const (
 	byTask      = "task"      // Jobs and their pods
 	byAgentNode = "agentNode" // agents' pods
 	byJob       = "job"       // Events
+
+	byUnendedPodHost = "unendedPodHost" // Jobs' pods that are pending or running
 )
 
 // RefusalEvents selects the Events that tell why a Job has no pod. Pod Security,
@@ -51,6 +53,7 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) err
 		index(ctx, mgr, &batchv1.Job{}, byTask, taskLabel[*batchv1.Job]),
 		index(ctx, mgr, &corev1.Pod{}, byTask, taskLabel[*corev1.Pod]),
 		index(ctx, mgr, &corev1.Pod{}, byAgentNode, agentNode),
+		index(ctx, mgr, &corev1.Pod{}, byUnendedPodHost, unendedPodHost),
 		index(ctx, mgr, &corev1.Event{}, byJob, func(e *corev1.Event) string { return e.InvolvedObject.Name }),
 	); err != nil {
 		return err

@@ -91,6 +91,14 @@ func AssignmentOf(task *v1alpha2.NodeObservabilityTask, node Node, notAfter time
 // Folder returns the node's folder, relative to the storage root.
 func (a *Assignment) Folder() string { return artifact.NodeFolder(a.Run.Folder(), a.Node.Name) }
 
+// Host returns the node that the runner is on.
+func (a *Assignment) Host() string {
+	if a.Relay != nil {
+		return a.Relay.Host
+	}
+	return a.Node.Name
+}
+
 // NodeLabel returns the value of v1alpha2.LabelNode for a node.
 func NodeLabel(node string) string { return fmt.Sprintf("%.20x", sha256.Sum256([]byte(node))) }
 

@@ -52,3 +52,12 @@ func recorded(problems []v1alpha2.Problem) (stored []artifact.Problem) {
 	}
 	return stored
 }
+
+// IsManifestOf reports whether a manifest was written for a Task, by a runner on a host.
+func IsManifestOf(m *artifact.Manifest, task *v1alpha2.NodeObservabilityTask, host string) bool {
+	writer := m.Node
+	if m.Relay != nil {
+		writer = m.Relay.Host
+	}
+	return m.Run.UID == string(task.Spec.Run.UID) && m.Node == task.Spec.NodeName && writer == host
+}

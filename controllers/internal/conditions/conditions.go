@@ -47,6 +47,11 @@ func (w Writer) SetOutcome(outcome v1alpha2.Outcome, message string) {
 	w.Set(v1alpha2.ConditionSucceeded, outcome == v1alpha2.OutcomeSucceeded, v1alpha2.Reason(outcome), message)
 }
 
+// SetUploaded says that a Task's files are in the bucket.
+func (w Writer) SetUploaded() {
+	w.Set(v1alpha2.ConditionUploaded, true, v1alpha2.ReasonUploaded, "The files are in the bucket.")
+}
+
 // Observe marks every condition as current; kubectl wait ignores one that is not.
 func (w Writer) Observe() {
 	for i := range *w.list {

@@ -2,6 +2,7 @@
 package settings
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -28,6 +29,8 @@ func Read(ctx context.Context, reader client.Reader) (Settings, error) {
 	if apierrors.IsNotFound(err) {
 		return Settings{NodeObservabilitySpec: v1alpha2.DefaultSettings()}, nil
 	}
+	// The CRDs of an earlier release do not fill this in.
+	config.Spec.Limits.MaxTasksPerNode = cmp.Or(config.Spec.Limits.MaxTasksPerNode, v1alpha2.DefaultSettings().Limits.MaxTasksPerNode)
 	return Settings{NodeObservabilitySpec: config.Spec, Found: true}, err
 }
 

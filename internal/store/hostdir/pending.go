@@ -6,7 +6,7 @@ import (
 	"os"
 )
 
-// holdForUpload keeps the folder from being pruned until Release is called.
+// holdForUpload keeps the folder from being pruned until it is uploaded.
 func (f *Folder) holdForUpload() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -15,6 +15,13 @@ func (f *Folder) holdForUpload() error {
 	}
 	f.pending = true
 	return f.dir.locked(func() error { return f.recordSize(f.reserved) })
+}
+
+// MarkUploaded lets the folder be pruned like any other, once it is closed.
+func (f *Folder) MarkUploaded() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.pending = false
 }
 
 // Backlog is the closed folders that await upload, oldest first.
