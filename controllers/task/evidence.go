@@ -15,6 +15,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/controllers/internal/buckets"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
 )
 
 // bucketTimeout keeps a store that hangs from holding up other Tasks.
@@ -85,7 +86,8 @@ func (r *Reconciler) observeBucket(ctx context.Context, seen *observed) error {
 	switch {
 	case err == nil && protocol.IsManifestOf(manifest, seen.task, host):
 		seen.evidence.manifest = manifest
-	case errors.Is(err, fs.ErrNotExist) && !seen.task.Finished():
+	// Without the right to list, a missing key is refused rather than not found.
+	case err != nil && !bucket.Transient(err) && !seen.task.Finished():
 		var noted bool
 		noted, err = store.Started(ctx, folder, host)
 		seen.evidence.started = seen.evidence.started || noted
