@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -41,6 +42,17 @@ func (r *testRun) awaitCollecting(ctx context.Context, node string) nodeFolder {
 	for _, name := range profileFiles(daemonsOf(node), "heap", "goroutine") {
 		Eventually(ctx, folder.file).WithArguments(name).Should(BeARegularFile())
 	}
+	return folder
+}
+
+// awaitProfiling waits until both of a node's daemons are taking a CPU profile.
+func (r *testRun) awaitProfiling(ctx context.Context, node string) nodeFolder {
+	GinkgoHelper()
+	folder := r.awaitCollecting(ctx, node)
+	// Both begin together, and the kubelet shows that it has.
+	Eventually(ctx, func() string {
+		return kubectl(ctx, "get", "--raw=/api/v1/nodes/"+node+"/proxy/debug/pprof/goroutine?debug=1")
+	}).Should(ContainSubstring("runtime/pprof.profileWriter"))
 	return folder
 }
 
@@ -84,12 +96,18 @@ func (f nodeFolder) profile(name string) *profile.Profile {
 	return parsed
 }
 
+func (f nodeFolder) manifest() *artifact.Manifest {
+	GinkgoHelper()
+	manifest, err := artifact.ReadManifest(bytes.NewReader(f.read(artifact.ManifestFile)))
+	Expect(err).NotTo(HaveOccurred())
+	return manifest
+}
+
 // verify checks that the manifest lists exactly the folder's files, with their sizes
 // and checksums, and returns it.
 func (f nodeFolder) verify() *artifact.Manifest {
 	GinkgoHelper()
-	manifest, err := artifact.ReadManifest(bytes.NewReader(f.read(artifact.ManifestFile)))
-	Expect(err).NotTo(HaveOccurred())
+	manifest := f.manifest()
 	var found []artifact.File
 	Expect(fs.WalkDir(os.DirFS(string(f)), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && name != artifact.ManifestFile {
@@ -98,7 +116,11 @@ func (f nodeFolder) verify() *artifact.Manifest {
 		}
 		return err
 	})).To(Succeed())
-	Expect(manifest.Files).To(ConsistOf(found))
+	listed := slices.Clone(manifest.Files)
+	for i := range listed {
+		listed[i].Taken = artifact.Interval{}
+	}
+	Expect(listed).To(ConsistOf(found))
 	return manifest
 }
 

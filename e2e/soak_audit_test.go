@@ -1,30 +1,26 @@
 package e2e_test
 
 import (
-	"bytes"
 	"context"
 	"os"
-	"path"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/minio/minio-go/v7"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
 // faultReasons are the failures that the faults can explain.
 var faultReasons = []v1alpha2.Reason{
 	v1alpha2.ReasonAgentUnavailable, v1alpha2.ReasonNodeNotReady, v1alpha2.ReasonPodNotStarted, v1alpha2.ReasonRunnerDied,
 	v1alpha2.ReasonTargetRestarted, v1alpha2.ReasonTargetTimeout, v1alpha2.ReasonTargetUnreachable, v1alpha2.ReasonUploadFailed,
+	v1alpha2.ReasonDiskFull,
 	v1alpha2.ReasonNoMatchingNodes, // No node is left to relay.
 	v1alpha2.ReasonUnauthorized,    // A kubelet has the API server check each token.
 }
@@ -69,6 +65,7 @@ func (s *soak) audit(ctx context.Context) tally {
 			Expect(api.Patch(ctx, &run.NodeObservabilityRun, client.RawPatch(types.MergePatchType, []byte(`{"spec":{"uploadAttempt":1}}`)))).To(Succeed())
 			run.awaitUploaded(ctx, metav1.ConditionTrue)
 		}
+		s.awaitCreditForLateUploads(ctx, run)
 		tasks := run.tasks(ctx)
 		s.expectTrueSummary(ctx, run, tasks)
 		for i := range tasks {
@@ -124,6 +121,9 @@ type collection struct{ run, node string }
 
 var servedRequest = regexp.MustCompile(`URI="(/debug/pprof/[^"]+)".* userAgent="node-observability-runner/\S+ \(run [^/]+/([^)]+)\)".* resp=200`)
 
+// slice is what a long profile, such as a bait's, asks for again and again. No other Run here lasts 10 s.
+var slice = regexp.MustCompile(`\?seconds=\d\d$`)
+
 // requestsServed returns, sorted, the profiles that the kubelets themselves say they gave
 // out. Whoever asked, and whatever became of the files, a second collection shows here.
 func requestsServed() map[collection][]string {
@@ -133,8 +133,7 @@ func requestsServed() map[collection][]string {
 		log, err := os.ReadFile(dev.Node(node).KubeletLog())
 		Expect(err).NotTo(HaveOccurred())
 		for _, match := range servedRequest.FindAllStringSubmatch(string(log), -1) {
-			// A slice is what a long profile, such as a bait's, asks for again and again.
-			if c := (collection{run: match[2], node: node}); !strings.HasSuffix(match[1], "?seconds=30") {
+			if c := (collection{run: match[2], node: node}); !slice.MatchString(match[1]) {
 				served[c] = append(served[c], match[1])
 			}
 		}
@@ -143,81 +142,4 @@ func requestsServed() map[collection][]string {
 		slices.Sort(requests)
 	}
 	return served
-}
-
-// expectTrueSummary checks a Run, and its record in the bucket, against its Tasks.
-func (s *soak) expectTrueSummary(ctx context.Context, run *testRun, tasks []v1alpha2.NodeObservabilityTask) {
-	GinkgoHelper()
-	for _, failure := range run.Status.Failures {
-		if failure.Reason != v1alpha2.ReasonInvalidProfile { // expectTrueResult wants proof of that one.
-			Expect(failure.Reason).To(BeElementOf(faultReasons), "No fault explains this failure of the Run %s: %s", run.Name, failure.Message)
-		}
-	}
-	Expect(run.Status.Counts).To(HaveField("Total", BeEquivalentTo(len(tasks))), run.Name)
-	Expect(tasks).To(HaveEach(HaveField("Status.FinishedTimestamp", Not(BeNil()))), run.Name)
-	uploaded := meta.IsStatusConditionTrue(run.Status.Conditions, v1alpha2.ConditionUploaded)
-	if run.Outcome() == v1alpha2.OutcomeSucceeded {
-		Expect(uploaded).To(BeTrue(), run.Name)
-		for i := range tasks {
-			Expect(tasks[i].Outcome()).To(Equal(v1alpha2.OutcomeSucceeded), tasks[i].Name)
-		}
-	}
-	if uploaded {
-		file, err := os.Open(s.download(ctx, run.Status.Plan.Folder, artifact.RecordFile).file(artifact.RecordFile))
-		Expect(err).NotTo(HaveOccurred())
-		defer file.Close()
-		Expect(artifact.ReadRecord(file)).To(And(HaveField("Outcome", string(run.Outcome())), HaveField("Nodes", HaveLen(len(tasks)))), run.Name)
-	}
-}
-
-// expectTrueResult checks that a Task has the files that it claims, and returns where they are on their host.
-func (s *soak) expectTrueResult(ctx context.Context, task *v1alpha2.NodeObservabilityTask) nodeFolder {
-	GinkgoHelper()
-	plan, node := &task.Spec.Plan, task.Spec.NodeName
-	relative := artifact.NodeFolder(plan.Folder, node)
-	onHost := nodeFolder(dev.Node(task.StoredOn()).Path(path.Join(plan.Storage.HostPath.Path, relative)))
-	uploaded := meta.IsStatusConditionTrue(task.Status.Conditions, v1alpha2.ConditionUploaded)
-
-	onHost.expectProofOfInvalidProfiles(task.Status.Failures)
-	switch task.Outcome() {
-	case v1alpha2.OutcomeSucceeded:
-		Expect(uploaded).To(BeTrue(), task.Name)
-		var profiles []string
-		for _, daemon := range daemonsOf(node)[:len(plan.Collection.Targets)] {
-			for _, kind := range plan.Collection.Profiles {
-				if kind == v1alpha2.ProfileTrace {
-					Expect(parseTrace(onHost.read(artifact.TraceFile(daemon)))).To(Succeed(), task.Name)
-				} else {
-					profiles = append(profiles, artifact.ProfileFile(daemon, string(kind)))
-				}
-			}
-		}
-		onHost.expectProfiles(profiles...)
-	case v1alpha2.OutcomePartial:
-		Expect(onHost.verify().Collected).To(BeNumerically(">", 0), task.Name)
-	}
-	if uploaded {
-		// Not verify, as a killed runner can leave a file half written.
-		manifest, err := artifact.ReadManifest(bytes.NewReader(onHost.read(artifact.ManifestFile)))
-		Expect(manifest, err).To(And(HaveField("Run.UID", string(task.Spec.Run.UID)), HaveField("Node", node)))
-		names := []string{artifact.ManifestFile}
-		for _, file := range manifest.Files {
-			names = append(names, file.Path)
-		}
-		Expect(s.download(ctx, relative, names...).verify()).To(Equal(manifest))
-	}
-	return onHost
-}
-
-// download copies files from a folder of the bucket, with none of the operator's code.
-func (s *soak) download(ctx context.Context, folder string, names ...string) nodeFolder {
-	GinkgoHelper()
-	store, err := dev.ObjectStore().Client()
-	Expect(err).NotTo(HaveOccurred())
-	copied := nodeFolder(GinkgoT().TempDir())
-	for _, name := range names {
-		key := path.Join(string(s.bucket), folder, name)
-		Expect(store.FGetObject(ctx, dev.ObjectStore().Bucket, key, copied.file(name), minio.GetObjectOptions{})).To(Succeed(), key)
-	}
-	return copied
 }

@@ -32,10 +32,15 @@ const (
 	killAgent     faultKind = "kill the agent"
 	killMinIO     faultKind = "kill MinIO"
 	deleteRun     faultKind = "delete a Run"
+	fillDisk      faultKind = "fill the disk"
+	stallKubelet  faultKind = "stall the kubelet"
+	delayReports  faultKind = "delay the kubelet's reports"
 )
 
 var (
-	faultsThatSpareTheLeader = []faultKind{killStandby, killKubelet, killRuntime, killRunners, killAgent, killMinIO, deleteRun}
+	faultsThatSpareTheLeader = []faultKind{
+		killStandby, killKubelet, killRuntime, killRunners, killAgent, killMinIO, deleteRun, fillDisk, stallKubelet, delayReports,
+	}
 	// A leader exits when it cannot reach its lease.
 	faultKinds = append([]faultKind{killLeader, killAPIServer}, faultsThatSpareTheLeader...)
 )
@@ -59,15 +64,18 @@ func (f *fault) String() string {
 	return text
 }
 
-// lane names the faults that take turns with this one, as each needs what another takes away.
-func (f *fault) lane() string {
+// lanes name the faults that take turns with this one, as each needs what another takes away.
+func (f *fault) lanes() []string {
 	switch f.kind {
 	case killLeader, killStandby, killAPIServer:
-		return "control plane"
-	case killKubelet, killRuntime, killRunners, killAgent:
-		return f.node
+		return []string{"control plane"}
+	case killKubelet, killRuntime, killRunners, killAgent, fillDisk, stallKubelet:
+		return []string{f.node}
+	case delayReports:
+		// With no bucket to look in either, nothing would tell the manager of a runner.
+		return []string{f.node, string(killMinIO)}
 	default:
-		return string(f.kind)
+		return []string{string(f.kind)}
 	}
 }
 
@@ -112,19 +120,46 @@ func (s *soak) inject(ctx context.Context, f *fault) {
 		strike(func() bool { return killAll(ctx, f.node, processesOn(f.node, "runner", "agent")) })
 	case killMinIO:
 		kill := func() bool { return killAll(ctx, node1, processesOn(node1, "minio", "server")) }
+		down := time.Now()
 		strike(kill)
 		for until := time.Now().Add(f.outage); time.Now().Before(until); pause(ctx, 200*time.Millisecond) {
 			kill() // Its kubelet keeps restarting it.
 		}
 		Eventually(ctx, bucketAnswers).Should(Succeed())
+		s.bucketWasDown(down)
+	case fillDisk:
+		victim := s.create(ctx, fmt.Sprintf(brief, v1alpha2.ExecutorAuto, f.node))
+		s.awaitFirstFile(ctx, victim, f.node)
+		s.disk.fill(ctx)
+		s.struck(f)
+		s.follow(ctx, victim)
+		pause(ctx, f.outage)
+		s.disk.free()
+	case stallKubelet:
+		stop(func(ctx context.Context) error {
+			signalKubelet(ctx, f.node, "STOP")
+			return nil
+		})
+		signalKubelet(ctx, f.node, "CONT")
+	case delayReports:
+		pause(ctx, f.delay)
+		resume := withholdReports(ctx, f.node, podStatuses, podEvents)
+		s.struck(f)
+		victim := s.create(ctx, fmt.Sprintf(brief, v1alpha2.ExecutorJob, f.node))
+		pause(ctx, f.outage)
+		resume(ctx)
+		s.follow(ctx, victim)
 	case deleteRun:
 		run := s.create(ctx, fmt.Sprintf(endless, v1alpha2.ExecutorJob, f.node))
 		strike(func() bool { return client.IgnoreNotFound(api.Delete(ctx, &run.NodeObservabilityRun)) == nil })
 	}
 }
 
-// endless is a Run that only a fault ends. It does not queue.
+// endless is a Run that only a fault ends. It needs no profiler.
 const endless = "{executor: %s, duration: 1h, profiles: [Heap, Allocs], nodes: {names: [%s]}}"
+
+// brief is a Run that lasts long enough to meet a fault, and gives its pod little time to start.
+const brief = "{executor: %s, duration: 4s, startTimeout: 12s, targets: [Kubelet, Runtime], profiles: [Heap, Allocs], nodes: {names: [%s]}}"
 
 // bait returns once a runner on a node has saved a file and is still at work, so that a kill is
 // sure to cut one short.
@@ -132,13 +167,20 @@ func (s *soak) bait(ctx context.Context, executor v1alpha2.Executor, node string
 	GinkgoHelper()
 	for saved := false; !saved; {
 		run := s.create(ctx, fmt.Sprintf(endless, executor, node))
-		Eventually(ctx, func() bool {
-			files, _ := filepath.Glob(dev.Node(node).Path(path.Join(defaultHostDir, namespace, "*_"+run.Name+"_*", "nodes", node, "*-heap.pprof")))
-			saved = len(files) > 0
-			return saved || run.hasFinished(ctx) // Another fault can end it first.
-		}).WithTimeout(soakPatience).WithPolling(soakPolling).Should(BeTrue(), "The Run %s neither began nor ended.", run.Name)
+		saved = s.awaitFirstFile(ctx, run, node)
 		s.baits.Store(run.Name, saved)
 	}
+}
+
+// awaitFirstFile reports false if another fault has ended the Run before it saved one.
+func (s *soak) awaitFirstFile(ctx context.Context, run *testRun, node string) (saved bool) {
+	GinkgoHelper()
+	Eventually(ctx, func() bool {
+		files, _ := filepath.Glob(dev.Node(node).Path(path.Join(defaultHostDir, namespace, "*_"+run.Name+"_*", "nodes", node, "*-heap.pprof")))
+		saved = len(files) > 0
+		return saved || run.hasFinished(ctx)
+	}).WithTimeout(soakPatience).WithPolling(soakPolling).Should(BeTrue(), "The Run %s neither began nor ended.", run.Name)
+	return saved
 }
 
 // killAll sends SIGKILL to processes of a node, and reports whether it met any.
@@ -200,6 +242,7 @@ func reviveAll(ctx context.Context) {
 	Expect(dev.StartAPIServer(ctx)).To(Succeed())
 	for _, name := range allNodes {
 		node := dev.Node(name)
+		signalKubelet(ctx, name, "CONT")
 		if node.ExerciseRuntime(ctx) != nil {
 			Expect(node.RestartRuntime(ctx, cluster.RuntimeOptions{})).To(Succeed())
 		}

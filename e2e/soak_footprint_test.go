@@ -34,25 +34,18 @@ func (f footprint) exceeds(before footprint) bool {
 	return f.goroutines > before.goroutines+goroutineSlack || f.liveHeap > before.liveHeap+heapSlack
 }
 
-// expectFlat checks that some work leaves the manager as it found it. A leak grows each time.
-// The watches that come back a minute after an outage do so only once, so it has further tries.
+// expectFlat checks that some work leaves the manager as it found it.
 func (s *soak) expectFlat(ctx context.Context, manager *metricsOf, work func()) {
 	GinkgoHelper()
-	const tries, settling = 3, 20 * time.Second
-	now := manager.footprint(ctx)
-	for range tries {
-		before := now
-		work()
+	before := manager.footprint(ctx)
+	work()
+	var now footprint
+	// Connections and timers take a moment to go.
+	Eventually(ctx, func() bool {
 		now = manager.footprint(ctx)
-		// Connections and timers take a moment to go.
-		for giveUp := time.Now().Add(settling); now.exceeds(before) && time.Now().Before(giveUp); {
-			now = manager.footprint(ctx)
-		}
-		if s.note("The leader had %s, and has %s.", before, now); !now.exceeds(before) {
-			return
-		}
-	}
-	Fail(fmt.Sprintf("The manager has grown %d times in a row, to %s.", tries, now))
+		return now.exceeds(before)
+	}).WithTimeout(time.Minute).Should(BeFalse(), func() string { return fmt.Sprintf("The manager has grown from %s to %s.", before, now) })
+	s.note("The leader had %s, and has %s.", before, now)
 }
 
 // metricsOf reads one manager's metrics.

@@ -56,9 +56,10 @@ func shortSoak() soakPlan {
 	d := dice{Rand: rand.New(rand.NewPCG(plan.seed, 0))}
 	for _, faults := range [][]fault{
 		{{kind: killRunners, node: node1}, {kind: killAgent, node: node2}, {kind: deleteRun, node: node3, delay: 2 * time.Second}},
+		{{kind: fillDisk, node: smallDiskNode}, {kind: delayReports, node: node2, outage: 15 * time.Second}},
 		{{kind: killStandby}},
 		{{kind: killRuntime, node: node3, delay: time.Second}},
-		{{kind: killKubelet, node: node2}},
+		{{kind: killKubelet, node: node2}, {kind: stallKubelet, node: node3, outage: 3 * time.Second}},
 		{{kind: killMinIO}},
 		{{kind: killLeader}, {kind: killAPIServer}},
 	} {
@@ -81,7 +82,7 @@ func longSoak(seed uint64, runs int) soakPlan {
 	each, agentless := runs*2/5/calmRounds, runs/5
 	stormy := runs - agentless - each*calmRounds
 	plan := soakPlan{seed: seed, storm: d.round(stormy, faultKinds, max(stormy/5, len(faultKinds)))}
-	plan.agentless = dice{Rand: d.Rand, impatient: true, agentless: true}.round(agentless, []faultKind{killKubelet, killRuntime, killLeader, killAPIServer}, agentless/4)
+	plan.agentless = dice{Rand: d.Rand, impatient: true, agentless: true}.round(agentless, []faultKind{killKubelet, killRuntime, killLeader, killAPIServer, stallKubelet, delayReports}, agentless/4)
 	for range calmRounds {
 		plan.calm = append(plan.calm, d.round(each, faultsThatSpareTheLeader, each/5))
 	}
@@ -142,13 +143,17 @@ func (d dice) runSpec() string {
 func (d dice) fault(kind faultKind) *fault {
 	f := &fault{kind: kind, delay: d.upTo(2 * time.Second)}
 	switch kind {
-	case killKubelet, killRuntime:
+	case killKubelet, killRuntime, stallKubelet, delayReports:
 		f.node = pick(d, node2, node3)
+	case fillDisk:
+		f.node, f.outage = smallDiskNode, d.upTo(5*time.Second)
 	case killRunners, killAgent, deleteRun:
 		f.node = pick(d, allNodes...)
 	}
 	switch kind {
-	case killAPIServer, killKubelet, killRuntime, killMinIO:
+	case delayReports:
+		f.outage = 25 * time.Second
+	case killAPIServer, killKubelet, killRuntime, killMinIO, stallKubelet:
 		// The long one outlasts a lease, a node's grace period and a short startTimeout.
 		f.outage = pick(d, d.upTo(5*time.Second), d.upTo(5*time.Second), 25*time.Second)
 	}

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
 const (
@@ -24,6 +25,8 @@ const (
 	// soakPatience lets a Run meet several outages in a row.
 	soakPatience = 2 * patience
 	soakPolling  = 400 * time.Millisecond
+	// smallDiskNode has its host directory on a disk that can be filled.
+	smallDiskNode = node3
 )
 
 var _ = It("Under random faults, every Run ends, once and truthfully, and leaves nothing", devClusterOnly, func(ctx context.Context) {
@@ -36,6 +39,7 @@ var _ = It("Under random faults, every Run ends, once and truthfully, and leaves
 		}
 	})
 
+	s.disk = mountSmallDisk(ctx, smallDiskNode, defaultHostDir, "512m")
 	awaitAgentsLeaving()
 	applySettings(ctx, "{storage: {s3: %s}}", s.bucket)
 	s.startSchedule(ctx)
@@ -59,6 +63,10 @@ var _ = It("Under random faults, every Run ends, once and truthfully, and leaves
 	}
 	storm.expectEnoughToJudge()
 
+	// A leader that has lived through an outage regains its watches for up to a minute, which would pass for a leak.
+	kubectl(ctx, "rollout", "restart", "deployment", managerName)
+	scaleManager(ctx, 2)
+	Eventually(ctx, managerPods).Should(HaveLen(2))
 	survivor := awaitLeader(ctx)
 	metrics := openMetrics(ctx, survivor.pod())
 	s.play(ctx, plan.calm[0])
@@ -82,6 +90,7 @@ var _ = It("Under random faults, every Run ends, once and truthfully, and leaves
 type soak struct {
 	// bucket is also the Schedule's name, and begins that of each Run.
 	bucket  testBucket
+	disk    smallDisk
 	began   time.Time
 	created atomic.Int32
 	// baits are the Runs that were made to be killed, by name, and whether they had saved a file.
@@ -90,6 +99,15 @@ type soak struct {
 	mu       sync.Mutex
 	timeline []string
 	injected map[faultKind]int
+	// bucketOutages are the times during which the manager could not look in the bucket.
+	bucketOutages []artifact.Interval
+}
+
+// bucketWasDown records an outage that has just ended.
+func (s *soak) bucketWasDown(since time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.bucketOutages = append(s.bucketOutages, artifact.Interval{From: since, To: time.Now()})
 }
 
 func (s *soak) note(format string, args ...any) {
@@ -115,11 +133,15 @@ func (s *soak) play(ctx context.Context, steps []soakStep) {
 	var working sync.WaitGroup
 	defer working.Wait()
 	defer abort()
-	begin := func(room *semaphore.Weighted, work func()) {
+	// begin gives the rooms back when the work ends.
+	begin := func(work func(), rooms ...*semaphore.Weighted) {
 		working.Go(func() {
 			failed := true
 			defer func() {
-				if room.Release(1); failed {
+				for _, room := range rooms {
+					room.Release(1)
+				}
+				if failed {
 					abort()
 				}
 			}()
@@ -132,19 +154,23 @@ func (s *soak) play(ctx context.Context, steps []soakStep) {
 	runs, lanes := semaphore.NewWeighted(runsAtOnce), map[string]*semaphore.Weighted{}
 	for _, step := range steps {
 		if f := step.fault; f != nil {
-			if lanes[f.lane()] == nil {
-				lanes[f.lane()] = semaphore.NewWeighted(1)
+			var taken []*semaphore.Weighted
+			for _, lane := range f.lanes() {
+				if lanes[lane] == nil {
+					lanes[lane] = semaphore.NewWeighted(1)
+				}
+				Expect(lanes[lane].Acquire(ctx, 1)).To(Succeed())
+				taken = append(taken, lanes[lane])
 			}
-			Expect(lanes[f.lane()].Acquire(ctx, 1)).To(Succeed())
-			begin(lanes[f.lane()], func() {
+			begin(func() {
 				s.inject(ctx, f)
 				s.note("OVER  %s", f)
-			})
+			}, taken...)
 			continue
 		}
 		Expect(runs.Acquire(ctx, 1)).To(Succeed())
 		run := s.create(ctx, step.spec)
-		begin(runs, func() { s.follow(ctx, run) })
+		begin(func() { s.follow(ctx, run) }, runs)
 	}
 	working.Wait()
 	Expect(ctx.Err()).NotTo(HaveOccurred())

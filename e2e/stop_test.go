@@ -19,20 +19,21 @@ var _ = Describe("Stopping a Run", devClusterOnly, func() {
 		var pod corev1.Pod
 		Eventually(ctx, run.pods).Should(ContainElement(HaveField("Status.Phase", corev1.PodRunning), &pod))
 		node := pod.Spec.NodeName
-		folder := run.awaitCollecting(ctx, node)
+		folder := run.awaitProfiling(ctx, node)
 		kubectl(ctx, "patch", "nobr", run.Name, "--type=merge", `--patch={"spec": {"cancel": true}}`)
 
 		run.expectOutcome(ctx, v1alpha2.OutcomeCancelled)
 		Expect(run.Status.Counts).To(Equal(&v1alpha2.NodeCounts{Total: 2, Cancelled: 2}))
-		Expect(run.task(ctx, node).Status.Failures).To(ConsistOf(HaveField("Message", ContainSubstring("Profiles kept: 4"))))
-		folder.expectProfiles(profileFiles(daemonsOf(node), "heap", "goroutine")...)
+		Expect(run.task(ctx, node).Status.Failures).To(ConsistOf(HaveField("Message", ContainSubstring("Profiles kept: 6"))))
+		Expect(run.Status.Warnings).To(And(HaveLen(2), HaveEach(HaveField("Message", ContainSubstring("Missing or incomplete: CPU")))))
+		folder.expectProfiles(defaultProfiles(daemonsOf(node)...)...)
 		Expect(folder.verify().Outcome).To(BeEquivalentTo(v1alpha2.OutcomeCancelled))
 		Expect(podNodes(ctx)).To(ConsistOf(node))
 		Expect(runnersOn(node)).To(BeEmpty())
 	})
 
 	It("by cancelling counts a runner that its kubelet has yet to report", func(ctx context.Context) {
-		run := applyRun(ctx, "cancelled-early", "{duration: 10m, nodes: {names: [%s]}}", node2)
+		run := applyRun(ctx, "cancelled-early", "{duration: 10m, profiles: [Heap, Goroutine, Allocs], nodes: {names: [%s]}}", node2)
 		run.awaitCollecting(ctx, node2)
 		Expect(api.Patch(ctx, &run.NodeObservabilityRun, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"cancel": true}}`)))).To(Succeed())
 
@@ -43,13 +44,13 @@ var _ = Describe("Stopping a Run", devClusterOnly, func() {
 
 	It("by deleting stops its Jobs, and keeps its files", func(ctx context.Context) {
 		run := applyRun(ctx, "deleted", "{duration: 10m, nodes: {names: [%s]}}", node2)
-		folder := run.awaitCollecting(ctx, node2)
+		folder := run.awaitProfiling(ctx, node2)
 		Expect(runnersOn(node2)).To(HaveLen(1))
 		kubectl(ctx, "delete", "nobr", run.Name)
 
 		Eventually(ctx, run.jobs).Should(BeEmpty())
 		Eventually(ctx, run.pods).Should(BeEmpty())
 		Expect(runnersOn(node2)).To(BeEmpty())
-		folder.expectProfiles(profileFiles(daemonsOf(node2), "heap", "goroutine")...)
+		folder.expectProfiles(defaultProfiles(daemonsOf(node2)...)...)
 	})
 })
