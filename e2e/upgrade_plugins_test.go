@@ -12,16 +12,23 @@ import (
 // pluginProgram is the path of one version's plugin.
 type pluginProgram string
 
+// command runs in an empty directory, as report downloads into the current one.
+func (p pluginProgram) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, string(p), args...)
+	cmd.Dir = GinkgoT().TempDir()
+	return cmd
+}
+
 // succeeds returns all that the plugin printed.
 func (p pluginProgram) succeeds(ctx context.Context, args ...string) string {
 	GinkgoHelper()
-	return expectExit(startPlugin(exec.CommandContext(ctx, string(p), args...)), 0)
+	return expectExit(startPlugin(p.command(ctx, args...)), 0)
 }
 
 // decode reads what a verb prints with -o json.
 func (p pluginProgram) decode(ctx context.Context, into any, args ...string) {
 	GinkgoHelper()
-	printed := mustRun(exec.CommandContext(ctx, string(p), append(args, "-o", "json")...))
+	printed := mustRun(p.command(ctx, append(args, "-o", "json")...))
 	Expect(json.Unmarshal([]byte(printed), into)).To(Succeed())
 }
 
