@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -157,7 +156,7 @@ func (n *nodeFolder) notCollected() []Gap {
 		}
 		daemon := n.daemonOf(target)
 		for _, kind := range n.request.Profiles {
-			files := filesOf(daemon, kind)
+			files := artifact.ExpectedFiles(daemon, v1alpha2.Profile(kind))
 			wanted := len(files)
 			absent := len(slices.DeleteFunc(files, n.has))
 			if absent == 0 || n.explains(daemon, kind) {
@@ -187,7 +186,9 @@ func (n *nodeFolder) daemonOf(target v1alpha2.Target) artifact.Daemon {
 		return artifact.Kubelet
 	}
 	for _, runtime := range []artifact.Daemon{artifact.Containerd, artifact.CRIO} {
-		hasFiles := slices.ContainsFunc(n.request.Profiles, func(kind string) bool { return slices.ContainsFunc(filesOf(runtime, kind), n.has) })
+		hasFiles := slices.ContainsFunc(n.request.Profiles, func(kind string) bool {
+			return slices.ContainsFunc(artifact.ExpectedFiles(runtime, v1alpha2.Profile(kind)), n.has)
+		})
 		if hasFiles || slices.ContainsFunc(n.problems(), func(p artifact.Problem) bool { return p.Daemon == runtime }) {
 			return runtime
 		}
@@ -195,24 +196,9 @@ func (n *nodeFolder) daemonOf(target v1alpha2.Target) artifact.Daemon {
 	return ""
 }
 
-// filesOf returns the files that a profile of a request gives: none for one of a later version.
-func filesOf(daemon artifact.Daemon, kind string) (files []string) {
-	switch {
-	case kind == string(v1alpha2.ProfileStacks):
-		for n := 1; n <= dumpsPerDaemon; n++ {
-			files = append(files, artifact.StacksFile(daemon, n))
-		}
-	case kind == string(v1alpha2.ProfileTrace):
-		files = append(files, artifact.TraceFile(daemon))
-	case slices.Contains(Kinds, Kind(strings.ToLower(kind))):
-		files = append(files, artifact.ProfileFile(daemon, kind))
-	}
-	return files
-}
-
 // scriptOutput names the one file that every script that ran has.
 func scriptOutput(script string) string {
-	return path.Join(artifact.ScriptFolder(script), artifact.ScriptStdout)
+	return artifact.ScriptOutput.Path(artifact.Key{Script: script})
 }
 
 func (n *nodeFolder) problems() []artifact.Problem {
