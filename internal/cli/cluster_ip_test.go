@@ -2,10 +2,13 @@ package cli_test
 
 import (
 	"context"
+	"crypto/tls"
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
 	"net/netip"
+	"net/url"
 	"os"
 	"os/exec"
 	"sync/atomic"
@@ -17,6 +20,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/client-go/util/cert"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/store/bucket/buckettest"
@@ -89,6 +95,38 @@ func storeBehindService(ctx context.Context, operatorNamespace string) (*v1alpha
 	return &v1alpha2.S3Storage{Bucket: server.Bucket, Prefix: "p", CredentialsSecret: "plain"}, netip.MustParseAddr(service.Spec.ClusterIP)
 }
 
+// frontWithCertificateFor returns a kubeconfig for a proxy to the API server, whose certificate
+// names these addresses as a real cluster's does. The suite's own names only loopback.
+func frontWithCertificateFor(addresses ...string) (kubeconfig string) {
+	GinkgoHelper()
+	var ips []net.IP
+	for _, address := range addresses {
+		ips = append(ips, net.ParseIP(address))
+	}
+	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", ips, nil)
+	Expect(err).NotTo(HaveOccurred())
+	pair, err := tls.X509KeyPair(certificate, key)
+	Expect(err).NotTo(HaveOccurred())
+	apiServer, err := url.Parse(env.Config.Host)
+	Expect(err).NotTo(HaveOccurred())
+	proxy := httputil.NewSingleHostReverseProxy(apiServer)
+	proxy.Transport, err = rest.TransportFor(env.Config)
+	Expect(err).NotTo(HaveOccurred())
+	front := httptest.NewUnstartedServer(proxy)
+	front.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
+	front.StartTLS()
+	DeferCleanup(front.Close)
+
+	config, err := clientcmd.Load(env.KubeConfig)
+	Expect(err).NotTo(HaveOccurred())
+	for _, cluster := range config.Clusters {
+		cluster.Server, cluster.CertificateAuthorityData = front.URL, certificate
+	}
+	content, err := clientcmd.Write(*config)
+	Expect(err).NotTo(HaveOccurred())
+	return saveKubeconfig(content)
+}
+
 var _ = Describe(clusterIPSpecs, func() {
 	if !isolated() {
 		It("passes its specs in a network namespace", func(ctx context.Context) {
@@ -126,11 +164,38 @@ var _ = Describe(clusterIPSpecs, func() {
 		Expect(strays.Load()).To(BeZero())
 	})
 
-	It("gets nothing from a user who may not find out whether a Service has it", func(ctx context.Context) {
-		endpointAt(ctx, clusterIP)
-		kubectl(ctx, append(userWho(ctx, may("get", "secrets")), "list", "--from-bucket")...).
-			exits(t, 1, "may be a Service's ClusterIP", `cannot list resource "services"`, "--endpoint")
-		Expect(strays.Load()).To(BeZero())
+	Context("for a user who may list neither Services nor their ranges", func() {
+		// Each returns the flags of a user who has one way to learn the API server's ClusterIP, or none.
+		byService := func(ctx context.Context) []string {
+			return append(userWho(ctx, may("get", "secrets", "services")), "--kubeconfig", kubeconfig)
+		}
+		byCertificate := func(ctx context.Context) []string {
+			return append(userWho(ctx, may("get", "secrets")), "--kubeconfig", frontWithCertificateFor("10.0.0.1", "192.168.7.5"))
+		}
+		byNothing := func(ctx context.Context) []string {
+			return append(userWho(ctx, may("get", "secrets")), "--kubeconfig", kubeconfig)
+		}
+
+		DescribeTable("gets nothing if it may share a range with the API server's ClusterIP", func(ctx context.Context, user func(context.Context) []string) {
+			endpointAt(ctx, clusterIP)
+			start(ctx, append(user(ctx), "list", "--from-bucket")...).
+				exits(t, 1, "may be a Service's ClusterIP", `cannot list resource "services"`, "--endpoint")
+			Expect(strays.Load()).To(BeZero())
+		},
+			Entry("by the Service default/kubernetes", byService),
+			Entry("by the certificate", byCertificate),
+		)
+
+		DescribeTable("is otherwise reached directly, though private", func(ctx context.Context, user func(context.Context) []string, address string) {
+			endpointAt(ctx, netip.MustParseAddr(address))
+			start(ctx, append(user(ctx), "list", "--from-bucket")...).exits(t, 1)
+			Expect(strays.Load()).NotTo(BeZero())
+		},
+			Entry("just beyond the largest range, by the Service", byService, "10.16.0.7"),
+			Entry("just beyond the largest range, by the certificate", byCertificate, "10.16.0.7"),
+			Entry("next to a machine that the certificate names", byCertificate, "192.168.7.6"),
+			Entry("with no sign of the range", byNothing, "10.1.0.7"),
+		)
 	})
 
 	It("gets nothing if it is in the Services' range and no Service has it", func(ctx context.Context) {

@@ -3,8 +3,11 @@ package kube
 import (
 	"context"
 	"fmt"
+	"net"
+	"net/http"
 	"net/netip"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
@@ -15,16 +18,16 @@ import (
 // servicesPerPage bounds the memory that a search of a large cluster takes.
 const servicesPerPage = 500
 
-// unrouted are the ranges, beside the private ones, that clusters give to Services
-// because the internet does not route them.
-var unrouted = []netip.Prefix{
-	netip.MustParsePrefix("100.64.0.0/10"), netip.MustParsePrefix("198.18.0.0/15"), netip.MustParsePrefix("240.0.0.0/4"),
-	netip.MustParsePrefix("34.118.224.0/20"), // GKE's default
-}
+// The prefix lengths of the largest Service ranges in common use.
+const (
+	largestIPv4Range = 12
+	largestIPv6Range = 64
+)
 
 // serviceAt returns the Service that has an address as its ClusterIP, or nil for an address
 // outside the cluster. On the user's own network a ClusterIP may be any other machine, which
-// must not get a signed request. So it is an error when a private address cannot be placed.
+// must not get a signed request. So it is an error if the address may be in a Service range
+// and no Service is found.
 func (c *Cluster) serviceAt(ctx context.Context, address netip.Addr) (*corev1.Service, error) {
 	if address.IsLoopback() {
 		return nil, nil
@@ -38,16 +41,16 @@ func (c *Cluster) serviceAt(ctx context.Context, address netip.Addr) (*corev1.Se
 	}
 
 	ranges := c.serviceRanges(ctx)
-	contains := func(p netip.Prefix) bool { return p.Contains(address) }
-	inRange := slices.ContainsFunc(ranges, contains)
-	plausible := inRange || len(ranges) == 0 && (address.IsPrivate() || slices.ContainsFunc(unrouted, contains))
+	if len(ranges) == 0 && searchErr != nil {
+		ranges = c.possibleServiceRanges(ctx)
+	}
 	switch {
-	case searchErr == nil && inRange:
-		return nil, fmt.Errorf("%s is in the cluster's range for Services, and no Service has it", address)
-	case searchErr != nil && plausible:
-		return nil, fmt.Errorf("%s may be a Service's ClusterIP, so nothing was sent to it from this machine: %w", address, searchErr)
-	default:
+	case !slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return p.Contains(address) }):
 		return nil, ctx.Err()
+	case searchErr == nil:
+		return nil, fmt.Errorf("%s is in the cluster's range for Services, and no Service has it", address)
+	default:
+		return nil, fmt.Errorf("%s may be a Service's ClusterIP, so nothing was sent to it from this machine: %w", address, searchErr)
 	}
 }
 
@@ -87,4 +90,69 @@ func (c *Cluster) serviceRanges(ctx context.Context) (ranges []netip.Prefix) {
 		}
 	}
 	return ranges
+}
+
+// possibleServiceRanges estimates the ranges from the API server's own ClusterIP, which is
+// always the first address of one. It returns none if that address cannot be learned.
+func (c *Cluster) possibleServiceRanges(ctx context.Context) (ranges []netip.Prefix) {
+	for _, first := range c.apiServerClusterIPs(ctx) {
+		ranges = append(ranges, largestRangeFrom(first))
+	}
+	return ranges
+}
+
+// apiServerClusterIPs reads the Service default/kubernetes, or else the API server's certificate.
+func (c *Cluster) apiServerClusterIPs(ctx context.Context) (addresses []netip.Addr) {
+	var service corev1.Service
+	if c.Get(ctx, client.ObjectKey{Namespace: corev1.NamespaceDefault, Name: "kubernetes"}, &service) == nil {
+		for _, text := range service.Spec.ClusterIPs {
+			if address, err := netip.ParseAddr(text); err == nil {
+				addresses = append(addresses, address)
+			}
+		}
+		return addresses
+	}
+	// The certificate also names machines and load balancers. Theirs seldom end in 1, as the
+	// first address of a range does, since that is commonly the gateway's.
+	for _, ip := range c.certificateIPs(ctx) {
+		if address, ok := netip.AddrFromSlice(ip); ok && ip[len(ip)-1] == 1 {
+			addresses = append(addresses, address.Unmap())
+		}
+	}
+	return addresses
+}
+
+// certificateIPs returns the addresses in the API server's serving certificate. They take
+// no right to read: a refusal comes with the certificate too.
+func (c *Cluster) certificateIPs(ctx context.Context) []net.IP {
+	server, transport, err := c.Proxy()
+	if err != nil {
+		return nil
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, strings.TrimSuffix(server, "/")+"/version", nil)
+	if err != nil {
+		return nil
+	}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return nil
+	}
+	defer response.Body.Close()
+	if response.TLS == nil || len(response.TLS.PeerCertificates) == 0 {
+		return nil
+	}
+	return response.TLS.PeerCertificates[0].IPAddresses
+}
+
+// largestRangeFrom returns the largest Service range that can have this as its first usable
+// address: 10.96.0.0/12 for 10.96.0.1, but only 10.43.0.0/16 for 10.43.0.1.
+func largestRangeFrom(first netip.Addr) netip.Prefix {
+	network, bits := first.Prev(), largestIPv6Range
+	if first.Is4() {
+		bits = largestIPv4Range
+	}
+	for bits < network.BitLen() && netip.PrefixFrom(network, bits).Masked().Addr() != network {
+		bits++
+	}
+	return netip.PrefixFrom(network, bits)
 }
