@@ -168,7 +168,7 @@ func TestLargeFile(t *testing.T) {
 		must(t, err)
 		return fmt.Sprintf("%x", hash.Sum(nil))
 	}
-	want := sum(folder.open("trace.out"))
+	want := sum(os.OpenInRoot(folder.dir, "trace.out"))
 	folder.manifest.Files[0].Size, folder.manifest.Files[0].SHA256 = size, want
 
 	secret := buckettest.Secret{bucket.AccessKeyID: []byte(os.Getenv(bucket.AccessKeyID)), bucket.SecretAccessKey: []byte(os.Getenv(bucket.SecretAccessKey))}
