@@ -34,6 +34,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/controllers/storage"
 	"github.com/nodeobs/node-observability-operator/controllers/task"
 	"github.com/nodeobs/node-observability-operator/internal/nodepod"
+	"github.com/nodeobs/node-observability-operator/internal/watchnamespace"
 )
 
 // +kubebuilder:rbac:groups="",resources=namespaces,resourceNames=kube-system,verbs=get
@@ -146,7 +147,7 @@ func cacheOptions(o Options) (cache.Options, error) {
 
 // watchedNamespaces returns nil for all of them.
 func watchedNamespaces(o Options) (watched map[string]cache.Config, err error) {
-	for _, namespace := range strings.Fields(strings.ReplaceAll(o.WatchNamespaces, ",", " ")) {
+	for _, namespace := range watchnamespace.Split(o.WatchNamespaces) {
 		if problems := validation.IsDNS1123Label(namespace); len(problems) > 0 {
 			return nil, fmt.Errorf("WATCH_NAMESPACE holds %q, which is not a namespace's name: %s", namespace, problems[0])
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/admission"
+	"github.com/nodeobs/node-observability-operator/internal/watchnamespace"
 )
 
 const settingsObject = "nodeobservability/" + v1alpha2.ConfigName
@@ -131,9 +132,9 @@ func (e *exam) checkRunNamespace(ctx context.Context, l *Link, config *v1alpha2.
 	if deployment == nil {
 		return err
 	}
-	watched := strings.Fields(strings.ReplaceAll(variableOf(containerOf(deployment), "WATCH_NAMESPACE"), ",", " "))
+	watched := watchnamespace.Split(variableOf(containerOf(deployment), watchnamespace.Variable))
 	if len(watched) > 0 && !slices.Contains(watched, namespace) {
-		l.add(Broken, "The manager does not watch the namespace %s.", namespace).fix("Add it:", e.setVariable("WATCH_NAMESPACE="+strings.Join(append(watched, namespace), ",")))
+		l.add(Broken, "The manager does not watch the namespace %s.", namespace).fix("Add it:", e.setVariable(watchnamespace.Variable+"="+strings.Join(append(watched, namespace), ",")))
 	}
 	return nil
 }
