@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -96,7 +94,7 @@ func (u *uploader) noteStartInTime(ctx context.Context) (stop func()) {
 		if sleep(ctx, time.Until(u.a.NotAfter.Add(-noteLead))) != nil {
 			return
 		}
-		store, err := u.open(protocol.DestinationOf(u.a.Storage.S3))
+		store, err := u.open(ctx, protocol.DestinationOf(u.a.Storage.S3))
 		if err == nil {
 			defer store.Close()
 			err = store.NoteStart(ctx, u.a.Folder(), u.a.Host())
@@ -182,7 +180,7 @@ func (u *uploader) upload(ctx context.Context, contents *hostdir.Contents) error
 	if manifest.Upload == nil {
 		return errors.New("the folder's manifest names no bucket")
 	}
-	store, err := u.open(*manifest.Upload)
+	store, err := u.open(ctx, *manifest.Upload)
 	if err != nil {
 		return err
 	}
@@ -197,31 +195,17 @@ func (u *uploader) upload(ctx context.Context, contents *hostdir.Contents) error
 	return nil
 }
 
-func (u *uploader) open(destination artifact.Destination) (*bucket.Bucket, error) {
-	options, err := bucket.AccessFor(u.a.Storage.S3.WorkloadIdentity, u.keys(), u.ca())
-	if err != nil {
-		return nil, err
+// open reads the volumes afresh each time, as the kubelet may update them.
+func (u *uploader) open(ctx context.Context, destination artifact.Destination) (*bucket.Bucket, error) {
+	s3 := u.a.Storage.S3
+	store, err := bucket.Connect(ctx, destination, bucket.Access{
+		Objects:          bucket.Volumes{bucket.Secret: u.env.BucketKeysDir, bucket.ConfigMap: u.env.BucketCADir},
+		WorkloadIdentity: s3.WorkloadIdentity, Secret: s3.NodeSecret(), CAConfigMap: s3.CAConfigMap,
+	})
+	if fault, ok := errors.AsType[*bucket.ObjectError](err); ok {
+		return nil, fmt.Errorf("the %s %s is missing, or in it %w", fault.Kind, fault.Name, err)
 	}
-	return bucket.Open(destination, options)
-}
-
-func (u *uploader) keys() bucket.Source {
-	return mounted("Secret", u.a.Storage.S3.NodeSecret(), u.env.BucketKeysDir)
-}
-
-func (u *uploader) ca() bucket.Source {
-	return mounted("ConfigMap", u.a.Storage.S3.CAConfigMap, u.env.BucketCADir)
-}
-
-// mounted reads an optional volume, afresh each time, as the kubelet may update it.
-func mounted(kind string, name v1alpha2.ObjectName, dir string) bucket.Source {
-	if name == "" {
-		return bucket.Source{}
-	}
-	return bucket.Source{Name: fmt.Sprintf("the %s %s is missing, or in it", kind, name), Lookup: func(key string) []byte {
-		value, _ := os.ReadFile(filepath.Join(dir, key))
-		return value
-	}}
+	return store, err
 }
 
 // outlive returns a context that ends a while after its parent.

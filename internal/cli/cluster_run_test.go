@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/internal/cli/kube"
+	"github.com/nodeobs/node-observability-operator/internal/kube"
 )
 
 var _ = Describe("run", func() {

@@ -17,7 +17,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/cli/download"
-	"github.com/nodeobs/node-observability-operator/internal/cli/kube"
+	"github.com/nodeobs/node-observability-operator/internal/kube"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
 )

@@ -17,8 +17,8 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/cli/download"
-	"github.com/nodeobs/node-observability-operator/internal/cli/kube"
 	"github.com/nodeobs/node-observability-operator/internal/cli/shell"
+	"github.com/nodeobs/node-observability-operator/internal/kube"
 	"github.com/nodeobs/node-observability-operator/internal/report"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
-	"github.com/nodeobs/node-observability-operator/internal/cli/kube"
+	"github.com/nodeobs/node-observability-operator/internal/kube"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
 )
@@ -55,7 +55,7 @@ type store struct {
 	destination artifact.Destination
 	// credentials says whose were accepted.
 	credentials string
-	tunnel      *kube.Tunnel
+	route       *kube.Route
 }
 
 type storeKey struct {
@@ -73,8 +73,8 @@ func (s *store) close() {
 	if s.Bucket != nil {
 		s.Close()
 	}
-	if s.tunnel != nil {
-		s.tunnel.Close()
+	if s.route != nil {
+		s.route.Close()
 	}
 }
 
@@ -128,29 +128,38 @@ func (p *plugin) openStore(ctx context.Context, s3 *v1alpha2.S3Storage, flags st
 		}
 	}()
 
-	var options bucket.Options
+	var access bucket.Access
 	var problems []string
-	if options.CA, err = ownCA(flags.caFile); err != nil {
+	if access.CA, err = ownCA(flags.caFile); err != nil {
 		return nil, err
 	}
-	if s3.CAConfigMap != "" {
-		// The system or --ca-file may trust the store as well.
-		ca, err := p.cluster.BucketCA(ctx, s3.CAConfigMap)
-		if options.CA = append(options.CA, ca...); err != nil {
-			problems = append(problems, fmt.Sprintf("without the CA in the ConfigMap %s: %v", s3.CAConfigMap, err))
-		}
+	if p.cluster != nil {
+		access.Objects = p.cluster.BucketObjects()
+	}
+	// The store is tried without the cluster's CA too, as the system or the user's own may trust it.
+	ca, err := bucket.ReadCA(ctx, access.Objects, s3.CAConfigMap)
+	if access.CA = append(access.CA, ca...); err != nil {
+		problems = append(problems, fmt.Sprintf("without the CA in the ConfigMap %s: %v", s3.CAConfigMap, err))
 	}
 	if p.cluster != nil && flags.endpoint == "" {
-		if s.tunnel, err = p.cluster.TunnelTo(ctx, s.destination.Endpoint); err != nil {
+		s.route = p.cluster.NewRoute()
+		// With no way to the store, other keys would not help.
+		if _, err := s.route.To(ctx, s.destination.Endpoint); err != nil {
 			return nil, fmt.Errorf("%w; give --endpoint if it can be reached another way", err)
-		} else if s.tunnel != nil {
-			options.Dial = s.tunnel.Dial
 		}
+		access.Route = s.route.To
 	}
 
-	for _, find := range p.credentialsFor(s3) {
-		if options.Credentials, s.credentials, err = find(ctx); err == nil {
-			err = s.reach(ctx, options, namespace)
+	// The cluster's Secret is tried first, and then the user's own keys, which have no Secret.
+	for _, access.Secret = range slices.Compact([]v1alpha2.ObjectName{s3.CredentialsSecret, ""}) {
+		if access.Secret != "" {
+			s.credentials, err = fmt.Sprintf("the Secret %s/%s", p.cluster.Namespace, access.Secret), nil
+		} else {
+			access.Credentials, err = bucket.UserCredentials()
+			s.credentials = cmp.Or(access.Credentials.String(), "your own credentials")
+		}
+		if err == nil {
+			err = s.reach(ctx, access, namespace)
 		}
 		if err == nil {
 			p.stores[key] = s
@@ -179,8 +188,8 @@ func (f storeFlags) apply(s3 v1alpha2.S3Storage) (*v1alpha2.S3Storage, error) {
 	return nil, fmt.Errorf("--addressing: %q is not one of %v", f.addressing, addressings)
 }
 
-func (s *store) reach(ctx context.Context, options bucket.Options, namespace string) (err error) {
-	if s.Bucket, err = bucket.Open(s.destination, options); err != nil {
+func (s *store) reach(ctx context.Context, access bucket.Access, namespace string) (err error) {
+	if s.Bucket, err = bucket.Connect(ctx, s.destination, access); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
@@ -189,21 +198,6 @@ func (s *store) reach(ctx context.Context, options bucket.Options, namespace str
 		return err
 	}
 	return nil
-}
-
-type credentialsFunc func(context.Context) (_ bucket.Credentials, origin string, _ error)
-
-func (p *plugin) credentialsFor(s3 *v1alpha2.S3Storage) (order []credentialsFunc) {
-	if name := s3.CredentialsSecret; name != "" {
-		order = append(order, func(ctx context.Context) (bucket.Credentials, string, error) {
-			keys, err := p.cluster.BucketKeys(ctx, name)
-			return keys, fmt.Sprintf("the Secret %s/%s", p.cluster.Namespace, name), err
-		})
-	}
-	return append(order, func(context.Context) (bucket.Credentials, string, error) {
-		own, err := bucket.UserCredentials()
-		return own, cmp.Or(own.String(), "your own credentials"), err
-	})
 }
 
 func ownCA(file string) ([]byte, error) {

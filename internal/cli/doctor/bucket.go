@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/internal/cli/kube"
+	"github.com/nodeobs/node-observability-operator/internal/grace"
+	"github.com/nodeobs/node-observability-operator/internal/kube"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
 )
@@ -21,16 +23,7 @@ const probeGrace = 3 * time.Second
 // errWorkloadIdentity says that only the operator's pods can use the bucket.
 var errWorkloadIdentity = errors.New("the bucket is reached by the pods' workload identity")
 
-// faultIn is an error in the content of a Secret or ConfigMap, or its absence.
-type faultIn struct {
-	kind string
-	name v1alpha2.ObjectName
-	error
-}
-
-func (f faultIn) Unwrap() error { return f.error }
-
-// checkBucket has two witnesses: a trial from here, which is fresh, and the manager's
+// checkBucket goes by two things: a trial from here, which is fresh, and the manager's
 // StorageReady, whose route is the one that counts.
 func (e *exam) checkBucket(ctx context.Context, l *Link) error {
 	config, err := e.settings(ctx)
@@ -97,14 +90,16 @@ func (e *exam) judgeTrial(l *Link, s3 *v1alpha2.S3Storage, secret v1alpha2.Objec
 		e.Kubectl.command("apply", "--server-side", "--force-conflicts", "-f", "-")
 	const withKeys = "Put the key in the variables BUCKET_KEY_ID and BUCKET_SECRET, and BUCKET_TOKEN if it is temporary. Then:"
 
-	content, inContent := errors.AsType[faultIn](trial)
+	// An object that this user may not read can still be fine for the manager.
+	object, inObject := errors.AsType[*bucket.ObjectError](trial)
+	badObject := inObject && (object.InContent || apierrors.IsNotFound(trial))
 	_, noPod := errors.AsType[kube.NoReadyPodError](trial)
 	var f *Finding
 	switch {
-	case inContent && content.kind == "Secret":
-		f = l.add(Broken, "The Secret %s/%s cannot be used: %s.", namespace, content.name, quote(trial.Error())).fix(withKeys, putKeys)
-	case inContent:
-		f = l.add(Broken, "The ConfigMap %s/%s cannot be used: %s.", namespace, content.name, quote(trial.Error())).
+	case badObject && object.Kind == bucket.Secret:
+		f = l.add(Broken, "The Secret %s/%s cannot be used: %s.", namespace, object.Name, quote(trial.Error())).fix(withKeys, putKeys)
+	case badObject:
+		f = l.add(Broken, "The ConfigMap %s/%s cannot be used: %s.", namespace, object.Name, quote(trial.Error())).
 			fix("Put the store's CA in it as ca.crt, or unset caConfigMap.")
 	case noPod || apierrors.IsNotFound(trial):
 		f = l.add(Broken, "Nothing serves %s: %s.", s3.Endpoint, quote(trial.Error())).fix("Start the store, or correct spec.storage.s3.endpoint.")
@@ -123,7 +118,7 @@ func (e *exam) judgeTrial(l *Link, s3 *v1alpha2.S3Storage, secret v1alpha2.Objec
 // tryBucket returns the first error, and the Secret that met it. It takes half of the
 // link's time at most, and leaves nothing that it can delete.
 func (e *exam) tryBucket(ctx context.Context, s3 *v1alpha2.S3Storage) (v1alpha2.ObjectName, error) {
-	ctx, cancel := outlasting(ctx, probeGrace, e.Timeout/2)
+	ctx, cancel := withCleanupTime(ctx, e.Timeout/2)
 	defer cancel()
 	check := func(b *bucket.Bucket) error { return b.Check(ctx) }
 	if err := e.withBucket(ctx, s3, s3.CredentialsSecret, check); err != nil || s3.NodeCredentialsSecret == "" {
@@ -138,28 +133,15 @@ func (e *exam) tryBucket(ctx context.Context, s3 *v1alpha2.S3Storage) (v1alpha2.
 
 // withBucket uses one of the operator's keys, and never the caller's own, which would
 // prove nothing.
-func (e *exam) withBucket(ctx context.Context, s3 *v1alpha2.S3Storage, secret v1alpha2.ObjectName, use func(*bucket.Bucket) error) (err error) {
-	var options bucket.Options
-	if s3.CAConfigMap != "" {
-		if options.CA, err = e.cluster.BucketCA(ctx, s3.CAConfigMap); err != nil {
-			return blame("ConfigMap", s3.CAConfigMap, err)
-		}
-	}
+func (e *exam) withBucket(ctx context.Context, s3 *v1alpha2.S3Storage, secret v1alpha2.ObjectName, use func(*bucket.Bucket) error) error {
+	objects := e.cluster.BucketObjects()
 	if s3.WorkloadIdentity {
-		return errWorkloadIdentity
+		_, err := bucket.ReadCA(ctx, objects, s3.CAConfigMap)
+		return cmp.Or(err, errWorkloadIdentity)
 	}
-	if options.Credentials, err = e.cluster.BucketKeys(ctx, secret); err != nil {
-		return blame("Secret", secret, err)
-	}
-	destination := protocol.DestinationOf(s3)
-	tunnel, err := e.cluster.TunnelTo(ctx, destination.Endpoint)
-	if err != nil {
-		return err
-	} else if tunnel != nil {
-		defer tunnel.Close()
-		options.Dial = tunnel.Dial
-	}
-	store, err := bucket.Open(destination, options)
+	route := e.cluster.NewRoute()
+	defer route.Close()
+	store, err := bucket.Connect(ctx, protocol.DestinationOf(s3), bucket.Access{Objects: objects, Secret: secret, CAConfigMap: s3.CAConfigMap, Route: route.To})
 	if err != nil {
 		return err
 	}
@@ -167,17 +149,9 @@ func (e *exam) withBucket(ctx context.Context, s3 *v1alpha2.S3Storage, secret v1
 	return use(store)
 }
 
-// blame tells an object that is missing or wrong from one that could not be read.
-func blame(kind string, name v1alpha2.ObjectName, err error) error {
-	if _, wrong := errors.AsType[kube.ContentError](err); wrong || apierrors.IsNotFound(err) {
-		return faultIn{kind, name, err}
-	}
-	return err
-}
-
-// outlasting returns a context that ends a grace after its parent, or at its own limit.
-func outlasting(parent context.Context, grace, limit time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(parent), limit)
-	stop := context.AfterFunc(parent, func() { time.AfterFunc(grace, cancel) })
-	return ctx, func() { stop(); cancel() }
+// withCleanupTime returns a context that ends at its own limit, or probeGrace after its parent.
+func withCleanupTime(parent context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	extended, release := grace.Period(parent, probeGrace)
+	ctx, cancel := context.WithTimeout(extended, limit)
+	return ctx, func() { cancel(); release() }
 }

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/internal/cli/kube"
+	"github.com/nodeobs/node-observability-operator/internal/kube"
 )
 
 // Options say what to examine, and how patiently.

@@ -42,7 +42,7 @@ func (e *exam) checkNodes(ctx context.Context, l *Link) error {
 			TTLSecondsAfterFinished: new(int32(trialTTL / time.Second)),
 		},
 	}
-	creating, cancel := outlasting(ctx, probeGrace, e.Timeout)
+	creating, cancel := withCleanupTime(ctx, e.Timeout)
 	defer cancel()
 	err := e.cluster.Create(creating, run)
 	if _, refused := errors.AsType[*apierrors.StatusError](err); !refused {

@@ -1,7 +1,7 @@
 // Package bucket keeps runs in an S3-compatible store, in the layout of package
 // artifact.
 //
-//	b, err := bucket.Open(destination, bucket.Options{Credentials: keys})
+//	b, err := bucket.Connect(ctx, destination, bucket.Access{Objects: volumes, Secret: "keys"})
 //	err = b.Upload(ctx, nodeFolder, manifest, open)
 //
 // Folders are relative to the destination's prefix. An error from a store is short,
@@ -30,14 +30,14 @@ import (
 // tries hides a dropped connection. Riding out an outage is the caller's choice.
 const tries = 3
 
-// Options say how to reach a store.
+// Options are an Access whose keys and CA have been read.
 type Options struct {
 	Credentials Credentials
 	// CA holds certificates in PEM, to trust besides the system's.
 	CA []byte
 	// Dial, if set, makes every connection to the store, such as through a
 	// port-forward. Requests are still signed for, and verified as, the endpoint.
-	Dial func(ctx context.Context) (net.Conn, error)
+	Dial Dialer
 }
 
 // Bucket is a prefix in a bucket. It is safe for concurrent use.
@@ -49,7 +49,7 @@ type Bucket struct {
 	encryption  encrypt.ServerSide
 }
 
-// Open checks the settings, and contacts nothing.
+// Open is the last step of Connect. It checks the settings, and contacts nothing.
 func Open(destination artifact.Destination, options Options) (*Bucket, error) {
 	if options.Credentials.source == nil {
 		return nil, errors.New("there are no credentials, and the bucket is never used anonymously")
@@ -146,7 +146,7 @@ func newTransport(endpoint *url.URL, options Options) (*http.Transport, error) {
 
 // divert sends the store's connections to dial. Those that fetch credentials share
 // the transport, and go their usual way.
-func divert(transport *http.Transport, store string, dial func(context.Context) (net.Conn, error)) {
+func divert(transport *http.Transport, store string, dial Dialer) {
 	isStore := func(host string) bool { return host == store || strings.HasSuffix(host, "."+store) }
 	proxy, direct := transport.Proxy, transport.DialContext
 	transport.Proxy = func(r *http.Request) (*url.URL, error) {

@@ -22,8 +22,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Tunnel is a port-forward to a Service. It is made anew when it breaks.
-type Tunnel struct {
+// tunnel is a port-forward to a Service. It is made anew when it breaks.
+type tunnel struct {
 	cluster *Cluster
 	service *corev1.Service
 	port    corev1.ServicePort
@@ -39,9 +39,9 @@ type NoReadyPodError struct{ pods int }
 
 func (e NoReadyPodError) Error() string { return fmt.Sprintf("none of its %d pods is ready", e.pods) }
 
-// TunnelTo opens a port-forward if a URL has the name or the ClusterIP of one of the
+// tunnelTo opens a port-forward if a URL has the name or the ClusterIP of one of the
 // cluster's Services, which this machine cannot reach. Otherwise it returns nil.
-func (c *Cluster) TunnelTo(ctx context.Context, endpoint string) (*Tunnel, error) {
+func (c *Cluster) tunnelTo(ctx context.Context, endpoint string) (*tunnel, error) {
 	u, err := url.Parse(endpoint)
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func (c *Cluster) TunnelTo(ctx context.Context, endpoint string) (*Tunnel, error
 	if service == nil {
 		return nil, err
 	}
-	t := &Tunnel{cluster: c, service: service}
+	t := &tunnel{cluster: c, service: service}
 	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 	i := slices.IndexFunc(t.service.Spec.Ports, func(p corev1.ServicePort) bool { return strconv.Itoa(int(p.Port)) == port })
 	if i < 0 || len(t.service.Spec.Selector) == 0 {
@@ -107,8 +107,8 @@ func serviceOf(host, namespace string) (key client.ObjectKey, certain bool) {
 	return key, false
 }
 
-// Dial connects to the Service.
-func (t *Tunnel) Dial(ctx context.Context) (net.Conn, error) {
+// dial connects to the Service.
+func (t *tunnel) dial(ctx context.Context) (net.Conn, error) {
 	address, err := t.open(ctx)
 	if err != nil {
 		return nil, err
@@ -116,14 +116,14 @@ func (t *Tunnel) Dial(ctx context.Context) (net.Conn, error) {
 	return (&net.Dialer{}).DialContext(ctx, "tcp", address)
 }
 
-// Close ends the port-forward.
-func (t *Tunnel) Close() {
+// close ends the port-forward.
+func (t *tunnel) close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.stop()
 }
 
-func (t *Tunnel) open(ctx context.Context) (string, error) {
+func (t *tunnel) open(ctx context.Context) (string, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	select {
@@ -139,7 +139,7 @@ func (t *Tunnel) open(ctx context.Context) (string, error) {
 	return t.address, nil
 }
 
-func (t *Tunnel) forward(ctx context.Context) error {
+func (t *tunnel) forward(ctx context.Context) error {
 	pod, port, err := t.backend(ctx)
 	if err != nil {
 		return err
@@ -189,7 +189,7 @@ func (t *Tunnel) forward(ctx context.Context) error {
 }
 
 // backend picks a ready pod of the Service, and its port.
-func (t *Tunnel) backend(ctx context.Context) (*corev1.Pod, int32, error) {
+func (t *tunnel) backend(ctx context.Context) (*corev1.Pod, int32, error) {
 	var list corev1.PodList
 	if err := t.cluster.List(ctx, &list, client.InNamespace(t.service.Namespace), client.MatchingLabels(t.service.Spec.Selector)); err != nil {
 		return nil, 0, err
