@@ -17,6 +17,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	fake "github.com/nodeobs/node-observability-operator/internal/analysis/analysistest"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
 // variants is how many different nodes a fleet repeats. One of them is an outlier.
@@ -32,7 +33,7 @@ func BenchmarkReport(b *testing.B) {
 		b.Run(fmt.Sprintf("nodes=%d", nodes), func(b *testing.B) {
 			dir := b.TempDir()
 			for i := range nodes {
-				linkTree(b, filepath.Join(originals, "nodes", fmt.Sprint(i%variants)), filepath.Join(dir, "nodes", fmt.Sprintf("worker-%d.example.com", i)))
+				copyNode(b, filepath.Join(originals, "nodes", fmt.Sprint(i%variants)), filepath.Join(dir, "nodes", fmt.Sprintf("worker-%d.example.com", i)))
 			}
 			var page string
 			before, _ := usage(b)
@@ -102,14 +103,25 @@ func vary(b *testing.B, data []byte, random *rand.Rand, outlier bool) []byte {
 	return fake.Encode(p)
 }
 
-func linkTree(b *testing.B, from, to string) {
+// copyNode links a node's files into a new folder. The copy's manifest gets the folder's
+// name, as a report skips a second folder of one node.
+func copyNode(b *testing.B, from, to string) {
 	must(b, fs.WalkDir(os.DirFS(from), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
 		case entry.IsDir():
 			return os.MkdirAll(filepath.Join(to, name), 0o755)
+		case name == artifact.ManifestFile:
+			return nil
 		}
 		return os.Link(filepath.Join(from, name), filepath.Join(to, name))
 	}))
+	original, err := os.Open(filepath.Join(from, artifact.ManifestFile))
+	must(b, err)
+	defer original.Close()
+	manifest, err := artifact.ReadManifest(original)
+	must(b, err)
+	manifest.Node = filepath.Base(to)
+	fake.WriteFile(b, filepath.Join(to, artifact.ManifestFile), fake.JSON(manifest))
 }
