@@ -13,6 +13,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 )
 
 // overload asks a kubelet for a path as fast as it answers, until the spec ends.
@@ -33,7 +34,7 @@ func overload(node, path string) {
 }
 
 // reportOn has the plugin download a Run and report on it.
-func reportOn(ctx context.Context, run *testRun) (report analysis.Report) {
+func reportOn(ctx context.Context, run *testRun) (report diagnosis.Report) {
 	GinkgoHelper()
 	printed := mustRun(exec.CommandContext(ctx, program("kubectl-nodeobs"), "report", run.await(ctx).Name, "--dir", GinkgoT().TempDir(), "--output=json"))
 	Expect(json.Unmarshal([]byte(printed), &report)).To(Succeed())
@@ -53,14 +54,14 @@ var _ = Describe("The report", devClusterOnly, func() {
 		Expect(report.Missing).To(BeEmpty())
 		Expect(report.Profiles).To(ContainElement(And(HaveField("Kind", analysis.CPU), HaveField("Daemon", artifact.Kubelet), HaveField("Nodes", 3))))
 		Expect(report.Findings).To(BeEmpty())
-		Expect(report.Verdict).To(Equal(analysis.Healthy))
+		Expect(report.Verdict).To(Equal(diagnosis.Healthy))
 	})
 
 	DescribeTable("names the loaded kubelet and the cause", func(ctx context.Context, node, path string, cause analysis.Subsystem) {
 		overload(node, path)
 		report := reportOn(ctx, applyRun(ctx, "loaded", "{duration: 15s}"))
 		Expect(report.Findings).To(ContainElement(And(
-			HaveField("Kind", analysis.CPUOutlier), HaveField("Daemon", artifact.Kubelet), HaveField("Subsystem", cause))))
+			HaveField("Kind", diagnosis.CPUOutlier), HaveField("Daemon", artifact.Kubelet), HaveField("Subsystem", cause))))
 		Expect(report.Findings).To(HaveEach(HaveField("Node", node)))
 	},
 		Entry("container stats", node2, "/stats/summary", analysis.Subsystem("container stats")),
@@ -74,7 +75,7 @@ var _ = Describe("The report", devClusterOnly, func() {
 
 		report := reportOn(ctx, applyRun(ctx, "no-socket", "{duration: 12s, targets: [Runtime], profiles: [CPU, Stacks], nodes: {names: [%s]}}", node3))
 		Expect(report.Findings).To(BeEmpty())
-		Expect(report.Verdict).To(Equal(analysis.NoVerdict))
+		Expect(report.Verdict).To(Equal(diagnosis.NoVerdict))
 		Expect(report.Missing).To(ContainElement(HaveField("Node", node3)))
 		Expect(report.Nodes).To(ConsistOf(HaveField("PLEG.Count", BeNumerically(">", 5))), "The two scrapes do not span the run.")
 	})
@@ -89,6 +90,6 @@ var _ = Describe("The report", devClusterOnly, func() {
 
 		report := reportOn(ctx, applyRun(ctx, "frozen", "{duration: 4s, executor: Relay, targets: [Kubelet], profiles: [Stacks], nodes: {names: [%s]}}", node3))
 		Expect(report.Findings).To(ContainElement(And(
-			HaveField("Kind", analysis.WaitingOnRuntime), HaveField("Node", node3), HaveField("Calls", ContainElement(MatchRegexp(`^\w+ \(PLEG\)$`))))))
+			HaveField("Kind", diagnosis.WaitingOnRuntime), HaveField("Node", node3), HaveField("Calls", ContainElement(MatchRegexp(`^\w+ \(PLEG\)$`))))))
 	})
 })

@@ -8,7 +8,6 @@ import (
 	"os"
 	"regexp"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +15,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"golang.org/x/sys/unix"
+
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
 )
 
 const (
@@ -119,6 +120,5 @@ func hardware() string {
 func median[T time.Duration | float64 | int64](samples []T) T {
 	GinkgoHelper()
 	Expect(samples).NotTo(BeEmpty(), "There is nothing to take the median of.")
-	sorted := slices.Sorted(slices.Values(samples))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+	return analysis.Median(samples)
 }

@@ -16,8 +16,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/nodeobs/node-observability-operator/e2e/cluster/testtools"
-	"github.com/nodeobs/node-observability-operator/internal/analysis/analysistest"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
 	"github.com/nodeobs/node-observability-operator/internal/store/bucket/buckettest"
 )
 
@@ -39,8 +39,8 @@ var _ = Describe("From a bucket", func() {
 			return cmd
 		}
 
-		run := analysistest.Run{Run: artifact.Run{Name: "fleet"}, Nodes: map[string]analysistest.Files{}}
-		files := analysistest.RealNode(GinkgoTB())
+		run := bundletest.Run{Run: artifact.Run{Name: "fleet"}, Nodes: map[string]bundletest.Files{}}
+		files := bundletest.RealNode(GinkgoTB())
 		for i := range nodes {
 			run.Nodes[fmt.Sprint("worker-", i)] = files
 		}

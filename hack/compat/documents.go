@@ -23,7 +23,7 @@ var documents = []document{
 	{"list --from-bucket -o json", "internal/cli.storedRuns", "internal/cli.storedRuns"},
 	{"version -o json", "internal/cli.versions", "internal/cli.versions"},
 	{"doctor -o json", "internal/cli/doctor.Report", "internal/cli/doctor.Report"},
-	{"report -o json", "internal/analysis.Report", "internal/analysis.Report"},
-	{"report --schedule -o json", "internal/analysis.Trend", "internal/analysis.Trend"},
+	{"report -o json", "internal/analysis.Report", "internal/diagnosis.Report"},
+	{"report --schedule -o json", "internal/analysis.Trend", "internal/diagnosis.Trend"},
 	{"diff -o json", "internal/analysis.Diff", "internal/analysis.Diff"},
 }

@@ -3,9 +3,9 @@ package analysis
 import (
 	"context"
 	"fmt"
-	"path"
-	"path/filepath"
 	"slices"
+
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
 )
 
 // Diff compares the average node of one side with that of a base.
@@ -15,12 +15,12 @@ type Diff struct {
 	Subject     string       `json:"subject"`
 	Comparisons []Comparison `json:"comparisons"`
 	// Notes name the profiles that only one side has, or only some of its nodes.
-	Notes   []string `json:"notes"`
-	Missing []Gap    `json:"missing"`
+	Notes   []string     `json:"notes"`
+	Missing []bundle.Gap `json:"missing"`
 }
 
 // DiffRuns compares a run with a base, which is usually the earlier one.
-func DiffRuns(ctx context.Context, base, subject *Run) (*Diff, error) {
+func DiffRuns(ctx context.Context, base, subject *bundle.Run) (*Diff, error) {
 	d := &Diff{Base: base.Name, Subject: subject.Name}
 	if d.Base == d.Subject {
 		d.Base, d.Subject = base.Dir, subject.Dir
@@ -29,21 +29,21 @@ func DiffRuns(ctx context.Context, base, subject *Run) (*Diff, error) {
 }
 
 // DiffNodes compares some nodes of a run with its others.
-func DiffNodes(ctx context.Context, run *Run, nodes ...string) (*Diff, error) {
+func DiffNodes(ctx context.Context, run *bundle.Run, nodes ...string) (*Diff, error) {
 	subject, err := run.Only(nodes...)
 	if err != nil {
 		return nil, err
 	}
-	base := run.filter(func(node string) bool { return !slices.Contains(nodes, node) })
-	if len(base.nodes) == 0 {
+	base := run.Filter(func(node string) bool { return !slices.Contains(nodes, node) })
+	if len(base.Nodes) == 0 {
 		return nil, fmt.Errorf("the run %s has no other node to compare with: name a second run", run.Name)
 	}
-	d := &Diff{Base: Count(len(base.nodes)+len(base.absentNodes()), "other node"), Subject: subject.nodeNames()}
+	d := &Diff{Base: Count(len(base.Nodes)+len(base.AbsentNodes()), "other node"), Subject: subject.NodeNames()}
 	return d.fill(ctx, base, subject)
 }
 
-func (d *Diff) fill(ctx context.Context, baseRun, subjectRun *Run) (*Diff, error) {
-	d.Notes, d.Missing = []string{}, []Gap{}
+func (d *Diff) fill(ctx context.Context, baseRun, subjectRun *bundle.Run) (*Diff, error) {
+	d.Notes, d.Missing = []string{}, []bundle.Gap{}
 	base, err := d.sumUp(ctx, baseRun)
 	if err != nil {
 		return nil, err
@@ -53,8 +53,8 @@ func (d *Diff) fill(ctx context.Context, baseRun, subjectRun *Run) (*Diff, error
 		return nil, err
 	}
 	// Two sides of one run both have the gaps of the run as a whole.
-	told := map[Gap]bool{}
-	d.Missing = slices.DeleteFunc(d.Missing, func(gap Gap) bool {
+	told := map[bundle.Gap]bool{}
+	d.Missing = slices.DeleteFunc(d.Missing, func(gap bundle.Gap) bool {
 		again := told[gap]
 		told[gap] = true
 		return again
@@ -78,36 +78,25 @@ func (d *Diff) fill(ctx context.Context, baseRun, subjectRun *Run) (*Diff, error
 }
 
 // noteCoverage keeps the mean of some of a side's nodes from passing for that of all.
-func (d *Diff) noteCoverage(s *sum, run *Run, side string) {
-	if all := len(run.nodes) + len(run.absentNodes()); s.nodes < all {
+func (d *Diff) noteCoverage(s *sum, run *bundle.Run, side string) {
+	if all := len(run.Nodes) + len(run.AbsentNodes()); s.nodes < all {
 		d.Notes = append(d.Notes, fmt.Sprintf("For %s, %s is from only %d of %s.", side, s.Source, s.nodes, Count(all, "node")))
 	}
 }
 
-func (d *Diff) sumUp(ctx context.Context, run *Run) (sums, error) {
+func (d *Diff) sumUp(ctx context.Context, run *bundle.Run) (sums, error) {
 	type result struct {
 		profiles []*measured
-		gaps     []Gap
+		gaps     []bundle.Gap
 	}
 	total := sums{}
-	d.Missing = append(d.Missing, run.located(run.shortfalls())...)
-	return total, inOrder(ctx, run.nodes, func(node *nodeFolder) result {
-		r := &reader{nodeFolder: node}
-		profiles := r.measureAll(Kinds...)
-		return result{profiles, r.gaps}
+	d.Missing = append(d.Missing, run.Located(run.Shortfalls())...)
+	return total, InOrder(ctx, run.Nodes, func(node *bundle.Node) result {
+		r := node.NewReader()
+		profiles := measureAll(r, Kinds...)
+		return result{profiles, r.Gaps}
 	}, func(r result) {
 		total.add(r.profiles)
-		d.Missing = append(d.Missing, run.located(r.gaps)...)
+		d.Missing = append(d.Missing, run.Located(r.gaps)...)
 	})
 }
-
-// located names the gaps' files with the run's folder, for results that cover several runs.
-func (r *Run) located(gaps []Gap) []Gap {
-	gaps = slices.Clone(gaps)
-	for i, gap := range gaps {
-		gaps[i].File = r.locate(gap.File)
-	}
-	return gaps
-}
-
-func (r *Run) locate(file string) string { return path.Join(filepath.ToSlash(r.Dir), file) }

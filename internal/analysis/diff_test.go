@@ -2,21 +2,24 @@ package analysis
 
 import (
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/pprof/profile"
 
-	fake "github.com/nodeobs/node-observability-operator/internal/analysis/analysistest"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
+	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
 )
 
 func TestDiffIsFairToDurationsAndNodeCounts(t *testing.T) {
 	long := func(values fake.Values) fake.Run {
-		return fleetOf(fake.Files{"kubelet-cpu.pprof": fake.CPU(300, values), "kubelet-heap.pprof": fake.Heap(values)})
+		return fake.Fleet(fake.Files{"kubelet-cpu.pprof": fake.CPU(300, values), "kubelet-heap.pprof": fake.Heap(values)})
 	}
-	base := open(t, fleetOf(busy(0.1, 0.2), busy(0.1, 0.2), busy(0.1, 0.2)).Write(t))
+	base := open(t, fake.Fleet(fake.Busy(0.1, 0.2), fake.Busy(0.1, 0.2), fake.Busy(0.1, 0.2)).Write(t))
 
 	same, err := DiffRuns(t.Context(), base, open(t, long(fake.Values{fake.PLEG: 0.05, fake.Stats: 0.1, fake.Probes: 0.2}).Write(t)))
 	must(t, err)
@@ -37,9 +40,9 @@ func TestDiffIsFairToDurationsAndNodeCounts(t *testing.T) {
 }
 
 func TestTheQuietSidesSamplesDoNotExplainTheBusySide(t *testing.T) {
-	brief := open(t, fleetOf(fake.Files{"kubelet-cpu.pprof": fake.CPU(1, fake.Values{fake.Stats: 0.6})}).Write(t))
-	quiet := open(t, fleetOf(busy(0, 0)).Write(t))
-	for _, sides := range [][2]*Run{{quiet, brief}, {brief, quiet}} {
+	brief := open(t, fake.Fleet(fake.Files{"kubelet-cpu.pprof": fake.CPU(1, fake.Values{fake.Stats: 0.6})}).Write(t))
+	quiet := open(t, fake.Fleet(fake.Busy(0, 0)).Write(t))
+	for _, sides := range [][2]*bundle.Run{{quiet, brief}, {brief, quiet}} {
 		d, err := DiffRuns(t.Context(), sides[0], sides[1])
 		must(t, err)
 		if c := d.Comparisons[0]; !c.TooFewSamples || c.Busier().Samples != 60 {
@@ -49,7 +52,7 @@ func TestTheQuietSidesSamplesDoNotExplainTheBusySide(t *testing.T) {
 }
 
 func TestDiffNodes(t *testing.T) {
-	run := open(t, fleetOf(busy(0.1, 0), busy(0.5, 0), busy(0.2, 0)).Write(t))
+	run := open(t, fake.Fleet(fake.Busy(0.1, 0), fake.Busy(0.5, 0), fake.Busy(0.2, 0)).Write(t))
 	d, err := DiffNodes(t.Context(), run, "n2")
 	must(t, err)
 	expectNear(t, "the node", d.Comparisons[0].Value, 0.55)
@@ -63,18 +66,18 @@ func TestDiffNodes(t *testing.T) {
 }
 
 func TestDiffNodesNamesAGapOfTheRunOnce(t *testing.T) {
-	dir := fleetOf(busy(0, 0), busy(0, 0)).Write(t)
+	dir := fake.Fleet(fake.Busy(0, 0), fake.Busy(0, 0)).Write(t)
 	fake.WriteFile(t, dir+"/nodes/notes.txt", nil)
 	d, err := DiffNodes(t.Context(), open(t, dir), "n1")
 	must(t, err)
-	if len(d.Missing) != 1 || d.Missing[0].Reason != FileForeign {
+	if len(d.Missing) != 1 || d.Missing[0].Reason != bundle.FileForeign {
 		t.Errorf("missing: %+v, want the foreign file once", d.Missing)
 	}
 }
 
 func TestMergeLabelsEverySampleWithItsNode(t *testing.T) {
-	nodes := slices.Repeat([]fake.Files{busy(0.1, 0)}, 2*mergeBatch+1)
-	run := open(t, fleetOf(append(nodes, fake.Files{"kubelet-cpu.pprof": []byte("junk")})...).Write(t))
+	nodes := slices.Repeat([]fake.Files{fake.Busy(0.1, 0)}, 2*mergeBatch+1)
+	run := open(t, fake.Fleet(append(nodes, fake.Files{"kubelet-cpu.pprof": []byte("junk")})...).Write(t))
 	merged, gaps, err := Merge(t.Context(), run, Source{artifact.Kubelet, CPU})
 	must(t, err)
 	if len(gaps) != 1 || gaps[0].Node != "n130" {
@@ -92,5 +95,27 @@ func TestMergeLabelsEverySampleWithItsNode(t *testing.T) {
 
 	if _, _, err := Merge(t.Context(), run, Source{artifact.CRIO, Heap}); err == nil || !strings.Contains(err.Error(), "it has kubelet CPU") {
 		t.Errorf("merging what is not there: %v", err)
+	}
+}
+
+func TestALostProfileIsStillTheFirstToMerge(t *testing.T) {
+	files := fake.Busy(0, 0)
+	files["containerd-cpu.pprof"] = files["kubelet-cpu.pprof"]
+	dir := fake.Fleet(files).Write(t)
+	must(t, os.Remove(filepath.Join(dir, "nodes/n1/kubelet-cpu.pprof")))
+	run := open(t, dir)
+	_, gaps, err := Merge(t.Context(), run, Sources(run)[0])
+	if err == nil || len(gaps) != 1 || gaps[0].File != "nodes/n1/kubelet-cpu.pprof" {
+		t.Fatalf("got %v and the gaps %+v, want an error and the lost file", err, gaps)
+	}
+	expectText(t, err.Error(), "no kubelet CPU profile that can be read; it has containerd CPU")
+}
+
+func TestMergeNamesALostNode(t *testing.T) {
+	dir := fake.Fleet(fake.Busy(0, 0), fake.Busy(0, 0)).Write(t)
+	must(t, os.RemoveAll(filepath.Join(dir, "nodes/n2")))
+	run := open(t, dir)
+	if _, gaps, err := Merge(t.Context(), run, Sources(run)[0]); err != nil || len(gaps) != 1 || gaps[0].Node != "n2" || gaps[0].Reason != bundle.NodeMissing {
+		t.Errorf("got %v and the gaps %+v, want only that n2 is missing", err, gaps)
 	}
 }

@@ -6,13 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"path/filepath"
 	"testing"
 
 	"github.com/google/pprof/profile"
 
-	fake "github.com/nodeobs/node-observability-operator/internal/analysis/analysistest"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
+	"github.com/nodeobs/node-observability-operator/internal/evidence"
 )
 
 // expectEncodable catches a NaN or an infinity, either of which would fail a whole report in JSON.
@@ -39,7 +39,7 @@ func FuzzParseProfile(f *testing.F) {
 		packer.Reset(&file)
 		_, err := packer.Write(data)
 		must(t, errors.Join(err, packer.Close()))
-		p, err := parseProfile(file.Bytes(), CPU)
+		p, err := evidence.ParseProfileOfKind(file.Bytes(), artifact.CPUProfile)
 		if err != nil {
 			return
 		}
@@ -49,19 +49,19 @@ func FuzzParseProfile(f *testing.F) {
 			t.Errorf("it measures %g cores", m.Value)
 		}
 		expectEncodable(t, total.compare(total))
-		_, err = profile.Merge([]*profile.Profile{p, p})
+		_, err = profile.Merge([]*profile.Profile{p.Profile, p.Profile})
 		must(t, err)
 	})
 }
 
 func FuzzParseMetrics(f *testing.F) {
-	files := readings(8, 2.5, 0.001, 0)
+	files := fake.Readings(8, 2.5, 0.001, 0)
 	f.Add(files[artifact.MetricsFile(artifact.Before)], files[artifact.MetricsFile(artifact.After)])
 	f.Add([]byte("go_goroutines NaN\n"), []byte("go_goroutines{a=\"b\",} +Inf 1\n"))
 	f.Fuzz(func(t *testing.T, first, second []byte) {
-		before, _ := parseMetrics(first)
-		after, _ := parseMetrics(second)
-		node := &Node{Daemons: map[artifact.Daemon]*Daemon{}, folder: &nodeFolder{}}
+		before, _ := evidence.ParseMetrics(first)
+		after, _ := evidence.ParseMetrics(second)
+		node := &Node{Daemons: map[artifact.Daemon]*Daemon{}}
 		node.addMetrics(before, after)
 		expectEncodable(t, node)
 		if node.PLEG != nil && node.PLEG.Count < 0 {
@@ -85,30 +85,6 @@ func FuzzAddFacts(f *testing.F) {
 		expectEncodable(t, node)
 		if kubelet := node.Daemons[artifact.Kubelet]; kubelet != nil && kubelet.UserCores != nil && *kubelet.UserCores < 0 {
 			t.Errorf("the kubelet uses %g cores", *kubelet.UserCores)
-		}
-	})
-}
-
-// FuzzAnalyze changes the files that say what a folder should hold, and when that was taken.
-func FuzzAnalyze(f *testing.F) {
-	dump := fake.Dump(1, 3, "select", fake.PLEG)
-	dir := fleetOf(fake.Stacks(dump, dump, dump)).Write(f)
-	f.Add(
-		[]byte(`{"formatVersion":1,"spec":{"duration":"9s","scripts":["metrics"],"profiles":["Stacks"]},"nodes":[{"name":"n1","errors":[{"reason":"RunnerDied"}]},{"name":"n2"}]}`),
-		[]byte(`{"formatVersion":1,"node":"n1","outcome":"Cancelled","request":{"durationSeconds":9,"targets":["Runtime"],"profiles":["CPU"]},"relay":{"cause":{}},"files":[{"path":"a"}]}`),
-		[]byte(""))
-	f.Add([]byte(`{"formatVersion":1}`), []byte("{"), []byte("time=2026-03-02T12:00:00.000Z level=INFO msg=Collected file=kubelet-stacks-1.txt\n"))
-	f.Fuzz(func(t *testing.T, record, manifest, log []byte) {
-		for name, content := range map[string][]byte{"run.json": record, "nodes/n1/manifest.json": manifest, "nodes/n1/runner.log": log} {
-			fake.WriteFile(t, filepath.Join(dir, name), content)
-		}
-		if run, err := Open(dir); err == nil {
-			report, err := Analyze(t.Context(), run)
-			must(t, err)
-			// No manifest that the fuzzer finds has the files' checksums, and without one they are unverified.
-			if expectEncodable(t, report); report.Verdict == Healthy {
-				t.Error("a folder that cannot be verified is called healthy")
-			}
 		}
 	})
 }

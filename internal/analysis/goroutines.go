@@ -9,13 +9,12 @@ import (
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/evidence"
 )
 
 const (
-	// dumpsPerDaemon is how many dumps the profile Stacks takes.
-	dumpsPerDaemon = 3
-	maxGroups      = 40
-	maxGroupDepth  = 64
+	maxGroups     = 40
+	maxGroupDepth = 64
 )
 
 // Group is the goroutines that have one stack and one state.
@@ -32,7 +31,7 @@ type Group struct {
 	// Stack is innermost first.
 	Stack []string `json:"stack"`
 	Nodes int      `json:"nodes"`
-	// Stuck says that the group is part of a finding.
+	// Stuck says that the group is part of a finding. Package diagnosis sets it once its rules have run.
 	Stuck bool `json:"stuck,omitempty"`
 }
 
@@ -46,20 +45,20 @@ type Groups struct {
 	Groups []Group `json:"groups"`
 }
 
-// groupSet is keyed by state and stack.
-type groupSet map[string]*Group
+// GroupSet holds one daemon's groups, keyed by state and stack.
+type GroupSet map[string]*Group
 
-func (s groupSet) of(daemon artifact.Daemon, state string, functions []string) *Group {
+func (s GroupSet) of(daemon artifact.Daemon, state string, functions []string) *Group {
 	key := state + "\n" + strings.Join(functions, "\n")
 	if s[key] == nil {
-		// Every call to the runtime waits at one place in gRPC.
-		site := cmp.Or(runtimeCall(functions), siteOf(functions))
+		// Every call to the runtime waits at the same place in gRPC, so name the CRI method instead.
+		site := cmp.Or(RuntimeCall(functions), SiteOf(functions))
 		s[key] = &Group{State: state, Subsystem: classify(daemon, functions), Site: site, Stack: functions, Nodes: 1}
 	}
 	return s[key]
 }
 
-func (s groupSet) addNode(node groupSet) {
+func (s GroupSet) addNode(node GroupSet) {
 	for key, group := range node {
 		all := s[key]
 		if all == nil {
@@ -74,8 +73,8 @@ func (s groupSet) addNode(node groupSet) {
 	}
 }
 
-// sorted puts the stuck groups first, and then the largest.
-func (s groupSet) sorted() []*Group {
+// Sorted puts the stuck groups first, and then the largest.
+func (s GroupSet) Sorted() []*Group {
 	var groups []*Group
 	for _, key := range slices.Sorted(maps.Keys(s)) {
 		groups = append(groups, s[key])
@@ -90,9 +89,10 @@ func (s groupSet) sorted() []*Group {
 	return groups
 }
 
-func (s groupSet) largest(node string, daemon artifact.Daemon) Groups {
+// Largest returns copies of the first few groups of [GroupSet.Sorted], to show.
+func (s GroupSet) Largest(node string, daemon artifact.Daemon) Groups {
 	result := Groups{Node: node, Daemon: daemon}
-	for i, group := range s.sorted() {
+	for i, group := range s.Sorted() {
 		result.Total += group.Count
 		if i < maxGroups {
 			shown := *group
@@ -103,66 +103,47 @@ func (s groupSet) largest(node string, daemon artifact.Daemon) Groups {
 	return result
 }
 
-// dumps is what a daemon's dumps have in common.
-type dumps struct {
-	count int
-	// file is the last dump, which the groups are of.
-	file   string
-	groups groupSet
-	// window is the least time between the first dump and the last.
-	window time.Duration
+// Dumps is what a daemon's goroutine dumps have in common.
+type Dumps struct {
+	Count int
+	// File is the last dump, relative to the run's folder. Groups are of its goroutines.
+	File   string
+	Groups GroupSet
+	// Window is the least time between the first dump and the last.
+	Window time.Duration
 }
 
-// apart reports whether a goroutine that is in one place in every dump has stayed there for a while.
-func (d dumps) apart() bool { return d.window >= minWindow }
+// Apart reports whether enough time lies between the dumps for a goroutine that is in
+// one place in all of them to count as stuck.
+func (d Dumps) Apart() bool { return d.Window >= MinWindow }
 
-func (r *reader) readDumps(daemon artifact.Daemon) (d dumps) {
-	var all [][]goroutine
-	var first, last int
-	for n := 1; n <= dumpsPerDaemon; n++ {
-		file := artifact.StacksFile(daemon, n)
-		r.load(file, maxTextSize, func(data []byte) error {
-			goroutines, err := parseDump(string(data))
-			if err == nil {
-				all, d.file = append(all, goroutines), r.path(file)
-				first, last = cmp.Or(first, n), n
-			}
-			return err
-		})
-	}
-	if d.count = len(all); d.count > 0 {
-		d.groups, d.window = groupDumps(daemon, all), r.dumpsWindow(daemon, first, last)
-	}
-	return d
-}
-
-func groupDumps(daemon artifact.Daemon, all [][]goroutine) groupSet {
+func groupDumps(daemon artifact.Daemon, all [][]evidence.Goroutine) GroupSet {
 	last := all[len(all)-1]
 	stackOf, repeats := map[uint64][]string{}, map[uint64]int{}
 	for _, g := range last {
-		stackOf[g.id] = g.functions
+		stackOf[g.ID] = g.Functions
 	}
 	for _, earlier := range all[:len(all)-1] {
 		for _, g := range earlier {
-			if slices.Equal(stackOf[g.id], g.functions) {
-				repeats[g.id]++
+			if slices.Equal(stackOf[g.ID], g.Functions) {
+				repeats[g.ID]++
 			}
 		}
 	}
-	groups := groupSet{}
+	groups := GroupSet{}
 	for _, g := range last {
-		group := groups.of(daemon, g.state, g.functions)
+		group := groups.of(daemon, g.State, g.Functions)
 		group.Count++
-		group.WaitMinutes = max(group.WaitMinutes, g.minutes)
-		if len(all) > 1 && repeats[g.id] == len(all)-1 {
+		group.WaitMinutes = max(group.WaitMinutes, g.Minutes)
+		if len(all) > 1 && repeats[g.ID] == len(all)-1 {
 			group.Unmoved++
 		}
 	}
 	return groups
 }
 
-func groupProfile(m *measured) groupSet {
-	groups := groupSet{}
+func groupProfile(m *measured) GroupSet {
+	groups := GroupSet{}
 	for _, s := range m.stacks {
 		groups.of(m.Daemon, "", s.functions).Count += int(s.value)
 	}

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/google/pprof/profile"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
+	"github.com/nodeobs/node-observability-operator/internal/words"
 )
 
 const (
@@ -22,34 +23,34 @@ const (
 
 // Merge joins the nodes' profiles of one Source. The gaps are the files that it skipped or that
 // were cut short, and the nodes that were lost or never collected this profile.
-func Merge(ctx context.Context, run *Run, source Source) (*profile.Profile, []Gap, error) {
+func Merge(ctx context.Context, run *bundle.Run, source Source) (*profile.Profile, []bundle.Gap, error) {
 	type result struct {
 		profile *profile.Profile
-		reader  *reader
+		reader  *bundle.Reader
 	}
 	var (
 		batch, merged []*profile.Profile
 		first         *profile.Profile
-		gaps          = slices.Concat(run.gaps, run.lostNodes(), run.lacking(source))
+		gaps          = slices.Concat(run.Gaps, run.LostNodes(), lacking(run, source))
 		errs          []error
 	)
 	flush := func() {
 		p, err := profile.Merge(batch)
 		batch, merged, errs = nil, append(merged, p), append(errs, err)
 	}
-	err := inOrder(ctx, run.nodes, func(node *nodeFolder) result {
-		r := &reader{nodeFolder: node}
-		return result{r.labelled(source), r}
+	err := InOrder(ctx, run.Nodes, func(node *bundle.Node) result {
+		r := node.NewReader()
+		return result{readLabelled(r, source), r}
 	}, func(r result) {
 		if first == nil {
 			first = r.profile
 		}
 		if r.profile != nil && !sameTypes(first, r.profile) {
-			r.reader.skip(source.file(), errors.New("its types of sample are not those of the other nodes' profiles"))
+			r.reader.Skip(source.File(), errors.New("its types of sample are not those of the other nodes' profiles"))
 		} else if r.profile != nil {
 			batch = append(batch, r.profile)
 		}
-		if gaps = append(gaps, r.reader.gaps...); len(batch) == mergeBatch {
+		if gaps = append(gaps, r.reader.Gaps...); len(batch) == mergeBatch {
 			flush()
 		}
 	})
@@ -60,42 +61,40 @@ func Merge(ctx context.Context, run *Run, source Source) (*profile.Profile, []Ga
 		return nil, gaps, err
 	}
 	if len(merged) == 0 {
-		return nil, gaps, fmt.Errorf("the run %s has no %s profile that can be read; it has %s", run.Name, source, run.describeSourcesBut(source))
+		return nil, gaps, fmt.Errorf("the run %s has no %s profile that can be read; it has %s", run.Name, source, describeSourcesBut(run, source))
 	}
 	p, err := profile.Merge(merged)
 	return p, gaps, err
 }
 
 // lacking returns one gap for the nodes that did not collect a profile, but for those with another runtime.
-func (r *Run) lacking(source Source) []Gap {
+func lacking(r *bundle.Run, source Source) []bundle.Gap {
 	var names []string
-	for _, node := range r.nodes {
-		runtime := node.daemonOf(v1alpha2.TargetRuntime)
-		if !node.has(source.file()) && (source.Daemon == artifact.Kubelet || runtime == "" || runtime == source.Daemon) {
-			names = append(names, node.name)
+	for _, node := range r.Nodes {
+		runtime := node.DaemonOf(v1alpha2.TargetRuntime)
+		if !node.Has(source.File()) && (source.Daemon == artifact.Kubelet || runtime == "" || runtime == source.Daemon) {
+			names = append(names, node.Name)
 		}
 	}
-	for _, node := range r.absentNodes() {
+	for _, node := range r.AbsentNodes() {
 		if len(node.Errors) > 0 { // The others are lost nodes.
 			names = append(names, node.Name)
 		}
 	}
-	if len(names) == 0 || !slices.Contains(r.Sources(), source) {
+	if len(names) == 0 || !slices.Contains(Sources(r), source) {
 		return nil
 	}
-	return []Gap{{Reason: NotCollected, Message: fmt.Sprintf("There is no %s profile from %s.", source, someOf(names))}}
+	return []bundle.Gap{{Reason: bundle.NotCollected, Message: fmt.Sprintf("There is no %s profile from %s.", source, words.SomeOf(names))}}
 }
 
-func (r *reader) labelled(source Source) (p *profile.Profile) {
-	if !r.load(source.file(), maxProfileSize, func(data []byte) (err error) {
-		p, err = parseProfile(data, source.Kind)
-		return err
-	}) {
+// readLabelled returns a node's profile with the node's name on every sample, or nil.
+func readLabelled(r *bundle.Reader, source Source) *profile.Profile {
+	p := readProfile(r, source)
+	if p == nil {
 		return nil
 	}
-	r.checkLength(source, time.Duration(p.DurationNanos))
-	p.SetLabel(NodeLabel, []string{r.name})
-	return p
+	p.SetLabel(NodeLabel, []string{r.Name})
+	return p.Profile
 }
 
 func sameTypes(a, b *profile.Profile) bool {
@@ -105,21 +104,21 @@ func sameTypes(a, b *profile.Profile) bool {
 
 // Sources returns the profiles that at least one node collected. A file that was lost
 // since then counts, so that no other profile silently takes its place as the default.
-func (r *Run) Sources() []Source {
+func Sources(r *bundle.Run) []Source {
 	return slices.DeleteFunc(sourcesOf(Kinds...), func(source Source) bool {
-		return !slices.ContainsFunc(r.nodes, func(n *nodeFolder) bool {
-			_, listed := n.listed(source.file())
-			return listed || exists(r.locate(n.path(source.file())))
+		return !slices.ContainsFunc(r.Nodes, func(n *bundle.Node) bool {
+			_, listed := n.Listed(source.File())
+			return listed || n.Exists(source.File())
 		})
 	})
 }
 
-func (r *Run) describeSourcesBut(unread Source) string {
+func describeSourcesBut(r *bundle.Run, unread Source) string {
 	var names []string
-	for _, source := range r.Sources() {
+	for _, source := range Sources(r) {
 		if source != unread {
 			names = append(names, source.String())
 		}
 	}
-	return someOf(names)
+	return words.SomeOf(names)
 }

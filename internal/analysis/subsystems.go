@@ -16,7 +16,8 @@ type Subsystem string
 // Other holds the stacks that no rule matches.
 const Other Subsystem = "other"
 
-const pleg Subsystem = "PLEG"
+// PLEG is the part of the kubelet that learns of changes to containers.
+const PLEG Subsystem = "PLEG"
 
 // rule gives a subsystem the stacks in which some function's name contains one of the marks.
 type rule struct {
@@ -32,7 +33,7 @@ var (
 		{"profiling", []string{"^runtime/pprof.", "^net/http/pprof.", "^runtime/trace."}},
 	}
 	kubeletRules = []rule{
-		{pleg, []string{"/kubelet/pleg."}},
+		{PLEG, []string{"/kubelet/pleg."}},
 		{"probes", []string{"/kubelet/prober.", "kubernetes/pkg/probe"}},
 		{"container stats", []string{"google/cadvisor/", "/kubelet/cadvisor.", "/kubelet/stats.", "/kubelet/server/stats.", "/kubelet/metrics/collectors."}},
 		{"container logs", []string{"/kubelet/logs.", "cri-client/pkg/logs.", "(*Server).getContainerLogs"}},

@@ -63,7 +63,8 @@ func (c Comparison) Busier() Mean {
 	return c.Mean
 }
 
-func (k Kind) tooFew(samples int64) bool { return k == CPU && samples < minSamples }
+// TooFew reports whether a profile of this kind has too few samples to divide into subsystems.
+func (k Kind) TooFew(samples int64) bool { return k == CPU && samples < minSamples }
 
 // sum adds up one Source's profiles from several nodes.
 type sum struct {
@@ -103,7 +104,7 @@ func (s *sum) breakdown() Breakdown { return s.breakdownAgainst(nil) }
 
 func (s *sum) compare(base *sum) Comparison {
 	c := Comparison{Breakdown: s.breakdownAgainst(base), Base: base.mean()}
-	c.TooFewSamples = s.Kind.tooFew(c.Busier().Samples)
+	c.TooFewSamples = s.Kind.TooFew(c.Busier().Samples)
 	c.WithinNoise = math.Abs(c.Value-c.Base.Value) <= noiseSigmas*math.Sqrt(s.meanVariance()+base.meanVariance())
 	return c
 }
@@ -126,7 +127,7 @@ func (s *sum) breakdownAgainst(base *sum) Breakdown {
 		Source:        s.Source,
 		Unit:          s.Kind.Unit(),
 		Mean:          s.mean(),
-		TooFewSamples: s.Kind.tooFew(s.samples),
+		TooFewSamples: s.Kind.TooFew(s.samples),
 		Subsystems:    ranked(subsystems),
 		Functions:     slices.Clone(functions[:min(len(functions), topFunctions)]),
 		Flame:         tree.pruned(),

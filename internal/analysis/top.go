@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/evidence"
 )
 
 // CPUTime sums up a CPU profile.
@@ -25,19 +28,18 @@ type Function struct {
 
 // ReadCPU reads a CPU profile in pprof's format.
 func ReadCPU(r io.Reader) (*CPUTime, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxProfileSize))
+	data, err := io.ReadAll(io.LimitReader(r, evidence.MaxProfileSize))
 	if err != nil {
 		return nil, err
 	}
-	p, err := parseProfile(data, CPU)
+	p, err := evidence.ParseProfileOfKind(data, artifact.CPUProfile)
 	if err != nil {
 		return nil, err
 	}
-	column := valueIndex(p, CPU)
 	summary := &CPUTime{Duration: time.Duration(p.DurationNanos)}
 	flat, cumulative := map[string]time.Duration{}, map[string]time.Duration{}
 	for _, sample := range p.Sample {
-		spent, stack := time.Duration(sample.Value[column]), functionsOf(sample)
+		spent, stack := time.Duration(sample.Value[p.Column]), evidence.FunctionsOf(sample)
 		summary.Total += spent
 		flat[stack[0]] += spent
 		// A function that recurs counts once.

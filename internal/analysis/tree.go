@@ -98,7 +98,7 @@ func (f *Frame) above(weight float64) *Frame {
 	return kept
 }
 
-// byFunction credits each stack to its innermost function or, with bySite, to what siteOf returns.
+// byFunction credits each stack to its innermost function or, with bySite, to what SiteOf returns.
 func (f *Frame) byFunction(bySite bool) map[string]Share {
 	shares := map[string]Share{}
 	var visit func(frame *Frame, owner string)

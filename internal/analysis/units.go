@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Unit is what a number counts. None depends on how long a profile ran.
@@ -69,47 +70,13 @@ func Count[N int | int64](n N, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// someOf lists the first few names.
-func someOf(names []string) string {
-	const most = 5
+// FormatSpan writes the time between runs, in minutes, hours or days.
+func FormatSpan(d time.Duration) string {
 	switch {
-	case len(names) == 0:
-		return "none"
-	case len(names) > most:
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	case d >= 48*time.Hour:
+		return rounded(d.Hours()/24) + " days"
+	case d >= 2*time.Hour:
+		return rounded(d.Hours()) + " hours"
 	}
-	return strings.Join(names, ", ")
-}
-
-// ShortName drops the import path from a function's name, but for its last element.
-func ShortName(function string) string {
-	end := strings.IndexAny(function, "([")
-	if end < 0 {
-		end = len(function)
-	}
-	return function[strings.LastIndexByte(function[:end], '/')+1:]
-}
-
-// inStandardLibrary goes by the import path, whose first element has a dot everywhere else.
-func inStandardLibrary(function string) bool {
-	function, _, _ = strings.Cut(function, "[")
-	first, _, nested := strings.Cut(function, "/")
-	if nested {
-		return !strings.Contains(first, ".")
-	}
-	return !strings.HasPrefix(function, "main.")
-}
-
-// siteOf returns the innermost function outside the standard library, which says
-// more about a wait or an allocation than the innermost of all.
-func siteOf(stack []string) string {
-	for _, function := range stack {
-		if !inStandardLibrary(function) {
-			return function
-		}
-	}
-	if len(stack) == 0 {
-		return unknownFunction
-	}
-	return stack[len(stack)-1]
+	return Count(int(d.Round(time.Minute).Minutes()), "minute")
 }

@@ -14,7 +14,9 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
 	"github.com/nodeobs/node-observability-operator/internal/cli/download"
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 )
 
 // runResult is what came of fetching a run. Its outcomes count both what was
@@ -26,10 +28,10 @@ type runResult struct {
 	Errors  []string         `json:"errors,omitempty"`
 	Nodes   []nodeResult     `json:"nodes"`
 	// Run sets these as a report has them.
-	Verdict    analysis.Verdict     `json:"verdict,omitzero"`
-	Findings   []analysis.Finding   `json:"findings,omitzero"`
-	Missing    []analysis.Gap       `json:"missing,omitzero"`
-	NotChecked []analysis.Unchecked `json:"notChecked,omitzero"`
+	Verdict    diagnosis.Verdict     `json:"verdict,omitzero"`
+	Findings   []diagnosis.Finding   `json:"findings,omitzero"`
+	Missing    []bundle.Gap          `json:"missing,omitzero"`
+	NotChecked []diagnosis.Unchecked `json:"notChecked,omitzero"`
 
 	// files are all that was verified or written, relative to the directory.
 	files []string

@@ -71,7 +71,7 @@ func (p *plugin) merge(ctx context.Context, o *mergeOptions, args []string) (_ *
 	if err != nil {
 		return nil, source, err
 	}
-	fitting := slices.DeleteFunc(run.Sources(), func(s analysis.Source) bool {
+	fitting := slices.DeleteFunc(analysis.Sources(run), func(s analysis.Source) bool {
 		return !slices.Contains(daemons, s.Daemon) || !slices.Contains(kinds, s.Kind)
 	})
 	// With none that fits, Merge's error says what the run has.

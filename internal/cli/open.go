@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
 	"github.com/nodeobs/node-observability-operator/internal/cli/download"
 )
 
@@ -29,7 +29,7 @@ func (p *plugin) addOpenFlags(cmd *cobra.Command, o *getOptions, nodeUsage strin
 }
 
 // openRun returns the one run that args and the options pick, with only the nodes of --node.
-func (p *plugin) openRun(ctx context.Context, o getOptions, args ...string) (*analysis.Run, error) {
+func (p *plugin) openRun(ctx context.Context, o getOptions, args ...string) (*bundle.Run, error) {
 	if len(args) == 0 && !o.latest {
 		return nil, fmt.Errorf("name a Run or a downloaded folder, or add --latest; %s shows the Runs", p.listHint())
 	}
@@ -42,7 +42,7 @@ func (p *plugin) openRun(ctx context.Context, o getOptions, args ...string) (*an
 
 // openRuns returns at least one run, and only one unless several is set. A folder that
 // exists is read with no cluster. Anything else is first downloaded, as get would do it.
-func (p *plugin) openRuns(ctx context.Context, o getOptions, args []string, several bool) ([]*analysis.Run, error) {
+func (p *plugin) openRuns(ctx context.Context, o getOptions, args []string, several bool) ([]*bundle.Run, error) {
 	if len(args) == 1 {
 		if _, err := os.Stat(args[0]); err == nil {
 			return p.openLocal(ctx, &o, args[0], several)
@@ -70,43 +70,43 @@ func (p *plugin) openRuns(ctx context.Context, o getOptions, args []string, seve
 		return nil, fmt.Errorf("--dir: %w", err)
 	}
 	defer dir.Close()
-	return openEach(ctx, p, matches, func(match found) (*analysis.Run, error) {
+	return openEach(ctx, p, matches, func(match found) (*bundle.Run, error) {
 		fetched, err := p.fetch(ctx, dir, match, &o.fetchOptions)
 		if err != nil {
 			return nil, err
 		}
-		return analysis.Open(fetched.Dir)
+		return bundle.Open(fetched.Dir)
 	})
 }
 
-func (p *plugin) openLocal(ctx context.Context, o *getOptions, dir string, several bool) ([]*analysis.Run, error) {
+func (p *plugin) openLocal(ctx context.Context, o *getOptions, dir string, several bool) ([]*bundle.Run, error) {
 	q := &o.query
 	if !several && !o.latest {
-		run, err := analysis.Open(dir)
-		return []*analysis.Run{run}, err
+		run, err := bundle.Open(dir)
+		return []*bundle.Run{run}, err
 	}
 	if err := q.read(nil, *p.kubeFlags.Namespace); err != nil {
 		return nil, err
 	}
-	dirs, err := analysis.Find(dir)
+	dirs, err := bundle.Find(dir)
 	if err != nil {
 		return nil, err
 	}
-	runs, err := openEach(ctx, p, dirs, analysis.Open)
+	runs, err := openEach(ctx, p, dirs, bundle.Open)
 	if err != nil {
 		return nil, err
 	}
-	if runs = slices.DeleteFunc(runs, func(run *analysis.Run) bool { return !q.fits(run.Run) }); len(runs) == 0 {
+	if runs = slices.DeleteFunc(runs, func(run *bundle.Run) bool { return !q.fits(run.Run) }); len(runs) == 0 {
 		return nil, fmt.Errorf("no run%s is in %s", q, dir)
 	}
 	if o.latest {
-		return []*analysis.Run{slices.MaxFunc(runs, func(a, b *analysis.Run) int { return a.Created.Compare(b.Created) })}, nil
+		return []*bundle.Run{slices.MaxFunc(runs, func(a, b *bundle.Run) int { return a.Created.Compare(b.Created) })}, nil
 	}
 	return runs, nil
 }
 
 // openEach goes on past the runs that fail, unless all do.
-func openEach[T any](ctx context.Context, p *plugin, items []T, open func(T) (*analysis.Run, error)) (runs []*analysis.Run, _ error) {
+func openEach[T any](ctx context.Context, p *plugin, items []T, open func(T) (*bundle.Run, error)) (runs []*bundle.Run, _ error) {
 	for i, item := range items {
 		switch run, err := open(item); {
 		case err == nil:

@@ -13,6 +13,8 @@ import (
 	"golang.org/x/term"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 	"github.com/nodeobs/node-observability-operator/internal/report"
 )
 
@@ -93,7 +95,7 @@ func (p *plugin) report(ctx context.Context, o getOptions, args []string, r rend
 	if err != nil {
 		return err
 	}
-	result, err := analysis.Analyze(ctx, run)
+	result, err := diagnosis.Diagnose(ctx, run, diagnosis.Rules)
 	if err != nil {
 		return err
 	}
@@ -107,7 +109,7 @@ func (p *plugin) trend(ctx context.Context, o getOptions, args []string, r rende
 	}
 	// A Schedule that samples has other nodes in each run.
 	nodes := nodeNames(o.nodes)
-	var runs []*analysis.Run
+	var runs []*bundle.Run
 	for _, run := range all {
 		if len(nodes) == 0 {
 			runs = append(runs, run)
@@ -118,7 +120,7 @@ func (p *plugin) trend(ctx context.Context, o getOptions, args []string, r rende
 	if len(runs) == 0 {
 		return fmt.Errorf("none of the %s has files from the nodes of --node", analysis.Count(len(all), "run"))
 	}
-	result, err := analysis.Follow(ctx, bareName(o.query.schedule), runs)
+	result, err := diagnosis.DiagnoseTrend(ctx, bareName(o.query.schedule), runs, diagnosis.Rules)
 	if err != nil {
 		return err
 	}
@@ -126,11 +128,11 @@ func (p *plugin) trend(ctx context.Context, o getOptions, args []string, r rende
 }
 
 // examine returns nil for a download that cannot be analysed, whose files are still worth having.
-func (p *plugin) examine(ctx context.Context, dir string) *analysis.Report {
-	run, err := analysis.Open(dir)
-	var result *analysis.Report
+func (p *plugin) examine(ctx context.Context, dir string) *diagnosis.Report {
+	run, err := bundle.Open(dir)
+	var result *diagnosis.Report
 	if err == nil {
-		result, err = analysis.Analyze(ctx, run)
+		result, err = diagnosis.Diagnose(ctx, run, diagnosis.Rules)
 	}
 	if err != nil {
 		p.notef("Warning: there are no findings, as %v", err)

@@ -16,9 +16,9 @@ import (
 	"github.com/onsi/gomega/gbytes"
 	"sigs.k8s.io/yaml"
 
-	"github.com/nodeobs/node-observability-operator/internal/analysis"
-	fake "github.com/nodeobs/node-observability-operator/internal/analysis/analysistest"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 )
 
 // nightly writes five daily runs up to now, in which b's heap grows and its kubelet is
@@ -163,7 +163,7 @@ func TestPprofServesOnLoopbackUntilInterrupted(t *testing.T) {
 
 func TestJSONDecodesAsAReport(t *testing.T) {
 	_, dirs := nightly(t)
-	var report analysis.Report
+	var report diagnosis.Report
 	must(t, json.Unmarshal([]byte(start(t.Context(), "report", dirs[0], "-o", "json").exits(t, 0)), &report))
 	if len(report.Findings) != 1 || report.Findings[0].Subsystem != "container stats" {
 		t.Fatalf("the findings are %+v", report.Findings)
@@ -180,7 +180,7 @@ func TestAScriptsControlCharactersSurviveYAML(t *testing.T) {
 	if strings.ContainsAny(printed, "\x7f\x1b\u009b\u0085") {
 		t.Errorf("it printed a control character: %q", printed)
 	}
-	var report analysis.Report
+	var report diagnosis.Report
 	must(t, yaml.Unmarshal([]byte(printed), &report))
 	if len(report.Scripts) != 1 || report.Scripts[0].Text != output {
 		t.Errorf("the output is %+v, want %q", report.Scripts, output)

@@ -3,8 +3,8 @@ package cli
 import (
 	"fmt"
 	"os"
+	"path"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
@@ -30,7 +30,8 @@ func (p *plugin) summarizeCPU(result *runResult, top int) {
 	for i := range result.Nodes {
 		node := &result.Nodes[i]
 		for _, file := range node.Files {
-			if !strings.HasSuffix(file.Path, artifact.ProfileFile("", "CPU")) {
+			// The base name decides, so that a CPU profile that a script wrote counts too.
+			if _, ok := artifact.CPUProfile.Match(path.Base(file.Path)); !ok {
 				continue
 			}
 			cpu, err := readCPU(filepath.Join(result.Dir, artifact.NodeFolder("", node.Name), file.Path))

@@ -16,8 +16,8 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
-	fake "github.com/nodeobs/node-observability-operator/internal/analysis/analysistest"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
 )
 
 // variants is how many different nodes a fleet repeats. One of them is an outlier.
@@ -54,17 +54,14 @@ func BenchmarkReport(b *testing.B) {
 			}
 		})
 	}
-	if small, large := median(took[500]), median(took[5000]); small > 10*time.Second || small > 0 && large > 12*small {
+	// The medians are over the rounds of -count. A size that -bench left out has none.
+	medians := map[int]time.Duration{}
+	for nodes, rounds := range took {
+		medians[nodes] = analysis.Median(rounds)
+	}
+	if small, large := medians[500], medians[5000]; small > 10*time.Second || small > 0 && large > 12*small {
 		b.Errorf("500 nodes took %v and 5,000 took %v, want under 10 s and at most 12 times that", small, large)
 	}
-}
-
-// median is over the rounds of -count, and 0 for a size that -bench left out.
-func median(times []time.Duration) time.Duration {
-	if len(times) == 0 {
-		return 0
-	}
-	return slices.Sorted(slices.Values(times))[len(times)/2]
 }
 
 func usage(b *testing.B) (cpu time.Duration, peakBytes int64) {

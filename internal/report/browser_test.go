@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	fake "github.com/nodeobs/node-observability-operator/internal/analysis/analysistest"
+	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
 )
 
 // lowestContrast is the WCAG contrast ratio of the page's least legible text. A canvas

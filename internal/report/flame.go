@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 )
 
 // maxFrameName cuts the names of generic functions, which can run to kilobytes.
@@ -55,7 +56,7 @@ func (f *flames) name(function string) int {
 
 func newFlames() *flames { return &flames{indexOf: map[string]int{}} }
 
-func flamesOfReport(r *analysis.Report) *flames {
+func flamesOfReport(r *diagnosis.Report) *flames {
 	f := newFlames()
 	for i, o := range r.Outliers {
 		title := fmt.Sprintf("%s on %s", o.Source, o.Node)

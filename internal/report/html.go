@@ -13,6 +13,8 @@ import (
 	"sync"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 )
 
 // pageRows is how many findings, or gaps, a page lists. JSON has the rest.
@@ -54,10 +56,10 @@ type page struct {
 	IfNone          string
 	Healthy         bool
 	Notes           []string
-	Gaps            excerpt[analysis.Gap]
+	Gaps            excerpt[bundle.Gap]
 	Flames          *flames
 
-	Report   *analysis.Report
+	Report   *diagnosis.Report
 	Request  string
 	Sections []section
 	Rows     []row
@@ -68,7 +70,7 @@ type page struct {
 
 // linked is a finding, and the ID of the part of the page that shows its evidence, if one does.
 type linked struct {
-	analysis.Finding
+	diagnosis.Finding
 	Anchor string
 }
 
@@ -89,11 +91,11 @@ func HTML[R Result](w io.Writer, result R) error {
 	var name string
 	var p page
 	switch result := any(result).(type) {
-	case *analysis.Report:
+	case *diagnosis.Report:
 		name, p = "report.html", reportPage(result)
 	case *analysis.Diff:
 		name, p = "diff.html", diffPage(result)
-	case *analysis.Trend:
+	case *diagnosis.Trend:
 		name, p = "trend.html", trendPage(result)
 	}
 	buffered := bufio.NewWriter(w)
@@ -103,11 +105,11 @@ func HTML[R Result](w io.Writer, result R) error {
 	return buffered.Flush()
 }
 
-func reportPage(r *analysis.Report) page {
+func reportPage(r *diagnosis.Report) page {
 	return page{
 		Title: "Run " + r.Run.Name, Subtitle: describeRun(r),
-		Findings: link(r.Findings, func(f analysis.Finding) string { return anchorOf(r, f) }), Notes: r.Notes,
-		IfNone: verdictOn(r), Healthy: r.Verdict == analysis.Healthy,
+		Findings: link(r.Findings, func(f diagnosis.Finding) string { return anchorOf(r, f) }), Notes: r.Notes,
+		IfNone: verdictOn(r), Healthy: r.Verdict == diagnosis.Healthy,
 		Gaps: first(pageRows, gapsInTurn(r.Missing)), Flames: flamesOfReport(r),
 		Report: r, Request: describeRequest(r), Sections: sectionsOf(r.Nodes), Rows: rowsOf(r),
 	}
@@ -120,11 +122,11 @@ func diffPage(d *analysis.Diff) page {
 	}
 }
 
-func trendPage(t *analysis.Trend) page {
+func trendPage(t *diagnosis.Trend) page {
 	p := page{
 		Title: "Schedule " + t.Schedule, Subtitle: describeTrend(t),
-		Findings: link(t.Findings, func(analysis.Finding) string { return "" }), Notes: t.Notes,
-		IfNone: verdictOnTrend(t), Healthy: t.Verdict == analysis.Healthy,
+		Findings: link(t.Findings, func(diagnosis.Finding) string { return "" }), Notes: t.Notes,
+		IfNone: verdictOnTrend(t), Healthy: t.Verdict == diagnosis.Healthy,
 		Gaps: first(pageRows, gapsInTurn(t.Missing)), Flames: newFlames(),
 	}
 	for _, series := range t.Series {
@@ -133,7 +135,7 @@ func trendPage(t *analysis.Trend) page {
 	return p
 }
 
-func link(all []analysis.Finding, anchor func(analysis.Finding) string) excerpt[linked] {
+func link(all []diagnosis.Finding, anchor func(diagnosis.Finding) string) excerpt[linked] {
 	findings := first(pageRows, all)
 	result := excerpt[linked]{More: findings.More}
 	for _, f := range findings.Items {
@@ -142,13 +144,13 @@ func link(all []analysis.Finding, anchor func(analysis.Finding) string) excerpt[
 	return result
 }
 
-func anchorOf(r *analysis.Report, f analysis.Finding) string {
-	switch f.Kind {
-	case analysis.CPUOutlier, analysis.HeapOutlier, analysis.GoroutineOutlier:
+func anchorOf(r *diagnosis.Report, f diagnosis.Finding) string {
+	switch f.Detail {
+	case diagnosis.OutlierDetail:
 		if i := slices.IndexFunc(r.Outliers, func(o analysis.Outlier) bool { return o.Node == f.Node && o.Daemon == f.Daemon && o.Unit == f.Unit }); i >= 0 {
 			return outlierID(i)
 		}
-	case analysis.StuckOnLock, analysis.WaitingOnRuntime:
+	case diagnosis.GoroutinesDetail:
 		if i := slices.IndexFunc(r.Goroutines, func(g analysis.Groups) bool { return g.Node == f.Node && g.Daemon == f.Daemon }); i >= 0 {
 			return fmt.Sprintf("goroutines-%d", i)
 		}

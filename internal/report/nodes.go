@@ -7,6 +7,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 )
 
 // column is one of the numbers in the table of nodes.
@@ -115,7 +116,7 @@ type row struct {
 }
 
 // rowsOf puts the nodes with findings first, and then those whose daemons use the most CPU.
-func rowsOf(r *analysis.Report) []row {
+func rowsOf(r *diagnosis.Report) []row {
 	rank := map[string]int{}
 	for i, f := range slices.Backward(r.Findings) {
 		rank[f.Node] = len(r.Findings) - i

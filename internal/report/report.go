@@ -1,5 +1,6 @@
-// Package report renders what package analysis finds: as text, as JSON, and as one
-// HTML file that needs nothing else. Names and output from a run's files stay text in all three.
+// Package report lays out a report, a trend or a diff: as text, as JSON, and as one HTML file
+// that needs nothing else. It knows no rule by name. Names and output from a run's files
+// stay text in all three.
 package report
 
 import (
@@ -11,6 +12,8 @@ import (
 	"unicode"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 )
 
 const (
@@ -20,7 +23,7 @@ const (
 
 // Result is what can be rendered.
 type Result interface {
-	*analysis.Report | *analysis.Diff | *analysis.Trend
+	*diagnosis.Report | *analysis.Diff | *diagnosis.Trend
 }
 
 // plain makes text one line that does nothing but show: controls, and the marks that
@@ -66,8 +69,8 @@ func first[T any](n int, items []T) excerpt[T] {
 }
 
 // gapsInTurn takes a gap of each reason in turn, so that an excerpt shows every reason.
-func gapsInTurn(gaps []analysis.Gap) []analysis.Gap {
-	var turns [][]analysis.Gap
+func gapsInTurn(gaps []bundle.Gap) []bundle.Gap {
+	var turns [][]bundle.Gap
 	seen := map[string]int{}
 	for _, gap := range gaps {
 		if seen[gap.Reason] == len(turns) {
@@ -79,7 +82,7 @@ func gapsInTurn(gaps []analysis.Gap) []analysis.Gap {
 	return slices.Concat(turns...)
 }
 
-func subjectOf(gap analysis.Gap) string {
+func subjectOf(gap bundle.Gap) string {
 	switch {
 	case gap.File == "" && gap.Node == "":
 		return "the run"
@@ -93,7 +96,7 @@ func subjectOf(gap analysis.Gap) string {
 
 func stamp(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 MST") }
 
-func describeRun(r *analysis.Report) string {
+func describeRun(r *diagnosis.Report) string {
 	parts := []string{analysis.Count(len(r.Nodes), "node")}
 	if !r.Run.Created.IsZero() {
 		parts = append(parts, stamp(r.Run.Created))
@@ -104,7 +107,7 @@ func describeRun(r *analysis.Report) string {
 	return strings.Join(parts, ", ")
 }
 
-func describeRequest(r *analysis.Report) string {
+func describeRequest(r *diagnosis.Report) string {
 	asked := r.Request
 	var parts []string
 	if len(asked.Profiles) > 0 {
@@ -119,7 +122,7 @@ func describeRequest(r *analysis.Report) string {
 	return fmt.Sprintf("Asked for %s, over %d s.", strings.Join(parts, ", and "), asked.DurationSeconds)
 }
 
-func describeTrend(t *analysis.Trend) string {
+func describeTrend(t *diagnosis.Trend) string {
 	if len(t.Runs) == 0 {
 		return "no runs"
 	}

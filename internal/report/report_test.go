@@ -15,8 +15,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
-	fake "github.com/nodeobs/node-observability-operator/internal/analysis/analysistest"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
+	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 )
 
 // hostile has markup, terminal escapes and a reversal of direction. It can be a file's name.
@@ -29,16 +31,16 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func open(t testing.TB, dir string) *analysis.Run {
+func open(t testing.TB, dir string) *bundle.Run {
 	t.Helper()
-	run, err := analysis.Open(dir)
+	run, err := bundle.Open(dir)
 	must(t, err)
 	return run
 }
 
-func analyze(t testing.TB, dir string) *analysis.Report {
+func analyze(t testing.TB, dir string) *diagnosis.Report {
 	t.Helper()
-	report, err := analysis.Analyze(t.Context(), open(t, dir))
+	report, err := diagnosis.Diagnose(t.Context(), open(t, dir), diagnosis.Rules)
 	must(t, err)
 	return report
 }
@@ -68,14 +70,14 @@ func hostileRun(day int) fake.Run {
 	}
 }
 
-func hostileResults(t *testing.T) (*analysis.Report, *analysis.Diff, *analysis.Trend) {
-	var runs []*analysis.Run
+func hostileResults(t *testing.T) (*diagnosis.Report, *analysis.Diff, *diagnosis.Trend) {
+	var runs []*bundle.Run
 	for day := range 7 {
 		runs = append(runs, open(t, hostileRun(day).Write(t)))
 	}
 	diff, err := analysis.DiffNodes(t.Context(), runs[0], hostile)
 	must(t, err)
-	trend, err := analysis.Follow(t.Context(), hostile, runs)
+	trend, err := diagnosis.DiagnoseTrend(t.Context(), hostile, runs, diagnosis.Rules)
 	must(t, err)
 	return analyze(t, runs[0].Dir), diff, trend
 }
@@ -151,7 +153,7 @@ func TestAHealthyFleet(t *testing.T) {
 func TestARunThatLeftNoFiles(t *testing.T) {
 	failed := artifact.NodeRecord{Name: "a", Outcome: "Failed", Errors: []artifact.Problem{{Reason: "NodeNotReady", Message: "It is down."}}}
 	report := analyze(t, fake.Run{Absent: []artifact.NodeRecord{failed}}.Write(t))
-	trend, err := analysis.Follow(t.Context(), "nightly", []*analysis.Run{open(t, report.Dir)})
+	trend, err := diagnosis.DiagnoseTrend(t.Context(), "nightly", []*bundle.Run{open(t, report.Dir)}, diagnosis.Rules)
 	must(t, err)
 	expectInOrder(t, render(t, Text, trend), "No verdict", "It is down.")
 	expectInOrder(t, render(t, HTML, trend), `class="finding">No verdict`, "It is down.")
@@ -160,11 +162,11 @@ func TestARunThatLeftNoFiles(t *testing.T) {
 }
 
 func TestALongListShowsEveryReason(t *testing.T) {
-	report := &analysis.Report{}
+	report := &diagnosis.Report{}
 	for i := range 100 {
-		report.Missing = append(report.Missing, analysis.Gap{Node: fmt.Sprint(i), Reason: "ProfilingDisabled"})
+		report.Missing = append(report.Missing, bundle.Gap{Node: fmt.Sprint(i), Reason: "ProfilingDisabled"})
 	}
-	report.Missing = append(report.Missing, analysis.Gap{Node: "last", Reason: "DiskFull"})
+	report.Missing = append(report.Missing, bundle.Gap{Node: "last", Reason: "DiskFull"})
 	expectInOrder(t, render(t, Text, report), "last: DiskFull", "and 81 more")
 }
 

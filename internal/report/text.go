@@ -9,6 +9,8 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 )
 
 // How much of each list a terminal gets. JSON has the rest.
@@ -61,10 +63,10 @@ func (t *text) send(w io.Writer) error {
 }
 
 // Findings writes only a report's findings and notes, and the gaps that a download does not tell of.
-func Findings(w io.Writer, r *analysis.Report) error {
+func Findings(w io.Writer, r *diagnosis.Report) error {
 	var t text
 	t.findings(r.Findings, r.Notes, verdictOn(r))
-	t.missing(slices.DeleteFunc(slices.Clone(r.Missing), func(g analysis.Gap) bool { return !g.FromRequest() }))
+	t.missing(slices.DeleteFunc(slices.Clone(r.Missing), func(g bundle.Gap) bool { return !g.FromRequest() }))
 	return t.send(w)
 }
 
@@ -72,17 +74,17 @@ func Findings(w io.Writer, r *analysis.Report) error {
 func Text[R Result](w io.Writer, result R) error {
 	var t text
 	switch result := any(result).(type) {
-	case *analysis.Report:
+	case *diagnosis.Report:
 		t.report(result)
 	case *analysis.Diff:
 		t.diff(result)
-	case *analysis.Trend:
+	case *diagnosis.Trend:
 		t.trend(result)
 	}
 	return t.send(w)
 }
 
-func (t *text) report(r *analysis.Report) {
+func (t *text) report(r *diagnosis.Report) {
 	t.heading("Run %s: %s", r.Run.Name, describeRun(r))
 	t.line(0, "Files are in %s", r.Dir)
 	t.findings(r.Findings, r.Notes, verdictOn(r))
@@ -115,7 +117,7 @@ func (t *text) report(r *analysis.Report) {
 	}
 }
 
-func (t *text) findings(all []analysis.Finding, notes []string, ifNone string) {
+func (t *text) findings(all []diagnosis.Finding, notes []string, ifNone string) {
 	t.heading("FINDINGS")
 	if len(all) == 0 {
 		t.line(1, "%s", ifNone)
@@ -123,7 +125,7 @@ func (t *text) findings(all []analysis.Finding, notes []string, ifNone string) {
 	findings := first(textRows, all)
 	for i, f := range findings.Items {
 		t.line(1, "%d. %s", i+1, f.Message)
-		if f.Kind == analysis.Growing {
+		if f.Detail == diagnosis.StackDetail {
 			t.stack(f.Stack)
 		}
 		t.line(2, " %s", f.File)
@@ -138,7 +140,7 @@ func (t *text) notes(notes []string) {
 	}
 }
 
-func (t *text) gaps(all []analysis.Gap) {
+func (t *text) gaps(all []bundle.Gap) {
 	gaps := first(textRows, gapsInTurn(all))
 	for _, gap := range gaps.Items {
 		t.line(1, "%s: %s: %s", subjectOf(gap), gap.Reason, gap.Message)
@@ -146,7 +148,7 @@ func (t *text) gaps(all []analysis.Gap) {
 	t.more(gaps.More)
 }
 
-func (t *text) missing(gaps []analysis.Gap) {
+func (t *text) missing(gaps []bundle.Gap) {
 	if len(gaps) > 0 {
 		t.heading("MISSING")
 		t.gaps(gaps)
@@ -154,7 +156,7 @@ func (t *text) missing(gaps []analysis.Gap) {
 }
 
 // nodes gives each daemon a table, and the rest one more, to fit a terminal.
-func (t *text) nodes(r *analysis.Report) {
+func (t *text) nodes(r *diagnosis.Report) {
 	rows := first(textRows, rowsOf(r))
 	var tables []section
 	rest := section{Name: "nodes"}
@@ -256,7 +258,7 @@ func (t *text) diff(d *analysis.Diff) {
 	t.missing(d.Missing)
 }
 
-func (t *text) trend(trend *analysis.Trend) {
+func (t *text) trend(trend *diagnosis.Trend) {
 	t.heading("Schedule %s: %s", trend.Schedule, describeTrend(trend))
 	t.findings(trend.Findings, trend.Notes, verdictOnTrend(trend))
 	t.heading("THE AVERAGE NODE OVER TIME")

@@ -4,18 +4,16 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
-	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
+	"github.com/nodeobs/node-observability-operator/internal/words"
 )
 
-// verdictNodes is how many nodes a verdict names.
-const verdictNodes = 5
-
 // verdictOn returns what to say of a report that has no findings.
-func verdictOn(r *analysis.Report) string {
+func verdictOn(r *diagnosis.Report) string {
 	switch {
-	case r.Verdict == analysis.Healthy:
+	case r.Verdict == diagnosis.Healthy:
 		return "Nothing stands out."
 	case !r.Judged():
 		return "No verdict: no node left a profile or a goroutine dump to judge by."
@@ -23,9 +21,9 @@ func verdictOn(r *analysis.Report) string {
 	return partialVerdict(r.Missing, r.NotChecked)
 }
 
-func verdictOnTrend(t *analysis.Trend) string {
+func verdictOnTrend(t *diagnosis.Trend) string {
 	switch {
-	case t.Verdict == analysis.Healthy:
+	case t.Verdict == diagnosis.Healthy:
 		return "Nothing keeps growing."
 	case !t.Judged():
 		return "No verdict: no node has enough profiles to judge by."
@@ -34,7 +32,7 @@ func verdictOnTrend(t *analysis.Trend) string {
 }
 
 // partialVerdict names the nodes that an absence of findings does not clear.
-func partialVerdict(missing []analysis.Gap, notChecked []analysis.Unchecked) string {
+func partialVerdict(missing []bundle.Gap, notChecked []diagnosis.Unchecked) string {
 	nodes := map[string]bool{}
 	for _, gap := range missing {
 		if gap.LimitsVerdict() {
@@ -48,10 +46,5 @@ func partialVerdict(missing []analysis.Gap, notChecked []analysis.Unchecked) str
 	if nodes[""] || len(nodes) == 0 {
 		return verdict + " of the run."
 	}
-	names := first(verdictNodes, slices.Sorted(maps.Keys(nodes)))
-	named := strings.Join(names.Items, ", ")
-	if names.More > 0 {
-		named += fmt.Sprintf(" and %d more", names.More)
-	}
-	return fmt.Sprintf("%s: something is missing or was not checked on %s.", verdict, named)
+	return fmt.Sprintf("%s: something is missing or was not checked on %s.", verdict, words.SomeOf(slices.Sorted(maps.Keys(nodes))))
 }

@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
-	fake "github.com/nodeobs/node-observability-operator/internal/analysis/analysistest"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
+	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 )
 
 func idle(seconds int) fake.Files {
@@ -221,16 +223,16 @@ func TestOnlyAProvenWindowGivesAFinding(t *testing.T) {
 }
 
 func TestATrendAndADiffSayWhatTheyDidNotSee(t *testing.T) {
-	day := func(n int, nodes map[string]fake.Files) *analysis.Run {
+	day := func(n int, nodes map[string]fake.Files) *bundle.Run {
 		return open(t, fake.Run{Run: artifact.Run{Name: fmt.Sprint("day-", n), Created: fake.Noon.AddDate(0, 0, n)}, Nodes: nodes, EditManifest: asking("Kubelet", "CPU")}.Write(t))
 	}
-	follow := func(runs ...*analysis.Run) *analysis.Trend {
-		trend, err := analysis.Follow(t.Context(), "nightly", runs)
+	follow := func(runs ...*bundle.Run) *diagnosis.Trend {
+		trend, err := diagnosis.DiagnoseTrend(t.Context(), "nightly", runs, diagnosis.Rules)
 		must(t, err)
 		return trend
 	}
 	alone := map[string]fake.Files{"a": idle(30)}
-	three := []*analysis.Run{day(0, alone), day(1, alone), day(2, alone)}
+	three := []*bundle.Run{day(0, alone), day(1, alone), day(2, alone)}
 	short := day(3, map[string]fake.Files{"a": idle(10), "b": hostFacts()})
 
 	t.Run("enough runs", func(t *testing.T) {

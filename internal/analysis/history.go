@@ -1,0 +1,116 @@
+package analysis
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// MinRuns is the fewest runs of one process that can tell growth from chance.
+const MinRuns = 4
+
+// History is one node's profiles over several runs.
+type History struct {
+	Node string
+	// Lifetimes has, for each Source, the latest process that has MinRuns profiles or more.
+	Lifetimes []*Lifetime
+	// TooShort are the Sources that the node has, but with no such process.
+	TooShort []Source
+}
+
+// Lifetime is one Source's profiles between two restarts of the daemon. Profiles from
+// both sides of a restart do not compare, as it frees whatever had leaked.
+type Lifetime struct {
+	Source
+	// Times are those of the runs, oldest first.
+	Times []time.Time
+	// File is the last profile, with its run's folder in front.
+	File string
+
+	// started is when the process started, in seconds, or 0 if that is unknown.
+	started float64
+	// values holds each profile's values by partOf.
+	values []map[string]float64
+	// heaviest is each part's largest stack in the last profile.
+	heaviest map[string]stack
+}
+
+// Part is a group of stacks over time.
+type Part struct {
+	// Values has one for each of the Lifetime's Times.
+	Values []float64
+	// Stack is the part's largest in the last profile, innermost first, and Subsystem is that stack's.
+	Stack     []string
+	Subsystem Subsystem
+}
+
+// Parts returns those that the last profile has.
+func (l *Lifetime) Parts() (parts []Part) {
+	for _, name := range slices.Sorted(maps.Keys(l.heaviest)) {
+		part := Part{Stack: l.heaviest[name].functions, Subsystem: l.heaviest[name].subsystem}
+		for _, values := range l.values {
+			part.Values = append(part.Values, values[name])
+		}
+		parts = append(parts, part)
+	}
+	return parts
+}
+
+// partOf groups stacks as finely as each kind's sampling allows.
+func partOf(kind Kind, s stack) string {
+	switch kind {
+	case CPU:
+		return string(s.subsystem)
+	case Heap:
+		return SiteOf(s.functions)
+	}
+	return strings.Join(s.functions, "\n")
+}
+
+// lifetimeList is all of one Source's lifetimes on one node, oldest first.
+type lifetimeList struct{ all []*Lifetime }
+
+func (list *lifetimeList) add(o observed, m *measured) {
+	started := o.started[m.Daemon]
+	if len(list.all) == 0 || started != 0 && list.last().started != 0 && !sameStart(started, list.last().started) {
+		list.all = append(list.all, &Lifetime{Source: m.Source})
+	}
+	l, values := list.last(), map[string]float64{}
+	l.started, l.heaviest, l.File = cmp.Or(started, l.started), map[string]stack{}, o.run.Locate(o.folder.Path(m.File()))
+	for _, s := range m.stacks {
+		part := partOf(m.Kind, s)
+		if values[part] += s.value; s.value > l.heaviest[part].value {
+			l.heaviest[part] = s
+		}
+	}
+	l.Times, l.values = append(l.Times, o.run.Created), append(l.values, values)
+}
+
+func (list *lifetimeList) last() *Lifetime { return list.all[len(list.all)-1] }
+
+// latestLongEnough returns nil if no lifetime has MinRuns profiles.
+func (list *lifetimeList) latestLongEnough() *Lifetime {
+	for _, l := range slices.Backward(list.all) {
+		if len(l.Times) >= MinRuns {
+			return l
+		}
+	}
+	return nil
+}
+
+func historyOf(node string, lifetimes map[Source]*lifetimeList) *History {
+	h := &History{Node: node}
+	for _, source := range sourcesOf(trendKinds...) {
+		if lifetimes[source] == nil {
+			continue
+		}
+		if l := lifetimes[source].latestLongEnough(); l != nil {
+			h.Lifetimes = append(h.Lifetimes, l)
+		} else {
+			h.TooShort = append(h.TooShort, source)
+		}
+	}
+	return h
+}

@@ -1,0 +1,80 @@
+package diagnosis
+
+import (
+	"fmt"
+
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/words"
+)
+
+// profileOutliers words the outliers that package analysis found in one kind of profile.
+// verb goes between the daemon and its value.
+func profileOutliers(kind analysis.Kind, verb string) OnFleet {
+	return func(fleet *analysis.Fleet, _ []*analysis.Node) (result Result) {
+		for _, p := range fleet.Profiles {
+			if p.Kind != kind {
+				continue
+			}
+			result.add(tooFewSamples(p))
+			for _, high := range p.Outliers {
+				result.Findings = append(result.Findings, outlierFinding(p, high, verb))
+			}
+		}
+		return result
+	}
+}
+
+// tooFewSamples says what the profiles' samples were too few for, if anything.
+func tooFewSamples(p *analysis.FleetProfile) (result Result) {
+	if p.TooFewSamples {
+		result.note("%s has %s in all, too few to say where the time goes. It was close to idle, or the profile was short.", p.Source, analysis.Count(p.Samples, "sample"))
+	}
+	var names []string
+	for _, unsure := range p.Unsure {
+		names = append(names, unsure.Node.Name)
+		result.Inconclusive = append(result.Inconclusive, Unchecked{Node: unsure.Node.Name, Daemon: p.Daemon, Why: fmt.Sprintf("%s has too few samples", p.Source)})
+	}
+	if len(names) > 0 {
+		result.note("%s looks high on %s, but there are too few samples to tell. Profile for longer.", p.Source, words.SomeOf(names))
+	}
+	return result
+}
+
+func outlierFinding(p *analysis.FleetProfile, high analysis.HighNode, verb string) Finding {
+	f := Finding{
+		Node: high.Node.Name, Daemon: p.Daemon, File: high.Node.Folder.Path(p.File()),
+		Value: high.Value, Baseline: high.Median, Unit: p.Unit, Detail: OutlierDetail,
+		Message: fmt.Sprintf("%s on %s %s %s, %s.", p.Daemon, high.Node.Name, verb, p.Unit.Format(high.Value), againstPeers(high.Reading, p.Nodes-1, p.Unit)),
+	}
+	if own, _ := high.Node.Measure(p.Source); p.Kind.TooFew(own.Samples) {
+		f.Message += fmt.Sprintf(" Its %s are too few to say where the time goes. Profile for longer.", analysis.Count(own.Samples, "sample"))
+	} else {
+		f.Subsystem, f.Share = analysis.LargestExcess(own.Subsystems, p.Usual)
+		f.Message += fmt.Sprintf(" %s of the excess is in %s.", analysis.Fraction.Format(f.Share), f.Subsystem)
+	}
+	if high.Detail != nil && !high.Detail.TooFewSamples {
+		f.nameFunction(high.Detail.Functions, high.Excess())
+	}
+	return f
+}
+
+// nameFunction adds the function that gained most, if it has a quarter of the excess or more.
+func (f *Finding) nameFunction(functions []analysis.Share, excess float64) {
+	if len(functions) > 0 && functions[0].Change() >= excess/4 {
+		f.Function = functions[0].Name
+		f.Message += fmt.Sprintf(" %s alone adds %s.", analysis.ShortName(f.Function), f.Unit.Format(functions[0].Change()))
+	}
+}
+
+// againstPeers says how a reading compares with those of the other nodes.
+func againstPeers(r analysis.Reading, peers int, unit analysis.Unit) string {
+	others := fmt.Sprintf("the median of the %d other nodes", peers)
+	if peers == 1 {
+		others = "the other node"
+	}
+	// Against a median of nearly zero, the ratio is mostly chance, so leave it out.
+	if r.Value > 200*r.Median {
+		return fmt.Sprintf("against %s for %s", unit.Format(r.Median), others)
+	}
+	return fmt.Sprintf("%.0f times %s (%s)", r.Value/r.Median, others, unit.Format(r.Median))
+}

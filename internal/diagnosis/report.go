@@ -1,0 +1,161 @@
+package diagnosis
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
+	"github.com/nodeobs/node-observability-operator/internal/evidence"
+	"github.com/nodeobs/node-observability-operator/internal/words"
+)
+
+// maxOutputs bounds the script output in a report, at 400 KiB.
+const maxOutputs = 100
+
+// Report is what one run's files say.
+type Report struct {
+	Run artifact.Run `json:"run"`
+	// Dir is the folder that files are named relative to.
+	Dir     string  `json:"dir"`
+	Verdict Verdict `json:"verdict"`
+	// Findings are in order of urgency.
+	Findings []Finding `json:"findings"`
+	// Notes say what could not be judged, and what holds for the whole fleet.
+	Notes   []string         `json:"notes"`
+	Request artifact.Request `json:"request"`
+	Missing []bundle.Gap     `json:"missing"`
+	// NotChecked has the rules whose evidence was there, but inconclusive.
+	NotChecked []Unchecked      `json:"notChecked"`
+	Nodes      []*analysis.Node `json:"nodes"`
+	// Profiles are the means over the nodes.
+	Profiles   []analysis.Breakdown `json:"profiles"`
+	Outliers   []analysis.Outlier   `json:"outliers,omitempty"`
+	Goroutines []analysis.Groups    `json:"goroutines,omitempty"`
+	Scripts    []evidence.Output    `json:"scripts,omitempty"`
+	// Coverage says for each rule which nodes it was applied to, and why not to the others.
+	Coverage []Coverage `json:"-"`
+}
+
+// Diagnose reads all of a run's files, and applies those of the rules that look at one run.
+// A file that it cannot use becomes a gap, so it fails only when ctx ends.
+func Diagnose(ctx context.Context, run *bundle.Run, rules []Rule) (*Report, error) {
+	type checkedNode struct {
+		*analysis.Examination
+		outcomes []outcome
+	}
+	r := &Report{
+		Run: run.Run, Dir: run.Dir, Request: run.Request(), Missing: run.Shortfalls(),
+		Notes: []string{}, Nodes: []*analysis.Node{}, Profiles: []analysis.Breakdown{},
+	}
+	d, fleet := newDriver(rules, false), &analysis.Fleet{}
+	outputs, desktopFiles := 0, slices.Clone(run.DesktopFiles)
+	err := analysis.InOrder(ctx, run.Nodes, func(folder *bundle.Node) checkedNode {
+		e := analysis.Examine(folder)
+		return checkedNode{e, d.checkNode(e)}
+	}, func(node checkedNode) {
+		// This marks the node's stuck goroutines, so it comes before the fleet adds them up.
+		r.addNode(node.Examination, d.addNode(node.Node, node.outcomes))
+		fleet.Add(node.Examination)
+		outputs, desktopFiles = outputs+len(node.Scripts), append(desktopFiles, node.DesktopFiles...)
+	})
+	if err == nil {
+		err = fleet.Compare(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.addFleet(fleet)
+
+	r.Notes = append(r.Notes, notesOn(d.Inconclusive)...)
+	if outputs > len(r.Scripts) {
+		r.note("Of the scripts' %d output files, the first %d are quoted.", outputs, len(r.Scripts))
+	}
+	d.checkFleet(fleet)
+	r.Notes = append(r.Notes, d.Notes...)
+	if len(fleet.Nodes) == 1 {
+		r.note("There is one node, so none to compare it with. Profile a few healthy nodes in the same run.")
+	}
+
+	for _, node := range run.AbsentNodes() {
+		r.Nodes = append(r.Nodes, &analysis.Node{Name: node.Name, Outcome: node.Outcome})
+		d.addAbsentNode(node.Name)
+	}
+	slices.SortFunc(r.Nodes, func(a, b *analysis.Node) int { return cmp.Compare(a.Name, b.Name) })
+	slices.SortStableFunc(r.Missing, func(a, b bundle.Gap) int { return cmp.Compare(a.Node, b.Node) })
+	r.noteEmptyNodes()
+	r.noteLostFiles()
+	r.Notes = append(r.Notes, bundle.NoteOnDesktopFiles(desktopFiles)...)
+
+	r.Findings, r.NotChecked, r.Coverage = d.rankedFindings(), d.Inconclusive, d.coverage()
+	r.Verdict = verdictOn(r.Judged(), r.Findings, r.Missing, r.NotChecked)
+	return r, nil
+}
+
+// Judged reports whether any node left a profile or a dump. Host facts and metrics are
+// in every folder, even that of a run that failed, and alone they clear no node.
+func (r *Report) Judged() bool { return len(r.Profiles)+len(r.Goroutines) > 0 }
+
+// addNode also marks the goroutines that the node's findings count, and keeps their daemons' groups to show.
+func (r *Report) addNode(e *analysis.Examination, findings []Finding) {
+	r.Nodes, r.Missing = append(r.Nodes, e.Node), append(r.Missing, e.Gaps...)
+	r.Scripts = append(r.Scripts, e.Scripts[:min(len(e.Scripts), maxOutputs-len(r.Scripts))]...)
+	hasStuck := map[artifact.Daemon]bool{}
+	for _, f := range findings {
+		for _, group := range f.stuck {
+			group.Stuck, hasStuck[f.Daemon] = true, true
+		}
+	}
+	for _, daemon := range analysis.Daemons {
+		if hasStuck[daemon] && len(r.Goroutines) < analysis.MaxDetailed {
+			r.Goroutines = append(r.Goroutines, e.Dumps[daemon].Groups.Largest(e.Name, daemon))
+		}
+	}
+}
+
+func (r *Report) addFleet(fleet *analysis.Fleet) {
+	for _, p := range fleet.Profiles {
+		r.Profiles = append(r.Profiles, p.Breakdown)
+	}
+	r.Outliers = fleet.Details()
+	for _, daemon := range analysis.Daemons {
+		// The groups of a run's only node are also the fleet's, and need not be shown twice.
+		shown := len(fleet.Nodes) == 1 && slices.ContainsFunc(r.Goroutines, func(g analysis.Groups) bool { return g.Daemon == daemon })
+		if groups, ok := fleet.Goroutines(daemon); ok && !shown {
+			r.Goroutines = append(r.Goroutines, groups)
+		}
+	}
+}
+
+// noteEmptyNodes names the nodes that gave no numbers of any daemon.
+func (r *Report) noteEmptyNodes() {
+	var empty []string
+	for _, node := range r.Nodes {
+		if len(node.Daemons) == 0 {
+			empty = append(empty, node.Name)
+		}
+	}
+	if len(empty) > 0 {
+		r.note("There is nothing to judge by for %d of %s: %s.", len(empty), analysis.Count(len(r.Nodes), "node"), words.SomeOf(empty))
+	}
+}
+
+// noteLostFiles names the files that could not be read, so that the verdict does not seem to cover them.
+func (r *Report) noteLostFiles() {
+	var lost []string
+	for _, gap := range r.Missing {
+		if gap.Reason == bundle.FileMissing || gap.Reason == bundle.FileUnreadable {
+			lost = append(lost, gap.File)
+		}
+	}
+	if len(lost) > 0 {
+		r.note("%s could not be read, so a finding may be missing: %s.", analysis.Count(len(lost), "file"), words.SomeOf(lost))
+	}
+}
+
+func (r *Report) note(format string, args ...any) {
+	r.Notes = append(r.Notes, fmt.Sprintf(format, args...))
+}

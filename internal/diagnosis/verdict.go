@@ -1,0 +1,32 @@
+package diagnosis
+
+import (
+	"slices"
+
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
+)
+
+// Verdict sums a result up.
+type Verdict string
+
+// The verdicts.
+const (
+	// SymptomsOnly says that there are findings.
+	SymptomsOnly Verdict = "SymptomsOnly"
+	// Healthy says that there are none, and that all that was asked for was there and was checked.
+	Healthy Verdict = "Healthy"
+	// NoVerdict says that there are none, but that some could have gone unseen.
+	NoVerdict Verdict = "NoVerdict"
+)
+
+// verdictOn takes whether any rule had something to judge by.
+func verdictOn(judged bool, findings []Finding, missing []bundle.Gap, notChecked []Unchecked) Verdict {
+	switch {
+	case len(findings) > 0:
+		return SymptomsOnly
+	case !judged || len(notChecked) > 0 || slices.ContainsFunc(missing, bundle.Gap.LimitsVerdict):
+		return NoVerdict
+	default:
+		return Healthy
+	}
+}

@@ -1,0 +1,186 @@
+// Package evidence has a typed parser for each kind of file that a report reads, one in each
+// file. Parse functions take bytes. Read functions take a node's [bundle.Reader], which
+// verifies the file and keeps a gap if it cannot be used. Every parser has limits, which
+// docs/reports.md lists, and none judges what it reads.
+package evidence
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/dustin/go-humanize"
+	"github.com/google/pprof/profile"
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
+)
+
+// UnknownFunction stands for the stack of a sample that has none.
+const UnknownFunction = "(unknown)"
+
+const (
+	// MaxProfileSize bounds a profile, packed or unpacked. A busy kubelet's is 1 or 2 MiB.
+	MaxProfileSize = 32 << 20
+	// maxFrames bounds a profile's stacks, all told. A small file can name one long list
+	// of inlined calls many times over.
+	maxFrames = 4 << 20
+	// maxNameBytes bounds the names of those frames, as groups and trends spell each stack out.
+	maxNameBytes = 512 << 20
+	// maxDepth is that of the deepest stack. Go records at most 1,024 frames.
+	maxDepth = 2048
+)
+
+// profileTypes says which of its types of sample each kind of profile is read for.
+var profileTypes = map[*artifact.Kind]struct {
+	sampleType string
+	timed      bool
+}{
+	artifact.CPUProfile:       {"cpu", true},
+	artifact.HeapProfile:      {"inuse_space", false},
+	artifact.GoroutineProfile: {"goroutine", false},
+	artifact.AllocsProfile:    {"alloc_space", true},
+	artifact.BlockProfile:     {"delay", true},
+	artifact.MutexProfile:     {"delay", true},
+}
+
+// Profile is a pprof profile that is known to be of one kind.
+type Profile struct {
+	*profile.Profile
+	// Column is the index, among a sample's values, of the one that the kind is read for.
+	Column int
+	// Timed says that the samples add up over the profile's duration, which is above zero.
+	// The other kinds show one moment.
+	Timed bool
+}
+
+// ReadProfile returns nil if the node has no such profile that can be used.
+func ReadProfile(r *bundle.Reader, kind *artifact.Kind, daemon artifact.Daemon) (p *Profile) {
+	r.Load(kind.Path(artifact.Key{Daemon: daemon}), MaxProfileSize, func(data []byte) (err error) {
+		p, err = ParseProfileOfKind(data, kind)
+		return err
+	})
+	return p
+}
+
+// ParseProfile reads a gzipped pprof profile of any kind, which may unpack to at most limit bytes.
+// Unlike profile.ParseData it refuses the legacy text formats, and a profile with no type of
+// sample. It is for a daemon's answer. For a file that could be from anywhere, use [ParseProfileOfKind].
+func ParseProfile(packed []byte, limit int64) (*profile.Profile, error) {
+	var unpacked bytes.Buffer
+	if err := unpack(&unpacked, packed, limit); err != nil {
+		return nil, err
+	}
+	p, err := decodeProfile(unpacked.Bytes())
+	if err == nil && len(p.SampleType) == 0 {
+		return nil, errors.New("it has no sample types")
+	}
+	return p, err
+}
+
+// ParseProfileOfKind reads a gzipped pprof profile, and checks that it is of the kind. Besides
+// its size it limits its entries and frames, so that a small file cannot take much memory.
+func ParseProfileOfKind(packed []byte, kind *artifact.Kind) (*Profile, error) {
+	unpacked := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(unpacked)
+	if err := unpack(unpacked, packed, MaxProfileSize); err != nil {
+		return nil, err
+	}
+	if err := checkEntries(unpacked.Bytes()); err != nil {
+		return nil, err
+	}
+	p, err := decodeProfile(unpacked.Bytes())
+	if err != nil {
+		return nil, err
+	}
+	want := profileTypes[kind]
+	column := slices.IndexFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == want.sampleType })
+	switch {
+	case column < 0:
+		return nil, fmt.Errorf("it is not a %s: it has no samples of type %s", strings.ToLower(kind.Name), want.sampleType)
+	case want.timed && p.DurationNanos <= 0:
+		return nil, errors.New("it does not say how long it ran")
+	}
+	if err := checkFrames(p); err != nil {
+		return nil, err
+	}
+	return &Profile{Profile: p, Column: column, Timed: want.timed}, nil
+}
+
+// A fleet has thousands of profiles, so these are reused. The unpackers are
+// klauspost's, which are faster than the standard library's.
+var (
+	buffers   = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+	unpackers = sync.Pool{New: func() any { return new(gzip.Reader) }}
+)
+
+func unpack(into *bytes.Buffer, packed []byte, limit int64) error {
+	unpacker := unpackers.Get().(*gzip.Reader)
+	defer unpackers.Put(unpacker)
+	if err := unpacker.Reset(bytes.NewReader(packed)); err != nil {
+		return fmt.Errorf("it is not a pprof profile: %w", err)
+	}
+	into.Reset()
+	if _, err := into.ReadFrom(io.LimitReader(unpacker, limit+1)); err != nil {
+		return fmt.Errorf("it is cut short or damaged: %w", err)
+	}
+	if int64(into.Len()) > limit {
+		return fmt.Errorf("it unpacks to more than the limit of %s", humanize.IBytes(uint64(limit)))
+	}
+	return nil
+}
+
+func decodeProfile(unpacked []byte) (*profile.Profile, error) {
+	p, err := profile.ParseUncompressed(unpacked)
+	if err == nil {
+		err = p.CheckValid()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("it is not a pprof profile: %w", err)
+	}
+	return p, nil
+}
+
+func checkFrames(p *profile.Profile) error {
+	var frames, nameBytes int
+	for _, sample := range p.Sample {
+		depth := 0
+		for _, location := range sample.Location {
+			depth += max(len(location.Line), 1)
+		}
+		if frames += depth; frames > maxFrames || depth > maxDepth {
+			return fmt.Errorf("its stacks are over the limit of %d frames each, or %d in all", maxDepth, maxFrames)
+		}
+		for _, location := range sample.Location {
+			for _, line := range location.Line {
+				nameBytes += len(line.Function.Name)
+			}
+		}
+		if nameBytes > maxNameBytes {
+			return fmt.Errorf("its stacks, written out, are over the limit of %s", humanize.IBytes(maxNameBytes))
+		}
+	}
+	return nil
+}
+
+// FunctionsOf returns a sample's stack, innermost first. It is never empty.
+func FunctionsOf(sample *profile.Sample) []string {
+	functions := make([]string, 0, len(sample.Location)*3/2)
+	for _, location := range sample.Location {
+		if len(location.Line) == 0 {
+			functions = append(functions, fmt.Sprintf("%#x", location.Address))
+		}
+		for _, line := range location.Line {
+			functions = append(functions, line.Function.Name)
+		}
+	}
+	if len(functions) == 0 {
+		return []string{UnknownFunction}
+	}
+	return functions
+}
