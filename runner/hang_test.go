@@ -17,6 +17,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/runner/internal/host"
 )
 
 var onlyStacks = []v1alpha2.Profile{v1alpha2.ProfileStacks}
@@ -27,7 +28,7 @@ func stacksOf(d artifact.Daemon) []string {
 
 // warnings leaves out that only root may read the kernel's log.
 func warnings(answer protocol.Answer) []protocol.Fault {
-	_, denied := kernelLog(1)
+	_, denied := host.KernelLog(1)
 	return slices.DeleteFunc(answer.Warnings, func(f protocol.Fault) bool {
 		return denied != nil && slices.Equal(f.Items, []string{"kernel log"})
 	})
@@ -53,12 +54,12 @@ func (n *node) addBlockedTask(pid int, name string) string {
 
 func TestHangEvidenceNeedsNoDaemon(t *testing.T) {
 	n := newNode(t, v1alpha2.RunSpec{Profiles: onlyStacks})
-	n.env.patience.probe = time.Second
-	for _, d := range []*daemon{n.startKubelet(daemonConfig{}), n.startCRIO(daemonConfig{})} {
+	n.env.tuning.timeouts.Connect = time.Second
+	for _, d := range []*standIn{n.startKubelet(daemonConfig{}), n.startCRIO(daemonConfig{})} {
 		n.freeze(d)
 	}
 	n.write(filepath.Join(n.addBlockedTask(5000001, "du"), "stack"), "[<0>] nfs_getattr+0x1/0x2\n")
-	log, _ := kernelLog(4096)
+	log, _ := host.KernelLog(4096)
 
 	answer := n.run()
 
@@ -66,7 +67,7 @@ func TestHangEvidenceNeedsNoDaemon(t *testing.T) {
 	n.expectFaults(answer.Failures, fault(v1alpha2.ReasonTargetTimeout, artifact.CRIO), fault(v1alpha2.ReasonTargetTimeout, artifact.Kubelet))
 	n.expectFaults(warnings(answer))
 	n.Expect(n.manifest().Errors[0].Message).To(MatchRegexp(`^CRI-O on worker-1 is unresponsive.* is stopped by a signal`))
-	for i := range stackDumps {
+	for i := range 3 {
 		n.Expect(n.read(artifact.BlockedTasksFile(i + 1))).To(And(
 			ContainSubstring(`pid 5000001 tid 5000001 "du" waits in rpc_wait_bit_killable`+"\n[<0>] nfs_getattr"), Not(ContainSubstring("crio"))))
 	}
@@ -79,7 +80,8 @@ func TestHangEvidenceNeedsNoDaemon(t *testing.T) {
 
 func TestStuckReadsDoNotKeepTheRunner(t *testing.T) {
 	n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime, Profiles: onlyStacks})
-	n.env.patience.evidence, n.env.patience.probe = time.Second, time.Minute
+	n.allow(time.Second, "blocked tasks", "daemon threads", "kernel log", "journal")
+	n.env.tuning.timeouts.Connect = time.Minute
 	n.startCRIO(daemonConfig{})
 	n.stuckFile(filepath.Join(n.addBlockedTask(5000001, "du"), "stack"))
 	n.stuckFile(n.path("/var/lib/kubelet/pki/kubelet.crt"))
@@ -107,7 +109,8 @@ func TestJournalComesFromTheNodesOwnProgram(t *testing.T) {
 
 func TestFrozenContainerdWithProfilingOff(t *testing.T) {
 	n := newNode(t, v1alpha2.RunSpec{Profiles: []v1alpha2.Profile{v1alpha2.ProfileCPU, v1alpha2.ProfileStacks}})
-	n.env.patience.together, n.env.patience.probe, n.env.patience.response = 6*time.Second, 8*time.Second, 8*time.Second
+	n.env.tuning.timeouts.Window, n.env.tuning.timeouts.Connect = 6*time.Second, 8*time.Second
+	n.allow(8*time.Second, "kubelet metrics", "CPU", "Stacks")
 	n.assignment.Runtime.AllowSignal = true
 	n.startKubelet(daemonConfig{Hangs: "/metrics"})
 	n.freeze(n.startQuietContainerd())
@@ -117,11 +120,11 @@ func TestFrozenContainerdWithProfilingOff(t *testing.T) {
 
 	n.expectFaults(answer.Failures, fault(v1alpha2.ReasonTargetTimeout, artifact.Containerd))
 	n.Expect(n.profiles()).To(ConsistOf(append(stacksOf(artifact.Kubelet), "kubelet-cpu.pprof")))
-	n.Expect(time.Unix(0, n.profile("kubelet-cpu.pprof").TimeNanos)).To(BeTemporally("<", started.Add(n.env.patience.together)))
+	n.Expect(time.Unix(0, n.profile("kubelet-cpu.pprof").TimeNanos)).To(BeTemporally("<", started.Add(n.env.tuning.timeouts.Window)))
 	n.Expect(n.read(artifact.LogFile)).NotTo(ContainSubstring("SIGUSR1"))
 }
 
-func (n *node) startQuietContainerd() *daemon {
+func (n *node) startQuietContainerd() *standIn {
 	return n.start("containerd", daemonConfig{Quiet: n.path("/run/containerd/containerd.sock"), Dump: "containerd.%d.stacks.log"})
 }
 

@@ -5,16 +5,19 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/version"
+	"github.com/nodeobs/node-observability-operator/runner/internal/host"
 )
 
-func newManifest(a *protocol.Assignment, answer protocol.Answer, window artifact.Interval, host Host) *artifact.Manifest {
+// manifest describes a folder, but for its files. span is when the runner was at work.
+func (r *runner) manifest(answer protocol.Answer, span artifact.Interval) *artifact.Manifest {
+	a := r.a
 	manifest := &artifact.Manifest{
 		ClusterID: a.ClusterID,
 		Relay:     a.Relay,
 		Run:       a.Run,
 		Node:      a.Node.Name,
-		Started:   window.From.UTC(),
-		Finished:  window.To.UTC(),
+		Started:   span.From.UTC(),
+		Finished:  span.To.UTC(),
 		Request: artifact.Request{
 			DurationSeconds: int(a.Collection.Duration.Seconds()),
 			Targets:         plainStrings(a.Collection.Targets),
@@ -25,7 +28,7 @@ func newManifest(a *protocol.Assignment, answer protocol.Answer, window artifact
 			Runner:  version.String(),
 			Kubelet: a.Node.KubeletVersion,
 			Runtime: a.Node.RuntimeVersion,
-			Kernel:  host.kernelVersion(),
+			Kernel:  host.Host(r.env.Host).KernelVersion(),
 		},
 		Outcome:   string(answer.Outcome()),
 		Collected: answer.Collected,

@@ -33,6 +33,9 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
+	"github.com/nodeobs/node-observability-operator/runner/internal/host"
+	"github.com/nodeobs/node-observability-operator/runner/internal/source"
 )
 
 // The tests here run against stand-in daemons: this test binary under the daemon's
@@ -144,7 +147,7 @@ func serveAsDaemon(config daemonConfig) {
 	_, _ = io.Copy(io.Discard, os.Stdin)
 }
 
-type daemon struct {
+type standIn struct {
 	*exec.Cmd
 	address  string
 	requests chan string
@@ -177,13 +180,25 @@ func newNode(t *testing.T, spec v1alpha2.RunSpec) *node {
 		StorageDir: filepath.Join(base, "out"),
 		Kubelet:    KubeletAccess{TokenFile: filepath.Join(base, "token")},
 		Log:        t.Output(),
-		patience:   defaultPatience,
+		tuning:     defaultTuning(),
 	}
 	n.write(n.env.Kubelet.TokenFile, testToken+"\r\n")
 	for _, name := range []string{"stat", "pressure", "sys"} {
 		n.link("/proc/"+name, filepath.Join(n.env.Host.Proc, name))
 	}
 	return n
+}
+
+// allow gives the sources of these names another budget of time.
+func (n *node) allow(limit time.Duration, names ...string) {
+	all := n.env.tuning.sources
+	n.env.tuning.sources = func(find source.FindScript) []collect.Source {
+		sources := all(find)
+		for _, name := range names {
+			sources[slices.IndexFunc(sources, func(s collect.Source) bool { return s.Name == name })].Budget.Time = limit
+		}
+		return sources
+	}
 }
 
 func seconds(n int) metav1.Duration { return metav1.Duration{Duration: time.Duration(n) * time.Second} }
@@ -204,10 +219,10 @@ func (n *node) link(target, name string) {
 	n.Expect(os.Symlink(target, name)).To(Succeed())
 }
 
-func (n *node) start(name string, config daemonConfig, args ...string) *daemon {
+func (n *node) start(name string, config daemonConfig, args ...string) *standIn {
 	program := filepath.Join(n.t.TempDir(), name)
 	n.link(must(os.Executable()), program)
-	d := &daemon{Cmd: exec.Command(program, args...), requests: make(chan string, 4096)}
+	d := &standIn{Cmd: exec.Command(program, args...), requests: make(chan string, 4096)}
 	d.Env, d.Stderr = []string{daemonVariable + "=" + string(must(json.Marshal(config))), "TMPDIR=" + filepath.Dir(n.path("/tmp/file"))}, os.Stderr
 	must(d.StdinPipe())
 	lines := bufio.NewScanner(must(d.StdoutPipe()))
@@ -225,18 +240,18 @@ func (n *node) start(name string, config daemonConfig, args ...string) *daemon {
 	return d
 }
 
-func (d *daemon) kill() {
+func (d *standIn) kill() {
 	_ = d.Process.Kill()
 	_ = d.Wait()
 }
 
-func (n *node) freeze(d *daemon) {
+func (n *node) freeze(d *standIn) {
 	n.Expect(d.Process.Signal(syscall.SIGSTOP)).To(Succeed())
-	n.Eventually(n.env.Host.stopped, time.Minute).WithArguments(d.Process.Pid).Should(BeTrue())
+	n.Eventually(host.Host(n.env.Host).Stopped, time.Minute).WithArguments(d.Process.Pid).Should(BeTrue())
 }
 
 // awaitRequest returns once the daemon has been asked for something with this prefix.
-func (n *node) awaitRequest(d *daemon, prefix string) {
+func (n *node) awaitRequest(d *standIn, prefix string) {
 	n.Eventually(d.requests, time.Minute, time.Millisecond).Should(Receive(HavePrefix(prefix)))
 }
 
@@ -247,7 +262,7 @@ func (n *node) selfSigned(file, host string) {
 	n.write(file, string(certificates)+string(key))
 }
 
-func (n *node) startKubelet(config daemonConfig, args ...string) *daemon {
+func (n *node) startKubelet(config daemonConfig, args ...string) *standIn {
 	if config.Certificate == "" {
 		config.Certificate = n.path("/var/lib/kubelet/pki/kubelet.crt")
 		n.selfSigned(config.Certificate, "some-other-name")
@@ -257,7 +272,7 @@ func (n *node) startKubelet(config daemonConfig, args ...string) *daemon {
 	return d
 }
 
-func (n *node) startCRIO(config daemonConfig) *daemon {
+func (n *node) startCRIO(config daemonConfig) *standIn {
 	config.Socket = n.path("/run/crio/crio.sock")
 	return n.start("crio", config)
 }

@@ -1,144 +1,121 @@
-// Package runner collects one node's profiles into the host directory. A Job and
-// an engineer at a shell call the same Run, and get the same files.
+// Package runner collects one node's profiles into the host directory. A Job, the agent and
+// an engineer at a shell all call the same Run, and get the same files.
 package runner
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
+	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
+	"github.com/nodeobs/node-observability-operator/runner/internal/daemon"
+	"github.com/nodeobs/node-observability-operator/runner/internal/host"
+	"github.com/nodeobs/node-observability-operator/runner/internal/source"
 )
 
-// Environment is where the runner finds things.
-type Environment struct {
-	Host Host
-	// StorageDir is the host directory, as this process sees it.
-	StorageDir string
-	// KeepOthers leaves other runs alone, whatever their size and age.
-	KeepOthers bool
-	Kubelet    KubeletAccess
-	// Scripts finds the administrator's scripts. Without it there are only the built-in ones.
-	Scripts ScriptSource
-	// BucketKeysDir and BucketCADir hold the files of a Secret and a ConfigMap.
-	BucketKeysDir, BucketCADir string
-	// Log gets a copy of runner.log.
-	Log io.Writer
-
-	patience patience
-}
-
-// patience bounds each wait. Together they stay within protocol.CollectTimeout.
-type patience struct {
-	probe    time.Duration // for a daemon's first answer
-	response time.Duration // for an answer, beyond the seconds that were asked for
-	together time.Duration // for a slow daemon, before the other starts its timed profiles
-	busy     time.Duration // for someone else's profile to end
-	slice    time.Duration // the length of a long profile's slices
-	earlyEnd time.Duration // for a daemon to send a profile that was ended early
-	overrun  time.Duration // for a script, beyond the duration
-	evidence time.Duration // for one piece of hang evidence
-	outage   time.Duration // for the bucket to come back
-}
-
-var defaultPatience = patience{
-	probe:    15 * time.Second,
-	response: 20 * time.Second,
-	together: 3 * time.Second,
-	busy:     35 * time.Second, // outlasts a profile of pprof's default length
-	slice:    30 * time.Second,
-	earlyEnd: 3 * time.Second,
-	overrun:  30 * time.Second,
-	evidence: 10 * time.Second,
-	outage:   75 * time.Second,
-}
-
-// scheduledShare is how much of maxSize, in percent, may await upload before
-// scheduled runs stop. The rest is for an incident.
-const scheduledShare = 80
-
-// Run carries out an assignment. When ctx is cancelled it saves and uploads what it has.
+// Run carries out an assignment: it claims the node's folder, collects into it, seals it with
+// a manifest, and delivers it to the bucket if there is one. When ctx is cancelled it saves
+// and delivers what it has.
 func Run(ctx context.Context, a *protocol.Assignment, env Environment) protocol.Answer {
-	if env.patience == (patience{}) {
-		env.patience = defaultPatience
-	}
+	env.tuning = cmp.Or(env.tuning, defaultTuning())
 	if a.Relay != nil {
 		env.Host, a.Node.KubeletAddress = Host{}, ""
 	}
-	limits := hostdir.Limits{MaxSize: a.Storage.HostPath.MaxSize.Value(), MaxAge: a.Storage.HostPath.MaxAge.Duration, KeepOthers: env.KeepOthers}
-	crowded := limits.MaxSize / 100 * scheduledShare
-	if a.Run.Schedule != "" {
-		limits.MaxPending = crowded
-	}
-	dir, err := hostdir.Open(env.StorageDir, limits)
+	dir, err := hostdir.Open(env.StorageDir, limitsOf(a, env))
 	if err != nil {
-		return notBegun(storageReason(err), err.Error())
+		return withNoFiles(storageFailure(err))
 	}
 	defer dir.Close()
-
 	if late := time.Since(a.NotAfter); !a.NotAfter.IsZero() && late > 0 && !dir.Claimed(a.Folder()) {
-		return notBegun(v1alpha2.ReasonPodNotStarted, fmt.Sprintf("by its clock, %s after its deadline", late.Round(time.Second)))
+		return withNoFiles(protocol.Failed(v1alpha2.ReasonPodNotStarted, fmt.Sprintf("by its clock, %s after its deadline", late.Round(time.Second))))
 	}
+
+	r := &runner{a: a, env: env, dir: dir}
 	if a.Storage.S3 == nil {
-		own := collectOnce(ctx, a, env, dir)
+		own := r.fillFolder(ctx)
 		own.close()
 		return own.answer
 	}
-	return newUploader(a, env, dir).around(ctx, crowded, func() collected { return collectOnce(ctx, a, env, dir) })
+	bucket := newUploader(a, env, dir)
+	if a.UploadOnly {
+		return bucket.deliver(ctx, sealed{})
+	}
+	stopNoting := bucket.noteStartInTime(ctx)
+	bucket.makeRoom(ctx)
+	own := r.fillFolder(ctx)
+	stopNoting()
+	return bucket.deliver(ctx, own)
 }
 
-// notBegun is the answer of a runner that made no folder.
-func notBegun(reason v1alpha2.Reason, detail string) protocol.Answer {
-	answer := protocol.Failed(reason, detail)
-	answer.NoFiles = true
-	return answer
+// runner is one call of Run.
+type runner struct {
+	a   *protocol.Assignment
+	env Environment
+	dir *hostdir.Dir
 }
 
-// collectOnce claims the node's folder, collects into it and seals it. The caller must close the result.
-func collectOnce(ctx context.Context, a *protocol.Assignment, env Environment, dir *hostdir.Dir) collected {
-	folder, err := dir.Claim(a.Folder())
-	if errors.Is(err, hostdir.ErrClaimed) {
-		return collected{answer: repeatAnswer(ctx, dir, a.Folder())}
-	}
-	if err != nil {
-		return collected{answer: protocol.Failed(storageReason(err), err.Error())}
-	}
-
-	var kept bytes.Buffer
-	log := slog.New(slog.NewTextHandler(io.MultiWriter(&kept, env.Log), nil))
+// fillFolder claims, collects and seals. The caller must close the result.
+func (r *runner) fillFolder(ctx context.Context) sealed {
 	started := time.Now()
+	folder, err := r.claim(started)
+	if errors.Is(err, hostdir.ErrClaimed) {
+		return sealed{answer: r.repeatAnswer(ctx)}
+	} else if err != nil {
+		return sealed{answer: storageFailure(err)}
+	}
+	tally, log := r.collect(ctx, folder)
+	return r.seal(folder, tally, log, hostdir.Since(started))
+}
+
+func (r *runner) claim(now time.Time) (*hostdir.Folder, error) {
+	folder, err := r.dir.Claim(r.a.Folder())
+	if err != nil || r.a.Storage.S3 == nil {
+		return folder, err
+	}
+	if err := folder.PrepareUpload(r.manifest(diedAnswer(), artifact.Interval{From: now, To: now})); err != nil {
+		return nil, errors.Join(err, folder.Close())
+	}
+	return folder, nil
+}
+
+// collect runs the sources, and returns what came of them and the text of runner.log.
+func (r *runner) collect(ctx context.Context, folder *hostdir.Folder) (*collect.Tally, []byte) {
+	var kept bytes.Buffer
+	a, node := r.a, host.Host(r.env.Host)
+	log := slog.New(slog.NewTextHandler(io.MultiWriter(&kept, r.env.Log), nil))
 	log.Info("Collecting", "node", a.Node.Name, "targets", a.Collection.Targets,
 		"profiles", a.Collection.Profiles, "duration", a.Collection.Duration.Duration)
-	if a.Storage.S3 != nil {
-		if err := folder.PrepareUpload(newManifest(a, diedAnswer(), artifact.Interval{From: started, To: started}, env.Host)); err != nil {
-			_ = folder.Close() // It holds no file.
-			return collected{answer: protocol.Failed(storageReason(err), err.Error())}
-		}
-	}
-	tally := collect(ctx, a, env, folder, log)
-	answer := tally.sum()
+
+	tally := collect.Run(ctx, &collect.Collection{
+		Collection:  a.Collection,
+		NodeName:    a.Node.Name,
+		Host:        node,
+		Daemons:     sync.OnceValue(func() []*daemon.Daemon { return daemon.Find(node, a, daemon.KubeletAccess(r.env.Kubelet)) }),
+		AllowSignal: a.Runtime.AllowSignal,
+		Folder:      folder,
+		Timeouts:    r.env.tuning.timeouts,
+		Log:         log,
+	}, r.env.tuning.sources(source.FindScript(r.env.Scripts)))
+
+	answer := tally.Answer()
 	log.Info("Finished", "outcome", answer.Outcome(), "collected", answer.Collected)
-
-	window := hostdir.Since(started)
-	return seal(folder, tally, kept.Bytes(), func(answer protocol.Answer) *artifact.Manifest { return newManifest(a, answer, window, env.Host) })
-}
-
-// diedAnswer is what others say for a runner that could not answer.
-func diedAnswer() protocol.Answer {
-	return protocol.Failed(v1alpha2.ReasonRunnerDied, "an earlier runner began this node and left no manifest")
+	return tally, kept.Bytes()
 }
 
 // repeatAnswer is what a second runner does, so that no node is collected twice for one Run.
-func repeatAnswer(ctx context.Context, dir *hostdir.Dir, path string) protocol.Answer {
-	manifest, err := dir.AwaitManifest(ctx, path)
+func (r *runner) repeatAnswer(ctx context.Context) protocol.Answer {
+	manifest, err := r.dir.AwaitManifest(ctx, r.a.Folder())
 	switch {
 	case err == nil:
 		return protocol.AnswerOf(manifest)
@@ -149,4 +126,31 @@ func repeatAnswer(ctx context.Context, dir *hostdir.Dir, path string) protocol.A
 	default:
 		return protocol.Failed(v1alpha2.ReasonRunnerDied, "an earlier runner's manifest: "+err.Error())
 	}
+}
+
+func limitsOf(a *protocol.Assignment, env Environment) hostdir.Limits {
+	limits := hostdir.Limits{MaxSize: a.Storage.HostPath.MaxSize.Value(), MaxAge: a.Storage.HostPath.MaxAge.Duration, KeepOthers: env.KeepOthers}
+	if a.Run.Schedule != "" {
+		limits.MaxPending = backlogLimit(a)
+	}
+	return limits
+}
+
+// backlogLimit is how much may await upload before scheduled runs stop. The rest of maxSize is for an incident.
+func backlogLimit(a *protocol.Assignment) int64 { return a.Storage.HostPath.MaxSize.Value() / 100 * 80 }
+
+// diedAnswer is what others say for a runner that could not answer.
+func diedAnswer() protocol.Answer {
+	return protocol.Failed(v1alpha2.ReasonRunnerDied, "an earlier runner began this node and left no manifest")
+}
+
+func storageFailure(err error) protocol.Answer {
+	return protocol.Failed(storageReason(err), err.Error())
+}
+
+func storageReason(err error) v1alpha2.Reason { return protocol.ReasonOf(collect.StorageFault(err)) }
+
+func withNoFiles(answer protocol.Answer) protocol.Answer {
+	answer.NoFiles = true
+	return answer
 }

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"io"
@@ -13,8 +12,12 @@ import (
 	"github.com/google/pprof/profile"
 	. "github.com/onsi/gomega"
 
+	"net"
+
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
+	"github.com/nodeobs/node-observability-operator/runner/internal/source"
 )
 
 var (
@@ -34,7 +37,7 @@ func (n *node) facts(moment artifact.Moment) (facts artifact.HostFacts) {
 
 func TestCollectsEveryKindFromBothDaemons(t *testing.T) {
 	n := newNode(t, v1alpha2.RunSpec{Duration: seconds(2), Profiles: v1alpha2.Profiles()})
-	daemons := map[artifact.Daemon]*daemon{artifact.Kubelet: n.startKubelet(daemonConfig{}), artifact.CRIO: n.startCRIO(daemonConfig{})}
+	daemons := map[artifact.Daemon]*standIn{artifact.Kubelet: n.startKubelet(daemonConfig{}), artifact.CRIO: n.startCRIO(daemonConfig{})}
 
 	answer := n.run()
 
@@ -117,18 +120,23 @@ func TestProfilingOff(t *testing.T) {
 
 func TestBusyProfiler(t *testing.T) {
 	// holdProfiler returns once an outside profiler has CRI-O's CPU slot.
-	holdProfiler := func(n *node, crio *daemon) (release func()) {
-		e := n.env.Host.socketEndpoint("/run/crio/crio.sock")
-		results := make(chan error, 2)
+	holdProfiler := func(n *node, crio *standIn) (release func()) {
+		client := http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+			return net.Dial("unix", n.path("/run/crio/crio.sock"))
+		}}}
+		statuses := make(chan int, 2)
 		ctx, cancel := context.WithCancel(n.t.Context())
 		for range 2 { // One of the two gets the slot, and the other's refusal shows that it has.
 			go func() {
-				_, err := e.get(ctx, "/debug/pprof/profile?seconds=600", time.Hour)
-				results <- err
+				request := must(http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/debug/pprof/profile?seconds=600", http.NoBody))
+				if response, err := client.Do(request); err == nil {
+					response.Body.Close()
+					statuses <- response.StatusCode
+				}
 			}()
 			n.awaitRequest(crio, "/debug/pprof/profile?seconds=600")
 		}
-		n.Expect(reasonOf(<-results)).To(Equal(v1alpha2.ReasonProfilerBusy))
+		n.Expect(<-statuses).To(Equal(http.StatusInternalServerError))
 		return cancel
 	}
 	t.Run("is waited for", func(t *testing.T) {
@@ -143,7 +151,7 @@ func TestBusyProfiler(t *testing.T) {
 	})
 	t.Run("costs only the CPU profile", func(t *testing.T) {
 		n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime})
-		n.env.patience.busy = time.Second
+		n.env.tuning.timeouts.Busy = time.Second
 		holdProfiler(n, n.startCRIO(daemonConfig{}))
 		n.expectFaults(n.run().Failures, fault(v1alpha2.ReasonProfilerBusy, artifact.CRIO, "CPU"))
 		n.Expect(n.profiles()).To(ConsistOf("crio-heap.pprof", "crio-goroutine.pprof"))
@@ -152,7 +160,7 @@ func TestBusyProfiler(t *testing.T) {
 
 func TestRuntimeThatDiesMidProfile(t *testing.T) {
 	n := newNode(t, v1alpha2.RunSpec{Duration: seconds(600), Targets: onlyRuntime})
-	n.env.patience.together = time.Minute
+	n.env.tuning.timeouts.Window = time.Minute
 	crio := n.startCRIO(daemonConfig{})
 	answer, _ := n.runInBackground()
 	n.awaitRequest(crio, "/debug/pprof/profile")
@@ -203,7 +211,7 @@ func TestATraceThatTheParserRefusesIsKeptButNotCounted(t *testing.T) {
 
 func TestStopKeepsFinishedSlices(t *testing.T) {
 	n := newNode(t, v1alpha2.RunSpec{Duration: seconds(600), Targets: onlyRuntime})
-	n.env.patience.slice = time.Second
+	n.env.tuning.timeouts.Slice = time.Second
 	crio := n.startCRIO(daemonConfig{})
 	answer, stop := n.runInBackground()
 	for range 3 {
@@ -221,8 +229,8 @@ func TestStopKeepsFinishedSlices(t *testing.T) {
 func TestStopKeepsTheProfilesThatAreUnderWay(t *testing.T) {
 	kinds := []v1alpha2.Profile{v1alpha2.ProfileCPU, v1alpha2.ProfileTrace, v1alpha2.ProfileAllocs}
 	n := newNode(t, v1alpha2.RunSpec{Duration: seconds(120), Profiles: kinds})
-	n.env.patience.earlyEnd = time.Minute
-	daemons := []*daemon{n.startKubelet(daemonConfig{}), n.startCRIO(daemonConfig{})}
+	n.env.tuning.timeouts.EarlyEnd = time.Minute
+	daemons := []*standIn{n.startKubelet(daemonConfig{}), n.startCRIO(daemonConfig{})}
 	answer, stop := n.runInBackground()
 	for _, d := range daemons {
 		for range kinds {
@@ -243,7 +251,7 @@ func TestStopKeepsTheProfilesThatAreUnderWay(t *testing.T) {
 
 func TestStopDoesNotWaitLongForAFrozenDaemon(t *testing.T) {
 	n := newNode(t, v1alpha2.RunSpec{Duration: seconds(600), Targets: onlyRuntime, Profiles: []v1alpha2.Profile{v1alpha2.ProfileCPU}})
-	n.env.patience.response = time.Hour
+	n.allow(time.Hour, "CPU")
 	crio := n.startCRIO(daemonConfig{})
 	answer, stop := n.runInBackground()
 	n.awaitRequest(crio, "/debug/pprof/profile")
@@ -254,7 +262,7 @@ func TestStopDoesNotWaitLongForAFrozenDaemon(t *testing.T) {
 }
 
 func TestSecondRunner(t *testing.T) {
-	setUp := func(t *testing.T) (*node, *daemon) {
+	setUp := func(t *testing.T) (*node, *standIn) {
 		n := newNode(t, v1alpha2.RunSpec{Duration: seconds(2), Targets: v1alpha2.Targets()})
 		return n, n.startCRIO(daemonConfig{})
 	}
@@ -282,38 +290,30 @@ func TestLateRunnerDoesNothing(t *testing.T) {
 	n.Expect(n.file("")).NotTo(BeAnExistingFile())
 }
 
-func TestSliceLengths(t *testing.T) {
-	for total, want := range map[time.Duration][]time.Duration{1: {1}, 60: {60}, 61: {20, 20, 21}, 90: {30, 30, 30}, 100: {25, 25, 25, 25}} {
-		for i := range want {
-			want[i] *= time.Second
-		}
-		NewWithT(t).Expect(sliceLengths(total*time.Second, 30*time.Second)).To(Equal(want))
+func TestANewSourceIsOneValueInTheList(t *testing.T) {
+	uptime := collect.Source{
+		Name:   "uptime",
+		Scope:  collect.Node,
+		Phase:  collect.Before | collect.After,
+		Budget: collect.Budget{Time: time.Minute, Bytes: 4},
+		Take: func(ctx context.Context, w *collect.Work) error {
+			return w.Gather(ctx, "host/uptime-"+string(w.Moment())+".txt", func(_ context.Context, out io.Writer) error {
+				_, err := io.WriteString(out, "123456")
+				return err
+			})
+		},
 	}
-}
+	n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime, Profiles: []v1alpha2.Profile{v1alpha2.ProfileCPU}})
+	n.startKubelet(daemonConfig{})
+	n.startCRIO(daemonConfig{})
+	n.env.tuning.sources = func(find source.FindScript) []collect.Source { return append(source.All(find), uptime) }
 
-func TestGrowingSliceLengths(t *testing.T) {
-	for total, want := range map[time.Duration][]time.Duration{1: {1}, 14: {14}, 15: {10, 5}, 30: {10, 10, 10}, 120: {10, 10, 20, 30, 30, 20}} {
-		for i := range want {
-			want[i] *= time.Second
-		}
-		NewWithT(t).Expect(growingSliceLengths(total*time.Second, 30*time.Second)).To(Equal(want))
-	}
-}
+	answer := n.run()
 
-func TestCheckTrace(t *testing.T) {
-	for name, c := range map[string]struct {
-		content      string
-		complete, ok bool
-	}{
-		"from a newer Go":     {"go 1.99 trace\x00\x00\x00anything", true, true},
-		"damaged":             {"go 1.23 trace\x00\x00\x00\xff\xff\xff\xff", true, false},
-		"old and cut short":   {"go 1.19 trace\x00\x00\x00\x01", false, false},
-		"empty":               {"", true, false},
-		"cut before an event": {"go 1.23 trace\x00\x00\x00\x01", false, false},
-	} {
-		err := checkTrace(io.NewSectionReader(bytes.NewReader([]byte(c.content)), 0, int64(len(c.content))), c.complete)
-		if (err == nil) != c.ok {
-			t.Errorf("%s: got %v", name, err)
-		}
-	}
+	n.Expect(answer).To(And(HaveField("Outcome()", v1alpha2.OutcomeSucceeded), HaveField("Collected", 1)))
+	n.Expect(n.read("host/uptime-after.txt")).To(Equal("1234"))
+	n.expectFaults(answer.Warnings, fault(v1alpha2.ReasonEvidenceIncomplete, "", "uptime"))
+	window := n.taken("crio-cpu.pprof")
+	n.Expect(n.taken("host/uptime-before.txt").To).To(BeTemporally("<", window.From))
+	n.Expect(n.taken("host/uptime-after.txt").From).To(BeTemporally(">", window.To))
 }

@@ -125,7 +125,7 @@ func TestScriptLeavesNoProcess(t *testing.T) {
 	})
 	t.Run("when it overruns", func(t *testing.T) {
 		n := newScriptNode(t, "trap '' TERM; echo kept >early"+escapees+"sleep 600")
-		n.env.patience.overrun = 2 * time.Second
+		n.allow(2*time.Second, "scripts")
 		answer := n.run()
 		n.expectFaults(answer.Failures, mineFailed)
 		n.Expect(answer.Failures[0].Detail).To(ContainSubstring("still ran 2s after the duration"))
@@ -161,7 +161,7 @@ func TestScriptThatFloods(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			n := newScriptNode(t, "trap '' TERM PIPE XFSZ; echo kept >early"+escapees+"exec 3>&2 2>/dev/null; "+c.flood+"; sleep 600")
 			n.limitTo("16Mi")
-			n.env.patience.overrun = time.Minute
+			n.allow(time.Minute, "scripts")
 
 			answer := n.run()
 
@@ -175,7 +175,7 @@ func TestScriptThatFloods(t *testing.T) {
 				}
 			}
 			n.Expect(kept).To(Equal(c.bytes))
-			n.Expect(len(n.profiles())).To(BeNumerically("<=", maxScriptEntries+3))
+			n.Expect(len(n.profiles())).To(BeNumerically("<=", 1000+3))
 			n.expectNoEscapees()
 		})
 	}

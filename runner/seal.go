@@ -8,11 +8,12 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
+	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
 )
 
-// collected is a collection that has ended. Where the disk refused some files, the bucket
+// sealed is a collection that has ended. Where the disk refused some files, the bucket
 // can get more than the node has, and so the answer depends on the upload.
-type collected struct {
+type sealed struct {
 	// answer tells of what is on the node.
 	answer protocol.Answer
 	// folder and contents are nil unless this runner collected. The folder stays open during the
@@ -23,29 +24,29 @@ type collected struct {
 	ifUploaded protocol.Answer
 }
 
-func (c collected) close() {
-	if c.folder != nil {
-		_ = c.folder.Close() // At worst its room stays set aside, or its upload is repeated.
+func (s sealed) close() {
+	if s.folder != nil {
+		_ = s.folder.Close() // At worst its room stays set aside, or its upload is repeated.
 	}
 }
 
 // seal writes the folder's log and manifest, and accounts for what the disk refused.
-func seal(folder *hostdir.Folder, t *tally, log []byte, manifestOf func(protocol.Answer) *artifact.Manifest) collected {
-	onNode, inBucket := t.sum(), t.sum()
+func (r *runner) seal(folder *hostdir.Folder, tally *collect.Tally, log []byte, span artifact.Interval) sealed {
+	onNode, inBucket := tally.Answer(), tally.Answer()
 	if unsaved, cause := folder.Unsaved(); len(unsaved) > 0 {
-		reason, askedFor := storageReason(cause), slices.ContainsFunc(unsaved, t.counts)
+		reason, askedFor := storageReason(cause), slices.ContainsFunc(unsaved, tally.Counts)
 		onNode = withProblem(onNode, askedFor, protocol.Fault{Reason: reason, Items: unsaved, Detail: cause.Error()})
 		inBucket = withProblem(inBucket, askedFor, protocol.Fault{
 			Reason: reason, Detail: fmt.Sprintf("%v; only the bucket has %s", cause, strings.Join(unsaved, ", ")),
 		})
 		for _, name := range unsaved {
-			if t.counts(name) && !folder.OnDisk(name) {
+			if tally.Counts(name) && !folder.OnDisk(name) {
 				onNode.Collected--
 			}
 		}
 	}
 
-	if err := folder.Seal(manifestOf(onNode), log); err != nil {
+	if err := folder.Seal(r.manifest(onNode, span), log); err != nil {
 		// Nothing on the node vouches for the files, so none of them counts there.
 		onNode.Collected = 0
 		onNode = withProblem(onNode, true, protocol.Fault{Reason: storageReason(err), Detail: err.Error()})
@@ -53,7 +54,7 @@ func seal(folder *hostdir.Folder, t *tally, log []byte, manifestOf func(protocol
 			Reason: storageReason(err), Detail: fmt.Sprintf("%v; only the bucket has the manifest", err),
 		})
 	}
-	return collected{answer: onNode, folder: folder, contents: folder.Contents(manifestOf(inBucket)), ifUploaded: inBucket}
+	return sealed{answer: onNode, folder: folder, contents: folder.Contents(r.manifest(inBucket, span)), ifUploaded: inBucket}
 }
 
 // withProblem adds a fault as the first failure if it cost something that was asked for, and else as a warning.

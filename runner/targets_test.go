@@ -19,33 +19,33 @@ import (
 
 func TestFindsContainerd(t *testing.T) {
 	const stock, k3s = "/run/containerd/", "/run/k3s/containerd/"
-	start := func(n *node, dir, debug string, args ...string) *daemon {
+	start := func(n *node, dir, debug string, args ...string) *standIn {
 		return n.start("containerd", daemonConfig{Quiet: n.path(dir + "containerd.sock"), Socket: n.path(debug)}, args...)
 	}
-	for name, arrange := range map[string]func(*node) *daemon{
-		"in the stock place": func(n *node) *daemon { return start(n, stock, stock+"debug.sock") },
-		"of k3s, beside Docker's": func(n *node) *daemon {
+	for name, arrange := range map[string]func(*node) *standIn{
+		"in the stock place": func(n *node) *standIn { return start(n, stock, stock+"debug.sock") },
+		"of k3s, beside Docker's": func(n *node) *standIn {
 			start(n, stock, stock+"debug.sock")
 			return start(n, k3s, k3s+"debug.sock")
 		},
-		"past a dead CRI-O's socket": func(n *node) *daemon {
+		"past a dead CRI-O's socket": func(n *node) *standIn {
 			n.startCRIO(daemonConfig{}).kill()
 			return start(n, stock, stock+"debug.sock")
 		},
-		"by its configuration": func(n *node) *daemon {
+		"by its configuration": func(n *node) *standIn {
 			n.write(n.path("/etc/containerd/config.toml"), "version = 2\r\n[debug]\r\n  address = '/run/pprof.sock'\r\n")
 			return start(n, stock, "/run/pprof.sock")
 		},
-		"by a configuration of version 4, named in a flag": func(n *node) *daemon {
+		"by a configuration of version 4, named in a flag": func(n *node) *standIn {
 			n.write(n.path("/etc/own.toml"), "version = 4\n[plugins.'io.containerd.server.v1.debug']\naddress = '/run/pprof.sock'\n")
 			return start(n, stock, "/run/pprof.sock", "-c", "/etc/own.toml")
 		},
-		"by the kubelet's flag, through an absolute link": func(n *node) *daemon {
+		"by the kubelet's flag, through an absolute link": func(n *node) *standIn {
 			n.link("/run", n.path("/var/run"))
 			n.startKubelet(daemonConfig{}, "--container-runtime-endpoint=unix:///var/run/own/containerd.sock")
 			return start(n, "/run/own/", "/run/own/debug.sock")
 		},
-		"by the administrator's setting": func(n *node) *daemon {
+		"by the administrator's setting": func(n *node) *standIn {
 			n.assignment.Runtime.Socket = "unix:///run/pprof.sock"
 			return start(n, "/run/own/", "/run/pprof.sock")
 		},
@@ -87,20 +87,9 @@ func TestRuntimeThatIsNotThere(t *testing.T) {
 	})
 }
 
-func TestLoopback(t *testing.T) {
-	for address, want := range map[string]string{
-		"127.0.0.1:6060": "127.0.0.1:6060", ":6060": "127.0.0.1:6060", "0.0.0.0:6060": "127.0.0.1:6060", "[::1]:6060": "[::1]:6060",
-		"192.0.2.1:6060": "", "example.test:6060": "", "/run/debug.sock": "",
-	} {
-		if got, _ := loopback(address); got != want {
-			t.Errorf("loopback(%q) = %q, want %q", address, got, want)
-		}
-	}
-}
-
 func TestKubeletTrust(t *testing.T) {
 	// setUp starts a kubelet whose certificate is nowhere that the runner looks.
-	setUp := func(t *testing.T, certificateFor string) (n *node, kubelet *daemon, certificate string) {
+	setUp := func(t *testing.T, certificateFor string) (n *node, kubelet *standIn, certificate string) {
 		n = newNode(t, v1alpha2.RunSpec{Targets: onlyKubelet, Profiles: onlyHeap})
 		certificate = n.path("/elsewhere/kubelet.crt")
 		n.selfSigned(certificate, certificateFor)
@@ -166,7 +155,7 @@ func TestKubeletThatCannotCheckTheToken(t *testing.T) {
 	n.expectFaults(answer().Failures)
 
 	n.write(n.env.Kubelet.TokenFile, "unchecked")
-	n.assignment.Run.Name, n.env.patience.probe = "outlasted", 2*time.Second
+	n.assignment.Run.Name, n.env.tuning.timeouts.Connect = "outlasted", 2*time.Second
 	failures := n.run().Failures
 	n.expectFaults(failures, fault(v1alpha2.ReasonTargetUnreachable, artifact.Kubelet))
 	n.Expect(failures[0].Detail).To(ContainSubstring("while the API server is away"))

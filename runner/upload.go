@@ -13,6 +13,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
 	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
+	"github.com/nodeobs/node-observability-operator/runner/internal/wait"
 )
 
 // uploadGrace is how long an upload goes on after the runner is told to stop. With
@@ -38,20 +39,17 @@ func newUploader(a *protocol.Assignment, env Environment, dir *hostdir.Dir) *upl
 	return &uploader{a: a, env: env, dir: dir, log: slog.New(slog.NewTextHandler(env.Log, nil))}
 }
 
-// around runs collect, and then uploads its folder and what earlier runners left.
-// The backlog goes first only where it has crowded the directory.
-func (u *uploader) around(ctx context.Context, crowded int64, collect func() collected) protocol.Answer {
-	var own collected
-	if !u.a.UploadOnly {
-		stopNoting := u.noteStartInTime(ctx)
-		if folders, _ := u.dir.Backlog(); folders.Size() >= crowded {
-			u.clearBacklog(ctx, protocol.BacklogTimeout)
-		}
-		own = collect()
-		stopNoting()
+// makeRoom uploads what earlier runners left, if that has crowded the directory. Otherwise
+// it can wait until this runner's own folder is delivered.
+func (u *uploader) makeRoom(ctx context.Context) {
+	if folders, _ := u.dir.Backlog(); folders.Size() >= backlogLimit(u.a) {
+		u.clearBacklog(ctx, protocol.BacklogTimeout)
 	}
+}
 
-	uploading, cancel := outlive(ctx, uploadGrace)
+// deliver uploads the assignment's folder and closes it, and then uploads what earlier runners left.
+func (u *uploader) deliver(ctx context.Context, own sealed) protocol.Answer {
+	uploading, cancel := wait.Outlive(ctx, uploadGrace)
 	defer cancel()
 	answer, err := u.uploadOwn(uploading, own)
 	switch {
@@ -70,12 +68,12 @@ func (u *uploader) around(ctx context.Context, crowded int64, collect func() col
 }
 
 // uploadOwn uploads the assignment's folder, and returns the answer that then holds.
-func (u *uploader) uploadOwn(ctx context.Context, own collected) (protocol.Answer, error) {
+func (u *uploader) uploadOwn(ctx context.Context, own sealed) (protocol.Answer, error) {
 	defer own.close()
 	if own.folder == nil {
-		return own.answer, u.patiently(ctx, func(ctx context.Context) error { return u.uploadFolder(ctx, u.a.Folder()) })
+		return own.answer, u.retryThroughOutage(ctx, func(ctx context.Context) error { return u.uploadFolder(ctx, u.a.Folder()) })
 	}
-	if err := u.patiently(ctx, func(ctx context.Context) error { return u.upload(ctx, own.contents) }); err != nil {
+	if err := u.retryThroughOutage(ctx, func(ctx context.Context) error { return u.upload(ctx, own.contents) }); err != nil {
 		return own.answer, err
 	}
 	own.folder.MarkUploaded()
@@ -91,7 +89,7 @@ func (u *uploader) noteStartInTime(ctx context.Context) (stop func()) {
 		return stop
 	}
 	go func() {
-		if sleep(ctx, time.Until(u.a.NotAfter.Add(-noteLead))) != nil {
+		if wait.Sleep(ctx, time.Until(u.a.NotAfter.Add(-noteLead))) != nil {
 			return
 		}
 		store, err := u.open(ctx, protocol.DestinationOf(u.a.Storage.S3))
@@ -106,21 +104,21 @@ func (u *uploader) noteStartInTime(ctx context.Context) (stop func()) {
 	return stop
 }
 
-// patiently repeats an upload through an outage, but not after a refusal.
-func (u *uploader) patiently(ctx context.Context, upload func(context.Context) error) error {
+// retryThroughOutage repeats an upload through an outage, but not after a refusal.
+func (u *uploader) retryThroughOutage(ctx context.Context, upload func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, protocol.UploadTimeout)
 	defer cancel()
 	var giveUp time.Time
 	for pause := 500 * time.Millisecond; ; pause = min(2*pause, 5*time.Second) {
 		err := upload(ctx)
 		if giveUp.IsZero() {
-			giveUp = time.Now().Add(u.env.patience.outage)
+			giveUp = time.Now().Add(u.env.tuning.bucketOutage)
 		}
 		if !bucket.Transient(err) || time.Now().After(giveUp) {
 			return err
 		}
 		u.log.Warn("The upload failed; trying again", "error", err)
-		if sleep(ctx, pause) != nil {
+		if wait.Sleep(ctx, pause) != nil {
 			return err
 		}
 	}
@@ -141,7 +139,7 @@ func (u *uploader) clearBacklog(ctx context.Context, limit time.Duration) {
 		if len(u.cleared) == protocol.MaxBacklog || time.Since(began) > protocol.BacklogTimeout || ctx.Err() != nil {
 			return
 		}
-		attempt, cancel := context.WithTimeout(ctx, backlogPatience(folder.Size))
+		attempt, cancel := context.WithTimeout(ctx, backlogTimeout(folder.Size))
 		if err := u.uploadFolder(attempt, folder.Path); err != nil {
 			u.log.Warn("An earlier run is still not uploaded", "folder", folder.Path, "error", err)
 		} else {
@@ -151,8 +149,8 @@ func (u *uploader) clearBacklog(ctx context.Context, limit time.Duration) {
 	}
 }
 
-// backlogPatience lets a large folder through at 1 MiB/s, and gives a store that hangs little time.
-func backlogPatience(size int64) time.Duration {
+// backlogTimeout lets a large folder through at 1 MiB/s, and gives a store that hangs little time.
+func backlogTimeout(size int64) time.Duration {
 	return protocol.BacklogTimeout + time.Duration(size>>20)*time.Second
 }
 
@@ -206,14 +204,4 @@ func (u *uploader) open(ctx context.Context, destination artifact.Destination) (
 		return nil, fmt.Errorf("the %s %s is missing, or in it %w", fault.Kind, fault.Name, err)
 	}
 	return store, err
-}
-
-// outlive returns a context that ends a while after its parent.
-func outlive(parent context.Context, by time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
-	stop := context.AfterFunc(parent, func() { time.AfterFunc(by, cancel) })
-	return ctx, func() {
-		stop()
-		cancel()
-	}
 }

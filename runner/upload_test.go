@@ -13,6 +13,8 @@ import (
 	"github.com/onsi/gomega/gbytes"
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/google/pprof/profile"
+
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
@@ -27,7 +29,7 @@ var uploadFailed = fault(v1alpha2.ReasonUploadFailed, "")
 type bucketNode struct {
 	*node
 	store *buckettest.Server
-	crio  *daemon
+	crio  *standIn
 	log   *gbytes.Buffer
 }
 
@@ -75,7 +77,7 @@ func (n *bucketNode) expectUploaded(answer protocol.Answer) {
 
 func TestUploadRidesOutAnOutage(t *testing.T) {
 	n := newBucketNode(t, v1alpha2.RunSpec{Profiles: onlyHeap})
-	n.Expect(n.env.patience.outage).To(BeNumerically(">", time.Minute))
+	n.Expect(n.env.tuning.bucketOutage).To(BeNumerically(">", time.Minute))
 	n.store.Stop()
 	answer, _ := n.runInBackground()
 	n.Eventually(n.log, time.Minute).Should(gbytes.Say("trying again"))
@@ -97,7 +99,7 @@ func TestAStoppedRunnerUploadsWhatItHas(t *testing.T) {
 func TestAFailedUploadNamesItsCauseAndLosesNothing(t *testing.T) {
 	n := newBucketNode(t, v1alpha2.RunSpec{Profiles: onlyHeap})
 	n.assignment.Storage.HostPath.MaxAge = seconds(0)
-	n.env.patience.outage = 0
+	n.env.tuning.bucketOutage = 0
 	var failed []string
 	expectFailure := func(cause string) {
 		t.Helper()
@@ -223,7 +225,7 @@ func TestADiskThatFailsInMidRun(t *testing.T) {
 		n.Expect(answer.Failures).To(ContainElement(HaveField("Detail", HaveSuffix("only the bucket has crio-cpu.pprof"))))
 		manifest := must(artifact.ReadManifest(bytes.NewReader(n.store.Get(n.assignment.Folder() + "/" + artifact.ManifestFile))))
 		n.Expect(manifest.Files).To(ContainElements(HaveField("Path", "crio-cpu.pprof"), HaveField("Path", "crio-heap.pprof")))
-		n.Expect(parseProfile(n.store.Get(n.assignment.Folder() + "/crio-cpu.pprof"))).Error().NotTo(HaveOccurred())
+		n.Expect(profile.ParseData(n.store.Get(n.assignment.Folder() + "/crio-cpu.pprof"))).Error().NotTo(HaveOccurred())
 	})
 	t.Run("says what is lost if the upload fails too, and the rest is not pruned", func(t *testing.T) {
 		n, answer := failDisk(t, func(*bucketNode) buckettest.Secret { return nil })

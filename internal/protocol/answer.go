@@ -41,15 +41,6 @@ type Answer struct {
 	UploadedBytes int64 `json:"bytes,omitempty"`
 }
 
-// Fault is a problem in short; Explain puts it into words.
-type Fault struct {
-	Reason v1alpha2.Reason `json:"r"`
-	Daemon artifact.Daemon `json:"d,omitempty"`
-	// Items are what the fault cost, such as kinds of profile. Empty means everything.
-	Items  []string `json:"i,omitempty"`
-	Detail string   `json:"m,omitempty"`
-}
-
 // Failed returns the answer of a runner that could not begin.
 func Failed(reason v1alpha2.Reason, detail string) Answer {
 	return Answer{Failures: []Fault{{Reason: reason, Detail: detail}}}

@@ -1,0 +1,65 @@
+package collect
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/runner/internal/daemon"
+)
+
+// connect reaches a daemon that is a target, and the kubelet in any case, and records what
+// it costs if that fails.
+func (s *scheduler) connect(ctx context.Context, d *daemon.Daemon, window *barrier) {
+	if d.Role == v1alpha2.TargetRuntime && !s.isTarget(d) {
+		return
+	}
+	err := s.dial(ctx, d, window)
+	if !s.isTarget(d) {
+		for _, source := range s.sources {
+			if source.Scope == Kubelet && !d.Answered() {
+				s.tally.warn(d.Name, source.Name, err)
+			}
+		}
+		return
+	}
+	if slices.Contains(s.Profiles, v1alpha2.ProfileStacks) {
+		d.FindStacks(ctx, s.AllowSignal, s.Timeouts.Connect)
+	}
+	if err != nil {
+		s.reportNoProfiles(d, err)
+	}
+}
+
+func (s *scheduler) dial(ctx context.Context, d *daemon.Daemon, window *barrier) error {
+	if d.Role == v1alpha2.TargetRuntime {
+		// A runtime that does not answer at once may be frozen, and the kubelet must not wait for that.
+		defer time.AfterFunc(s.Timeouts.Window/6, window.release).Stop()
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Connect)
+	defer cancel()
+	err := d.Connect(ctx)
+	if d.Answered() {
+		s.Log.Info("Reached", "daemon", d.Name, "pid", d.PID, "at", d.Address())
+	}
+	return err
+}
+
+// reportNoProfiles blames all of a target's files on err, but for its goroutines if they can be had another way.
+func (s *scheduler) reportNoProfiles(d *daemon.Daemon, err error) {
+	report, off := s.tally.fail, protocol.ReasonOf(err) == v1alpha2.ReasonProfilingDisabled
+	if off && d.Role == v1alpha2.TargetRuntime && s.RuntimeOptional {
+		report = s.tally.warn
+	}
+	if !off || d.Stacks == daemon.NoStacks {
+		report(d.Name, "", err)
+		return
+	}
+	for _, source := range s.sources {
+		if source.Scope == Profiler && source.AskedFor != nil && source.AskedFor(&s.Collection.Collection) {
+			report(d.Name, source.Name, err)
+		}
+	}
+}

@@ -1,0 +1,139 @@
+package collect
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
+	"github.com/nodeobs/node-observability-operator/runner/internal/daemon"
+	"github.com/nodeobs/node-observability-operator/runner/internal/host"
+)
+
+// afterTimeout bounds the phase After, which a stop does not prevent.
+const afterTimeout = 10 * time.Second
+
+// Collection is one node's collection: what was asked for, and where to find and put it.
+type Collection struct {
+	v1alpha2.Collection
+	NodeName string
+	Host     host.Host
+	// Daemons returns the kubelet, and after it the runtime if that is in sight. The first
+	// call can be slow on a sick node, and all calls return the same.
+	Daemons func() []*daemon.Daemon
+	// AllowSignal lets a runtime be asked for its goroutines with a signal.
+	AllowSignal bool
+	Folder      *hostdir.Folder
+	Timeouts    Timeouts
+	Log         *slog.Logger
+}
+
+// scheduler runs each source in a goroutine of its own, so that none can hold up another.
+type scheduler struct {
+	*Collection
+	sources []Source
+	tally   *Tally
+	running sync.WaitGroup
+}
+
+// Run takes the sources that a collection asks for, each in its phase.
+func Run(ctx context.Context, c *Collection, sources []Source) *Tally {
+	ctx, cancel := context.WithTimeout(ctx, protocol.CollectTimeout(&c.Collection)-afterTimeout)
+	defer cancel()
+	s := &scheduler{Collection: c, sources: sources, tally: newTally(c.Log)}
+
+	s.start(ctx, Throughout, nil)
+	daemons := c.Daemons()
+	s.takeBefore(ctx, nil)
+	if len(c.Targets) == 0 {
+		daemons = nil // Scripts alone touch no daemon.
+	}
+	window := newBarrier(1+len(daemons), c.Timeouts.Window)
+	for _, d := range daemons {
+		s.running.Go(func() {
+			s.connect(ctx, d, window)
+			s.start(ctx, Throughout, d)
+			s.takeBefore(ctx, d)
+			window.wait()
+			s.start(ctx, During, d)
+		})
+	}
+	window.wait()
+	s.start(ctx, During, nil)
+	s.running.Wait()
+
+	s.takeAfter(ctx, daemons)
+	return s.tally
+}
+
+// takeBefore returns once each source has read what it needs, though it may still be saving that.
+func (s *scheduler) takeBefore(ctx context.Context, d *daemon.Daemon) {
+	for _, read := range s.start(ctx, Before, d) {
+		<-read
+	}
+}
+
+// takeAfter reads the node last, as it was read first, so that its readings span all the others.
+func (s *scheduler) takeAfter(ctx context.Context, daemons []*daemon.Daemon) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), afterTimeout)
+	defer cancel()
+	for _, d := range daemons {
+		s.start(ctx, After, d)
+	}
+	s.running.Wait()
+	s.start(ctx, After, nil)
+	for _, d := range daemons {
+		if s.isTarget(d) && d.Restarted() {
+			s.tally.restarted(d)
+		}
+	}
+	s.running.Wait()
+}
+
+// start starts a phase's sources for a daemon, or for the node if d is nil. For each it
+// returns a channel that is closed when the window need no longer wait for it.
+func (s *scheduler) start(ctx context.Context, phase Phase, d *daemon.Daemon) (read []<-chan struct{}) {
+	for i := range s.sources {
+		source := &s.sources[i]
+		if source.Phase&phase == 0 || source.AskedFor != nil && !source.AskedFor(&s.Collection.Collection) || !s.offers(source.Scope, d) {
+			continue
+		}
+		reading, doneReading := context.WithCancel(context.Background())
+		if source.MaxDelay > 0 {
+			time.AfterFunc(source.MaxDelay, doneReading)
+		}
+		read = append(read, reading.Done())
+		w := &Work{
+			Collection: s.Collection, Daemon: d, Phase: phase, Budget: source.Budget, DoneReading: doneReading,
+			name: source.Name, routine: source.AskedFor == nil, tally: s.tally,
+		}
+		s.running.Go(func() {
+			defer doneReading()
+			w.Report(source.Take(ctx, w))
+		})
+	}
+	return read
+}
+
+// offers reports whether a daemon, or the node if d is nil, has something for a scope.
+func (s *scheduler) offers(scope Scope, d *daemon.Daemon) bool {
+	if d == nil {
+		return scope == Node && s.Host.InSight()
+	}
+	switch scope {
+	case Kubelet:
+		return d.Role == v1alpha2.TargetKubelet && d.Answered()
+	case Profiler:
+		return s.isTarget(d) && d.ServesProfiles()
+	case StackDumper:
+		return d.Stacks != daemon.NoStacks
+	default:
+		return false
+	}
+}
+
+func (s *scheduler) isTarget(d *daemon.Daemon) bool { return slices.Contains(s.Targets, d.Role) }

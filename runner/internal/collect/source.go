@@ -1,0 +1,93 @@
+// Package collect runs sources on a node, and sums up what came of them. It knows no
+// source by name: they are in the package source.
+package collect
+
+import (
+	"context"
+	"time"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+)
+
+// Source is one thing to collect.
+type Source struct {
+	// Name is what a failure says is missing.
+	Name string
+	// Scope is what it reads from.
+	Scope Scope
+	// Phase is when Take is called. Before|After calls it twice.
+	Phase Phase
+	// Budget bounds each file that it takes.
+	Budget Budget
+	// AskedFor reports whether a collection includes it. Without that it is routine: it is
+	// always taken, does not count as collected, and its errors are only warnings.
+	AskedFor func(*v1alpha2.Collection) bool
+	// MaxDelay, if set, is the longest that the window waits for it in the phase Before.
+	MaxDelay time.Duration
+	// Take saves its files through w. The scheduler records the error.
+	Take func(ctx context.Context, w *Work) error
+}
+
+// Scope is what a source reads from.
+type Scope int
+
+// The scopes. A source is passed over where its scope has nothing to offer.
+const (
+	// Node is the node's files and processes, which a relay cannot see.
+	Node Scope = iota
+	// Kubelet is the kubelet's port, whether or not the kubelet is a target or serves profiles.
+	Kubelet
+	// Profiler is each target that serves profiles.
+	Profiler
+	// StackDumper is each target that has some way to give its goroutines.
+	StackDumper
+)
+
+// Phase is a place in the order of a collection. The window is the time in which the timed profiles run.
+type Phase int
+
+// The phases.
+const (
+	// Throughout starts as early as can be, and nothing waits for it but the phase After.
+	Throughout Phase = 1 << iota
+	// Before ends before the window opens, so that it survives a later fault and stays out of the CPU profile.
+	Before
+	// During starts as the window opens, for the node and all daemons together.
+	During
+	// After starts when all else has ended, even if the collection was stopped.
+	After
+)
+
+// Budget bounds one file.
+type Budget struct {
+	// Time is how long it may take, beyond the length of a timed profile or a script.
+	Time time.Duration
+	// Bytes is its largest size. It gets less where the folder has little room.
+	Bytes int64
+}
+
+// Timeouts bound the waits that belong to no source. With the sources' budgets, they stay
+// within protocol.CollectTimeout.
+type Timeouts struct {
+	// Connect is for a daemon's first answer.
+	Connect time.Duration
+	// Window is for a slow daemon, before the window opens without it.
+	Window time.Duration
+	// Busy is for someone else's profile to end.
+	Busy time.Duration
+	// Slice is the length of a long profile's slices.
+	Slice time.Duration
+	// EarlyEnd is for a daemon to send a profile that was stopped.
+	EarlyEnd time.Duration
+}
+
+// DefaultTimeouts returns the timeouts that hold outside tests.
+func DefaultTimeouts() Timeouts {
+	return Timeouts{
+		Connect:  15 * time.Second,
+		Window:   3 * time.Second,
+		Busy:     35 * time.Second, // This outlasts a profile of pprof's default length.
+		Slice:    30 * time.Second,
+		EarlyEnd: 3 * time.Second,
+	}
+}

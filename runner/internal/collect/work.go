@@ -1,0 +1,116 @@
+package collect
+
+import (
+	"context"
+	"time"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
+	"github.com/nodeobs/node-observability-operator/runner/internal/daemon"
+	"github.com/nodeobs/node-observability-operator/runner/internal/wait"
+)
+
+// Work is one call of a source. Its methods save files within the source's budget, and
+// record when each was taken.
+type Work struct {
+	*Collection
+	// Daemon is nil in the scope Node.
+	Daemon *daemon.Daemon
+	Phase  Phase
+	Budget Budget
+	// DoneReading lets the window open while a source of the phase Before is still saving.
+	DoneReading func()
+
+	name    string
+	routine bool
+	tally   *Tally
+}
+
+// Named returns the same work under another name, for a source that has several parts.
+func (w *Work) Named(name string) *Work {
+	part := *w
+	part.name = name
+	return &part
+}
+
+// Moment is the phase as a file's name has it, for a source of the phases Before and After.
+func (w *Work) Moment() artifact.Moment {
+	if w.Phase == After {
+		return artifact.After
+	}
+	return artifact.Before
+}
+
+// Save writes a file that is in memory, and counts it.
+func (w *Work) Save(file string, content []byte, taken artifact.Interval) error {
+	if err := w.Folder.WriteFile(file, content, taken); err != nil {
+		return StorageFault(err)
+	}
+	w.Count(file)
+	return nil
+}
+
+// Count records that saved files hold what was asked for. A routine source's never do.
+func (w *Work) Count(files ...string) {
+	if !w.routine {
+		w.tally.count(files)
+	}
+}
+
+// Report records an error, if there is one, that cost the source something. A source calls
+// it for an error after which it goes on.
+func (w *Work) Report(err error) {
+	if w.routine {
+		w.Warn(err)
+	} else {
+		w.tally.fail(w.daemonName(), w.name, err)
+	}
+}
+
+// Warn records an error, if there is one, that does not fail the node.
+func (w *Work) Warn(err error) { w.tally.warn(w.daemonName(), w.name, err) }
+
+// TimedOutEarlier reports whether an earlier phase of a routine source got no answer in time.
+func (w *Work) TimedOutEarlier() bool {
+	return w.tally.warnedOf(v1alpha2.ReasonTargetTimeout, w.daemonName(), w.name)
+}
+
+func (w *Work) daemonName() artifact.Daemon {
+	if w.Daemon == nil {
+		return ""
+	}
+	return w.Daemon.Name
+}
+
+// MaxFileSize is the budget in bytes, or a quarter of the folder's room if that is less. So one
+// large file costs neither the other profiles nor all of the earlier runs.
+func (w *Work) MaxFileSize() int64 { return min(w.Budget.Bytes, w.Folder.Room()/4) }
+
+// AtStartMiddleAndEnd calls take three times over the duration, counting from 1. What is in
+// the same place all three times is stuck, not busy.
+func (w *Work) AtStartMiddleAndEnd(ctx context.Context, take func(n int) error) error {
+	const times = 3
+	start := time.Now()
+	for i := range times {
+		due := start.Add(w.Duration.Duration * time.Duration(i) / (times - 1))
+		if err := wait.Sleep(ctx, time.Until(due)); err != nil {
+			return err
+		}
+		w.Report(take(i + 1))
+	}
+	return nil
+}
+
+// StorageFault marks an error, if there is one, as the host directory's.
+func StorageFault(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case hostdir.IsFull(err):
+		return protocol.Faultf(v1alpha2.ReasonDiskFull, "%w", err)
+	default:
+		return protocol.Faultf(v1alpha2.ReasonWriteFailed, "%w", err)
+	}
+}

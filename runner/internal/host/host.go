@@ -1,0 +1,117 @@
+// Package host reads a node's files, processes and logs. A read that can hang has a deadline.
+package host
+
+import (
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+	"github.com/prometheus/procfs"
+)
+
+// Host is the node's files and processes, as this process sees them. The zero Host says
+// that no node is in sight, which leaves only the kubelet to collect from.
+type Host struct {
+	// Root is where the node's file system is mounted.
+	Root string
+	// Proc is a /proc that shows the node's processes.
+	Proc string
+}
+
+// ErrAbsent says that the node has no such thing, which is no fault.
+var ErrAbsent = errors.New("the node has none")
+
+// InSight reports whether there is a node to read.
+func (h Host) InSight() bool { return h != Host{} }
+
+// Resolve returns where a path on the node is found. Links resolve as on the node:
+// /var/run is often an absolute link to /run.
+func (h Host) Resolve(name string) string {
+	resolved, err := securejoin.SecureJoin(h.Root, name)
+	if err != nil {
+		return filepath.Join(h.Root, filepath.Clean("/"+name)) // Using it will give the error.
+	}
+	return resolved
+}
+
+// ReadFile reads a small file of the node.
+func (h Host) ReadFile(name string) ([]byte, error) {
+	if !h.InSight() {
+		return nil, os.ErrNotExist
+	}
+	return ReadPromptly(func() ([]byte, error) { return os.ReadFile(h.Resolve(name)) })
+}
+
+// procFile returns a file of /proc that cannot block, or nothing.
+func (h Host) procFile(name string) string {
+	if !h.InSight() {
+		return ""
+	}
+	content, _ := os.ReadFile(filepath.Join(h.Proc, name))
+	return strings.TrimSpace(string(content))
+}
+
+// KernelVersion is empty if the node is not in sight.
+func (h Host) KernelVersion() string { return h.procFile("sys/kernel/osrelease") }
+
+func (h Host) process(pid int) (procfs.Proc, error) {
+	proc, err := procfs.NewFS(h.Proc)
+	if err != nil {
+		return procfs.Proc{}, err
+	}
+	return proc.Proc(pid)
+}
+
+// Command returns a process's name, or nothing if there is no such process.
+func (h Host) Command(pid int) string { return h.procFile(strconv.Itoa(pid) + "/comm") }
+
+// Flag returns the value of a flag on a process's command line.
+func (h Host) Flag(pid int, name string) string {
+	process, err := h.process(pid)
+	if err != nil {
+		return ""
+	}
+	args, _ := ReadPromptly(process.CmdLine) // It is in the process's memory, which a stuck thread may have locked.
+	for i, arg := range args {
+		if value, ok := strings.CutPrefix(arg, name+"="); ok {
+			return value
+		}
+		if arg == name && i+1 < len(args) {
+			return args[i+1]
+		}
+	}
+	return ""
+}
+
+// FindProcess returns the node's own process with one of the names, or 0. A pod can
+// run a cluster of its own, so it takes the least nested one, and then the oldest.
+func (h Host) FindProcess(names ...string) (found int) {
+	proc, err := procfs.NewFS(h.Proc)
+	if err != nil {
+		return 0
+	}
+	processes, _ := proc.AllProcs()
+	bestDepth, bestStart := math.MaxInt, uint64(0)
+	for _, process := range processes {
+		if !slices.Contains(names, h.Command(process.PID)) {
+			continue
+		}
+		stat, err := ReadPromptly(process.Stat)
+		if err != nil || exiting(stat) {
+			continue
+		}
+		status, _ := process.NewStatus()
+		if depth := len(status.NSpids); depth < bestDepth || depth == bestDepth && stat.Starttime < bestStart {
+			found, bestDepth, bestStart = process.PID, depth, stat.Starttime
+		}
+	}
+	return found
+}
+
+// exiting reports whether a process has given up its memory, which it does before it closes its sockets.
+func exiting(stat procfs.ProcStat) bool { return stat.VSize == 0 }

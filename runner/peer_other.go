@@ -1,8 +1,0 @@
-//go:build !linux
-
-package runner
-
-import "net"
-
-// peerPID returns 0: only Linux machines are nodes.
-func peerPID(*net.UnixConn) int { return 0 }
