@@ -122,7 +122,7 @@ var _ = Describe("With a bucket", Ordered, ContinueOnFailure, func() {
 		deleted.startPod(ctx)
 		Eventually(ctx, deleted.get).Should(HaveField("Status.Counts.Running", BeEquivalentTo(1)))
 		Expect(api.Delete(ctx, &deleted.tasks(ctx)[0])).To(Succeed())
-		Expect(deleted.ends(ctx, v1alpha2.OutcomeFailed)).To(haveCondition(v1alpha2.ConditionUploaded, "False/UploadFailed", "not confirmed"))
+		Expect(deleted.ends(ctx, v1alpha2.OutcomeFailed)).To(haveCondition(v1alpha2.ConditionUploaded, "False/UploadUnconfirmed", "not confirmed"))
 	})
 
 	It("a pod that its kubelet never reports is judged by what it put in the bucket", func(ctx context.Context) {

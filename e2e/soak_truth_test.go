@@ -22,6 +22,11 @@ func saysUploaded(task *v1alpha2.NodeObservabilityTask) bool {
 	return meta.IsStatusConditionTrue(task.Status.Conditions, v1alpha2.ConditionUploaded)
 }
 
+func saysNoFiles(task *v1alpha2.NodeObservabilityTask) bool {
+	c := meta.FindStatusCondition(task.Status.Conditions, v1alpha2.ConditionUploaded)
+	return c == nil || c.Reason == string(v1alpha2.ReasonNoFiles)
+}
+
 func failedFor(task *v1alpha2.NodeObservabilityTask, reason v1alpha2.Reason) bool {
 	return slices.ContainsFunc(task.Status.Failures, func(p v1alpha2.Problem) bool { return p.Reason == reason })
 }
@@ -50,7 +55,7 @@ func (s *soak) awaitCreditForLateUploads(ctx context.Context, run *testRun) {
 				kubectl(ctx, "annotate", "secret", string(s.bucket), "--overwrite", fmt.Sprint("touched=", time.Now().UnixNano()))
 				g.Expect(task.Name).To(BeEmpty(), "This Task's files are in the bucket, and it does not say so.")
 			}
-			if meta.FindStatusCondition(task.Status.Conditions, v1alpha2.ConditionUploaded) != nil {
+			if !saysNoFiles(&task) {
 				withFiles++
 			}
 		}
@@ -133,7 +138,7 @@ func (s *soak) expectNoFalseSuccess(ctx context.Context, task *v1alpha2.NodeObse
 
 func (s *soak) expectNoFalseFailure(ctx context.Context, task *v1alpha2.NodeObservabilityTask, onHost nodeFolder) {
 	GinkgoHelper()
-	if meta.FindStatusCondition(task.Status.Conditions, v1alpha2.ConditionUploaded) == nil {
+	if saysNoFiles(task) {
 		Expect(exists(onHost)).To(BeFalse(), "The Task %s is taken to have no files, and has a folder.", task.Name)
 	}
 	if failedFor(task, v1alpha2.ReasonDiskFull) {

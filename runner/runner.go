@@ -52,10 +52,9 @@ func Run(ctx context.Context, a *protocol.Assignment, env Environment) protocol.
 		return bucket.deliver(ctx, sealed{})
 	}
 	stopNoting := bucket.noteStartInTime(ctx)
+	defer stopNoting()
 	bucket.makeRoom(ctx)
-	own := r.fillFolder(ctx)
-	stopNoting()
-	return bucket.deliver(ctx, own)
+	return bucket.deliver(ctx, r.fillFolder(ctx))
 }
 
 // runner is one call of Run.

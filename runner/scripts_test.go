@@ -79,6 +79,7 @@ func TestScriptsAsPeopleSaveThem(t *testing.T) {
 		"CRLF and a BOM":           "\ufeff#!/bin/sh\r\nif true; then\r\n  echo hello\r\nfi\r\n",
 		"CR alone":                 "#!/bin/sh\r# A comment.\recho hello\r",
 		"CR alone and a last LF":   "# A comment.\recho hello\r\n",
+		"CR below an LF":           "#!/bin/sh\n# A comment.\recho hello\r",
 		"CRLF converted twice":     "echo \\\r\r\nhello\r\r\n",
 		"a CR that is meant":       "#!/bin/sh\nprintf 'hel\\rlo\\n' | tr -d '\r'\n",
 		"UTF-16":                   "\xff\xfe" + strings.Join(strings.Split("echo hello\r\n", ""), "\x00") + "\x00",

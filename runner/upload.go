@@ -61,6 +61,7 @@ func (u *uploader) deliver(ctx context.Context, own sealed) protocol.Answer {
 		answer.NoFiles = true
 		u.clearBacklog(ctx, protocol.UploadTimeout)
 	default:
+		answer.NoFiles = errors.Is(err, hostdir.ErrNoFiles)
 		answer.Failures = append(answer.Failures, protocol.Fault{Reason: v1alpha2.ReasonUploadFailed, Detail: err.Error()})
 	}
 	answer.Backlog, answer.UploadedBytes = u.cleared, u.sent
@@ -80,7 +81,7 @@ func (u *uploader) uploadOwn(ctx context.Context, own sealed) (protocol.Answer, 
 	return own.ifUploaded, nil
 }
 
-// noteStartInTime leaves a note in the bucket if the collection is still going on just before
+// noteStartInTime leaves a note in the bucket if the runner is still at work just before
 // the manager's deadline for the pod's start. The manager looks for it before it takes a
 // kubelet's silence to mean that the pod never started. Most runs have ended by then.
 func (u *uploader) noteStartInTime(ctx context.Context) (stop func()) {
@@ -160,7 +161,7 @@ func (u *uploader) uploadFolder(ctx context.Context, folder string) error {
 	if errors.Is(err, hostdir.ErrNoFiles) {
 		_ = u.dir.Release(folder) // It may have no record either.
 	}
-	if err != nil {
+	if err != nil || u.dir.MoreInBucket(folder) {
 		return err
 	}
 	if err := u.upload(ctx, contents); err != nil {

@@ -166,6 +166,7 @@ func TestUploadOnDemand(t *testing.T) {
 	answer := n.run()
 	n.expectFaults(answer.Failures, uploadFailed)
 	n.Expect(answer.Failures[0].Detail).To(ContainSubstring("no whole folder"))
+	n.Expect(answer.NoFiles).To(BeTrue())
 }
 
 func TestAKilledRunnersFilesAreUploaded(t *testing.T) {
@@ -226,6 +227,11 @@ func TestADiskThatFailsInMidRun(t *testing.T) {
 		manifest := must(artifact.ReadManifest(bytes.NewReader(n.store.Get(n.assignment.Folder() + "/" + artifact.ManifestFile))))
 		n.Expect(manifest.Files).To(ContainElements(HaveField("Path", "crio-cpu.pprof"), HaveField("Path", "crio-heap.pprof")))
 		n.Expect(profile.ParseData(n.store.Get(n.assignment.Folder() + "/crio-cpu.pprof"))).Error().NotTo(HaveOccurred())
+
+		n.assignment.UploadOnly = true
+		n.Expect(n.run().Uploaded).To(BeTrue())
+		n.Expect(artifact.ReadManifest(bytes.NewReader(n.store.Get(n.assignment.Folder()+"/"+artifact.ManifestFile)))).
+			To(Equal(manifest), "another upload must not replace it with the node's")
 	})
 	t.Run("says what is lost if the upload fails too, and the rest is not pruned", func(t *testing.T) {
 		n, answer := failDisk(t, func(*bucketNode) buckettest.Secret { return nil })

@@ -82,7 +82,9 @@ const (
 	ReasonFinished    Reason = "Finished"
 	ReasonInvalid     Reason = "Invalid"
 	ReasonUploaded    Reason = "Uploaded"
-	// ReasonNoFiles is why Uploaded is False on a Run of which no node left a file.
+	// ReasonUploadUnconfirmed is why Uploaded is False where a pod was given up that may have run unreported.
+	ReasonUploadUnconfirmed Reason = "UploadUnconfirmed"
+	// ReasonNoFiles is why Uploaded is False on a Task whose runner left no file, and on a Run of which no node did.
 	ReasonNoFiles Reason = "NoFiles"
 	// ReasonExpired is why Uploaded is False on a Run that the bucket's maxAge has removed.
 	ReasonExpired Reason = "Expired"

@@ -23,8 +23,6 @@ const (
 	publishTimeout = 10 * time.Second
 	// outagePatience is how long a Run that is otherwise whole waits to write its run.json.
 	outagePatience = time.Minute
-	// unrecorded is in status.recorded when the first run.json could not be written.
-	unrecorded = "none"
 )
 
 // bucketPlan returns the plan if it has a bucket. It is a Task's copy, as the
@@ -73,7 +71,7 @@ func (r *Reconciler) tryToPublish(ctx context.Context, run *v1alpha2.NodeObserva
 	}
 	if err := r.publish(ctx, run, status, plan, tasks); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Cannot write run.json")
-		status.Recorded = unrecorded
+		status.Recorded = protocol.Unrecorded
 	}
 }
 
@@ -82,7 +80,7 @@ func (r *Reconciler) tryToPublish(ctx context.Context, run *v1alpha2.NodeObserva
 func (r *Reconciler) finishWithBucket(ctx context.Context, run *v1alpha2.NodeObservabilityRun, status *v1alpha2.RunStatus, seen census) (time.Time, error) {
 	err := r.publish(ctx, run, status, seen.bucketPlan(), seen.tasks)
 	now := r.Clock.Now()
-	if err != nil && len(failedUploads(seen.tasks)) == 0 {
+	if err != nil && len(awaitedUploads(seen.tasks, v1alpha2.ReasonUploadFailed)) == 0 {
 		last := slices.MaxFunc(seen.tasks, func(a, b task) int { return a.Status.FinishedTimestamp.Compare(b.Status.FinishedTimestamp.Time) })
 		if bucket.Transient(err) && now.Before(last.Status.FinishedTimestamp.Add(outagePatience)) {
 			return now.Add(2 * time.Second), nil
@@ -126,14 +124,14 @@ func retryAt(status *v1alpha2.RunStatus, fault error, now time.Time) time.Time {
 func uploading(run *v1alpha2.NodeObservabilityRun, tasks []task) bool {
 	return slices.ContainsFunc(tasks, func(t task) bool {
 		return t.Status.Upload != nil ||
-			meta.IsStatusConditionFalse(t.Status.Conditions, v1alpha2.ConditionUploaded) && t.Status.UploadAttempt < run.Spec.UploadAttempt
+			conditions.AwaitedUpload(&t) != nil && t.Status.UploadAttempt < run.Spec.UploadAttempt
 	})
 }
 
-// failedUploads returns the message of each node whose files are not in the bucket.
-func failedUploads(tasks []task) (messages []string) {
+// awaitedUploads returns the message of each node whose files are not in the bucket, for a reason.
+func awaitedUploads(tasks []task, reason v1alpha2.Reason) (messages []string) {
 	for _, t := range inOrderOfFinish(tasks) {
-		if c := meta.FindStatusCondition(t.Status.Conditions, v1alpha2.ConditionUploaded); c != nil && c.Status == metav1.ConditionFalse {
+		if c := conditions.AwaitedUpload(t); c != nil && c.Reason == string(reason) {
 			messages = append(messages, c.Message)
 		}
 	}
@@ -141,7 +139,7 @@ func failedUploads(tasks []task) (messages []string) {
 }
 
 // reportUploads sets Uploaded on a finished Run. It is True only on the word of every Task that
-// may have files. A Task has no such condition only if it is known to have none.
+// may have files.
 func reportUploads(status *v1alpha2.RunStatus, run *v1alpha2.NodeObservabilityRun, seen census, recordFault error, now time.Time) {
 	write := conditions.For(&status.Conditions, run.Generation, now)
 	var uploaded int32
@@ -150,17 +148,21 @@ func reportUploads(status *v1alpha2.RunStatus, run *v1alpha2.NodeObservabilityRu
 			uploaded++
 		}
 	}
-	switch failed, withoutFiles := failedUploads(seen.tasks), int32(len(seen.tasks))-uploaded; {
+	failed, unconfirmed := awaitedUploads(seen.tasks, v1alpha2.ReasonUploadFailed), awaitedUploads(seen.tasks, v1alpha2.ReasonUploadUnconfirmed)
+	switch withoutFiles := int32(len(seen.tasks)) - uploaded; {
 	case uploading(run, seen.tasks):
 		write.SetUnknown(v1alpha2.ConditionUploaded, v1alpha2.ReasonProgressing, "Uploading again.")
 	case len(failed) > 0:
 		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed,
 			fmt.Sprintf("The upload from %s failed. %s", countNodes(int32(len(failed))), failed[0]))
 	case seen.missing(run) > 0:
-		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed, fmt.Sprintf(
+		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadUnconfirmed, fmt.Sprintf(
 			"Someone deleted the Tasks of %s, so their upload is not confirmed. kubectl nodeobs get finds what there is.", countNodes(seen.missing(run))))
 	case recordFault != nil:
 		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed, recordProblem(recordFault).Message)
+	case len(unconfirmed) > 0:
+		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadUnconfirmed,
+			fmt.Sprintf("The upload from %s is not confirmed. %s", countNodes(int32(len(unconfirmed))), unconfirmed[0]))
 	case uploaded == 0:
 		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonNoFiles, "No node left a file, so the bucket has only run.json.")
 	case withoutFiles > 0:

@@ -22,10 +22,7 @@ func (r *Reconciler) markExpired(ctx context.Context, store *bucket.Bucket, s3 *
 	var faults []error
 	for i := range runs {
 		run := &runs[i]
-		if !run.Finished() || !run.CreationTimestamp.Time.Before(before) || !usesBucket(run.Status.Plan, s3) {
-			continue
-		}
-		if c := meta.FindStatusCondition(run.Status.Conditions, v1alpha2.ConditionUploaded); c == nil || c.Reason == string(v1alpha2.ReasonExpired) {
+		if !run.Finished() || !run.CreationTimestamp.Time.Before(before) || !usesBucket(run.Status.Plan, s3) || !hadFilesInBucket(run) {
 			continue
 		}
 		// run.json is the last file to be removed.
@@ -43,4 +40,13 @@ func (r *Reconciler) markExpired(ctx context.Context, store *bucket.Bucket, s3 *
 		}
 	}
 	return errors.Join(faults...)
+}
+
+// hadFilesInBucket reports whether a Run's status says that all or some of its files are in the bucket.
+func hadFilesInBucket(run *v1alpha2.NodeObservabilityRun) bool {
+	c := meta.FindStatusCondition(run.Status.Conditions, v1alpha2.ConditionUploaded)
+	if c == nil || run.Status.Recorded == "" || run.Status.Recorded == protocol.Unrecorded {
+		return false
+	}
+	return c.Reason != string(v1alpha2.ReasonExpired) && c.Reason != string(v1alpha2.ReasonNoFiles)
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -23,7 +22,7 @@ func (r *Reconciler) creditLateUploads(ctx context.Context, s3 *v1alpha2.S3Stora
 	}
 	var unconfirmed []*v1alpha2.NodeObservabilityTask
 	for i := range tasks.Items {
-		if t := &tasks.Items[i]; meta.IsStatusConditionFalse(t.Status.Conditions, v1alpha2.ConditionUploaded) && usesBucket(&t.Spec.Plan, s3) {
+		if t := &tasks.Items[i]; conditions.AwaitedUpload(t) != nil && usesBucket(&t.Spec.Plan, s3) {
 			unconfirmed = append(unconfirmed, t)
 		}
 	}

@@ -197,7 +197,7 @@ func (d *decision) finish(v *verdict) {
 	d.status.Failures, d.status.Warnings = failures, problemsOf(v.answer.Warnings, node)
 	d.status.FinishedTimestamp = new(metav1.NewTime(d.now))
 	d.status.UploadAttempt = d.run.uploadAttempt
-	if d.plan().Storage.S3 != nil && d.mayHaveFiles(v) {
+	if d.plan().Storage.S3 != nil && d.mayHaveRun(v) {
 		d.reportUpload(v)
 	}
 }

@@ -81,33 +81,50 @@ func TestAPodsEvents(t *testing.T) {
 	).Status.Failures).To(ConsistOf(HaveField("Message", ContainSubstring("FailedCreatePodSandBox says: runc create failed: exit status 1."))))
 }
 
-func TestUploadedIsAbsentOnlyWhereThereAreKnownToBeNoFiles(t *testing.T) {
+func TestUploadedIsAbsentOnlyWhereNoRunnerCanHaveRun(t *testing.T) {
 	diskFull := protocol.Failed(v1alpha2.ReasonDiskFull, "")
 	noFolder := diskFull
 	noFolder.NoFiles = true
 	stuck, warned := waiting("ContainerCreating"), func(o *observed) { o.evidence.warning = &corev1.Event{} }
 	for name, c := range map[string]struct {
 		given []arrangement
-		want  metav1.ConditionStatus
+		want  string
 	}{
-		"a runner says that it uploaded":     {given(answered(protocol.Answer{Collected: 1, Uploaded: true})), "True"},
-		"a runner says nothing of an upload": {given(answered(diskFull)), "False"},
-		"a runner is killed":                 {given(exited(137, "Error", "")), "False"},
-		"a pod may have run unreported":      {given(stuck), "False"},
-		"a runner says that it has no files": {given(answered(noFolder)), ""},
+		"a runner says that it uploaded":     {given(answered(protocol.Answer{Collected: 1, Uploaded: true})), "Uploaded"},
+		"a runner says nothing of an upload": {given(answered(diskFull)), "UploadFailed"},
+		"a runner is killed":                 {given(exited(137, "Error", "")), "UploadFailed"},
+		"a pod may have run unreported":      {given(stuck), "UploadUnconfirmed"},
+		"a runner says that it has no files": {given(answered(noFolder)), "NoFiles"},
 		"a runner came too late":             {given(answered(protocol.Failed(v1alpha2.ReasonPodNotStarted, ""))), ""},
-		"a pod could not start":              {given(stuck, takenUp, warned), ""},
+		"a pod may have got past a warning":  {given(stuck, takenUp, warned), "UploadUnconfirmed"},
 		"a pod has no image":                 {given(waiting("ErrImagePull"), takenUp), ""},
 		"a pod is rejected":                  {given(podFailed("Evicted"), takenUp), ""},
 		"there never was a pod":              {given(launched), ""},
 	} {
-		var got metav1.ConditionStatus
+		var got string
 		status := decide(arranged(append(c.given, withBucket)...), noon.Add(time.Hour)).status
 		if condition := meta.FindStatusCondition(status.Conditions, v1alpha2.ConditionUploaded); condition != nil {
-			got = condition.Status
+			got = condition.Reason
 		}
 		if got != c.want || status.FinishedTimestamp == nil {
 			t.Errorf("%s: Uploaded is %q, want %q; finished at %v", name, got, c.want, status.FinishedTimestamp)
 		}
 	}
+}
+
+func TestAnotherUpload(t *testing.T) {
+	unconfirmed := func(o *observed) {
+		o.task.Status.FinishedTimestamp, o.task.Status.QueuedTimestamp, o.run.uploadAttempt = atNoon(), atNoon(), 1
+		o.task.Status.Conditions = []metav1.Condition{{Type: v1alpha2.ConditionUploaded, Status: metav1.ConditionFalse, Reason: "UploadUnconfirmed"}}
+	}
+	uploading := func(o *observed) { o.task.Status.Upload = &v1alpha2.Attempt{} }
+	hadRun := func(o *observed) { o.task.Status.RunningTimestamp = atNoon() }
+	noFolder := answered(protocol.Answer{NoFiles: true, Failures: []protocol.Fault{{Reason: v1alpha2.ReasonUploadFailed}}})
+	statusOf := func(given ...arrangement) *v1alpha2.TaskStatus {
+		return decide(arranged(append([]arrangement{withBucket, unconfirmed}, given...)...), noon.Add(time.Hour)).status
+	}
+	g := NewWithT(t)
+	g.Expect(statusOf()).To(And(HaveField("Upload", Not(BeNil())), HaveField("QueuedTimestamp", BeNil())), "it has its own time to wait")
+	g.Expect(statusOf(uploading, noFolder).Conditions).To(ConsistOf(HaveField("Reason", "NoFiles")))
+	g.Expect(statusOf(hadRun, uploading, noFolder).Conditions).To(ConsistOf(HaveField("Reason", "UploadFailed")))
 }

@@ -114,7 +114,9 @@ func (d *decision) followJob() *verdict {
 	if a.Job == "" { // We crashed before we could record it.
 		a.Job, a.StartTimestamp = d.job.Name, new(d.job.CreationTimestamp)
 		a.NotAfter = new(metav1.NewTime(a.StartTimestamp.Add(d.plan().StartTimeout.Duration + time.Second)))
-		d.noteJob(d.job.Spec.Template.Spec.NodeName)
+	}
+	if d.job != nil { // It may be from an earlier try, which picked another relay.
+		d.noteJob(cmp.Or(d.job.Spec.Template.Spec.NodeName, a.Host))
 	}
 	v := d.judgeJob(runnerState(d.pod))
 	if d.pod != nil && (v != nil || a.RunningTimestamp != nil) {

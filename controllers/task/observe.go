@@ -239,7 +239,7 @@ func (r *Reconciler) observeNodes(ctx context.Context, seen *observed) (err erro
 	case relayed(t) && !idle(seen.task):
 		var all []corev1.Node
 		all, err = nodes.List(ctx, r.Client)
-		seen.host = relayHost(t, all, &seen.settings.NodeObservabilitySpec, r.pods.fullHosts(int(seen.settings.Limits.MaxTasksPerNode), isIncident(t)))
+		seen.host = relayHost(t, all, &seen.settings.NodeObservabilitySpec, r.pods.fullHosts(t.Name, int(seen.settings.Limits.MaxTasksPerNode), isIncident(t)))
 	default:
 		seen.host = seen.node
 	}

@@ -62,13 +62,13 @@ func (l *podLimit) release(task string) {
 	l.remove(task)
 }
 
-// fullHosts returns the hosts whose places are all reserved.
-func (l *podLimit) fullHosts(limit int, forIncident bool) sets.Set[string] {
+// fullHosts returns the hosts whose places are all reserved, none of them by this Task.
+func (l *podLimit) fullHosts(task string, limit int, forIncident bool) sets.Set[string] {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	full := sets.New[string]()
-	for host := range l.byHost {
-		if !l.hasRoom(host, limit, nil, forIncident) {
+	for host, tasks := range l.byHost {
+		if !tasks.Has(task) && !l.hasRoom(host, limit, nil, forIncident) {
 			full.Insert(host)
 		}
 	}

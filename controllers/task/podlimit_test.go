@@ -16,8 +16,9 @@ func TestPodsThatOutliveTheirTasksKeepTheirPlaces(t *testing.T) {
 	g.Expect(reserve("b", false, "a")).To(BeTrue(), "a pod and its reservation count once")
 	g.Expect(reserve("b", false, "a")).To(BeTrue(), "a repeat is the same place")
 	g.Expect(reserve("c", false)).To(BeFalse(), "a reservation counts before its pod is seen")
-	g.Expect(limit.fullHosts(3, false)).To(HaveKey("worker-1"))
-	g.Expect(limit.fullHosts(3, true)).To(BeEmpty())
+	g.Expect(limit.fullHosts("c", 3, false)).To(HaveKey("worker-1"))
+	g.Expect(limit.fullHosts("b", 3, false)).To(BeEmpty(), "a relay keeps to the host that it has reserved")
+	g.Expect(limit.fullHosts("c", 3, true)).To(BeEmpty())
 
 	limit.release("a")
 	g.Expect(reserve("c", false, "a", "b")).To(BeFalse())

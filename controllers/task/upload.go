@@ -4,7 +4,6 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -13,50 +12,49 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
-func uploadFailed(t *task) bool {
-	return meta.IsStatusConditionFalse(t.Status.Conditions, v1alpha2.ConditionUploaded)
-}
-
 // considerUpload begins another upload if the Run's uploadAttempt was raised.
 func (d *decision) considerUpload() {
-	if uploadFailed(d.task) && d.plan().Storage.S3 != nil && d.run.uploadAttempt > d.status.UploadAttempt {
+	if conditions.AwaitedUpload(d.task) != nil && d.plan().Storage.S3 != nil && d.run.uploadAttempt > d.status.UploadAttempt {
 		d.status.UploadAttempt = d.run.uploadAttempt
+		d.status.QueuedTimestamp = nil
 		d.status.Upload = &v1alpha2.Attempt{Host: d.task.StoredOn()}
 		d.conditions().SetUnknown(v1alpha2.ConditionUploaded, v1alpha2.ReasonProgressing, "Uploading again.")
 	}
 }
 
-// mayHaveFiles is false only if something shows that the attempt left none: the runner's own
-// word, or a reason why it cannot have started.
-func (d *decision) mayHaveFiles(v *verdict) bool {
-	switch {
-	case v.tooLate:
-		return false
-	case v.answered():
-		return !v.answer.NoFiles
-	case d.status.RunningTimestamp != nil:
-		return true
-	default:
-		return d.pod != nil && d.pod.Status.Phase != corev1.PodFailed && pullFailureOf(runnerState(d.pod)) == pullFine && d.evidence.warning == nil
+// mayHaveRun is false only if something shows that the attempt's runner never began. A warning
+// Event does not: the kubelet may have got past it.
+func (d *decision) mayHaveRun(v *verdict) bool {
+	if v.answered() || d.status.RunningTimestamp != nil {
+		return !v.tooLate
 	}
+	return d.pod != nil && d.pod.Status.Phase != corev1.PodFailed && pullFailureOf(runnerState(d.pod)) == pullFine
 }
 
+// reportUpload sets Uploaded at the end of the collection, or of a later attempt to upload.
 func (d *decision) reportUpload(v *verdict) {
-	message := "No runner confirmed the upload. " + v.problem.Message
-	if v.answer.Uploaded {
-		d.conditions().SetUploaded()
-		return
-	} else if fault := v.answer.UploadFault(); fault != nil {
-		message = fault.Explain(d.task.Spec.NodeName)
-	} else if len(v.answer.Failures) > 0 {
-		message += v.answer.Failures[0].Explain(d.task.StoredOn())
+	node, write := d.task.StoredOn(), d.conditions()
+	seenToRun := d.status.RunningTimestamp != nil
+	switch fault := v.answer.UploadFault(); {
+	case v.answer.Uploaded:
+		write.SetUploaded()
+	case v.answer.NoFiles && (fault == nil || !seenToRun): // A runner that had files, and has none now, has lost them.
+		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonNoFiles, "The node has no files of this Run.")
+	case fault != nil:
+		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed, fault.Explain(d.task.Spec.NodeName))
+	case !seenToRun:
+		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadUnconfirmed,
+			"The pod on "+node+" may have run unreported. Once the node is well, kubectl nodeobs upload finds out, and uploads any files.")
+	case len(v.answer.Failures) > 0:
+		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed, "No runner confirmed the upload. "+v.answer.Failures[0].Explain(node))
+	default:
+		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed, "No runner confirmed the upload. "+v.problem.Message)
 	}
-	d.conditions().Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed, message)
 }
 
 // backlogKey is how a later runner on the same host refers to a Task whose upload failed.
 func backlogKey(t *task) string {
-	if !uploadFailed(t) {
+	if conditions.AwaitedUpload(t) == nil {
 		return ""
 	}
 	return t.StoredOn() + "/" + protocol.FolderID(artifact.NodeFolder(t.Spec.Plan.Folder, t.Spec.NodeName))

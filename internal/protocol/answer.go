@@ -98,8 +98,11 @@ func (a Answer) Encode() []byte {
 			a.Failures[0].Items = a.Failures[0].Items[:len(a.Failures[0].Items)/2]
 		case len(a.Backlog) > 0:
 			a.Backlog = a.Backlog[:len(a.Backlog)-1]
+		case len(a.Failures) > 0 && len(a.Failures[0].Reason)+len(a.Failures[0].Daemon) > MaxDetail:
+			// No runner of ours gives such a name, but a manifest in the bucket can hold anything.
+			a.Failures[0] = Fault{Reason: v1alpha2.Reason(Excerpt(string(a.Failures[0].Reason), MaxDetail/2))}
 		default:
-			return data
+			a.Failures = []Fault{{Reason: v1alpha2.ReasonUploadFailed}} // Nothing else is left.
 		}
 	}
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
+// Unrecorded is in a Run's status.recorded when its first run.json could not be written.
+const Unrecorded = "none"
+
 // RecordOf returns the run.json of a Run with these Tasks.
 func RecordOf(run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.NodeObservabilityTask) *artifact.Record {
 	spec, _ := json.Marshal(run.Spec) // It came from JSON.

@@ -65,3 +65,12 @@ func (w Writer) set(kind string, status metav1.ConditionStatus, reason, message 
 		ObservedGeneration: w.generation, LastTransitionTime: metav1.NewTime(w.now),
 	})
 }
+
+// AwaitedUpload returns a Task's Uploaded condition if it may have files that are not in the bucket, or else nil.
+func AwaitedUpload(t *v1alpha2.NodeObservabilityTask) *metav1.Condition {
+	c := meta.FindStatusCondition(t.Status.Conditions, v1alpha2.ConditionUploaded)
+	if c == nil || c.Status != metav1.ConditionFalse || c.Reason == string(v1alpha2.ReasonNoFiles) {
+		return nil
+	}
+	return c
+}

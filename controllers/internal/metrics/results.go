@@ -9,10 +9,10 @@ import (
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/apimachinery/pkg/api/meta"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/conditions"
 )
 
 // otherReason stands for a reason that this version does not know, as from a newer runner.
@@ -66,7 +66,8 @@ func TaskChanged(before, after *v1alpha2.NodeObservabilityTask, uploaded int64) 
 }
 
 func uploadFailed(t *v1alpha2.NodeObservabilityTask) bool {
-	return meta.IsStatusConditionFalse(t.Status.Conditions, v1alpha2.ConditionUploaded)
+	c := conditions.AwaitedUpload(t)
+	return c != nil && c.Reason == string(v1alpha2.ReasonUploadFailed)
 }
 
 type resultCounter struct{ *prometheus.CounterVec }

@@ -29,6 +29,9 @@ type claim struct {
 	Written time.Time `json:"written"`
 	// Pending means that the folder has yet to be uploaded, and so must stay.
 	Pending bool `json:"pending,omitempty"`
+	// MoreInBucket means that the bucket got files, or a manifest, that the disk had refused.
+	// Another upload would put a poorer manifest in the place of that one.
+	MoreInBucket bool `json:"moreInBucket,omitempty"`
 }
 
 func claimFile(folder string) string {

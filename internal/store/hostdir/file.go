@@ -14,7 +14,7 @@ import (
 )
 
 // File is a file being written. It has a hidden name until it is committed. In a folder
-// that is to be uploaded, a file that the disk refuses is kept in memory instead.
+// that is to be uploaded, a file for which the disk has no room is kept in memory instead.
 type File struct {
 	folder  *Folder
 	name    string
@@ -24,6 +24,8 @@ type File struct {
 	memory []byte
 	sum    hash.Hash
 	size   int64
+	// onDisk is how much of the folder's room it has taken.
+	onDisk int64
 	// taken runs from Create to the last Write, unless the caller knows better.
 	taken artifact.Interval
 	done  bool
@@ -67,11 +69,7 @@ func Since(start time.Time) artifact.Interval {
 // Write appends to the file. Past a limit it returns ErrFull, and what was
 // written before can still be committed.
 func (f *File) Write(p []byte) (int, error) {
-	if err := f.folder.take(int64(len(p))); err != nil {
-		return 0, err
-	}
 	n, err := f.append(p)
-	f.folder.release(int64(len(p) - n))
 	f.sum.Write(p[:n])
 	f.size += int64(n)
 	f.taken.To = time.Now().UTC()
@@ -79,15 +77,25 @@ func (f *File) Write(p []byte) (int, error) {
 }
 
 func (f *File) append(p []byte) (int, error) {
-	if f.disk != nil {
-		if n, err := f.disk.Write(p); err == nil || !f.moveToMemory(len(p), err) {
-			return n, err
+	if f.disk == nil {
+		if !f.folder.overflow.admit(int64(len(p)), nil) {
+			return 0, f.folder.overflow.diskError()
 		}
-	} else if !f.folder.overflow.admit(int64(len(p)), nil) {
-		return 0, f.folder.overflow.diskError()
+	} else if n, err := f.writeToDisk(p); err == nil || !f.moveToMemory(len(p), err) {
+		return n, err
 	}
 	f.memory = append(f.memory, p...)
 	return len(p), nil
+}
+
+func (f *File) writeToDisk(p []byte) (int, error) {
+	if err := f.folder.take(int64(len(p))); err != nil {
+		return 0, err
+	}
+	n, err := f.disk.Write(p)
+	f.folder.release(int64(len(p) - n))
+	f.onDisk += int64(n)
+	return n, err
 }
 
 // moveToMemory takes the file off a disk that failed with cause, if there is room for
@@ -102,10 +110,17 @@ func (f *File) moveToMemory(more int, cause error) bool {
 		f.folder.overflow.giveBack(need)
 		return false
 	}
-	_ = f.disk.Close()
-	_ = f.folder.dir.root.Remove(f.pending) // One that stays is hidden from readers.
+	f.removeFromDisk()
 	f.disk, f.memory = nil, content
 	return true
+}
+
+// removeFromDisk may fail to. A file that stays is hidden from readers, and keeps its room.
+func (f *File) removeFromDisk() {
+	_ = f.disk.Close()
+	if f.folder.dir.root.Remove(f.pending) == nil {
+		f.folder.release(f.onDisk)
+	}
 }
 
 // Contents reads what has been written so far.
@@ -126,7 +141,6 @@ func (f *File) Commit() error {
 	f.done = true
 	entry := artifact.File{Path: f.name, Size: f.size, SHA256: hex.EncodeToString(f.sum.Sum(nil)), Taken: f.taken}
 	if f.disk == nil {
-		f.folder.release(f.size)
 		f.folder.overflow.add(entry, f.memory)
 		return nil
 	}
@@ -149,11 +163,7 @@ func (f *File) Discard() {
 	f.done = true
 	if f.disk == nil {
 		f.folder.overflow.giveBack(f.size)
-		f.folder.release(f.size)
-		return
-	}
-	_ = f.disk.Close()
-	if f.folder.dir.root.Remove(f.pending) == nil {
-		f.folder.release(f.size)
+	} else {
+		f.removeFromDisk()
 	}
 }

@@ -29,7 +29,9 @@ type Folder struct {
 	used     int64
 	reserved int64
 	pending  bool
-	files    map[string]artifact.File
+	// sealed says that the manifest is on the disk.
+	sealed, moreInBucket bool
+	files                map[string]artifact.File
 }
 
 // create makes the record and the folder. The caller holds the directory's lock.
@@ -66,8 +68,10 @@ func (f *Folder) create() (err error) {
 	return nil
 }
 
-// Room returns the most that the folder may take.
-func (f *Folder) Room() int64 { return f.room }
+// Room returns the most that the folder's files may take, on the disk or in memory.
+func (f *Folder) Room() int64 {
+	return max(f.room, min(f.overflow.capacity(), f.dir.limits.MaxSize))
+}
 
 // Close gives back the room that the folder did not use, and lets it age.
 func (f *Folder) Close() error {
@@ -132,7 +136,7 @@ func (f *Folder) OnDisk(name string) bool {
 }
 
 func (f *Folder) recordSize(size int64) error {
-	return claim{Folder: f.path, Size: size, Written: time.Now().UTC(), Pending: f.pending}.save(f.record)
+	return claim{Folder: f.path, Size: size, Written: time.Now().UTC(), Pending: f.pending, MoreInBucket: f.moreInBucket}.save(f.record)
 }
 
 func (f *Folder) join(name string) string { return path.Join(f.path, name) }

@@ -35,6 +35,15 @@ func (o *overflow) enable() {
 	o.enabled, o.files = true, map[string]memoryFile{}
 }
 
+func (o *overflow) capacity() int64 {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if !o.enabled {
+		return 0
+	}
+	return maxOverflow
+}
+
 // admit sets aside memory for n bytes that the disk refused, and reports whether it could.
 func (o *overflow) admit(n int64, cause error) bool {
 	o.mu.Lock()

@@ -21,7 +21,13 @@ func (f *Folder) holdForUpload() error {
 func (f *Folder) MarkUploaded() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.pending = false
+	f.pending, f.moreInBucket = false, !f.sealed || len(f.overflow.snapshot()) > 0
+}
+
+// MoreInBucket reports whether the bucket has more of a closed folder than the disk does.
+func (d *Dir) MoreInBucket(folder string) bool {
+	c, err := d.readClaim(claimFile(folder))
+	return err == nil && c.MoreInBucket
 }
 
 // Backlog is the closed folders that await upload, oldest first.

@@ -47,6 +47,9 @@ func (f *Folder) Seal(manifest *artifact.Manifest, log []byte) error {
 		return err
 	}
 	f.dir.dropFallback(f.path)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.sealed = true
 	return nil
 }
 

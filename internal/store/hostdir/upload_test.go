@@ -114,3 +114,18 @@ func TestMemoryTakesOnlySoMuchAndOnlyForAnUpload(t *testing.T) {
 	}
 	f.Expect(folder.WriteFile("second", append(half, 0), artifact.Interval{})).To(MatchError(os.ErrExist))
 }
+
+func TestADiskThatIsNearlyFullFromTheStartCostsAnUploadNothing(t *testing.T) {
+	f := newFixture(t, roomy)
+	f.space = func(string) (int64, int64, error) { return 400 << 10, 100_000 * mib, nil }
+	folder := f.beginForUpload("a")
+	f.Expect(folder.Room()).To(BeEquivalentTo(roomy.MaxSize))
+	f.Expect(folder.WriteFile("cpu", make([]byte, mib/2), artifact.Interval{})).To(Succeed())
+	f.Expect(folder.WriteFile("small", make([]byte, 100<<10), artifact.Interval{})).To(Succeed())
+
+	unsaved, cause := folder.Unsaved()
+	f.Expect(unsaved).To(ConsistOf("cpu"))
+	f.Expect(cause).To(Satisfy(IsFull))
+	f.Expect(folder.Seal(new(toBucket), nil)).To(Succeed())
+	f.Expect(f.read(folder.Contents(new(toBucket)), "cpu")).To(HaveLen(mib / 2))
+}

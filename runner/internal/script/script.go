@@ -73,12 +73,12 @@ func Parse(text []byte) (Script, error) {
 
 var windowsLineEnd = regexp.MustCompile(`\r+\n`)
 
-// withUnixLineEnds takes a lone CR for a line end only if the first line ends with one.
+// withUnixLineEnds takes a lone CR for a line end only if they are at least as many as the LFs.
 // In any other script it is a character that the author typed.
 func withUnixLineEnds(text []byte) []byte {
-	text = windowsLineEnd.ReplaceAllLiteral(text, []byte("\n"))
-	if first, _, _ := bytes.Cut(bytes.TrimLeft(text, "\n"), []byte("\n")); bytes.Contains(first, []byte("\r")) {
-		return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	cr, lf := []byte("\r"), []byte("\n")
+	if text = windowsLineEnd.ReplaceAllLiteral(text, lf); bytes.Count(text, cr) >= bytes.Count(text, lf) {
+		return bytes.ReplaceAll(text, cr, lf)
 	}
 	return text
 }
