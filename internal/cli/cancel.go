@@ -8,25 +8,25 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func (p *plugin) cancelCommand() *cobra.Command {
+func newCancelCommand(p *plugin) *cobra.Command {
 	return &cobra.Command{
 		Use:               "cancel RUN...",
 		Short:             "Stop Runs, and keep what they have collected",
 		ValidArgsFunction: p.namesOf(runKind),
 		RunE: func(cmd *cobra.Command, args []string) (failed error) {
 			if len(args) == 0 {
-				return p.oneRun(cmd, args)
+				return oneRun(p)(cmd, args)
 			}
 			for _, name := range args {
-				failed = errors.Join(failed, p.cancel(cmd.Context(), name))
+				failed = errors.Join(failed, cancelRun(cmd.Context(), p, name))
 			}
 			return failed
 		},
 	}
 }
 
-func (p *plugin) cancel(ctx context.Context, name string) error {
-	run, err := p.getRun(ctx, name)
+func cancelRun(ctx context.Context, p *plugin, name string) error {
+	run, err := namedRun(ctx, p, name)
 	if err != nil {
 		return err
 	}
@@ -41,6 +41,6 @@ func (p *plugin) cancel(ctx context.Context, name string) error {
 		fmt.Fprintf(p.out, "%s is being cancelled. It had not started.\n", run.Name)
 		return nil
 	}
-	fmt.Fprintf(p.out, "%s is being cancelled. To fetch what it has: %s\n", run.Name, p.hint("get", run.Namespace, run.Name))
+	fmt.Fprintf(p.out, "%s is being cancelled. To fetch what it has: %s\n", run.Name, p.hints.forRun("get", run.Namespace, run.Name))
 	return nil
 }

@@ -24,13 +24,13 @@ var (
 )
 
 // namesOf completes the names of a kind's objects.
-func (p *plugin) namesOf(kind schema.GroupVersionKind) cobra.CompletionFunc {
+func (c *connection) namesOf(kind schema.GroupVersionKind) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
 		var list metav1.PartialObjectMetadataList
 		list.SetGroupVersionKind(kind)
-		if cluster, err := p.connect(ctx); err == nil && cluster.List(ctx, &list, client.InNamespace(p.namespace())) == nil {
+		if cluster, err := c.connect(ctx); err == nil && cluster.List(ctx, &list, client.InNamespace(c.namespace())) == nil {
 			for i := range list.Items {
 				if name := list.Items[i].Name; strings.HasPrefix(name, typed) && !slices.Contains(args, name) {
 					names = append(names, name)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/retrieve"
 )
 
 func (p *plugin) diffCommand() *cobra.Command {
@@ -66,7 +67,7 @@ func sidesOf(args []string, latest bool) (sides [][]string) {
 	}
 	var bucket []string
 	if len(args) > 1 && !latest && !strings.Contains(args[1], "://") {
-		if _, folder, err := parseBucketURL(args[0]); err == nil && folder == "" {
+		if _, folder, err := retrieve.ParseBucketURL(args[0]); err == nil && folder == "" {
 			bucket, args = args[:1], args[1:]
 		}
 	}

@@ -18,7 +18,7 @@ type doctorOptions struct {
 	timeout, nodesTimeout time.Duration
 }
 
-func (p *plugin) doctorCommand() *cobra.Command {
+func newDoctorCommand(p *plugin) *cobra.Command {
 	var o doctorOptions
 	cmd := &cobra.Command{
 		Use:   "doctor [--nodes [NODE...]]",
@@ -38,9 +38,9 @@ It exits 0 when nothing is broken, 1 when something is, and 2 when something cou
 			case err != nil:
 				return err
 			case o.printRBAC:
-				return p.printRBAC(cmd.Context(), o.timeout)
+				return o.writeRBAC(cmd.Context(), p)
 			}
-			return p.doctor(cmd.Context(), &o, nodes)
+			return o.run(cmd.Context(), p, nodes)
 		},
 	}
 	flags := cmd.Flags()
@@ -72,18 +72,18 @@ func (o *doctorOptions) check(args []string) (*v1alpha2.NodeSelection, error) {
 	return &nodes, err
 }
 
-func (p *plugin) doctor(ctx context.Context, o *doctorOptions, nodes *v1alpha2.NodeSelection) error {
-	display, text := p.newProgress(), p.newDoctorText()
+func (o *doctorOptions) run(ctx context.Context, p *plugin, nodes *v1alpha2.NodeSelection) error {
+	display, text := newProgress(p), newDoctorText(p)
 	report, err := doctor.Examine(ctx, doctor.Options{
 		Connect:      p.connect,
-		Kubectl:      doctor.Kubectl{Flags: p.clusterFlags()},
+		Kubectl:      doctor.Kubectl{Flags: p.hints.clusterFlags()},
 		RunNamespace: *p.kubeFlags.Namespace,
 		Nodes:        nodes,
 		Timeout:      o.timeout,
 		NodesTimeout: o.nodesTimeout,
 		OnLink: func(link *doctor.Link) {
 			for _, f := range link.Findings {
-				f.Message, f.Fix = p.withFlags(f.Message), p.withFlags(f.Fix)
+				f.Message, f.Fix = p.hints.WithFlags(f.Message), p.hints.WithFlags(f.Fix)
 			}
 			if display.erase(); p.format == "" {
 				text.link(link)
@@ -112,10 +112,10 @@ func (p *plugin) doctor(ctx context.Context, o *doctorOptions, nodes *v1alpha2.N
 	return nil
 }
 
-func (p *plugin) printRBAC(ctx context.Context, timeout time.Duration) error {
+func (o *doctorOptions) writeRBAC(ctx context.Context, p *plugin) error {
 	namespace := p.operatorNamespace
 	if namespace == "" {
-		ctx, cancel := context.WithTimeout(ctx, timeout)
+		ctx, cancel := context.WithTimeout(ctx, o.timeout)
 		defer cancel()
 		cluster, err := p.connect(ctx)
 		if err != nil {

@@ -40,7 +40,7 @@ var looks = map[doctor.Status]struct{ word, style string }{
 	doctor.Broken:     {"BROKEN", "1;31"},
 }
 
-func (p *plugin) newDoctorText() *doctorText {
+func newDoctorText(p *plugin) *doctorText {
 	t := &doctorText{raw: p.streams.Out, text: p.out}
 	if size := terminalSize(p.streams.Out); size != nil {
 		t.colour = os.Getenv("NO_COLOR") == ""

@@ -19,8 +19,8 @@ const (
 )
 
 // follow shows a Run's progress until it has finished, and cancels it when interrupted.
-func (p *plugin) follow(ctx context.Context, run *v1alpha2.NodeObservabilityRun, interrupted <-chan struct{}) error {
-	display := p.newProgress()
+func follow(ctx context.Context, p *plugin, run *v1alpha2.NodeObservabilityRun, interrupted <-chan struct{}) error {
+	display := newProgress(p)
 	began := time.Now()
 	var cancelled time.Time
 	var tasks []v1alpha2.NodeObservabilityTask
@@ -47,10 +47,10 @@ func (p *plugin) follow(ctx context.Context, run *v1alpha2.NodeObservabilityRun,
 		case run.Finished():
 			return true, nil
 		case silent && (!cancelled.IsZero() || time.Since(began) > run.Spec.StartTimeout.Duration+silenceHint):
-			return false, errors.New("the operator has not taken up the Run. " + p.checkOperator())
+			return false, errors.New("the operator has not taken up the Run. " + checkOperator(p))
 		case silent && !hinted && time.Since(began) > silenceHint:
 			hinted = true
-			display.note("The operator has not taken up the Run yet. " + p.checkOperator())
+			display.note("The operator has not taken up the Run yet. " + checkOperator(p))
 		case !cancelled.IsZero() && time.Since(cancelled) > cancelTimeout:
 			display.note(fmt.Sprintf("The Run has not ended within %s. Fetching what there is.", cancelTimeout))
 			return true, nil
@@ -59,6 +59,6 @@ func (p *plugin) follow(ctx context.Context, run *v1alpha2.NodeObservabilityRun,
 	})
 }
 
-func (p *plugin) checkOperator() string {
-	return "See that it runs, and watches the Run's namespace: " + p.kubectlHint("get", "pods", "-n", p.cluster.Namespace)
+func checkOperator(p *plugin) string {
+	return "See that it runs, and watches the Run's namespace: " + p.hints.kubectl("get", "pods", "-n", p.cluster.Namespace)
 }

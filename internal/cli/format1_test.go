@@ -34,7 +34,7 @@ func TestABucketOfFormat1IsStillRead(t *testing.T) {
 	wantTree(t, readTree(t, dir), stored)
 
 	var report struct{ Profiles, Missing []json.RawMessage }
-	must(t, json.Unmarshal([]byte(nodeobs(t, "report", url, "whole", "-o", "json").exits(t, 0)), &report))
+	must(t, json.Unmarshal([]byte(nodeobs(t, "report", url, "whole", "-d", dir, "-o", "json").exits(t, 0)), &report))
 	if len(report.Profiles) != 6 || len(report.Missing) != 0 {
 		t.Errorf("the report has %d kinds of profile, and misses %s; want 6, and nothing missing", len(report.Profiles), report.Missing)
 	}

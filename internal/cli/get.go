@@ -1,36 +1,21 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/internal/cli/download"
+	"github.com/nodeobs/node-observability-operator/internal/retrieve"
 )
 
-// fetchOptions say which files to get, and from where.
-type fetchOptions struct {
-	store     storeFlags
-	nodes     []string
-	fromNodes bool
-	// bucketOnly is for a run named by its URL, which may be another cluster's.
-	bucketOnly bool
-}
-
 type getOptions struct {
-	fetchOptions
-	query        query
-	dir, archive string
-	latest       bool
+	fetchFlags
+	archive string
 }
 
 // getResult is what get prints with -o.
@@ -39,7 +24,7 @@ type getResult struct {
 	Runs    []*runResult `json:"runs"`
 }
 
-func (p *plugin) getCommand() *cobra.Command {
+func newGetCommand(p *plugin) *cobra.Command {
 	var o getOptions
 	cmd := &cobra.Command{
 		Use:   "get [s3://BUCKET/PREFIX] [RUN]",
@@ -52,7 +37,7 @@ It exits 0 when complete, 2 when partial, and 1 otherwise.`,
   kubectl nodeobs get s3://profiles/prod-1 worker-1-x7k2p --endpoint https://s3.example.com`,
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: p.namesOf(runKind),
-		RunE:              func(cmd *cobra.Command, args []string) error { return p.get(cmd.Context(), &o, args) },
+		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), p, args) },
 	}
 	addDirFlag(cmd, &o.dir)
 	flags := cmd.Flags()
@@ -60,175 +45,94 @@ It exits 0 when complete, 2 when partial, and 1 otherwise.`,
 	flags.StringSliceVar(&o.nodes, "node", nil, "only these nodes")
 	flags.BoolVar(&o.fromNodes, "from-nodes", false, "read the nodes and not the bucket; search them if the Run is gone")
 	flags.BoolVar(&o.latest, "latest", false, "take the newest of the runs that match")
-	p.addQueryFlags(cmd, &o.query)
+	o.query.addTo(cmd, p)
 	o.store.addTo(cmd)
 	p.addFormatFlag(cmd)
 	completeFlag(cmd, "node", p.namesOf(nodeKind))
 	return cmd
 }
 
-func addDirFlag(cmd *cobra.Command, dir *string) {
-	cmd.Flags().StringVarP(dir, "dir", "d", "", "where to put NAMESPACE/RUN-FOLDER (default the current directory)")
-	completeFlag(cmd, "dir", cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
-}
-
-func (p *plugin) get(ctx context.Context, o *getOptions, args []string) error {
-	q := &o.query
-	if err := q.read(args, *p.kubeFlags.Namespace); err != nil {
+func (o *getOptions) run(ctx context.Context, p *plugin, args []string) error {
+	q, err := o.query.parse(args, *p.kubeFlags.Namespace)
+	if err != nil {
 		return err
 	}
-	o.nodes, o.bucketOnly = nodeNames(o.nodes), q.at != nil
-	several := q.name == "" && (q.schedule != "" || q.since != 0)
+	several := q.Name == "" && (q.Schedule != "" || q.Since != 0)
 	switch {
-	case q.at == nil && q.name == "" && !several && !o.latest:
-		return fmt.Errorf("name a run, or pick with --latest, --schedule or --since; %s shows the runs", p.listHint())
-	case q.at != nil && o.fromNodes:
+	case q.At == nil && q.Name == "" && !several && !o.latest:
+		return fmt.Errorf("name a run, or pick with --latest, --schedule or --since; %s shows the runs", p.hints.list())
+	case q.At != nil && o.fromNodes:
 		return errors.New("--from-nodes reads no bucket: give the run's name instead of a URL")
 	case o.archive != "" && !strings.HasSuffix(o.archive, ".tar.gz") && !strings.HasSuffix(o.archive, ".tgz"):
 		return errors.New("--archive writes a gzipped tar file: end its name with .tar.gz")
 	}
-	runs, err := p.find(ctx, o)
-	switch {
-	case err != nil:
-		return err
-	case o.latest:
-		runs = runs[len(runs)-1:]
-	case len(runs) > 1 && !several:
-		return ambiguous(runs)
-	}
-	return p.fetchAll(ctx, o, runs)
-}
-
-// find returns at least one run. A Run that exists hides earlier runs of its name.
-func (p *plugin) find(ctx context.Context, o *getOptions) ([]found, error) {
-	q := &o.query
-	var live []found
-	if q.at == nil {
-		_, err := p.connect(ctx)
-		if err != nil {
-			return nil, err
-		}
-		q.namespace = cmp.Or(q.namespace, p.namespace())
-		if live, err = p.findLive(ctx, q); err != nil || q.name != "" && len(live) > 0 {
-			return live, err
-		}
-	}
-
-	var kept []found
-	var err error
-	where := "in the bucket"
-	if o.fromNodes {
-		kept, err = p.findOnNodes(ctx, q, o.nodes)
-		if where = "on the nodes"; len(o.nodes) > 0 {
-			where += " of --node; a relayed node's files are on its relay, so name that too, or drop --node"
-		}
-	} else if kept, err = p.findStored(ctx, q, o.store); errors.Is(err, errNoBucket) {
-		where, err = "in the cluster, which has no bucket; add --from-nodes to search the nodes", nil
-	} else if q.at == nil {
-		where = "in the cluster or its bucket; add --from-nodes to search the nodes"
-	}
-	if err != nil && len(live) == 0 {
-		return nil, err
-	} else if err != nil {
-		p.fallShort("deleted Runs are left out, as %v", err)
-	}
-
-	runs := slices.DeleteFunc(oldestFirst(append(live, kept...)), func(run found) bool {
-		unfinished := run.live != nil && !run.live.Finished()
-		if unfinished {
-			p.notef("%s is left out, as it has not finished.", run.Name)
-		}
-		return unfinished
-	})
-	if len(runs) == 0 {
-		return nil, fmt.Errorf("no run%s is %s", q, where)
-	}
-	return runs, nil
-}
-
-func ambiguous(runs []found) error {
-	const shown = 20
-	var list strings.Builder
-	for _, run := range runs[max(0, len(runs)-shown):] {
-		fmt.Fprintf(&list, "\n  %s", run.Folder())
-	}
-	return fmt.Errorf("%d runs match. Add --latest, or name one by its folder, such as:%s", len(runs), &list)
-}
-
-func (p *plugin) fetchAll(ctx context.Context, o *getOptions, runs []found) (err error) {
-	var shelf *download.Dir
-	target, temporary := cmp.Or(o.dir, "."), o.archive != "" && o.dir == ""
-	if o.archive != "" {
-		if shelf, err = download.OpenDir(filepath.Dir(o.archive)); err != nil {
-			return fmt.Errorf("--archive: %w", err)
-		}
-		defer shelf.Close()
-	}
-	if temporary {
-		// The system's temporary directory is often in memory.
-		if target, err = os.MkdirTemp(filepath.Dir(o.archive), ".nodeobs-"); err != nil {
-			return err
-		}
-		defer os.RemoveAll(target)
-	}
-	dir, err := download.OpenDir(target)
+	retriever := o.store.newClient(p)
+	defer retriever.Close()
+	runs, err := retriever.Find(ctx, q, o.scope())
 	if err != nil {
-		return fmt.Errorf("--dir: %w", err)
+		return err
 	}
-	defer dir.Close()
+	if runs, err = o.choose(runs, several); err != nil {
+		return err
+	}
+	output, err := retrieve.OpenOutput(o.dir, o.archive)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	fetched, err := o.fetchEach(ctx, p, retriever, output, runs)
+	if err != nil {
+		return err
+	}
+	archived, err := output.WriteArchive(fetched)
+	if err != nil {
+		return err
+	}
 
 	result := getResult{Runs: []*runResult{}}
+	for _, run := range fetched {
+		if output.Temporary {
+			run.Dir = ""
+		}
+		result.Runs = append(result.Runs, newRunResult(run))
+	}
+	if archived {
+		result.Archive = o.archive
+	}
+	if p.format != "" {
+		return p.encode(result)
+	} else if archived {
+		fmt.Fprintln(p.out, o.archive)
+	}
+	return nil
+}
+
+// fetchEach prints each run's folder as it arrives. Of several runs, it goes on past those that fail.
+func (o *getOptions) fetchEach(ctx context.Context, p *plugin, retriever *retrieve.Client, output *retrieve.Output, runs []retrieve.Found) (fetched []*retrieve.Result, _ error) {
 	var outcomes []v1alpha2.Outcome
-	var files []string
 	for _, run := range runs {
 		if len(runs) > 1 {
 			p.notef("%s:", path.Base(run.Folder()))
 		}
-		fetched, err := p.fetch(ctx, dir, run, &o.fetchOptions)
+		result, err := retriever.Fetch(ctx, output.Dir, run, o.scope())
 		if err != nil && (len(runs) == 1 || ctx.Err() != nil) {
-			return err
+			return nil, err
 		} else if err != nil {
 			p.notef("Warning: %v", err)
 			outcomes = append(outcomes, v1alpha2.OutcomeFailed)
 			continue
 		}
-		if temporary {
-			fetched.Dir = ""
-		} else if p.format == "" {
-			fmt.Fprintln(p.out, fetched.Dir)
+		if !output.Temporary && p.format == "" {
+			fmt.Fprintln(p.out, result.Dir)
 		}
-		outcome := fetched.Outcome
+		outcome := result.Outcome
 		if outcome == v1alpha2.OutcomeCancelled {
 			outcome = v1alpha2.OutcomeFailed // One cancelled run does not cancel the download of the others.
 		}
-		result.Runs, outcomes, files = append(result.Runs, fetched), append(outcomes, outcome), append(files, fetched.files...)
+		fetched, outcomes = append(fetched, result), append(outcomes, outcome)
 	}
-	if outcome := sumUp(outcomes); outcome != v1alpha2.OutcomeSucceeded {
+	if outcome := retrieve.SumUp(outcomes); outcome != v1alpha2.OutcomeSucceeded {
 		p.outcome = outcome
 	}
-
-	if shelf != nil && len(files) > 0 {
-		if err := shelf.Archive(filepath.Base(o.archive), dir, files); err != nil {
-			return fmt.Errorf("--archive: %w", err)
-		}
-		if result.Archive = o.archive; p.format == "" {
-			fmt.Fprintln(p.out, o.archive)
-		}
-	}
-	if p.format != "" {
-		return p.encode(result)
-	}
-	return nil
-}
-
-// nodeNames takes names as people paste them.
-func nodeNames(typed []string) (names []string) {
-	for _, list := range typed {
-		for word := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
-			if name := strings.TrimPrefix(strings.ToLower(word), "node/"); !slices.Contains(names, name) {
-				names = append(names, name)
-			}
-		}
-	}
-	return names
+	return fetched, nil
 }

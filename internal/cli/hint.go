@@ -5,16 +5,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/cli/shell"
+	"github.com/nodeobs/node-observability-operator/internal/retrieve"
 )
+
+// hints spells the commands that the plugin suggests, with the flags that the user gave it.
+type hints struct{ conn *connection }
 
 // clusterFlags repeats the flags that chose the cluster and the identity, so that a pasted
 // command goes to the same place. It has none whose value is a credential, such as --token.
-func (p *plugin) clusterFlags() []string {
-	k := p.kubeFlags
+func (h hints) clusterFlags() []string {
+	k := h.conn.kubeFlags
 	flags := slices.Concat(
 		flagWith("kubeconfig", *k.KubeConfig), flagWith("context", *k.Context), flagWith("cluster", *k.ClusterName),
-		flagWith("server", withoutUser(*k.APIServer)), flagWith("proxy-url", withoutUser(*k.ProxyURL)),
+		flagWith("server", retrieve.WithoutUser(*k.APIServer)), flagWith("proxy-url", retrieve.WithoutUser(*k.ProxyURL)),
 		flagWith("tls-server-name", *k.TLSServerName), flagWith("certificate-authority", *k.CAFile),
 		flagWith("user", *k.AuthInfoName), flagWith("client-certificate", *k.CertFile), flagWith("client-key", *k.KeyFile),
 		flagWith("as", *k.Impersonate), flagWith("as-uid", *k.ImpersonateUID),
@@ -27,8 +32,8 @@ func (p *plugin) clusterFlags() []string {
 }
 
 // pluginFlags are clusterFlags for one of the plugin's own commands.
-func (p *plugin) pluginFlags() []string {
-	return append(p.clusterFlags(), flagWith("operator-namespace", p.operatorNamespace)...)
+func (h hints) pluginFlags() []string {
+	return append(h.clusterFlags(), flagWith("operator-namespace", h.conn.operatorNamespace)...)
 }
 
 // flagWith gives --name=value for each value that is set.
@@ -41,48 +46,45 @@ func flagWith(name string, values ...string) (flags []string) {
 	return flags
 }
 
-// withoutUser drops a name and password that were typed into a URL.
-func withoutUser(url string) string {
-	at := strings.LastIndexByte(url, '@')
-	if at < 0 {
-		return url
-	}
-	if scheme, _, found := strings.Cut(url[:at], "://"); found && !strings.Contains(scheme, ":") {
-		return scheme + "://" + url[at+1:]
-	}
-	return url[at+1:]
-}
-
-// hint spells a command of the plugin that works on a Run in a namespace.
-func (p *plugin) hint(verb, namespace, name string, flags ...string) string {
+// forRun spells a command of the plugin that works on a Run in a namespace.
+func (h hints) forRun(verb, namespace, name string, flags ...string) string {
 	words := []string{"kubectl", "nodeobs", verb, name}
-	if p.cluster == nil || namespace != p.cluster.Namespace {
+	if h.conn.cluster == nil || namespace != h.conn.cluster.Namespace {
 		words = append(words, "-n", namespace)
 	}
-	return shell.Command(slices.Concat(words, flags, p.pluginFlags())...)
+	return shell.Command(slices.Concat(words, flags, h.pluginFlags())...)
 }
 
-// listHint spells the command that lists the Runs which the user's flags refer to.
-func (p *plugin) listHint() string {
-	return shell.Command(slices.Concat([]string{"kubectl", "nodeobs", "list"}, flagWith("namespace", *p.kubeFlags.Namespace), p.pluginFlags())...)
+// GetFromNodes spells the get that reads one node, or all if node is empty.
+func (h hints) GetFromNodes(run artifact.Run, node string) string {
+	flags := []string{"--from-nodes"}
+	if node != "" {
+		flags = append(flags, "--node", node)
+	}
+	return h.forRun("get", run.Namespace, run.Folder(), flags...)
 }
 
-// kubectlHint spells one of kubectl's own commands.
-func (p *plugin) kubectlHint(args ...string) string {
-	return shell.Command(slices.Concat([]string{"kubectl"}, args, p.clusterFlags())...)
+// list spells the command that lists the Runs which the user's flags refer to.
+func (h hints) list() string {
+	return shell.Command(slices.Concat([]string{"kubectl", "nodeobs", "list"}, flagWith("namespace", *h.conn.kubeFlags.Namespace), h.pluginFlags())...)
+}
+
+// kubectl spells one of kubectl's own commands.
+func (h hints) kubectl(args ...string) string {
+	return shell.Command(slices.Concat([]string{"kubectl"}, args, h.clusterFlags())...)
 }
 
 // commandStart finds the commands in a remedy. kubectl takes its flags right after its own
 // name, but for a plugin, which takes them after its name.
 var commandStart = regexp.MustCompile(`\bkubectl (nodeobs )?`)
 
-// withFlags adds the user's flags to the commands in a message that the manager or a runner
+// WithFlags adds the user's flags to the commands in a message that the manager or a runner
 // wrote. They cannot know how the user reaches the cluster.
-func (p *plugin) withFlags(message string) string {
+func (h hints) WithFlags(message string) string {
 	return commandStart.ReplaceAllStringFunc(message, func(start string) string {
-		flags := p.clusterFlags()
+		flags := h.clusterFlags()
 		if strings.Contains(start, "nodeobs") {
-			flags = slices.Concat(flagWith("namespace", *p.kubeFlags.Namespace), p.pluginFlags())
+			flags = slices.Concat(flagWith("namespace", *h.conn.kubeFlags.Namespace), h.pluginFlags())
 		}
 		if len(flags) == 0 {
 			return start

@@ -6,18 +6,21 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
-	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
+	"github.com/nodeobs/node-observability-operator/internal/retrieve"
 )
 
 type listOptions struct {
-	query                     query
+	query                     queryFlags
 	store                     storeFlags
 	fromBucket, allNamespaces bool
 }
@@ -38,7 +41,7 @@ type storedRun struct {
 	Overruled []string `json:"overruled,omitempty"`
 }
 
-func (p *plugin) listCommand() *cobra.Command {
+func newListCommand(p *plugin) *cobra.Command {
 	var o listOptions
 	cmd := &cobra.Command{
 		Use:     "list [s3://BUCKET/PREFIX]",
@@ -49,58 +52,65 @@ func (p *plugin) listCommand() *cobra.Command {
   kubectl nodeobs list s3://profiles/prod-1 --endpoint https://s3.example.com`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, args []string) error { return p.list(cmd.Context(), &o, args) },
+		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), p, args) },
 	}
 	cmd.Flags().BoolVar(&o.fromBucket, "from-bucket", false, "list the bucket, which keeps the runs whose Run is gone")
 	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "list every namespace")
-	p.addQueryFlags(cmd, &o.query)
+	o.query.addTo(cmd, p)
 	o.store.addTo(cmd)
 	p.addFormatFlag(cmd)
 	return cmd
 }
 
-func (p *plugin) list(ctx context.Context, o *listOptions, args []string) error {
-	q := &o.query
-	if err := q.read(args, *p.kubeFlags.Namespace); err != nil {
+func (o *listOptions) run(ctx context.Context, p *plugin, args []string) error {
+	q, err := o.query.parse(args, *p.kubeFlags.Namespace)
+	if err != nil {
 		return err
 	}
-	if q.at == nil {
+	if q.At == nil {
 		if _, err := p.connect(ctx); err != nil {
 			return err
 		}
-		q.namespace = cmp.Or(q.namespace, p.namespace())
+		q.Namespace = cmp.Or(q.Namespace, p.namespace())
 	}
 	if o.allNamespaces {
-		q.namespace = ""
+		q.Namespace = ""
 	}
-	if q.at != nil || o.fromBucket {
-		return p.listStored(ctx, o)
+	retriever := o.store.newClient(p)
+	defer retriever.Close()
+	if q.At != nil || o.fromBucket {
+		return listStored(ctx, p, retriever, q)
 	}
+	return listLive(ctx, p, retriever, q)
+}
 
-	runs, err := p.findLive(ctx, q)
+func listLive(ctx context.Context, p *plugin, retriever *retrieve.Client, q retrieve.Query) error {
+	runs, err := retrieve.Live(ctx, p.cluster, q)
 	if err != nil {
 		return err
 	}
 	list := v1alpha2.NodeObservabilityRunList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: []v1alpha2.NodeObservabilityRun{}}
 	if p.format != "" {
 		for _, run := range runs {
-			presentable(run.live, runKind)
-			list.Items = append(list.Items, *run.live)
+			presentable(run.Live, runKind)
+			list.Items = append(list.Items, *run.Live)
 		}
 		return p.encode(list)
 	}
 	rows := [][]string{{"NAMESPACE", "NAME", "STATUS", "NODES", "UPLOADED", "SCHEDULE", "AGE"}}
-	for _, run := range p.checkAgainstBucket(ctx, runs, o.store) {
-		status, nodes, uploaded := string(run.live.Outcome()), "-", uploadedCell(run.live, run.tasks)
-		if counts := run.live.Status.Counts; counts != nil {
+	compared := retriever.Compare(ctx, runs)
+	warnOfComparison(p, compared)
+	for _, run := range compared {
+		status, nodes, uploaded := string(run.Live.Outcome()), "-", uploadedCell(run.Live, run.Tasks)
+		if counts := run.Live.Status.Counts; counts != nil {
 			nodes = fmt.Sprintf("%d/%d", counts.Succeeded, counts.Total)
 		}
-		if len(run.overruled) > 0 {
-			succeeded, whole := nodeCounts(run.believed)
-			status, nodes = run.believed.Outcome, fmt.Sprintf("%d/%d", succeeded, len(run.believed.Nodes))
-			if whole == len(run.believed.Nodes) {
+		if len(run.Overruled) > 0 {
+			succeeded, whole := nodeCounts(run.Corrected)
+			status, nodes = run.Corrected.Outcome, fmt.Sprintf("%d/%d", succeeded, len(run.Corrected.Nodes))
+			if whole == len(run.Corrected.Nodes) {
 				uploaded = string(metav1.ConditionTrue)
-			} else if leftNoFiles(run.live) {
+			} else if retrieve.LeftNoFiles(run.Live) {
 				uploaded = string(metav1.ConditionUnknown)
 			}
 		}
@@ -109,23 +119,25 @@ func (p *plugin) list(ctx context.Context, o *listOptions, args []string) error 
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	p.printRuns(rows, q, fmt.Sprintf("There is no Run%s. Add --from-bucket for those that were deleted.", q))
+	printRuns(p, rows, q, fmt.Sprintf("There is no Run%s. Add --from-bucket for those that were deleted.", q))
 	return nil
 }
 
-func (p *plugin) listStored(ctx context.Context, o *listOptions) error {
-	runs, err := p.findStored(ctx, &o.query, o.store)
-	if errors.Is(err, errNoBucket) {
+func listStored(ctx context.Context, p *plugin, retriever *retrieve.Client, q retrieve.Query) error {
+	runs, err := retriever.Stored(ctx, q)
+	if errors.Is(err, retrieve.ErrNoBucket) {
 		return fmt.Errorf("%w: set its spec.storage.s3, or name one as s3://BUCKET/PREFIX", err)
 	} else if err != nil {
 		return err
 	}
 	list := storedRuns{Runs: []storedRun{}}
 	rows := [][]string{{"NAMESPACE", "NAME", "STATUS", "NODES", "UPLOADED", "SCHEDULE", "AGE", "FOLDER"}}
-	for _, run := range p.checkAgainstBucket(ctx, runs, o.store) {
-		stored := storedRun{Run: run.Run, URL: bucket.URL(run.store.destination, run.Folder()), Record: run.record, Overruled: run.overruled}
+	compared := retriever.Compare(ctx, runs)
+	warnOfComparison(p, compared)
+	for _, run := range compared {
+		stored := storedRun{Run: run.Run, URL: run.URL(), Record: run.Record, Overruled: run.Overruled}
 		status, nodes, inBucket := "Unknown", "-", "-"
-		if record := cmp.Or(run.believed, run.record); record != nil {
+		if record := cmp.Or(run.Corrected, run.Record); record != nil {
 			succeeded, whole := nodeCounts(record)
 			stored.Outcome = record.Outcome
 			status, nodes, inBucket = record.Outcome, fmt.Sprintf("%d/%d", succeeded, len(record.Nodes)), strconv.Itoa(whole)
@@ -139,20 +151,55 @@ func (p *plugin) listStored(ctx context.Context, o *listOptions) error {
 	if p.format != "" {
 		return p.encode(list)
 	}
-	p.printRuns(rows, &o.query, fmt.Sprintf("The bucket has no run%s.", &o.query))
+	printRuns(p, rows, q, fmt.Sprintf("The bucket has no run%s.", q))
 	return nil
 }
 
 // printRuns leaves out the first column, the namespace, where there can be only one.
-func (p *plugin) printRuns(rows [][]string, q *query, ifNone string) {
+func printRuns(p *plugin, rows [][]string, q retrieve.Query, ifNone string) {
 	if len(rows) == 1 {
 		p.notef("%s", ifNone)
 		return
 	}
-	if q.namespace != "" {
+	if q.Namespace != "" {
 		for i := range rows {
 			rows[i] = rows[i][1:]
 		}
 	}
 	table(p.out, rows)
+}
+
+// warnOfComparison names the runs whose status the bucket corrects, and those that were not compared with it.
+func warnOfComparison(p *plugin, runs []retrieve.Compared) {
+	var disagree, unchecked []string
+	var cause error
+	for _, run := range slices.Backward(runs) {
+		if len(run.Overruled) > 0 {
+			disagree = append(disagree, run.Name)
+		}
+		if run.Err != nil {
+			unchecked, cause = append(unchecked, run.Name), cmp.Or(cause, run.Err)
+		}
+	}
+	if len(disagree) > 0 {
+		p.notef("Warning: the status and the files disagree for %s (%s). The table goes by the manifests in the bucket.",
+			analysis.Count(len(disagree), "run"), someOf(disagree))
+	}
+	if cause != nil {
+		p.notef("Warning: the status of %s that did not succeed (%s) was not compared with the bucket: %s",
+			analysis.Count(len(unchecked), "run"), someOf(unchecked), strings.TrimSpace(cause.Error()))
+	}
+}
+
+// nodeCounts returns how many of a record's nodes succeeded, and how many are whole in the bucket.
+func nodeCounts(record *artifact.Record) (succeeded, uploaded int) {
+	for _, node := range record.Nodes {
+		if node.Outcome == string(v1alpha2.OutcomeSucceeded) {
+			succeeded++
+		}
+		if node.Uploaded {
+			uploaded++
+		}
+	}
+	return succeeded, uploaded
 }

@@ -16,7 +16,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
-	"github.com/nodeobs/node-observability-operator/internal/cli/download"
+	"github.com/nodeobs/node-observability-operator/internal/retrieve/download"
 )
 
 // mergeOptions pick one kind of profile of one daemon from a run.

@@ -10,10 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 const (
@@ -31,7 +28,7 @@ const (
 // a warning and still profiles the other nodes. With --detach or --schedule nobody would see
 // the failure, so nothing is created. The names of --from-schedule cannot be corrected on the
 // command line, so it is refused only if none of them is left.
-func (p *plugin) checkNodes(ctx context.Context, o *runOptions, names []string) error {
+func (o *runOptions) checkNodes(ctx context.Context, p *plugin, names []string) error {
 	if len(names) == 0 || o.dryRun == "client" {
 		return nil
 	}
@@ -41,11 +38,11 @@ func (p *plugin) checkNodes(ctx context.Context, o *runOptions, names []string) 
 	ctx, cancel := context.WithTimeout(ctx, nodeCheckTimeout)
 	defer cancel()
 	names = nodeNames(names)
-	unknown := p.unknownNodes(ctx, names)
+	unknown := p.cluster.UnknownNodes(ctx, names)
 	if len(unknown) == 0 {
 		return nil
 	}
-	err := p.noSuchNodes(ctx, unknown)
+	err := noSuchNodes(ctx, p, unknown)
 	unwatched := o.detach || o.schedule != ""
 	if unwatched && (o.fromSchedule == "" || len(unknown) == len(names)) {
 		return fmt.Errorf("nothing was created: %w", err)
@@ -54,42 +51,9 @@ func (p *plugin) checkNodes(ctx context.Context, o *runOptions, names []string) 
 	return nil
 }
 
-// unknownNodes returns the names that are certainly no node's. A user who may neither get
-// nor list nodes learns of none.
-func (p *plugin) unknownNodes(ctx context.Context, names []string) (unknown []string) {
-	failed := make([]error, len(names))
-	inParallel(len(names), func(i int) {
-		var node metav1.PartialObjectMetadata
-		node.SetGroupVersionKind(nodeKind)
-		failed[i] = p.cluster.Get(ctx, client.ObjectKey{Name: names[i]}, &node)
-	})
-	var all []string
-	var listed bool
-	if slices.ContainsFunc(failed, apierrors.IsForbidden) {
-		all, listed = p.allNodeNames(ctx)
-	}
-	for i, name := range names {
-		malformed := len(validation.IsDNS1123Subdomain(name)) > 0
-		if malformed || apierrors.IsNotFound(failed[i]) || listed && !slices.Contains(all, name) {
-			unknown = append(unknown, name)
-		}
-	}
-	return unknown
-}
-
-func (p *plugin) allNodeNames(ctx context.Context) (names []string, listed bool) {
-	var list metav1.PartialObjectMetadataList
-	list.SetGroupVersionKind(nodeKind)
-	err := p.cluster.List(ctx, &list)
-	for i := range list.Items {
-		names = append(names, list.Items[i].Name)
-	}
-	return names, err == nil
-}
-
 // noSuchNodes offers the nearest names to a user who may list nodes.
-func (p *plugin) noSuchNodes(ctx context.Context, unknown []string) error {
-	all, _ := p.allNodeNames(ctx)
+func noSuchNodes(ctx context.Context, p *plugin, unknown []string) error {
+	all, _ := p.cluster.NodeNames(ctx)
 	var parts []string
 	for _, name := range unknown[:min(len(unknown), maxUnknownNodes)] {
 		part := fmt.Sprintf("node %q not found", name)
@@ -101,7 +65,7 @@ func (p *plugin) noSuchNodes(ctx context.Context, unknown []string) error {
 	if more := len(unknown) - len(parts); more > 0 {
 		parts = append(parts, fmt.Sprintf("and %d more", more))
 	}
-	return errors.New(strings.Join(parts, ", ") + "; see " + p.kubectlHint("get", "nodes"))
+	return errors.New(strings.Join(parts, ", ") + "; see " + p.hints.kubectl("get", "nodes"))
 }
 
 // nearestNames returns the names that start with what was typed, or else those that are the
@@ -118,4 +82,16 @@ func nearestNames(typed string, names []string) []string {
 	nearest := within(sort.Search(validation.DNS1123SubdomainMaxLength, func(edits int) bool { return len(within(edits)) > 0 }))
 	slices.Sort(nearest)
 	return nearest[:min(len(nearest), maxNearestNames)]
+}
+
+// nodeNames takes names as people paste them.
+func nodeNames(typed []string) (names []string) {
+	for _, list := range typed {
+		for word := range strings.FieldsSeq(strings.ReplaceAll(list, ",", " ")) {
+			if name := strings.TrimPrefix(strings.ToLower(word), "node/"); !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
 }

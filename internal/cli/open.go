@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -11,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
-	"github.com/nodeobs/node-observability-operator/internal/cli/download"
+	"github.com/nodeobs/node-observability-operator/internal/retrieve"
 )
 
 // addOpenFlags adds what the verbs that read runs need to download one.
@@ -31,7 +30,7 @@ func (p *plugin) addOpenFlags(cmd *cobra.Command, o *getOptions, nodeUsage strin
 // openRun returns the one run that args and the options pick, with only the nodes of --node.
 func (p *plugin) openRun(ctx context.Context, o getOptions, args ...string) (*bundle.Run, error) {
 	if len(args) == 0 && !o.latest {
-		return nil, fmt.Errorf("name a Run or a downloaded folder, or add --latest; %s shows the Runs", p.listHint())
+		return nil, fmt.Errorf("name a Run or a downloaded folder, or add --latest; %s shows the Runs", p.hints.list())
 	}
 	runs, err := p.openRuns(ctx, o, args, false)
 	if err != nil {
@@ -48,30 +47,29 @@ func (p *plugin) openRuns(ctx context.Context, o getOptions, args []string, seve
 			return p.openLocal(ctx, &o, args[0], several)
 		}
 	}
-	q := &o.query
-	if err := q.read(args, *p.kubeFlags.Namespace); err != nil {
+	q, err := o.query.parse(args, *p.kubeFlags.Namespace)
+	if err != nil {
 		return nil, err
 	}
-	o.nodes, o.bucketOnly = nodeNames(o.nodes), q.at != nil
-	matches, err := p.find(ctx, &o)
-	switch {
-	case err != nil && len(args) == 1 && q.at == nil:
+	retriever := o.store.newClient(p)
+	defer retriever.Close()
+	matches, err := retriever.Find(ctx, q, o.scope())
+	if err != nil && len(args) == 1 && q.At == nil {
 		return nil, fmt.Errorf("%s is not a folder, and %w", strings.TrimSpace(args[0]), err)
-	case err != nil:
+	} else if err != nil {
 		return nil, err
-	case o.latest:
-		matches = matches[len(matches)-1:]
-	case len(matches) > 1 && !several:
-		return nil, ambiguous(matches)
+	}
+	if matches, err = o.choose(matches, several); err != nil {
+		return nil, err
 	}
 
-	dir, err := download.OpenDir(cmp.Or(o.dir, "."))
+	output, err := retrieve.OpenOutput(o.dir, "")
 	if err != nil {
-		return nil, fmt.Errorf("--dir: %w", err)
+		return nil, err
 	}
-	defer dir.Close()
-	return openEach(ctx, p, matches, func(match found) (*bundle.Run, error) {
-		fetched, err := p.fetch(ctx, dir, match, &o.fetchOptions)
+	defer output.Close()
+	return openEach(ctx, p, matches, func(match retrieve.Found) (*bundle.Run, error) {
+		fetched, err := retriever.Fetch(ctx, output.Dir, match, o.scope())
 		if err != nil {
 			return nil, err
 		}
@@ -80,12 +78,12 @@ func (p *plugin) openRuns(ctx context.Context, o getOptions, args []string, seve
 }
 
 func (p *plugin) openLocal(ctx context.Context, o *getOptions, dir string, several bool) ([]*bundle.Run, error) {
-	q := &o.query
 	if !several && !o.latest {
 		run, err := bundle.Open(dir)
 		return []*bundle.Run{run}, err
 	}
-	if err := q.read(nil, *p.kubeFlags.Namespace); err != nil {
+	q, err := o.query.parse(nil, *p.kubeFlags.Namespace)
+	if err != nil {
 		return nil, err
 	}
 	dirs, err := bundle.Find(dir)
@@ -96,7 +94,7 @@ func (p *plugin) openLocal(ctx context.Context, o *getOptions, dir string, sever
 	if err != nil {
 		return nil, err
 	}
-	if runs = slices.DeleteFunc(runs, func(run *bundle.Run) bool { return !q.fits(run.Run) }); len(runs) == 0 {
+	if runs = slices.DeleteFunc(runs, func(run *bundle.Run) bool { return !q.Fits(run.Run) }); len(runs) == 0 {
 		return nil, fmt.Errorf("no run%s is in %s", q, dir)
 	}
 	if o.latest {

@@ -6,13 +6,13 @@ import (
 	"io"
 	"strings"
 	"sync"
-	"text/tabwriter"
 	"time"
 	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/nodeobs/node-observability-operator/internal/report"
 )
@@ -54,14 +54,14 @@ func (p *plugin) encode(value any) error {
 // notef prints a line of progress, or a problem.
 func (p *plugin) notef(format string, args ...any) { fmt.Fprintf(p.errOut, format+"\n", args...) }
 
-// inert keeps escape sequences in a name or message from acting on the terminal. It
+// safeWriter keeps escape sequences in a name or message from acting on the terminal. It
 // is safe for concurrent use.
-type inert struct {
+type safeWriter struct {
 	w  io.Writer
 	mu *sync.Mutex
 }
 
-func (i inert) Write(text []byte) (int, error) {
+func (i safeWriter) Write(text []byte) (int, error) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	_, err := io.WriteString(i.w, strings.Map(func(r rune) rune {
@@ -79,7 +79,7 @@ func oneLine(text string) string { return strings.Join(strings.Fields(text), " "
 // table aligns columns as kubectl does.
 func table(w io.Writer, rows [][]string) {
 	var text strings.Builder
-	aligned := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
+	aligned := printers.GetNewTabWriter(&text)
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {

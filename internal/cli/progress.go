@@ -27,7 +27,7 @@ type progress struct {
 	runningSince map[string]time.Time
 }
 
-func (p *plugin) newProgress() *progress {
+func newProgress(p *plugin) *progress {
 	return &progress{
 		raw: p.streams.ErrOut, text: p.errOut, size: terminalSize(p.streams.ErrOut),
 		states: map[string]string{}, runningSince: map[string]time.Time{},
@@ -82,8 +82,13 @@ func (d *progress) show(run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.Nod
 
 func (d *progress) draw(run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.NodeObservabilityTask) {
 	width, height := d.size()
-	var rows [][]string
-	for i := range tasks[:min(len(tasks), height-2)] {
+	tasks = tasks[:min(len(tasks), height-2)]
+	var nameWidth int
+	for i := range tasks {
+		nameWidth = max(nameWidth, len(tasks[i].Spec.NodeName))
+	}
+	var lines []string
+	for i := range tasks {
 		node, state := tasks[i].Spec.NodeName, stateOf(&tasks[i])
 		if tasks[i].Outcome() == v1alpha2.OutcomeRunning {
 			if d.runningSince[node].IsZero() {
@@ -91,14 +96,11 @@ func (d *progress) draw(run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.Nod
 			}
 			state = fmt.Sprintf("Running %s of %s", time.Since(d.runningSince[node]).Truncate(time.Second), run.Spec.Duration.Duration)
 		}
-		rows = append(rows, []string{node, state})
+		lines = append(lines, fmt.Sprintf("%-*s   %s", nameWidth, oneLine(node), oneLine(state)))
 	}
-	var picture strings.Builder
-	table(&picture, rows)
-	picture.WriteString(summaryOf(run))
+	lines = append(lines, summaryOf(run))
 
 	// A line that wrapped would be counted as one, and left behind.
-	lines := strings.Split(picture.String(), "\n")
 	for i, line := range lines {
 		lines[i] = fmt.Sprintf("%.*s", width-1, line)
 	}

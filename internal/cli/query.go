@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path"
@@ -10,59 +12,77 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
-	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/retrieve"
 )
 
-// query picks runs, wherever they are kept. All that is set must hold.
-type query struct {
-	// at is nil where the cluster says which bucket it is.
-	at *bucketURL
-	// namespace is empty for all.
-	namespace string
-	name      string
-	// folder is the last part of a run's folder, which tells runs of one name apart.
-	folder   string
+// queryFlags pick runs by their Schedule and their age.
+type queryFlags struct {
 	schedule string
 	since    lookBack
 }
 
-func (p *plugin) addQueryFlags(cmd *cobra.Command, q *query) {
-	cmd.Flags().StringVar(&q.schedule, "schedule", "", "only the runs of this Schedule")
-	cmd.Flags().Var(&q.since, "since", "only the runs created in the last 90m, 24h, 7d and so on")
+func (f *queryFlags) addTo(cmd *cobra.Command, p *plugin) {
+	cmd.Flags().StringVar(&f.schedule, "schedule", "", "only the runs of this Schedule")
+	cmd.Flags().Var(&f.since, "since", "only the runs created in the last 90m, 24h, 7d and so on")
 	completeFlag(cmd, "schedule", p.namesOf(scheduleKind))
 }
 
-// read takes an s3:// URL, a run, or both.
-func (q *query) read(args []string, namespace string) (err error) {
-	q.namespace, q.schedule = namespace, bareName(q.schedule)
+// parse joins the flags with arguments, which are an s3:// URL, a run, or both.
+func (f queryFlags) parse(args []string, namespace string) (q retrieve.Query, err error) {
+	q = retrieve.Query{Namespace: namespace, Schedule: bareName(f.schedule), Since: time.Duration(f.since)}
 	for _, arg := range args {
 		switch arg = strings.TrimSpace(arg); {
-		case strings.Contains(arg, "://") && q.at == nil:
+		case strings.Contains(arg, "://") && q.At == nil:
 			var run string
-			if q.at, run, err = parseBucketURL(arg); err != nil {
-				return err
+			if q.At, run, err = retrieve.ParseBucketURL(arg); err != nil {
+				return q, err
 			} else if run != "" {
-				q.setRun(run)
+				setRun(&q, run)
 			}
-		case q.name != "" || strings.Contains(arg, "://"):
-			return errors.New("name one run at a time, or pick several with --schedule or --since")
+		case q.Name != "" || strings.Contains(arg, "://"):
+			return q, errors.New("name one run at a time, or pick several with --schedule or --since")
 		default:
-			if q.setRun(arg); artifact.CheckName(q.name) != nil {
-				return fmt.Errorf("%q is not the name of a run", arg)
+			if setRun(&q, arg); artifact.CheckName(q.Name) != nil {
+				return q, fmt.Errorf("%q is not the name of a run", arg)
 			}
 		}
 	}
-	return nil
+	return q, nil
+}
+
+// namedRun returns the Run that an argument names.
+func namedRun(ctx context.Context, p *plugin, arg string) (*v1alpha2.NodeObservabilityRun, error) {
+	q, err := queryFlags{}.parse([]string{arg}, *p.kubeFlags.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	if q.Name == "" {
+		return nil, fmt.Errorf("name a Run; %s shows them", p.hints.list())
+	}
+	cluster, err := p.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	q.Namespace = cmp.Or(q.Namespace, cluster.Namespace)
+	runs, err := retrieve.Live(ctx, cluster, q)
+	if err != nil {
+		return nil, err
+	}
+	if len(runs) == 0 {
+		return nil, fmt.Errorf("there is no Run%s. If it was deleted, its files remain: %s", q, p.hints.forRun("get", q.Namespace, cmp.Or(q.Folder, q.Name)))
+	}
+	return runs[0].Live, nil
 }
 
 // setRun takes a Run's name, or its folder with or without what comes before it.
-func (q *query) setRun(typed string) {
-	q.name = bareName(typed)
-	if run, ok := artifact.ParseFolder("any/" + q.name); ok {
-		q.name, q.folder = run.Name, q.name
+func setRun(q *retrieve.Query, typed string) {
+	q.Name = bareName(typed)
+	if run, ok := artifact.ParseFolder("any/" + q.Name); ok {
+		q.Name, q.Folder = run.Name, q.Name
 		if parent := path.Base(path.Dir(strings.TrimRight(typed, "/"))); parent != "." && parent != "/" {
-			q.namespace = parent
+			q.Namespace = parent
 		}
 	}
 }
@@ -71,50 +91,6 @@ func (q *query) setRun(typed string) {
 func bareName(typed string) string {
 	typed = strings.TrimRight(strings.TrimSpace(typed), "/")
 	return typed[strings.LastIndexByte(typed, '/')+1:]
-}
-
-// fitsFolder applies all that a folder's name can answer, which leaves the schedule.
-func (q *query) fitsFolder(run artifact.Run) bool {
-	return (q.namespace == "" || run.Namespace == q.namespace) &&
-		(q.name == "" || run.Name == q.name) &&
-		(q.folder == "" || path.Base(run.Folder()) == q.folder) &&
-		(q.since == 0 || time.Since(run.Created) <= time.Duration(q.since))
-}
-
-func (q *query) fits(run artifact.Run) bool {
-	return q.fitsFolder(run) && (q.schedule == "" || run.Schedule == q.schedule)
-}
-
-// String continues "no run".
-func (q *query) String() string {
-	var text strings.Builder
-	for _, part := range [][2]string{
-		{" named ", q.name}, {" with the folder ", q.folder}, {" of the Schedule ", q.schedule},
-		{" from the last ", q.since.String()}, {" in the namespace ", q.namespace},
-	} {
-		if part[1] != "" {
-			text.WriteString(part[0] + part[1])
-		}
-	}
-	return text.String()
-}
-
-// bucketURL is a prefix in a bucket.
-type bucketURL struct{ bucket, prefix string }
-
-// parseBucketURL also returns the run's folder, if the URL goes as far as one.
-func parseBucketURL(typed string) (_ *bucketURL, folder string, _ error) {
-	scheme, rest, _ := strings.Cut(typed, "://")
-	parts := strings.Split(protocol.CleanPrefix(rest), "/")
-	if !strings.EqualFold(scheme, "s3") || parts[0] == "" {
-		return nil, "", errors.New("write a bucket as s3://BUCKET/PREFIX, and give the store's address with --endpoint")
-	}
-	for i := 1; i+1 < len(parts); i++ {
-		if _, ok := artifact.ParseFolder(parts[i] + "/" + parts[i+1]); ok {
-			parts, folder = parts[:i], parts[i]+"/"+parts[i+1]
-		}
-	}
-	return &bucketURL{bucket: parts[0], prefix: strings.Join(parts[1:], "/")}, folder, nil
 }
 
 // lookBack is a duration that may also be in days.

@@ -82,7 +82,7 @@ A folder needs no cluster. A Run is downloaded first. The exit code is 0 whateve
 		},
 	}
 	p.addOpenFlags(cmd, &o, "only these nodes")
-	p.addQueryFlags(cmd, &o.query)
+	o.query.addTo(cmd, p)
 	p.addRenderingFlag(cmd, &r)
 	return cmd
 }

@@ -1,4 +1,5 @@
-// Package cli is the kubectl plugin. Each verb has a file; docs/cli.md describes them.
+// Package cli is the kubectl plugin. Each verb has a file, with its options and a function
+// that makes its command; docs/cli.md describes them. Package retrieve finds and fetches runs.
 //
 // Results go to standard output, and progress and problems to standard error.
 package cli
@@ -21,45 +22,39 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/kube"
 )
 
-var (
-	errInterrupted = errors.New("interrupted")
-	errNoCluster   = errors.New("there is no kubeconfig: set KUBECONFIG, or read a bucket with no cluster by its s3:// URL")
-)
+var errInterrupted = errors.New("interrupted")
 
-// plugin is what the verbs share during one invocation.
+// plugin is what all verbs share during one invocation. What only one verb needs is in its options.
 type plugin struct {
 	streams genericiooptions.IOStreams
 	// out and errOut are the streams, made safe for text that others wrote.
 	out, errOut io.Writer
 
-	kubeFlags         *genericclioptions.ConfigFlags
-	operatorNamespace string
-	format            format
+	format format
+
+	*connection
+	hints hints
 
 	// outcome decides the exit code of a verb that returns no error.
 	outcome v1alpha2.Outcome
 	// onInterrupt, if set, takes the next Ctrl-C, which then does not end the verb.
 	onInterrupt atomic.Pointer[func()]
-
-	cluster *kube.Cluster
-	stores  map[storeKey]*store
 }
 
 // Main runs the plugin, and returns its exit code.
 func Main(ctx context.Context, args []string, streams genericiooptions.IOStreams, signals <-chan os.Signal) int {
 	var writing sync.Mutex
+	conn := &connection{kubeFlags: genericclioptions.NewConfigFlags(true)}
 	p := &plugin{
-		streams: streams, out: inert{streams.Out, &writing}, errOut: inert{streams.ErrOut, &writing},
-		kubeFlags: genericclioptions.NewConfigFlags(true),
-		outcome:   v1alpha2.OutcomeSucceeded,
-		stores:    map[storeKey]*store{},
+		streams: streams, out: safeWriter{streams.Out, &writing}, errOut: safeWriter{streams.ErrOut, &writing},
+		connection: conn, hints: hints{conn},
+		outcome: v1alpha2.OutcomeSucceeded,
 	}
-	defer p.closeStores()
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	go p.handle(ctx, signals, stop)
+	go p.handleSignals(ctx, signals, stop)
 
-	root := p.rootCommand()
+	root := newRootCommand(p)
 	root.SetArgs(append([]string{}, args...)) // With nil, cobra reads os.Args.
 	if err := root.ExecuteContext(ctx); err != nil {
 		if kube.NotInstalled(err) {
@@ -71,7 +66,7 @@ func Main(ctx context.Context, args []string, streams genericiooptions.IOStreams
 	return p.outcome.ExitCode()
 }
 
-func (p *plugin) handle(ctx context.Context, signals <-chan os.Signal, stop context.CancelCauseFunc) {
+func (p *plugin) handleSignals(ctx context.Context, signals <-chan os.Signal, stop context.CancelCauseFunc) {
 	for {
 		select {
 		case <-ctx.Done():
@@ -86,7 +81,7 @@ func (p *plugin) handle(ctx context.Context, signals <-chan os.Signal, stop cont
 	}
 }
 
-func (p *plugin) rootCommand() *cobra.Command {
+func newRootCommand(p *plugin) *cobra.Command {
 	root := &cobra.Command{
 		Use:         "kubectl-nodeobs",
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl nodeobs"},
@@ -111,33 +106,10 @@ func (p *plugin) rootCommand() *cobra.Command {
 	flags.StringVar(&p.operatorNamespace, "operator-namespace", os.Getenv("NODEOBS_NAMESPACE"),
 		"where the operator is installed (default $NODEOBS_NAMESPACE, else detected)")
 
-	root.AddCommand(p.runCommand(), p.listCommand(), p.statusCommand(), p.cancelCommand(), p.getCommand(), p.uploadCommand(), p.doctorCommand(), p.versionCommand())
+	root.AddCommand(newRunCommand(p), newListCommand(p), newStatusCommand(p), newCancelCommand(p), newGetCommand(p), newUploadCommand(p), newDoctorCommand(p), newVersionCommand(p))
 	root.AddCommand(p.reportCommand(), p.diffCommand(), p.mergeCommand(), p.pprofCommand())
 	return root
 }
-
-// connect returns the cluster of kubectl's flags.
-func (p *plugin) connect(ctx context.Context) (*kube.Cluster, error) {
-	if p.cluster != nil {
-		return p.cluster, nil
-	}
-	// With nothing configured, client-go would try localhost:8080.
-	if raw, err := p.kubeFlags.ToRawKubeConfigLoader().RawConfig(); err == nil && len(raw.Clusters) == 0 && *p.kubeFlags.APIServer == "" && !kube.InsideCluster() {
-		return nil, errNoCluster
-	}
-	config, err := p.kubeFlags.ToRESTConfig()
-	if err != nil {
-		return nil, err
-	}
-	cluster, err := kube.Connect(ctx, config, p.operatorNamespace)
-	if err == nil {
-		p.cluster = cluster
-	}
-	return p.cluster, err
-}
-
-// namespace is that of the Runs. It needs connect.
-func (p *plugin) namespace() string { return cmp.Or(*p.kubeFlags.Namespace, p.cluster.Namespace) }
 
 // fallShort keeps a verb that has missed something from exiting as complete.
 func (p *plugin) fallShort(format string, args ...any) {

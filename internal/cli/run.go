@@ -10,16 +10,13 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
-	"github.com/nodeobs/node-observability-operator/internal/cli/download"
 	"github.com/nodeobs/node-observability-operator/internal/cli/shell"
 	"github.com/nodeobs/node-observability-operator/internal/kube"
 	"github.com/nodeobs/node-observability-operator/internal/report"
+	"github.com/nodeobs/node-observability-operator/internal/retrieve"
 )
 
 type runOptions struct {
@@ -46,7 +43,7 @@ func (d *dryRun) Set(typed string) error {
 	return nil
 }
 
-func (p *plugin) runCommand() *cobra.Command {
+func newRunCommand(p *plugin) *cobra.Command {
 	var o runOptions
 	cmd := &cobra.Command{
 		Use:   "run [NODE...]",
@@ -64,12 +61,12 @@ Ctrl-C cancels the Run and fetches what it has. It exits 0 when complete, 2 when
 				return err
 			}
 			if o.direct {
-				return p.runDirect(cmd.Context(), &o, args)
+				return o.runDirect(cmd.Context(), p, args)
 			}
 			if o.schedule != "" {
-				return p.createSchedule(cmd.Context(), &o, args)
+				return o.createSchedule(cmd.Context(), p, args)
 			}
-			return p.run(cmd.Context(), &o, args)
+			return o.runOnce(cmd.Context(), p, args)
 		},
 	}
 	o.spec.addTo(cmd)
@@ -118,72 +115,74 @@ func (o *runOptions) check(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (p *plugin) run(ctx context.Context, o *runOptions, args []string) error {
-	run, err := p.newRun(ctx, o, args)
+func (o *runOptions) runOnce(ctx context.Context, p *plugin, args []string) error {
+	run, err := o.newRun(ctx, p, args)
 	if err != nil {
 		return err
 	}
-	if err := p.checkNodes(ctx, o, run.Spec.Nodes.Names); err != nil {
+	if err := o.checkNodes(ctx, p, run.Spec.Nodes.Names); err != nil {
 		return err
 	}
 	if o.dryRun != "" || o.detach {
-		if printed, err := p.create(ctx, run, runKind, o.dryRun); err != nil || printed {
+		if printed, err := create(ctx, p, run, runKind, o.dryRun); err != nil || printed {
 			return err
 		}
 		fmt.Fprintln(p.out, run.Name)
-		p.notef("Fetch its files when it has finished: %s", p.fetchHint(o, run))
+		p.notef("Fetch its files when it has finished: %s", o.fetchHint(p, run))
 		return nil
 	}
 
 	if _, err := p.connect(ctx); err != nil {
 		return err
 	}
-	// A directory that takes no files must not cost a collection.
-	dir, err := download.OpenDir(cmp.Or(o.dir, "."))
+	// The directory is tried first, so that no Run is made whose files could not be saved.
+	output, err := retrieve.OpenOutput(o.dir, "")
 	if err != nil {
-		return fmt.Errorf("--dir: %w", err)
+		return err
 	}
-	defer dir.Close()
+	defer output.Close()
 
 	// From here on, Ctrl-C must find the Run and cancel it.
 	interrupted := make(chan struct{})
 	p.onInterrupt.Store(new(func() { close(interrupted) }))
-	if err := p.submit(ctx, run, runKind); err != nil {
+	if err := submit(ctx, p, run, runKind); err != nil {
 		return err
 	}
 	p.notef("Created the Run %s in %s. Ctrl-C cancels it and fetches what it has.", run.Name, run.Namespace)
-	if err = p.follow(ctx, run, interrupted); err == nil {
+	if err = follow(ctx, p, run, interrupted); err == nil {
 		p.onInterrupt.Store(nil)
-		err = p.finish(ctx, o, dir, run)
+		err = o.fetchAndPrint(ctx, p, output, run)
 	}
 	switch {
-	case err == nil || leftNoFiles(run):
+	case err == nil || retrieve.LeftNoFiles(run):
 	case run.Started():
-		p.notef("To fetch its files later: %s", p.fetchHint(o, run))
+		p.notef("To fetch its files later: %s", o.fetchHint(p, run))
 	case !run.Finished() && !errors.Is(err, kube.ErrDeleted):
-		p.notef("It had not started. To see whether it does: %s", p.hint("status", run.Namespace, run.Name))
+		p.notef("It had not started. To see whether it does: %s", p.hints.forRun("status", run.Namespace, run.Name))
 	}
 	return err
 }
 
 // fetchHint spells the get that does what run would have done with the files.
-func (p *plugin) fetchHint(o *runOptions, run *v1alpha2.NodeObservabilityRun) string {
-	return p.hint("get", run.Namespace, run.Name, append(flagWith("dir", o.dir), o.store.repeat()...)...)
+func (o *runOptions) fetchHint(p *plugin, run *v1alpha2.NodeObservabilityRun) string {
+	return p.hints.forRun("get", run.Namespace, run.Name, append(flagWith("dir", o.dir), o.store.repeat()...)...)
 }
 
-func (p *plugin) finish(ctx context.Context, o *runOptions, dir *download.Dir, run *v1alpha2.NodeObservabilityRun) error {
+func (o *runOptions) fetchAndPrint(ctx context.Context, p *plugin, output *retrieve.Output, run *v1alpha2.NodeObservabilityRun) error {
 	if run.Finished() && !run.Started() {
-		return fmt.Errorf("the Run did not start: %s", cmp.Or(p.problemLines(run.Status.Failures), string(run.Outcome())))
+		return fmt.Errorf("the Run did not start: %s", cmp.Or(problemLines(p.hints, run.Status.Failures), string(run.Outcome())))
 	}
-	result, err := p.fetch(ctx, dir, foundLive(run), &fetchOptions{store: o.store})
+	retriever := o.store.newClient(p)
+	defer retriever.Close()
+	result, err := retriever.Fetch(ctx, output.Dir, retrieve.FromLive(run), retrieve.Scope{})
 	if err != nil {
 		return err
 	}
-	return p.conclude(ctx, o, result)
+	return o.printResult(ctx, p, newRunResult(result))
 }
 
-// conclude prints what a run's files show.
-func (p *plugin) conclude(ctx context.Context, o *runOptions, result *runResult) error {
+// printResult prints what a run's files show.
+func (o *runOptions) printResult(ctx context.Context, p *plugin, result *runResult) error {
 	if p.outcome = result.Outcome; o.top > 0 {
 		p.summarizeCPU(result, o.top)
 	}
@@ -213,10 +212,10 @@ func (p *plugin) conclude(ctx context.Context, o *runOptions, result *runResult)
 
 var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 
-func (p *plugin) newRun(ctx context.Context, o *runOptions, args []string) (run *v1alpha2.NodeObservabilityRun, err error) {
+func (o *runOptions) newRun(ctx context.Context, p *plugin, args []string) (run *v1alpha2.NodeObservabilityRun, err error) {
 	stem := "run"
 	if o.fromSchedule != "" {
-		if run, err = p.runFromSchedule(ctx, bareName(o.fromSchedule)); err != nil {
+		if run, err = runFromSchedule(ctx, p, bareName(o.fromSchedule)); err != nil {
 			return nil, err
 		}
 		stem = run.Labels[v1alpha2.LabelSchedule] + "-manual"
@@ -234,42 +233,4 @@ func (p *plugin) newRun(ctx context.Context, o *runOptions, args []string) (run 
 		run.GenerateName = fmt.Sprintf("%.57s-", stem)
 	}
 	return run, nil
-}
-
-// create submits an object as --dry-run says, and prints it for a dry run or -o.
-func (p *plugin) create(ctx context.Context, object client.Object, kind schema.GroupVersionKind, mode dryRun) (printed bool, err error) {
-	switch mode {
-	case "client":
-		object.SetNamespace(cmp.Or(object.GetNamespace(), *p.kubeFlags.Namespace, p.operatorNamespace, v1alpha2.DefaultNamespace))
-	case "server":
-		err = p.submit(ctx, object, kind, client.DryRunAll)
-	default:
-		err = p.submit(ctx, object, kind)
-	}
-	if err != nil || mode == "" && p.format == "" {
-		return false, err
-	}
-	return true, p.encode(presentable(object, kind))
-}
-
-func (p *plugin) submit(ctx context.Context, object client.Object, kind schema.GroupVersionKind, options ...client.CreateOption) error {
-	cluster, err := p.connect(ctx)
-	if err != nil {
-		return err
-	}
-	object.SetNamespace(p.namespace())
-	switch err := cluster.Create(ctx, object, options...); {
-	case apierrors.IsAlreadyExists(err):
-		return fmt.Errorf("%w: choose another --name", err)
-	case err != nil:
-		return fmt.Errorf("creating the %s in the namespace %s: %w", kind.Kind, p.namespace(), err)
-	}
-	return nil
-}
-
-// presentable readies an object for printing, as kubectl does.
-func presentable(object client.Object, kind schema.GroupVersionKind) client.Object {
-	object.GetObjectKind().SetGroupVersionKind(kind)
-	object.SetManagedFields(nil)
-	return object
 }

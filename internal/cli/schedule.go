@@ -14,7 +14,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/cron"
 )
 
-func (p *plugin) createSchedule(ctx context.Context, o *runOptions, args []string) (err error) {
+func (o *runOptions) createSchedule(ctx context.Context, p *plugin, args []string) (err error) {
 	schedule := &v1alpha2.NodeObservabilitySchedule{Spec: v1alpha2.ScheduleSpec{Schedule: oneLine(o.schedule), TimeZone: strings.TrimSpace(o.timeZone)}}
 	zone, err := cron.Zone(schedule.Spec.TimeZone)
 	if err != nil {
@@ -29,10 +29,10 @@ func (p *plugin) createSchedule(ctx context.Context, o *runOptions, args []strin
 	if schedule.Name = strings.TrimSpace(o.name); schedule.Name == "" {
 		return errors.New("--schedule needs --name, by which list and get find its runs")
 	}
-	if err := p.checkNodes(ctx, o, schedule.Spec.RunTemplate.Spec.Nodes.Names); err != nil {
+	if err := o.checkNodes(ctx, p, schedule.Spec.RunTemplate.Spec.Nodes.Names); err != nil {
 		return err
 	}
-	printed, err := p.create(ctx, schedule, scheduleKind, o.dryRun)
+	printed, err := create(ctx, p, schedule, scheduleKind, o.dryRun)
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,7 @@ func (p *plugin) createSchedule(ctx context.Context, o *runOptions, args []strin
 }
 
 // runFromSchedule returns a Run with no name yet.
-func (p *plugin) runFromSchedule(ctx context.Context, name string) (*v1alpha2.NodeObservabilityRun, error) {
+func runFromSchedule(ctx context.Context, p *plugin, name string) (*v1alpha2.NodeObservabilityRun, error) {
 	cluster, err := p.connect(ctx)
 	if err != nil {
 		return nil, err

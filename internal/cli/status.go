@@ -10,29 +10,33 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/retrieve"
 )
 
-func (p *plugin) statusCommand() *cobra.Command {
+func newStatusCommand(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "status RUN",
 		Short:             "Show how a Run went on each node, and what to do about its problems",
-		Args:              p.oneRun,
+		Args:              oneRun(p),
 		ValidArgsFunction: p.namesOf(runKind),
-		RunE:              func(cmd *cobra.Command, args []string) error { return p.status(cmd.Context(), args[0]) },
+		RunE:              func(cmd *cobra.Command, args []string) error { return printStatus(cmd.Context(), p, args[0]) },
 	}
 	p.addFormatFlag(cmd)
 	return cmd
 }
 
-func (p *plugin) oneRun(_ *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return fmt.Errorf("name one Run; %s shows them", p.listHint())
+// oneRun checks the arguments of a verb that takes one Run.
+func oneRun(p *plugin) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return fmt.Errorf("name one Run; %s shows them", p.hints.list())
+		}
+		return nil
 	}
-	return nil
 }
 
-func (p *plugin) status(ctx context.Context, name string) error {
-	run, err := p.getRun(ctx, name)
+func printStatus(ctx context.Context, p *plugin, name string) error {
+	run, err := namedRun(ctx, p, name)
 	if err != nil {
 		return err
 	}
@@ -48,12 +52,12 @@ func (p *plugin) status(ctx context.Context, name string) error {
 		{"Run:", run.Namespace + "/" + run.Name},
 		{"Status:", summaryOf(run)},
 		{"Created:", age(run.CreationTimestamp.Time) + " ago"},
-		{"Files:", p.whereFilesAre(run, tasks)},
+		{"Files:", whereFilesAre(p.hints, run, tasks)},
 	}
-	if nodes := unconfirmedNodes(run, tasks); len(nodes) > 0 {
+	if nodes := retrieve.UnconfirmedNodes(run, tasks); len(nodes) > 0 {
 		facts = append(facts, []string{"Uploaded:", "Unknown. The Run says True, but no upload was reported from " + someOf(nodes) + "."})
-	} else if c := uploadedCondition(run); c != nil {
-		facts = append(facts, []string{"Uploaded:", string(c.Status) + ". " + p.withFlags(c.Message)})
+	} else if c := retrieve.UploadedCondition(run); c != nil {
+		facts = append(facts, []string{"Uploaded:", string(c.Status) + ". " + p.hints.WithFlags(c.Message)})
 	}
 	table(p.out, facts)
 
@@ -71,24 +75,24 @@ func (p *plugin) status(ctx context.Context, name string) error {
 		table(p.out, rows)
 	}
 	if len(failures) > 0 {
-		fmt.Fprintf(p.out, "\nFailures:\n  %s\n", p.problemLines(failures))
+		fmt.Fprintf(p.out, "\nFailures:\n  %s\n", problemLines(p.hints, failures))
 	}
 	if len(warnings) > 0 {
-		fmt.Fprintf(p.out, "\nWarnings:\n  %s\n", p.problemLines(warnings))
+		fmt.Fprintf(p.out, "\nWarnings:\n  %s\n", problemLines(p.hints, warnings))
 	}
 	return nil
 }
 
-func (p *plugin) whereFilesAre(run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.NodeObservabilityTask) string {
-	get := p.hint("get", run.Namespace, run.Name)
+func whereFilesAre(h hints, run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.NodeObservabilityTask) string {
+	get := h.forRun("get", run.Namespace, run.Name)
 	switch {
 	case !run.Started():
 		return "none"
-	case leftNoFiles(run):
+	case retrieve.LeftNoFiles(run):
 		return "none were reported"
-	case expired(run):
+	case retrieve.Expired(run):
 		return "removed from the bucket. The nodes may still have theirs: " + get
-	case len(unconfirmedNodes(run, tasks)) > 0:
+	case len(retrieve.UnconfirmedNodes(run, tasks)) > 0:
 		return "some may be only on the nodes: " + get
 	default:
 		return cmp.Or(run.Status.Output, "none")
@@ -105,10 +109,10 @@ func ofWholeRun(problems []v1alpha2.Problem) (whole []v1alpha2.Problem) {
 }
 
 // problemLines indents all lines but the first.
-func (p *plugin) problemLines(problems []v1alpha2.Problem) string {
+func problemLines(h hints, problems []v1alpha2.Problem) string {
 	lines := make([]string, len(problems))
 	for i, problem := range problems {
-		lines[i] = p.withFlags(oneLine(fmt.Sprintf("%s %s: %s", problem.Node, problem.Reason, problem.Message)))
+		lines[i] = h.WithFlags(oneLine(fmt.Sprintf("%s %s: %s", problem.Node, problem.Reason, problem.Message)))
 	}
 	return strings.Join(lines, "\n  ")
 }

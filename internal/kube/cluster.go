@@ -24,7 +24,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 )
 
 const managerName = "node-observability-operator"
@@ -111,18 +110,6 @@ func (c *Cluster) Images(ctx context.Context) (manager, node string, _ error) {
 		}
 	}
 	return container.Image, cmp.Or(node, container.Image), nil
-}
-
-// SupportedNodes names the nodes that can run our pods, and so may hold files.
-func (c *Cluster) SupportedNodes(ctx context.Context) (names []string, _ error) {
-	var list corev1.NodeList
-	err := c.List(ctx, &list)
-	for i := range list.Items {
-		if node := &list.Items[i]; nodepod.Unsupported(node) == "" {
-			names = append(names, node.Name)
-		}
-	}
-	return names, err
 }
 
 // NotInstalled reports whether err says that the cluster lacks one of the operator's

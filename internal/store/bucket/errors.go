@@ -46,6 +46,13 @@ func (f *failure) Error() string {
 
 func (f *failure) Unwrap() error { return f.is }
 
+// FromStore reports whether err came of a request to the store, and not of what the
+// caller did with the answer.
+func FromStore(err error) bool {
+	_, ok := errors.AsType[*failure](err)
+	return ok
+}
+
 // Transient reports whether err is an outage, which may pass, and not a refusal
 // such as a wrong key, a missing bucket or an untrusted certificate.
 func Transient(err error) bool {

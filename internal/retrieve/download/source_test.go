@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/nodeobs/node-observability-operator/internal/cli/download"
+	"github.com/nodeobs/node-observability-operator/internal/retrieve/download"
 )
 
 // node answers with a true manifest for the file "heap", and then with stream.
@@ -86,7 +86,7 @@ func TestStreamsFromANode(t *testing.T) {
 			defer dir.Close()
 			n := &node{stream: test.stream}
 			result := dir.Node(t.Context(), "ops/run", "a", download.FromNode(n))
-			if result.Whole != (test.says == "") || !strings.Contains(strings.Join(result.Problems, ""), test.says) || !n.closed {
+			if result.Whole != (test.says == "") || !strings.Contains(fmt.Sprint(result.Problems), test.says) || !n.closed {
 				t.Errorf("got %+v and closed %t, want the problem %q", result, n.closed, test.says)
 			}
 			var written []string

@@ -1,4 +1,4 @@
-package cli
+package retrieve
 
 import (
 	"cmp"
@@ -14,14 +14,16 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/kube"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
 // location is all that is known of where one run's files are.
 type location struct {
-	found
-	// plan is nil where the nodes cannot be read.
-	plan *v1alpha2.Plan
+	Found
+	// cluster and plan are nil where the nodes cannot be read.
+	cluster *kube.Cluster
+	plan    *v1alpha2.Plan
 	// storeProblem is why a bucket that should have files gave none.
 	storeProblem error
 	places       map[string]*place
@@ -60,20 +62,25 @@ func (l *location) place(node string) *place {
 }
 
 // locate gathers what the Tasks, the bucket and a search of the nodes say about a run.
-func (p *plugin) locate(ctx context.Context, run found, o *fetchOptions) (*location, error) {
-	l := &location{found: run, places: map[string]*place{}}
-	tasks, err := p.locateTasks(ctx, l, o)
-	if err != nil {
-		return nil, err
+func (c *Client) locate(ctx context.Context, run Found, scope Scope) (_ *location, err error) {
+	l := &location{Found: run, places: map[string]*place{}}
+	var tasks []v1alpha2.NodeObservabilityTask
+	if !run.byURL {
+		if l.cluster, err = c.config.Connect(ctx); err != nil {
+			return nil, err
+		}
+		if tasks, err = l.readTasks(ctx, scope); err != nil {
+			return nil, err
+		}
 	}
 	if l.expired() {
-		p.notef("%s has expired from the bucket, so its files are read from the nodes.", l.Name)
-	} else if !o.fromNodes {
-		l.storeProblem = p.locateInBucket(ctx, l, o)
+		c.notef("%s has expired from the bucket, so its files are read from the nodes.", l.Name)
+	} else if !scope.FromNodes {
+		l.storeProblem = c.locateInBucket(ctx, l)
 	}
-	if l.record != nil {
-		for i := range l.record.Nodes {
-			node := &l.record.Nodes[i]
+	if l.Record != nil {
+		for i := range l.Record.Nodes {
+			node := &l.Record.Nodes[i]
 			node.Uploaded = node.Uploaded && !l.expired()
 			l.place(node.Name).record = *node
 		}
@@ -83,23 +90,23 @@ func (p *plugin) locate(ctx context.Context, run found, o *fetchOptions) (*locat
 	}
 	for i := range tasks {
 		task := &tasks[i]
-		l.place(task.Spec.NodeName).attempted = task.Status.StartTimestamp != nil && (task.Finished() || o.fromNodes)
+		l.place(task.Spec.NodeName).attempted = task.Status.StartTimestamp != nil && (task.Finished() || scope.FromNodes)
 	}
 
-	if len(l.places) == 0 && l.record == nil {
+	if len(l.places) == 0 && l.Record == nil {
 		return nil, cmp.Or(l.storeProblem, fmt.Errorf("no node's files were found for %s", run.Folder()))
 	}
-	if err := l.narrow(o.nodes); err != nil {
+	if err := l.narrow(scope.Nodes); err != nil {
 		return nil, err
 	}
-	l.chooseNodesToRead(o.fromNodes)
+	l.chooseNodesToRead(scope.FromNodes)
 	return l, nil
 }
 
-func (l *location) expired() bool { return l.live != nil && expired(l.live) }
+func (l *location) expired() bool { return l.Live != nil && Expired(l.Live) }
 
-// chooseNodesToRead takes the unlikely nodes only if one round of brief waits covers them all,
-// unless the user asked for the nodes.
+// chooseNodesToRead decides which nodes get a reader pod. Each unlikely node may cost
+// briefStartTimeout, so they are read only if all can be tried at once, or the user asked.
 func (l *location) chooseNodesToRead(asked bool) {
 	if l.plan == nil {
 		return
@@ -119,48 +126,45 @@ func (l *location) chooseNodesToRead(asked bool) {
 	}
 }
 
-// locateTasks finds the plan, and a Run's Tasks if the user may read them.
-func (p *plugin) locateTasks(ctx context.Context, l *location, o *fetchOptions) (tasks []v1alpha2.NodeObservabilityTask, err error) {
-	if o.bucketOnly {
-		return nil, nil
-	}
-	if l.live != nil {
-		switch tasks, err = p.cluster.Tasks(ctx, l.live); {
+// readTasks finds the plan, and a Run's Tasks if the user may read them.
+func (l *location) readTasks(ctx context.Context, scope Scope) (tasks []v1alpha2.NodeObservabilityTask, err error) {
+	if l.Live != nil {
+		switch tasks, err = l.cluster.Tasks(ctx, l.Live); {
 		case len(tasks) > 0:
-			l.plan, l.record = &tasks[0].Spec.Plan, protocol.RecordOf(l.live, tasks)
+			l.plan, l.Record = &tasks[0].Spec.Plan, protocol.RecordOf(l.Live, tasks)
 			return tasks, nil
 		case err != nil && !apierrors.IsForbidden(err):
 			return nil, err
-		case !l.live.Started():
-			l.record = protocol.RecordOf(l.live, nil)
+		case !l.Live.Started():
+			l.Record = protocol.RecordOf(l.Live, nil)
 			return nil, nil
 		}
 	}
-	if l.plan, err = p.cluster.Settings(ctx); err != nil {
-		return nil, fmt.Errorf("%w; name the bucket yourself, as s3://BUCKET/PREFIX with --endpoint", err)
+	if l.plan, err = l.cluster.Settings(ctx); err != nil {
+		return nil, settingsUnreadable(err)
 	}
-	if l.live != nil && (l.plan.Storage.S3 == nil || o.fromNodes || l.expired()) {
-		if len(o.nodes) == 0 {
-			return nil, fmt.Errorf("no Task of %s can be read in the namespace %s (see --operator-namespace): say which nodes to read with --node", l.Name, p.cluster.Namespace)
+	if l.Live != nil && (l.plan.Storage.S3 == nil || scope.FromNodes || l.expired()) {
+		if len(scope.Nodes) == 0 {
+			return nil, fmt.Errorf("no Task of %s can be read in the namespace %s (see --operator-namespace): say which nodes to read with --node", l.Name, l.cluster.Namespace)
 		}
 		l.hosts = map[string]string{}
-		for _, node := range o.nodes {
+		for _, node := range scope.Nodes {
 			l.hosts[node] = node
 		}
 	}
 	return nil, nil
 }
 
-func (p *plugin) locateInBucket(ctx context.Context, l *location, o *fetchOptions) (err error) {
+func (c *Client) locateInBucket(ctx context.Context, l *location) (err error) {
 	if l.store == nil {
 		if l.plan == nil || l.plan.Storage.S3 == nil {
 			return nil
 		}
-		if l.store, err = p.openStore(ctx, l.plan.Storage.S3, o.store, l.Namespace); err != nil {
+		if l.store, err = c.stores.open(ctx, l.cluster, l.plan.Storage.S3, c.config.Store, l.Namespace); err != nil {
 			return err
 		}
-		if l.record == nil {
-			if err := p.describe(ctx, &l.found); err != nil {
+		if l.Record == nil {
+			if err := c.describe(ctx, &l.Found); err != nil {
 				return err
 			}
 		}

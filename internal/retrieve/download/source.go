@@ -11,14 +11,26 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
 )
 
+// Origin says where a node's files came from.
+type Origin string
+
+// The origins.
+const (
+	Bucket Origin = "bucket"
+	Node   Origin = "node"
+	// Kubelet is for files that this machine collected itself, which have no Source.
+	Kubelet Origin = "kubelet"
+)
+
 // Source is a place that may hold a node's folder. Nothing that it sends is trusted.
 type Source interface {
-	// Name is "bucket" or "node".
-	Name() string
+	Origin() Origin
 	// Close frees what the source holds for this node.
 	Close()
 
@@ -38,7 +50,7 @@ func FromBucket(b *bucket.Bucket) Source { return bucketSource{b} }
 
 type bucketSource struct{ bucket *bucket.Bucket }
 
-func (bucketSource) Name() string                  { return "bucket" }
+func (bucketSource) Origin() Origin                { return Bucket }
 func (bucketSource) Close()                        {}
 func (bucketSource) prepare(context.Context) error { return nil }
 
@@ -78,7 +90,7 @@ const (
 	maxListing      = 32 << 20
 )
 
-func (nodeSource) Name() string                        { return "node" }
+func (nodeSource) Origin() Origin                      { return Node }
 func (s nodeSource) prepare(ctx context.Context) error { return s.Start(ctx) }
 
 func (s nodeSource) survey(ctx context.Context, folder string) ([]artifact.File, error) {
@@ -105,7 +117,7 @@ func listing[T any](ctx context.Context, reader Reader, args ...string) (items [
 		if n, err := text.ReadFrom(io.LimitReader(r, maxListing)); err != nil || n < maxListing {
 			return err
 		}
-		return fmt.Errorf("the node's list is over the limit of %d MiB", maxListing>>20)
+		return fmt.Errorf("the node's list is over the limit of %s", humanize.IBytes(maxListing))
 	})
 	if err != nil {
 		return nil, err

@@ -1,39 +1,40 @@
-package cli
+package retrieve
 
 import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
-	"github.com/nodeobs/node-observability-operator/internal/cli/download"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/retrieve/download"
+	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
 )
 
 // judge joins how a node's collection went with how its download did.
-func (p *plugin) judge(l *location, place *place, got download.Result) nodeResult {
+func (l *location) judge(place *place, got download.Result, hints Hints) NodeResult {
 	status, manifest := place.record, got.Manifest
 	if manifest != nil && settled(status) && !describes(manifest, l.Folder(), status.Name) {
 		manifest = nil
 	}
-	believed := protocol.JoinNode(status, manifest)
-	node := nodeResult{
-		Name: status.Name, Outcome: fetchedOutcome(believed, got), Source: got.Source, Files: got.Files,
-		Errors: p.sentences(believed.Errors), Warnings: p.sentences(believed.Warnings),
+	corrected := protocol.JoinNode(status, manifest)
+	node := NodeResult{
+		Name: status.Name, Outcome: fetchedOutcome(corrected, got), Source: got.Source, Files: got.Files, Fetched: got.Fetched,
+		Errors: describeProblems(hints, corrected.Errors), Warnings: describeProblems(hints, corrected.Warnings),
 	}
-	if overruled(status, believed) {
+	if overruled(status, corrected) {
 		node.Warnings = append(node.Warnings, fmt.Sprintf(
-			"The status and the files disagree: the status says %s, and the node's manifest shows %s. The manifest counts.", withReason(status), believed.Outcome))
+			"The status and the files disagree: the status says %s, and the node's manifest shows %s. The manifest counts.", withReason(status), corrected.Outcome))
 	}
 
-	for _, problem := range got.Problems {
-		if place.inBucket && strings.Contains(problem, "s3://") {
+	for _, err := range got.Problems {
+		problem := "Not fetched " + err.Error()
+		if bucket.FromStore(err) {
 			problem += " (with " + l.store.credentials + ")"
 		}
-		// Files that nothing promised are not missing.
-		if problem = "Not fetched " + problem; got.Whole || place.onNode == unlikely && len(got.Files) == 0 {
+		// It is only a warning if another source had the files, or the node was unlikely to have any.
+		if got.Whole || place.onNode == unlikely && len(got.Files) == 0 {
 			node.Warnings = append(node.Warnings, problem)
 		} else {
 			node.Errors = append(node.Errors, problem)
@@ -43,24 +44,24 @@ func (p *plugin) judge(l *location, place *place, got download.Result) nodeResul
 	case place.inBucket || place.onNode != absent:
 	case status.Outcome == "":
 		node.Errors = append(node.Errors, "The run has no files for this node.")
-	case !settled(status) && l.live != nil:
+	case !settled(status) && l.Live != nil:
 		node.Outcome = v1alpha2.Outcome(status.Outcome)
 		node.Errors = append(node.Errors, fmt.Sprintf("It is still %s. Run this again when it has finished.", status.Outcome))
 	case !settled(status) || place.chance() == likely:
-		node.Errors = append(node.Errors, "The bucket has none of its files, which may be on the node: "+p.fromNodeHint(l, status))
+		node.Errors = append(node.Errors, "The bucket has none of its files, which may be on the node: "+hints.GetFromNodes(l.Run, nodeToSearch(status)))
 	case place.chance() == unlikely:
-		node.Warnings = append(node.Warnings, "The node was not read. If a runner ran there after all: "+p.fromNodeHint(l, status))
+		node.Warnings = append(node.Warnings, "The node was not read. If a runner ran there after all: "+hints.GetFromNodes(l.Run, nodeToSearch(status)))
 	}
 	return node
 }
 
-func (p *plugin) fromNodeHint(l *location, node artifact.NodeRecord) string {
-	flags := []string{"--from-nodes"}
-	// A relayed node's files are on its relay, which a search of the node alone would miss.
-	if cmp.Or(node.StoredOn, node.Name) == node.Name {
-		flags = append(flags, "--node", node.Name)
+// nodeToSearch is empty for a relayed node. Its files are on its relay, which a search of
+// the node alone would miss.
+func nodeToSearch(node artifact.NodeRecord) string {
+	if cmp.Or(node.StoredOn, node.Name) != node.Name {
+		return ""
 	}
-	return p.hint("get", l.Namespace, l.Folder(), flags...)
+	return node.Name
 }
 
 // settled reports whether an entry of run.json tells how the node's work ended.
@@ -74,8 +75,8 @@ func describes(m *artifact.Manifest, runFolder, node string) bool {
 }
 
 // overruled reports whether a manifest has changed the outcome that the manager gave a node.
-func overruled(status, believed artifact.NodeRecord) bool {
-	return settled(status) && status.Outcome != believed.Outcome
+func overruled(status, corrected artifact.NodeRecord) bool {
+	return settled(status) && status.Outcome != corrected.Outcome
 }
 
 // withReason is like "Failed (PodNotStarted)".
@@ -107,8 +108,8 @@ func fetchedOutcome(collection artifact.NodeRecord, got download.Result) v1alpha
 	return result.Outcome()
 }
 
-// sumUp returns the outcome of a run whose nodes have these, or of a download of several runs.
-func sumUp(outcomes []v1alpha2.Outcome) v1alpha2.Outcome {
+// SumUp returns the outcome of a run whose nodes have these, or of a download of several runs.
+func SumUp(outcomes []v1alpha2.Outcome) v1alpha2.Outcome {
 	var counts v1alpha2.NodeCounts
 	for _, outcome := range outcomes {
 		protocol.CountNode(&counts, outcome)
@@ -120,7 +121,7 @@ func sumUp(outcomes []v1alpha2.Outcome) v1alpha2.Outcome {
 	return outcome
 }
 
-func outcomesOf(nodes []nodeResult) (outcomes []v1alpha2.Outcome) {
+func outcomesOf(nodes []NodeResult) (outcomes []v1alpha2.Outcome) {
 	for _, node := range nodes {
 		outcomes = append(outcomes, node.Outcome)
 	}
@@ -139,13 +140,13 @@ func withRunAsWhole(ofNodes v1alpha2.Outcome, record *artifact.Record) v1alpha2.
 	}
 }
 
-// pieceTogether makes a run.json from manifests, for a run that has lost its own. Like
+// recordFromManifests makes a run.json from manifests, for a run that has lost its own. Like
 // the manager's, it tells how the collection went, whatever became of the download.
-func pieceTogether(result *runResult, got []download.Result) *artifact.Record {
+func recordFromManifests(result *Result, got []download.Result) *artifact.Record {
 	record := &artifact.Record{FormatVersion: artifact.FormatVersion, Run: result.Run}
 	var outcomes []v1alpha2.Outcome
 	for i, node := range result.Nodes {
-		entry := artifact.NodeRecord{Name: node.Name, Outcome: string(node.Outcome), Uploaded: got[i].Whole && node.Source == "bucket"}
+		entry := artifact.NodeRecord{Name: node.Name, Outcome: string(node.Outcome), Uploaded: got[i].Whole && node.Source == download.Bucket}
 		if m := got[i].Manifest; m != nil {
 			entry.Outcome = ""
 			if entry = protocol.JoinNode(entry, m); m.Run.Folder() == result.Run.Folder() {
@@ -154,6 +155,6 @@ func pieceTogether(result *runResult, got []download.Result) *artifact.Record {
 		}
 		record.Nodes, outcomes = append(record.Nodes, entry), append(outcomes, v1alpha2.Outcome(entry.Outcome))
 	}
-	record.Outcome = string(sumUp(outcomes))
+	record.Outcome = string(SumUp(outcomes))
 	return record
 }

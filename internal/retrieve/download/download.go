@@ -33,7 +33,7 @@ var (
 // Result is what came of one node's folder.
 type Result struct {
 	// Source names where the files came from, or were checked against.
-	Source string
+	Source Origin
 	// Manifest is nil if no source had one.
 	Manifest *artifact.Manifest
 	// Files are those that are now here and verified. The manifest is not among them.
@@ -42,8 +42,8 @@ type Result struct {
 	Fetched int
 	// Whole says that every file is here, and so the manifest too.
 	Whole bool
-	// Problems tell what each source that fell short said, one line each.
-	Problems []string
+	// Problems has an error for each source that fell short. Each is one line of text.
+	Problems []error
 
 	// manifestText is Manifest as its source had it.
 	manifestText []byte
@@ -56,7 +56,7 @@ func (d *Dir) Node(ctx context.Context, runFolder, node string, sources ...Sourc
 		defer source.Close()
 	}
 	if err := artifact.CheckName(node); err != nil {
-		return Result{Problems: []string{err.Error()}}
+		return Result{Problems: []error{err}}
 	}
 	for _, source := range sources {
 		t := transfer{dir: d, source: source, folder: artifact.NodeFolder(runFolder, node), result: &result}
@@ -67,7 +67,7 @@ func (d *Dir) Node(ctx context.Context, runFolder, node string, sources ...Sourc
 		if result.Whole = err == nil; result.Whole {
 			break
 		}
-		result.Problems = append(result.Problems, "from the "+source.Name()+": "+summary(err))
+		result.Problems = append(result.Problems, sourceError{source.Origin(), err})
 		if ctx.Err() != nil {
 			break
 		}
@@ -75,14 +75,22 @@ func (d *Dir) Node(ctx context.Context, runFolder, node string, sources ...Sourc
 	return result
 }
 
-// summary puts the first few of some joined errors on one line.
-func summary(err error) string {
+// sourceError is what went wrong with one source, which may be several joined errors.
+type sourceError struct {
+	origin Origin
+	err    error
+}
+
+func (e sourceError) Unwrap() error { return e.err }
+
+// Error puts the first few of the errors on one line.
+func (e sourceError) Error() string {
 	const shown = 3
-	lines := slices.Compact(strings.Split(strings.TrimSpace(err.Error()), "\n"))
+	lines := slices.Compact(strings.Split(strings.TrimSpace(e.err.Error()), "\n"))
 	if len(lines) > shown {
 		lines = append(lines[:shown], fmt.Sprintf("and %d more", len(lines)-shown))
 	}
-	return strings.Join(lines, "; ")
+	return fmt.Sprintf("from the %s: %s", e.origin, strings.Join(lines, "; "))
 }
 
 // transfer is the work with one source.
@@ -113,7 +121,7 @@ func (t *transfer) run(ctx context.Context) error {
 		return err
 	case earlier == nil || !listsMore(earlier, manifest):
 		if here := t.dir.wholeManifest(t.folder, func(m *artifact.Manifest) bool { return listsMore(m, manifest) }); here != nil {
-			t.result.Source, t.result.Manifest, t.result.Files = t.source.Name(), here, here.Files
+			t.result.Source, t.result.Manifest, t.result.Files = t.source.Origin(), here, here.Files
 			return nil
 		}
 		t.result.Manifest, t.result.manifestText = manifest, text.Bytes()
@@ -149,7 +157,7 @@ func (t *transfer) files(ctx context.Context, files []artifact.File) error {
 		}
 		listed[file.Path] = file
 	}
-	t.result.Source, t.result.Files = t.source.Name(), nil
+	t.result.Source, t.result.Files = t.source.Origin(), nil
 	var missing []string
 	for _, file := range files {
 		if t.dir.holds(t.folder, file) {

@@ -1,0 +1,45 @@
+package cli
+
+import (
+	"slices"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
+	"github.com/nodeobs/node-observability-operator/internal/retrieve"
+)
+
+// runResult is what run and get print of a run with -o.
+type runResult struct {
+	Run     artifact.Run     `json:"run"`
+	Outcome v1alpha2.Outcome `json:"outcome"`
+	Dir     string           `json:"dir,omitempty"`
+	Errors  []string         `json:"errors,omitempty"`
+	Nodes   []nodeResult     `json:"nodes"`
+	// Only run sets these, as a report has them.
+	Verdict    diagnosis.Verdict     `json:"verdict,omitzero"`
+	Findings   []diagnosis.Finding   `json:"findings,omitzero"`
+	Missing    []bundle.Gap          `json:"missing,omitzero"`
+	NotChecked []diagnosis.Unchecked `json:"notChecked,omitzero"`
+}
+
+type nodeResult struct {
+	retrieve.NodeResult
+	CPU []cpuSummary `json:"cpu,omitempty"`
+}
+
+func newRunResult(fetched *retrieve.Result) *runResult {
+	result := &runResult{Run: fetched.Run, Outcome: fetched.Outcome, Dir: fetched.Dir, Errors: fetched.Errors, Nodes: []nodeResult{}}
+	for _, node := range fetched.Nodes {
+		result.Nodes = append(result.Nodes, nodeResult{NodeResult: node})
+	}
+	return result
+}
+
+// has reports whether any node has a file here whose path fits.
+func (r *runResult) has(fits func(path string) bool) bool {
+	return slices.ContainsFunc(r.Nodes, func(node nodeResult) bool {
+		return slices.ContainsFunc(node.Files, func(file artifact.File) bool { return fits(file.Path) })
+	})
+}
