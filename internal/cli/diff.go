@@ -12,9 +12,13 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/retrieve"
 )
 
-func (p *plugin) diffCommand() *cobra.Command {
-	var o getOptions
-	var r rendering
+type diffOptions struct {
+	fetchFlags
+	rendering rendering
+}
+
+func newDiffCommand(p *plugin) *cobra.Command {
+	var o diffOptions
 	cmd := &cobra.Command{
 		Use:   "diff BEFORE AFTER | diff RUN --node NODE",
 		Short: "Compare two runs, or a node with the others",
@@ -23,23 +27,23 @@ It compares the average node in cores, bytes and goroutines, so durations and nu
 		Example: `  kubectl nodeobs diff before-upgrade after-upgrade
   kubectl nodeobs diff fleet-x7k2p --node worker-3 -o html > diff.html`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			result, err := p.diff(cmd.Context(), o, args)
+			result, err := o.diff(cmd.Context(), p, args)
 			if err != nil {
 				return err
 			}
-			return render(p, r, result)
+			return render(p, o.rendering, result)
 		},
 	}
-	p.addOpenFlags(cmd, &o, "with one run, compare these nodes with the others; with two, only these nodes")
-	p.addRenderingFlag(cmd, &r)
+	o.addOpenFlags(cmd, p, "with one run, compare these nodes with the others; with two, only these nodes")
+	o.rendering.addTo(cmd, p)
 	return cmd
 }
 
-func (p *plugin) diff(ctx context.Context, o getOptions, args []string) (*analysis.Diff, error) {
+func (o *diffOptions) diff(ctx context.Context, p *plugin, args []string) (*analysis.Diff, error) {
 	sides := sidesOf(args, o.latest)
 	if nodes := nodeNames(o.nodes); len(sides) == 1 && len(nodes) > 0 {
 		o.nodes = nil
-		run, err := p.openRun(ctx, o, sides[0]...)
+		run, err := o.openRun(ctx, p, sides[0]...)
 		if err != nil {
 			return nil, err
 		}
@@ -48,11 +52,11 @@ func (p *plugin) diff(ctx context.Context, o getOptions, args []string) (*analys
 	if len(sides) != 2 {
 		return nil, errors.New("name two runs, or one run and --node")
 	}
-	before, err := p.openRun(ctx, o, sides[0]...)
+	before, err := o.openRun(ctx, p, sides[0]...)
 	if err != nil {
 		return nil, err
 	}
-	after, err := p.openRun(ctx, o, sides[1]...)
+	after, err := o.openRun(ctx, p, sides[1]...)
 	if err != nil {
 		return nil, err
 	}

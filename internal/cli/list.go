@@ -17,6 +17,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/retrieve"
+	"github.com/nodeobs/node-observability-operator/internal/words"
 )
 
 type listOptions struct {
@@ -183,11 +184,11 @@ func warnOfComparison(p *plugin, runs []retrieve.Compared) {
 	}
 	if len(disagree) > 0 {
 		p.notef("Warning: the status and the files disagree for %s (%s). The table goes by the manifests in the bucket.",
-			analysis.Count(len(disagree), "run"), someOf(disagree))
+			analysis.Count(len(disagree), "run"), words.SomeOf(disagree))
 	}
 	if cause != nil {
 		p.notef("Warning: the status of %s that did not succeed (%s) was not compared with the bucket: %s",
-			analysis.Count(len(unchecked), "run"), someOf(unchecked), strings.TrimSpace(cause.Error()))
+			analysis.Count(len(unchecked), "run"), words.SomeOf(unchecked), strings.TrimSpace(cause.Error()))
 	}
 }
 

@@ -21,19 +21,19 @@ import (
 
 // mergeOptions pick one kind of profile of one daemon from a run.
 type mergeOptions struct {
-	getOptions
+	fetchFlags
 	target, kind string
 }
 
-func (p *plugin) addMergeFlags(cmd *cobra.Command, o *mergeOptions) {
-	p.addOpenFlags(cmd, &o.getOptions, "only these nodes")
+func (o *mergeOptions) addTo(cmd *cobra.Command, p *plugin) {
+	o.addOpenFlags(cmd, p, "only these nodes")
 	cmd.Flags().StringVar(&o.target, "target", "", "kubelet, runtime, containerd or crio (default the first of these that has the profile)")
 	cmd.Flags().StringVar(&o.kind, "profile", "", "cpu, heap, goroutine, allocs, block or mutex (default the first of these that the run has)")
 	completeFlag(cmd, "target", oneOf("kubelet", "runtime", "containerd", "crio"))
 	completeFlag(cmd, "profile", oneOf("cpu", "heap", "goroutine", "allocs", "block", "mutex"))
 }
 
-func (p *plugin) mergeCommand() *cobra.Command {
+func newMergeCommand(p *plugin) *cobra.Command {
 	var o mergeOptions
 	var file string
 	var force bool
@@ -49,25 +49,25 @@ It replaces no file without --force. It exits 2 if it had to skip a file, or a n
 			if file == "-" && onTerminal(p.streams.Out) {
 				return errors.New("a profile is of no use on a terminal: name a file with -o")
 			}
-			merged, source, err := p.merge(cmd.Context(), &o, args)
+			merged, source, err := o.merge(cmd.Context(), p, args)
 			if err != nil {
 				return err
 			}
-			return p.saveProfile(merged, fileOrIn(file, "merged-"+artifact.ProfileFile(source.Daemon, string(source.Kind))), force)
+			return saveProfile(p, merged, fileOrIn(file, "merged-"+artifact.ProfileFile(source.Daemon, string(source.Kind))), force)
 		},
 	}
-	p.addMergeFlags(cmd, &o)
+	o.addTo(cmd, p)
 	cmd.Flags().StringVarP(&file, "output", "o", "", "the file or folder to write to, or - for standard output (default merged-DAEMON-PROFILE.pprof)")
 	cmd.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
 	return cmd
 }
 
-func (p *plugin) merge(ctx context.Context, o *mergeOptions, args []string) (_ *profile.Profile, source analysis.Source, _ error) {
+func (o *mergeOptions) merge(ctx context.Context, p *plugin, args []string) (_ *profile.Profile, source analysis.Source, _ error) {
 	daemons, kinds, err := o.wanted()
 	if err != nil {
 		return nil, source, err
 	}
-	run, err := p.openRun(ctx, o.getOptions, args...)
+	run, err := o.openRun(ctx, p, args...)
 	if err != nil {
 		return nil, source, err
 	}
@@ -111,7 +111,7 @@ func (o *mergeOptions) wanted() (daemons []artifact.Daemon, kinds []analysis.Kin
 	return nil, nil, fmt.Errorf("--profile: %q is not one of the pprof profiles, %v", o.kind, analysis.Kinds)
 }
 
-func (p *plugin) saveProfile(merged *profile.Profile, file string, force bool) error {
+func saveProfile(p *plugin, merged *profile.Profile, file string, force bool) error {
 	if file == "-" {
 		return merged.Write(p.streams.Out)
 	}

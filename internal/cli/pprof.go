@@ -14,9 +14,13 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/report"
 )
 
-func (p *plugin) pprofCommand() *cobra.Command {
-	var o mergeOptions
-	var port uint16
+type pprofOptions struct {
+	mergeOptions
+	port uint16
+}
+
+func newPprofCommand(p *plugin) *cobra.Command {
+	var o pprofOptions
 	cmd := &cobra.Command{
 		Use:   "pprof [s3://BUCKET/PREFIX] RUN|DIR",
 		Short: "Browse a run's profiles in pprof's web UI",
@@ -25,20 +29,20 @@ It needs no Go toolchain. Only the UI's call graph needs Graphviz.`,
 		Example: `  kubectl nodeobs pprof worker-1-x7k2p
   kubectl nodeobs pprof profiles --node worker-3 --profile heap --port 8080`,
 		Args: cobra.MaximumNArgs(2),
-		RunE: func(cmd *cobra.Command, args []string) error { return p.pprof(cmd.Context(), &o, port, args) },
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), p, args) },
 	}
-	p.addMergeFlags(cmd, &o)
-	cmd.Flags().Uint16Var(&port, "port", 0, "the port on 127.0.0.1 (default any that is free)")
+	o.addTo(cmd, p)
+	cmd.Flags().Uint16Var(&o.port, "port", 0, "the port on 127.0.0.1 (default any that is free)")
 	return cmd
 }
 
-func (p *plugin) pprof(ctx context.Context, o *mergeOptions, port uint16, args []string) error {
-	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(int(port))))
+func (o *pprofOptions) run(ctx context.Context, p *plugin, args []string) error {
+	listener, err := net.Listen("tcp", net.JoinHostPort("127.0.0.1", strconv.Itoa(int(o.port))))
 	if err != nil {
 		return fmt.Errorf("%w: choose another --port, or leave it out", err)
 	}
 	defer listener.Close()
-	merged, source, err := p.merge(ctx, o, args)
+	merged, source, err := o.merge(ctx, p, args)
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func (r *rendering) Set(typed string) error {
 	return nil
 }
 
-func (p *plugin) addRenderingFlag(cmd *cobra.Command, r *rendering) {
+func (r *rendering) addTo(cmd *cobra.Command, p *plugin) {
 	cmd.Flags().VarP(r, "output", "o", "text, json, yaml, or html for one self-contained page (default text)")
 	completeFlag(cmd, "output", oneOf(renderings...))
 	cmd.PreRunE = func(*cobra.Command, []string) error {
@@ -61,9 +61,13 @@ func render[R report.Result](p *plugin, r rendering, result R) error {
 	return report.Text(p.out, result)
 }
 
-func (p *plugin) reportCommand() *cobra.Command {
-	var o getOptions
-	var r rendering
+type reportOptions struct {
+	fetchFlags
+	rendering rendering
+}
+
+func newReportCommand(p *plugin) *cobra.Command {
+	var o reportOptions
 	cmd := &cobra.Command{
 		Use:   "report [s3://BUCKET/PREFIX] [RUN|DIR]",
 		Short: "Say what stands out in a run, or what keeps growing over a Schedule's runs",
@@ -76,22 +80,22 @@ A folder needs no cluster. A Run is downloaded first. The exit code is 0 whateve
 		Args: cobra.MaximumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if o.query.schedule != "" && !o.latest {
-				return p.trend(cmd.Context(), o, args, r)
+				return o.runTrend(cmd.Context(), p, args)
 			}
-			return p.report(cmd.Context(), o, args, r)
+			return o.run(cmd.Context(), p, args)
 		},
 	}
-	p.addOpenFlags(cmd, &o, "only these nodes")
+	o.addOpenFlags(cmd, p, "only these nodes")
 	o.query.addTo(cmd, p)
-	p.addRenderingFlag(cmd, &r)
+	o.rendering.addTo(cmd, p)
 	return cmd
 }
 
-func (p *plugin) report(ctx context.Context, o getOptions, args []string, r rendering) error {
+func (o *reportOptions) run(ctx context.Context, p *plugin, args []string) error {
 	if o.query.since != 0 && !o.latest {
 		return errors.New("--since picks several runs: add --schedule for their trend, or --latest for the newest")
 	}
-	run, err := p.openRun(ctx, o, args...)
+	run, err := o.openRun(ctx, p, args...)
 	if err != nil {
 		return err
 	}
@@ -99,11 +103,11 @@ func (p *plugin) report(ctx context.Context, o getOptions, args []string, r rend
 	if err != nil {
 		return err
 	}
-	return render(p, r, result)
+	return render(p, o.rendering, result)
 }
 
-func (p *plugin) trend(ctx context.Context, o getOptions, args []string, r rendering) error {
-	all, err := p.openRuns(ctx, o, args, true)
+func (o *reportOptions) runTrend(ctx context.Context, p *plugin, args []string) error {
+	all, err := o.openRuns(ctx, p, args, true)
 	if err != nil {
 		return err
 	}
@@ -124,11 +128,11 @@ func (p *plugin) trend(ctx context.Context, o getOptions, args []string, r rende
 	if err != nil {
 		return err
 	}
-	return render(p, r, result)
+	return render(p, o.rendering, result)
 }
 
 // examine returns nil for a download that cannot be analysed, whose files are still worth having.
-func (p *plugin) examine(ctx context.Context, dir string) *diagnosis.Report {
+func examine(ctx context.Context, p *plugin, dir string) *diagnosis.Report {
 	run, err := bundle.Open(dir)
 	var result *diagnosis.Report
 	if err == nil {

@@ -107,7 +107,7 @@ func newRootCommand(p *plugin) *cobra.Command {
 		"where the operator is installed (default $NODEOBS_NAMESPACE, else detected)")
 
 	root.AddCommand(newRunCommand(p), newListCommand(p), newStatusCommand(p), newCancelCommand(p), newGetCommand(p), newUploadCommand(p), newDoctorCommand(p), newVersionCommand(p))
-	root.AddCommand(p.reportCommand(), p.diffCommand(), p.mergeCommand(), p.pprofCommand())
+	root.AddCommand(newReportCommand(p), newDiffCommand(p), newMergeCommand(p), newPprofCommand(p))
 	return root
 }
 

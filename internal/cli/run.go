@@ -184,9 +184,9 @@ func (o *runOptions) fetchAndPrint(ctx context.Context, p *plugin, output *retri
 // printResult prints what a run's files show.
 func (o *runOptions) printResult(ctx context.Context, p *plugin, result *runResult) error {
 	if p.outcome = result.Outcome; o.top > 0 {
-		p.summarizeCPU(result, o.top)
+		summarizeCPU(p, result, o.top)
 	}
-	examined := p.examine(ctx, result.Dir)
+	examined := examine(ctx, p, result.Dir)
 	if examined != nil {
 		result.Verdict, result.Findings, result.Missing, result.NotChecked = examined.Verdict, examined.Findings, examined.Missing, examined.NotChecked
 	}
@@ -194,7 +194,7 @@ func (o *runOptions) printResult(ctx context.Context, p *plugin, result *runResu
 		return p.encode(result)
 	}
 	fmt.Fprintln(p.out, result.Dir)
-	p.printCPU(result)
+	printCPU(p, result)
 	if examined == nil {
 		return nil
 	}

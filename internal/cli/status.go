@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/retrieve"
+	"github.com/nodeobs/node-observability-operator/internal/words"
 )
 
 func newStatusCommand(p *plugin) *cobra.Command {
@@ -55,7 +56,7 @@ func printStatus(ctx context.Context, p *plugin, name string) error {
 		{"Files:", whereFilesAre(p.hints, run, tasks)},
 	}
 	if nodes := retrieve.UnconfirmedNodes(run, tasks); len(nodes) > 0 {
-		facts = append(facts, []string{"Uploaded:", "Unknown. The Run says True, but no upload was reported from " + someOf(nodes) + "."})
+		facts = append(facts, []string{"Uploaded:", "Unknown. The Run says True, but no upload was reported from " + words.SomeOf(nodes) + "."})
 	} else if c := retrieve.UploadedCondition(run); c != nil {
 		facts = append(facts, []string{"Uploaded:", string(c.Status) + ". " + p.hints.WithFlags(c.Message)})
 	}

@@ -26,7 +26,7 @@ type cpuFunction struct {
 }
 
 // summarizeCPU adds the top functions of each downloaded CPU profile to the result.
-func (p *plugin) summarizeCPU(result *runResult, top int) {
+func summarizeCPU(p *plugin, result *runResult, top int) {
 	for i := range result.Nodes {
 		node := &result.Nodes[i]
 		for _, file := range node.Files {
@@ -57,7 +57,7 @@ func readCPU(name string) (*analysis.CPUTime, error) {
 	return analysis.ReadCPU(file)
 }
 
-func (p *plugin) printCPU(result *runResult) {
+func printCPU(p *plugin, result *runResult) {
 	for _, node := range result.Nodes {
 		for _, cpu := range node.CPU {
 			lasted := time.Duration(cpu.Seconds * float64(time.Second)).Round(100 * time.Millisecond)

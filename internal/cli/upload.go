@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/retrieve"
+	"github.com/nodeobs/node-observability-operator/internal/words"
 )
 
 type uploadOptions struct{ timeout time.Duration }
@@ -83,7 +84,7 @@ func confirmUpload(ctx context.Context, p *plugin, run *v1alpha2.NodeObservabili
 		return err
 	}
 	if nodes := retrieve.UnconfirmedNodes(run, tasks); len(nodes) > 0 {
-		return fmt.Errorf("%s says that it is uploaded, but no upload was reported from %s, which may have files. Fetch them while they last: %s", run.Name, someOf(nodes), get)
+		return fmt.Errorf("%s says that it is uploaded, but no upload was reported from %s, which may have files. Fetch them while they last: %s", run.Name, words.SomeOf(nodes), get)
 	}
 	// A node succeeds only once it has uploaded, so a Run that succeeded needs no Tasks to confirm it.
 	if err != nil && run.Outcome() != v1alpha2.OutcomeSucceeded {

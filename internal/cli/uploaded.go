@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"fmt"
-	"strings"
-
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -35,13 +32,4 @@ func nodeUploadedCell(run *v1alpha2.NodeObservabilityRun, task *v1alpha2.NodeObs
 	default:
 		return string(c.Status)
 	}
-}
-
-// someOf joins the first few of some names.
-func someOf(names []string) string {
-	const shown = 5
-	if len(names) <= shown {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
