@@ -61,9 +61,13 @@ var _ = Describe("Admission, in a namespace of any name", func() {
 		startManager(atHome)
 		for _, cause := range []string{`violates PodSecurity "baseline:latest". Run: kubectl label`, `node selector "pool=apps"`} {
 			Eventually(ctx, currentConfig).Should(haveCondition(v1alpha2.ConditionReady, "False/AdmissionDenied", cause))
-			runCommandsIn(ctx, meta.FindStatusCondition(currentConfig(ctx).Status.Conditions, v1alpha2.ConditionReady).Message)
+			status := currentConfig(ctx).Status
+			message := meta.FindStatusCondition(status.Conditions, v1alpha2.ConditionReady).Message
+			Expect(message).To(ContainSubstring("refused: " + status.AdmissionRefusal + ". "))
+			runCommandsIn(ctx, message)
 		}
 		Eventually(ctx, currentConfig).Should(haveCondition(v1alpha2.ConditionReady, "True/"))
+		Expect(currentConfig(ctx).Status.AdmissionRefusal).To(BeEmpty())
 	})
 
 	It("makes no write while all is well, and checks again when its Namespace or settings change", func(ctx context.Context) {

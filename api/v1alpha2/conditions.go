@@ -65,6 +65,10 @@ type Problem struct {
 	Reason Reason `json:"reason,omitempty"`
 	// message names the cause and the next step.
 	Message string `json:"message,omitempty"`
+	// daemon is kubelet, containerd or crio, if a runner had the problem with one of them.
+	Daemon string `json:"daemon,omitempty"`
+	// detail is the error that a runner met, which message quotes. Only Tasks have it.
+	Detail string `json:"detail,omitempty"`
 }
 
 // Reason is the machine-readable cause of a condition or a Problem. The set is open.

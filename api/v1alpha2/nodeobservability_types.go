@@ -202,6 +202,9 @@ type NodeObservabilityStatus struct {
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
 	// count is the number of nodes that Runs can profile.
 	Count int32 `json:"count"`
+	// admissionRefusal is why the runner's pods would be refused, without the remedy. It is
+	// set while the reason of Ready is AdmissionDenied.
+	AdmissionRefusal string `json:"admissionRefusal,omitempty"`
 	// lastUpdated is when this status last changed.
 	LastUpdated *metav1.Time `json:"lastUpdated,omitempty"`
 }

@@ -473,6 +473,11 @@ spec:
           status:
             description: status tells whether Runs can work with these settings.
             properties:
+              admissionRefusal:
+                description: |-
+                  admissionRefusal is why the runner's pods would be refused, without the remedy. It is
+                  set while the reason of Ready is AdmissionDenied.
+                type: string
               conditions:
                 description: conditions hold Ready and StorageReady.
                 items:
@@ -1005,6 +1010,11 @@ spec:
           status:
             description: status tells whether Runs can work with these settings.
             properties:
+              admissionRefusal:
+                description: |-
+                  admissionRefusal is why the runner's pods would be refused, without the remedy. It is
+                  set while the reason of Ready is AdmissionDenied.
+                type: string
               conditions:
                 description: conditions hold Ready and StorageReady.
                 items:

@@ -494,6 +494,14 @@ spec:
                   description: Problem is something that fell short, and what to do
                     about it.
                   properties:
+                    daemon:
+                      description: daemon is kubelet, containerd or crio, if a runner
+                        had the problem with one of them.
+                      type: string
+                    detail:
+                      description: detail is the error that a runner met, which message
+                        quotes. Only Tasks have it.
+                      type: string
                     message:
                       description: message names the cause and the next step.
                       type: string
@@ -947,6 +955,14 @@ spec:
                   description: Problem is something that fell short, and what to do
                     about it.
                   properties:
+                    daemon:
+                      description: daemon is kubelet, containerd or crio, if a runner
+                        had the problem with one of them.
+                      type: string
+                    detail:
+                      description: detail is the error that a runner met, which message
+                        quotes. Only Tasks have it.
+                      type: string
                     message:
                       description: message names the cause and the next step.
                       type: string
@@ -1446,6 +1462,14 @@ spec:
                   description: Problem is something that fell short, and what to do
                     about it.
                   properties:
+                    daemon:
+                      description: daemon is kubelet, containerd or crio, if a runner
+                        had the problem with one of them.
+                      type: string
+                    detail:
+                      description: detail is the error that a runner met, which message
+                        quotes. Only Tasks have it.
+                      type: string
                     message:
                       description: message names the cause and the next step.
                       type: string
@@ -1899,6 +1923,14 @@ spec:
                   description: Problem is something that fell short, and what to do
                     about it.
                   properties:
+                    daemon:
+                      description: daemon is kubelet, containerd or crio, if a runner
+                        had the problem with one of them.
+                      type: string
+                    detail:
+                      description: detail is the error that a runner met, which message
+                        quotes. Only Tasks have it.
+                      type: string
                     message:
                       description: message names the cause and the next step.
                       type: string

@@ -492,6 +492,14 @@ spec:
               refusal:
                 description: refusal is why a node that the Run named cannot be profiled.
                 properties:
+                  daemon:
+                    description: daemon is kubelet, containerd or crio, if a runner
+                      had the problem with one of them.
+                    type: string
+                  detail:
+                    description: detail is the error that a runner met, which message
+                      quotes. Only Tasks have it.
+                    type: string
                   message:
                     description: message names the cause and the next step.
                     type: string
@@ -642,6 +650,14 @@ spec:
                   description: Problem is something that fell short, and what to do
                     about it.
                   properties:
+                    daemon:
+                      description: daemon is kubelet, containerd or crio, if a runner
+                        had the problem with one of them.
+                      type: string
+                    detail:
+                      description: detail is the error that a runner met, which message
+                        quotes. Only Tasks have it.
+                      type: string
                     message:
                       description: message names the cause and the next step.
                       type: string
@@ -695,6 +711,14 @@ spec:
               relayCause:
                 description: relayCause is why the node could not collect for itself.
                 properties:
+                  daemon:
+                    description: daemon is kubelet, containerd or crio, if a runner
+                      had the problem with one of them.
+                    type: string
+                  detail:
+                    description: detail is the error that a runner met, which message
+                      quotes. Only Tasks have it.
+                    type: string
                   message:
                     description: message names the cause and the next step.
                     type: string
@@ -783,6 +807,14 @@ spec:
                   description: Problem is something that fell short, and what to do
                     about it.
                   properties:
+                    daemon:
+                      description: daemon is kubelet, containerd or crio, if a runner
+                        had the problem with one of them.
+                      type: string
+                    detail:
+                      description: detail is the error that a runner met, which message
+                        quotes. Only Tasks have it.
+                      type: string
                     message:
                       description: message names the cause and the next step.
                       type: string

@@ -139,7 +139,7 @@ func reachable(all []corev1.Node, spec *v1alpha2.NodeObservabilitySpec) (within 
 
 func assess(config *v1alpha2.NodeObservability, seen observed, now time.Time) *v1alpha2.NodeObservabilityStatus {
 	status := config.Status.DeepCopy()
-	status.Count = int32(len(seen.reachable))
+	status.Count, status.AdmissionRefusal = int32(len(seen.reachable)), ""
 	reach, err := settings.Reach(&config.Spec)
 
 	reason, message := v1alpha2.ReasonReady, fmt.Sprintf("Runs can profile %d of %d nodes.", status.Count, len(seen.nodes))
@@ -151,6 +151,7 @@ func assess(config *v1alpha2.NodeObservability, seen observed, now time.Time) *v
 			"No Ready Linux node matches spec.nodeSelector %q. Compare it with kubectl get nodes --show-labels.", reach)
 	case slices.ContainsFunc(seen.reachable, seen.admission.Bars):
 		reason, message = v1alpha2.ReasonAdmissionDenied, seen.admission.String()
+		status.AdmissionRefusal = seen.admission.Detail
 	case seen.admissionFault != nil:
 		reason, message = v1alpha2.ReasonProgressing, fmt.Sprintf(
 			"Cannot tell whether the runner's pods would be admitted: %v. If this lasts, run kubectl nodeobs doctor.", seen.admissionFault)

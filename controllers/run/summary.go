@@ -98,8 +98,8 @@ func add(status *v1alpha2.RunStatus, t *task) {
 	if t.Outcome() == v1alpha2.OutcomeFailed {
 		agents = &status.FailedAgents
 	}
-	status.Failures = appendUpTo(maxProblems, status.Failures, t.Status.Failures...)
-	status.Warnings = appendUpTo(maxProblems, status.Warnings, t.Status.Warnings...)
+	status.Failures = appendUpTo(maxProblems, status.Failures, withoutDetail(t.Status.Failures)...)
+	status.Warnings = appendUpTo(maxProblems, status.Warnings, withoutDetail(t.Status.Warnings)...)
 	if t.Status.Pod != nil {
 		*agents = appendUpTo(maxAgents, *agents, *t.Status.Pod)
 	}
@@ -122,4 +122,13 @@ func countNodes(n int32) string {
 		return "1 node"
 	}
 	return fmt.Sprintf("%d nodes", n)
+}
+
+// withoutDetail keeps a Run small. Each message quotes its detail, and the Tasks still have it.
+func withoutDetail(problems []v1alpha2.Problem) []v1alpha2.Problem {
+	problems = slices.Clone(problems)
+	for i := range problems {
+		problems[i].Detail = ""
+	}
+	return problems
 }

@@ -66,7 +66,7 @@ func TestARunStaysSmallWhenThousandsFail(t *testing.T) {
 		node := fmt.Sprintf("%0253d", i)
 		next := taskThatIs([]v1alpha2.Outcome{v1alpha2.OutcomeFailed, v1alpha2.OutcomePartial}[i%2], node)
 		fault := protocol.Fault{Reason: v1alpha2.ReasonProfilingDisabled, Daemon: "containerd", Detail: strings.Repeat("x", 4096)}
-		next.Status.Failures = []v1alpha2.Problem{{Node: node, Reason: fault.Reason, Message: fault.Explain(node)}}
+		next.Status.Failures = []v1alpha2.Problem{fault.Problem(node)}
 		next.Status.Warnings = next.Status.Failures
 		next.Status.Pod = &v1alpha2.AgentPod{Name: strings.Repeat("p", 63), IP: "2001:db8:1111:2222:3333:4444:5555:6666"}
 		seen.tasks = append(seen.tasks, next)

@@ -148,7 +148,7 @@ func cancelledUnanswered(node string) v1alpha2.Problem {
 
 func problemsOf(faults []protocol.Fault, node string) (problems []v1alpha2.Problem) {
 	for _, fault := range faults {
-		problems = append(problems, v1alpha2.Problem{Node: node, Reason: fault.Reason, Message: fault.Explain(node)})
+		problems = append(problems, fault.Problem(node))
 	}
 	return problems
 }

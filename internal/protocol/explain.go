@@ -8,16 +8,27 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
+// Problem returns the fault as a Task's status holds it.
+func (f Fault) Problem(node string) v1alpha2.Problem {
+	return v1alpha2.Problem{Node: node, Reason: f.Reason, Message: f.Explain(node), Daemon: string(f.Daemon), Detail: Excerpt(f.Detail, MaxDetail)}
+}
+
 // Explain names the fault's cause, what it cost, and the next step.
 func (f Fault) Explain(node string) string {
-	cause, remedy := f.wording(node)
+	_, remedy := f.wording(node)
+	return f.Describe(node) + " " + remedy
+}
+
+// Describe is Explain without the next step.
+func (f Fault) Describe(node string) string {
+	cause, _ := f.wording(node)
 	if detail := strings.TrimRight(Excerpt(f.Detail, MaxDetail), "."); detail != "" {
 		cause += ": " + detail
 	}
 	if len(f.Items) > 0 {
 		cause += ". Missing or incomplete: " + strings.Join(f.Items, ", ")
 	}
-	return cause + ". " + remedy
+	return cause + "."
 }
 
 func (f Fault) wording(node string) (cause, remedy string) {
