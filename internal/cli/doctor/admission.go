@@ -42,10 +42,14 @@ func (e *exam) checkAdmission(ctx context.Context, l *Link) error {
 		l.add(OK, "A runner's pod passes a dry run. It is given the node selector %s, which every node within reach matches.", verdict.Selector)
 		return nil
 	}
-	f := l.add(Broken, "The runner's pods would be refused: %s.", verdict.Detail)
+	f := l.add(Broken, "%s", refusalMessage(verdict))
 	f.Reason = v1alpha2.ReasonAdmissionDenied
 	f.admit(verdict, e.Kubectl)
 	return nil
+}
+
+func refusalMessage(verdict admission.Verdict) string {
+	return sentence("The runner's pods would be refused: %s.", verdict.Detail)
 }
 
 // admit gives a finding the verdict's remedy.

@@ -230,7 +230,7 @@ func TestRightsComeFromTheManifests(t *testing.T) {
 }
 
 func TestSettings(t *testing.T) {
-	refusal := admission.Explain("ns", "unable to validate against any security context constraint").String()
+	refusal := admission.Explain("ns", "unable to validate against any security context constraint")
 	for _, c := range []struct {
 		ready  *metav1.Condition
 		status Status
@@ -240,16 +240,34 @@ func TestSettings(t *testing.T) {
 		{&metav1.Condition{Status: "True", Message: "3 of 3"}, OK, "3 of 3"},
 		{&metav1.Condition{Status: "False", Reason: "Progressing"}, Warning, ""},
 		{&metav1.Condition{Status: "False", Reason: "NoMatchingNodes"}, Broken, `"nodeSelector":null`},
-		{&metav1.Condition{Status: "False", Reason: "AdmissionDenied", Message: refusal}, Broken,
+		{&metav1.Condition{Status: "False", Reason: "AdmissionDenied", Message: refusal.String()}, Broken,
 			"constraint.\nLet them in:\noc adm policy add-scc-to-user privileged -z node-observability-runner -n ns --context=prod"},
 	} {
 		var l Link
-		judgeReady(&l, Kubectl{Flags: []string{"--context=prod"}}, "ns", c.ready)
+		judgeReady(&l, Kubectl{Flags: []string{"--context=prod"}}, "ns", c.ready, refusal.Detail)
 		wantLink(t, &l, c.status, c.says)
 	}
 }
 
-func TestTwoWitnessesOfTheBucket(t *testing.T) {
+// The first release's manager sets neither admissionRefusal, nor a problem's daemon and detail.
+func TestTheFirstReleasesMessagesAreShownWhole(t *testing.T) {
+	var settings, nodes Link
+	refusal := admission.Explain("ns", "unable to validate against any security context constraint").String()
+	judgeReady(&settings, Kubectl{}, "ns", &metav1.Condition{Status: "False", Reason: "AdmissionDenied", Message: refusal}, "")
+	if f := wantLink(t, &settings, Broken, refusal, "oc adm policy"); len(f.Commands) > 0 {
+		t.Errorf("got the commands %q from a message", f.Commands)
+	}
+
+	fault := protocol.Fault{Reason: v1alpha2.ReasonUploadFailed, Detail: "connection refused"}
+	addByCause(&nodes, Broken, []v1alpha2.Problem{
+		{Node: "a", Reason: fault.Reason, Message: fault.Explain("a")}, {Node: "b", Reason: fault.Reason, Message: fault.Explain("b")},
+	})
+	if f := wantLink(t, &nodes, Broken, fault.Explain("a"), "nodeCredentialsSecret"); !slices.Equal(f.Nodes, []string{"a", "b"}) {
+		t.Errorf("got the nodes %q", f.Nodes)
+	}
+}
+
+func TestTheTrialAndTheManagerAreWeighed(t *testing.T) {
 	works, fails := &metav1.Condition{Status: "True"}, &metav1.Condition{Status: "False", Message: "no route"}
 	for _, c := range []struct {
 		trial   error
@@ -293,7 +311,7 @@ func TestAFleetIsSummedUpByCause(t *testing.T) {
 	for i := range tasks {
 		node := fmt.Sprint("n", i)
 		problem := func(fault protocol.Fault) []v1alpha2.Problem {
-			return []v1alpha2.Problem{{Node: node, Reason: fault.Reason, Message: fault.Explain(node)}}
+			return []v1alpha2.Problem{fault.Problem(node)}
 		}
 		switch status := &tasks[i].Status; {
 		case i < 100:

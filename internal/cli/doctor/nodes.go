@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -179,17 +178,21 @@ func allUploaded(run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.NodeObserv
 	})
 }
 
+// addByCause joins the nodes whose problems have one reason and one daemon, and shows the first
+// one's message. The first release's manager names no daemon, so there the reason alone counts.
 func addByCause(l *Link, status Status, problems []v1alpha2.Problem) {
 	type cause struct {
-		reason  v1alpha2.Reason
-		subject string
+		reason v1alpha2.Reason
+		daemon string
+		// ofRun keeps each problem of the whole Run apart.
+		ofRun string
 	}
 	findings, nodes := map[cause]*Finding{}, map[cause]sets.Set[string]{}
 	for _, p := range problems {
-		// What follows a colon is another program's words, with the node's addresses in them.
-		subject, _, _ := strings.Cut(p.Message, ": ")
-		words := slices.DeleteFunc(strings.Fields(subject), func(word string) bool { return strings.Trim(word, `".,`) == p.Node })
-		key := cause{p.Reason, strings.Join(words, " ")}
+		key := cause{reason: p.Reason, daemon: p.Daemon}
+		if p.Node == "" {
+			key.ofRun = p.Message
+		}
 		if findings[key] == nil {
 			findings[key], nodes[key] = addProblem(l, status, p), sets.New[string]()
 		}
@@ -208,8 +211,10 @@ func addProblem(l *Link, status Status, p v1alpha2.Problem) *Finding {
 	case p.Reason == v1alpha2.ReasonCancelled:
 		status = NotChecked
 	case p.Reason == v1alpha2.ReasonUploadFailed && p.Node != "":
-		// The manager's advice is about a Run that somebody wants to keep.
-		message, _, _ = strings.Cut(message, " They stay on the node.")
+		// The manager's message advises on saving the Run's files, and this Run is about to be removed.
+		if p.Detail != "" {
+			message = protocol.Fault{Reason: p.Reason, Detail: p.Detail}.Describe(p.Node)
+		}
 		fix = "A node uploads from the host's network, with nodeCredentialsSecret or the runner's own identity. Check those, and pod.dnsPolicy."
 	}
 	f := l.add(status, "%s", message).fix(fix)

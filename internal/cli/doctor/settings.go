@@ -35,7 +35,7 @@ func (e *exam) checkSettings(ctx context.Context, l *Link) error {
 	if config == nil {
 		l.add(OK, "There is no NodeObservability, so the defaults hold.")
 	} else {
-		judgeReady(l, e.Kubectl, e.cluster.Namespace, ready)
+		judgeReady(l, e.Kubectl, e.cluster.Namespace, ready, config.Status.AdmissionRefusal)
 		e.checkReferences(ctx, l, &config.Spec)
 	}
 	return e.checkRunNamespace(ctx, l, config)
@@ -49,7 +49,9 @@ func currentCondition(config *v1alpha2.NodeObservability, kind string) *metav1.C
 	return nil
 }
 
-func judgeReady(l *Link, k Kubectl, namespace string, ready *metav1.Condition) {
+// judgeReady takes the condition and the status's admissionRefusal. The first release's manager
+// sets no refusal, so its message is shown as it is, with the remedy in it.
+func judgeReady(l *Link, k Kubectl, namespace string, ready *metav1.Condition, refusal string) {
 	if ready == nil {
 		l.add(Broken, "The manager has not looked at the NodeObservability since it last changed.").
 			fix("Its log says why:", k.in(namespace, "logs", "deployment/"+managerName, "--tail=20"))
@@ -67,8 +69,8 @@ func judgeReady(l *Link, k Kubectl, namespace string, ready *metav1.Condition) {
 	switch f.Reason = reason; reason {
 	case v1alpha2.ReasonAdmissionDenied:
 		// The commands are made anew, as no text from the cluster may become one.
-		if verdict := admission.Explain(namespace, ready.Message); len(verdict.Commands) > 0 {
-			f.Message = sentence("%s", strings.TrimSuffix(ready.Message, verdict.Remedy()))
+		if verdict := admission.Explain(namespace, refusal); len(verdict.Commands) > 0 {
+			f.Message = refusalMessage(verdict)
 			f.admit(verdict, k)
 		}
 	case v1alpha2.ReasonNoMatchingNodes, v1alpha2.ReasonInvalid:
