@@ -3,14 +3,12 @@ package protocol
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/excerpt"
 )
 
 const (
@@ -139,24 +137,5 @@ func DecodeAnswer(message string) (*Answer, error) {
 	return &a, nil
 }
 
-var urlCredentials = regexp.MustCompile(`://[^\s/]*@`)
-
-// Excerpt makes outside text fit for a message: one line of printable characters,
-// at most limit bytes long. It cuts out the middle, as an error ends with its cause
-// and a message with its remedy. It hides the credentials in a URL, as a policy that
-// refuses a pod may quote its proxy variables.
-func Excerpt(text string, limit int) string {
-	const ellipsis = "..."
-	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || r == utf8.RuneError || !unicode.IsPrint(r) })
-	text = urlCredentials.ReplaceAllLiteralString(strings.Join(words, " "), "://***@")
-	switch {
-	case len(text) <= limit:
-		return text
-	case limit <= len(ellipsis):
-		return ""
-	default:
-		end := (limit - len(ellipsis)) / 2
-		start := limit - len(ellipsis) - end
-		return strings.ToValidUTF8(text[:start]+ellipsis+text[len(text)-end:], "")
-	}
-}
+// Excerpt is excerpt.Of, for the messages that the manager and a runner write.
+func Excerpt(text string, limit int) string { return excerpt.Of(text, limit) }

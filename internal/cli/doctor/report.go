@@ -11,7 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/excerpt"
 )
 
 // Name is a link's.
@@ -97,7 +97,7 @@ const maxText = 1500
 
 // sentence makes one printable line, with no URL's password in it.
 func sentence(format string, args ...any) string {
-	return protocol.Excerpt(fmt.Sprintf(format, args...), maxText)
+	return excerpt.Of(fmt.Sprintf(format, args...), maxText)
 }
 
 // quote fits another program's words into a sentence.

@@ -13,10 +13,11 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/nodeobs/node-observability-operator/internal/excerpt"
 )
 
 // The parts of a message, in bytes. With their separators they stay under 300.
@@ -37,7 +38,7 @@ type failure struct {
 }
 
 func (f *failure) Error() string {
-	message := shorten(f.action, maxAction) + ": " + strings.TrimRight(shorten(f.cause, maxCause), ".")
+	message := excerpt.Of(f.action, maxAction) + ": " + strings.TrimRight(excerpt.Of(f.cause, maxCause), ".")
 	if f.remedy != "" {
 		message += "; " + f.remedy
 	}
@@ -175,15 +176,4 @@ func refusal(response minio.ErrorResponse, redact func(string) string) *failure 
 		f.remedy = "start the endpoint with https://"
 	}
 	return f
-}
-
-// shorten makes one printable line of at most limit bytes. It keeps both ends, where
-// a URL has its bucket and its file.
-func shorten(text string, limit int) string {
-	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
-	if len(text) > limit {
-		half := (limit - len("...")) / 2
-		text = text[:half] + "..." + text[len(text)-half:]
-	}
-	return strings.ToValidUTF8(text, "")
 }
