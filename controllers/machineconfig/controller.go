@@ -16,7 +16,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -24,13 +23,14 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/upstream"
 	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 )
 
 // +kubebuilder:rbac:groups=nodeobservability.olm.openshift.io,resources=nodeobservabilitymachineconfigs,verbs=get;list;watch;patch
 // +kubebuilder:rbac:groups=nodeobservability.olm.openshift.io,resources=nodeobservabilitymachineconfigs/status,verbs=update
 
-// foreignFinalizer is the OpenShift operator's. Nothing else would ever remove it.
+// foreignFinalizer is the OpenShift operator's.
 const foreignFinalizer = "NodeObservabilityMachineConfig"
 
 // workers are what an empty selector means, as v1alpha1 has none.
@@ -84,10 +84,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err := r.Client.Get(ctx, req.NamespacedName, &report); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	if before := report.DeepCopy(); controllerutil.RemoveFinalizer(&report, foreignFinalizer) {
-		if err := r.Client.Patch(ctx, &report, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
-			return requeue.After(err)
-		}
+	if err := upstream.RemoveFinalizer(ctx, r.Client, &report, foreignFinalizer); err != nil {
+		return requeue.After(err)
 	}
 
 	found, fault := r.investigate(ctx, &report.Spec)

@@ -19,7 +19,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -29,6 +28,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/upstream"
 	"github.com/nodeobs/node-observability-operator/internal/admission"
 	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
@@ -37,7 +37,7 @@ import (
 // +kubebuilder:rbac:groups=nodeobservability.olm.openshift.io,resources=nodeobservabilities/status,verbs=update
 // +kubebuilder:rbac:groups=nodeobservability.olm.openshift.io,resources=nodeobservabilities,verbs=patch
 
-// foreignFinalizer is the OpenShift operator's. Nothing else would ever remove it.
+// foreignFinalizer is the OpenShift operator's.
 const foreignFinalizer = "NodeObservability"
 
 // Reconciler keeps the NodeObservability's status.
@@ -81,10 +81,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	} else if err != nil {
 		return ctrl.Result{}, err
 	}
-	if before := config.DeepCopy(); controllerutil.RemoveFinalizer(&config, foreignFinalizer) {
-		if err := r.Client.Patch(ctx, &config, client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})); err != nil {
-			return requeue.After(err)
-		}
+	if err := upstream.RemoveFinalizer(ctx, r.Client, &config, foreignFinalizer); err != nil {
+		return requeue.After(err)
 	}
 
 	var seen observed

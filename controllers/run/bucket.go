@@ -21,17 +21,17 @@ import (
 
 const (
 	publishTimeout = 10 * time.Second
-	// outagePatience is how long a Run that is otherwise whole waits to write its run.json.
-	outagePatience = time.Minute
+	// recordOutageTimeout is how long a Run that is otherwise whole waits to write its run.json.
+	recordOutageTimeout = time.Minute
 )
 
 // bucketPlan returns the plan if it has a bucket. It is a Task's copy, as the
 // manager sends its credentials wherever the plan says.
-func (c census) bucketPlan() *v1alpha2.Plan {
-	if len(c.tasks) == 0 || c.tasks[0].Spec.Plan.Storage.S3 == nil {
+func (k knownTasks) bucketPlan() *v1alpha2.Plan {
+	if len(k.tasks) == 0 || k.tasks[0].Spec.Plan.Storage.S3 == nil {
 		return nil
 	}
-	return &c.tasks[0].Spec.Plan
+	return &k.tasks[0].Spec.Plan
 }
 
 // publish writes run.json for a status, unless the bucket has that already.
@@ -77,12 +77,12 @@ func (r *Reconciler) tryToPublish(ctx context.Context, run *v1alpha2.NodeObserva
 
 // finishWithBucket ends a Run once run.json is in the bucket, so that whoever waits
 // for Finished finds it there. Without it, the Run is no success.
-func (r *Reconciler) finishWithBucket(ctx context.Context, run *v1alpha2.NodeObservabilityRun, status *v1alpha2.RunStatus, seen census) (time.Time, error) {
+func (r *Reconciler) finishWithBucket(ctx context.Context, run *v1alpha2.NodeObservabilityRun, status *v1alpha2.RunStatus, seen knownTasks) (time.Time, error) {
 	err := r.publish(ctx, run, status, seen.bucketPlan(), seen.tasks)
 	now := r.Clock.Now()
 	if err != nil && len(awaitedUploads(seen.tasks, v1alpha2.ReasonUploadFailed)) == 0 {
 		last := slices.MaxFunc(seen.tasks, func(a, b task) int { return a.Status.FinishedTimestamp.Compare(b.Status.FinishedTimestamp.Time) })
-		if bucket.Transient(err) && now.Before(last.Status.FinishedTimestamp.Add(outagePatience)) {
+		if bucket.Transient(err) && now.Before(last.Status.FinishedTimestamp.Add(recordOutageTimeout)) {
 			return now.Add(2 * time.Second), nil
 		}
 		failRecord(status, run.Generation, err, now)
@@ -96,7 +96,7 @@ func (r *Reconciler) followUploads(ctx context.Context, run *v1alpha2.NodeObserv
 	status := run.Status.DeepCopy()
 	if uploaded := meta.FindStatusCondition(status.Conditions, v1alpha2.ConditionUploaded); uploaded != nil &&
 		uploaded.Status != metav1.ConditionTrue && uploaded.Reason != string(v1alpha2.ReasonExpired) {
-		seen, err := r.takeCensus(ctx, run)
+		seen, err := r.readTasks(ctx, run)
 		if err != nil {
 			return time.Time{}, err
 		}
@@ -140,7 +140,7 @@ func awaitedUploads(tasks []task, reason v1alpha2.Reason) (messages []string) {
 
 // reportUploads sets Uploaded on a finished Run. It is True only on the word of every Task that
 // may have files.
-func reportUploads(status *v1alpha2.RunStatus, run *v1alpha2.NodeObservabilityRun, seen census, recordFault error, now time.Time) {
+func reportUploads(status *v1alpha2.RunStatus, run *v1alpha2.NodeObservabilityRun, seen knownTasks, recordFault error, now time.Time) {
 	write := conditions.For(&status.Conditions, run.Generation, now)
 	var uploaded int32
 	for i := range seen.tasks {

@@ -74,7 +74,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 // follow brings the status up to date with the Tasks.
 func (r *Reconciler) follow(ctx context.Context, run *v1alpha2.NodeObservabilityRun) (recheck time.Time, err error) {
-	seen, err := r.takeCensus(ctx, run)
+	seen, err := r.readTasks(ctx, run)
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -93,17 +93,17 @@ func (r *Reconciler) follow(ctx context.Context, run *v1alpha2.NodeObservability
 	return time.Time{}, r.record(ctx, run, status)
 }
 
-func (r *Reconciler) takeCensus(ctx context.Context, run *v1alpha2.NodeObservabilityRun) (census, error) {
+func (r *Reconciler) readTasks(ctx context.Context, run *v1alpha2.NodeObservabilityRun) (knownTasks, error) {
 	var tasks v1alpha2.NodeObservabilityTaskList
 	if err := r.Client.List(ctx, &tasks, client.MatchingFields{byRun: string(run.UID)}, client.UnsafeDisableDeepCopy); err != nil {
-		return census{}, err
+		return knownTasks{}, err
 	}
-	if seen := (census{tasks: tasks.Items}); !seen.waitsOnlyForMissing(run) {
+	if seen := (knownTasks{tasks: tasks.Items}); !seen.waitsOnlyForMissing(run) {
 		return seen, nil
 	}
 	// The cache is behind, or someone deleted Tasks. Only a live read can tell.
 	live, err := r.liveTasks(ctx, run)
-	return census{tasks: live, complete: true}, err
+	return knownTasks{tasks: live, complete: true}, err
 }
 
 // record writes a status if it is new, and only then announces it.

@@ -11,8 +11,9 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/conditions"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
-	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/plan"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
+	"github.com/nodeobs/node-observability-operator/internal/admission"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
 )
@@ -32,28 +33,28 @@ func (r *Reconciler) start(ctx context.Context, run *v1alpha2.NodeObservabilityR
 	}
 
 	now := r.Clock.Now()
-	if until := awaitsConfigUntil(run, config); now.Before(until) {
+	if until := plan.AwaitsConfigUntil(run, config); now.Before(until) {
 		return until, r.record(ctx, run, pending(run, "Waiting for the NodeObservability "+v1alpha2.ConfigName+".", now))
 	}
-	plan, problem := resolve(run, config, r.Namespace, r.Image)
+	resolved, problem := plan.Resolve(run, config, r.Namespace, r.Image)
 	if problem != nil {
 		return time.Time{}, r.record(ctx, run, refused(run, *problem, now))
 	}
-	plan.ClusterID = r.ClusterID
-	chosen, problem := chooseNodes(run, &config.NodeObservabilitySpec, all)
+	resolved.ClusterID = r.ClusterID
+	chosen, problem := plan.ChooseNodes(run, &config.NodeObservabilitySpec, all)
 	if problem != nil {
 		status := refused(run, *problem, now)
-		r.tryToPublish(ctx, run, status, plan, nil)
+		r.tryToPublish(ctx, run, status, resolved, nil)
 		return time.Time{}, r.record(ctx, run, status)
 	}
 
 	resuming := run.Status.Plan != nil
 	planned := pending(run, "Creating a Task for each node.", now)
-	planned.Plan = plan
+	planned.Plan = resolved
 	if err := r.record(ctx, run, planned); err != nil {
 		return time.Time{}, err
 	}
-	if err := r.createTasks(ctx, run, plan, chosen, resuming); err != nil {
+	if err := r.createTasks(ctx, run, resolved, chosen, resuming); err != nil {
 		if !givesUp(run, err, r.Clock.Now()) {
 			return time.Time{}, fmt.Errorf("creating Tasks: %w", err)
 		}
@@ -68,7 +69,7 @@ func (r *Reconciler) start(ctx context.Context, run *v1alpha2.NodeObservabilityR
 // failing webhook gets until startTimeout; an API server that is away, as long as it takes.
 func givesUp(run *v1alpha2.NodeObservabilityRun, err error, now time.Time) bool {
 	overdue := now.After(run.CreationTimestamp.Add(run.Spec.StartTimeout.Duration))
-	return requeue.Refused(err) || overdue && requeue.Objection(err.Error())
+	return admission.Classify(err).EndsAttempt(overdue)
 }
 
 func pending(run *v1alpha2.NodeObservabilityRun, message string, now time.Time) *v1alpha2.RunStatus {
@@ -109,3 +110,5 @@ func refused(run *v1alpha2.NodeObservabilityRun, problem v1alpha2.Problem, now t
 	write.SetOutcome(outcome, problem.Message)
 	return status
 }
+
+func excerpt(text string) string { return protocol.Excerpt(text, protocol.MaxDetail) }

@@ -20,27 +20,27 @@ const (
 	maxAgents   = 500
 )
 
-// census is what is known of a Run's Tasks. They are the cache's, and must not be changed.
-type census struct {
+// knownTasks are what is known of a Run's Tasks. They are the cache's, and must not be changed.
+type knownTasks struct {
 	tasks []task
 	// complete means that a Task that is not here does not exist.
 	complete bool
 }
 
 // missing is how many of the Run's Tasks are not here.
-func (c census) missing(run *v1alpha2.NodeObservabilityRun) int32 {
+func (k knownTasks) missing(run *v1alpha2.NodeObservabilityRun) int32 {
 	if run.Status.Counts == nil {
 		return 0
 	}
-	return max(run.Status.Counts.Total-int32(len(c.tasks)), 0)
+	return max(run.Status.Counts.Total-int32(len(k.tasks)), 0)
 }
 
-func (c census) waitsOnlyForMissing(run *v1alpha2.NodeObservabilityRun) bool {
-	return c.missing(run) > 0 && !slices.ContainsFunc(c.tasks, func(t task) bool { return !t.Finished() })
+func (k knownTasks) waitsOnlyForMissing(run *v1alpha2.NodeObservabilityRun) bool {
+	return k.missing(run) > 0 && !slices.ContainsFunc(k.tasks, func(t task) bool { return !t.Finished() })
 }
 
 // summarize returns the status of a Run that has started.
-func summarize(run *v1alpha2.NodeObservabilityRun, seen census, now time.Time) *v1alpha2.RunStatus {
+func summarize(run *v1alpha2.NodeObservabilityRun, seen knownTasks, now time.Time) *v1alpha2.RunStatus {
 	status := run.Status.DeepCopy()
 	status.Counts = &v1alpha2.NodeCounts{}
 	status.Failures, status.Warnings, status.Agents, status.FailedAgents = nil, nil, nil, nil

@@ -41,7 +41,7 @@ func TestOutcome(t *testing.T) {
 		"Succeeded Succeeded": "Succeeded", "Succeeded Failed": "Partial", "Partial Partial": "Partial",
 		"Failed Failed": "Failed", "Succeeded Cancelled": "Cancelled", "Cancelled Running": "Running",
 	} {
-		var seen census
+		var seen knownTasks
 		for outcome := range strings.FieldsSeq(outcomes) {
 			seen.tasks = append(seen.tasks, taskThatIs(v1alpha2.Outcome(outcome), "n"))
 		}
@@ -53,7 +53,7 @@ func TestOutcome(t *testing.T) {
 }
 
 func TestAMissingTaskIsPendingUntilALiveReadMissesIt(t *testing.T) {
-	g, run, seen := NewWithT(t), startedRun(2), census{tasks: []task{taskThatIs(v1alpha2.OutcomeSucceeded, "a")}}
+	g, run, seen := NewWithT(t), startedRun(2), knownTasks{tasks: []task{taskThatIs(v1alpha2.OutcomeSucceeded, "a")}}
 	g.Expect(seen.waitsOnlyForMissing(run)).To(BeTrue())
 	g.Expect(summarize(run, seen, noon).Counts).To(Equal(&v1alpha2.NodeCounts{Total: 2, Succeeded: 1, Pending: 1}))
 	seen.complete = true
@@ -61,7 +61,7 @@ func TestAMissingTaskIsPendingUntilALiveReadMissesIt(t *testing.T) {
 }
 
 func TestARunStaysSmallWhenThousandsFail(t *testing.T) {
-	g, run, seen := NewWithT(t), startedRun(5000), census{}
+	g, run, seen := NewWithT(t), startedRun(5000), knownTasks{}
 	for i := range 5000 {
 		node := fmt.Sprintf("%0253d", i)
 		next := taskThatIs([]v1alpha2.Outcome{v1alpha2.OutcomeFailed, v1alpha2.OutcomePartial}[i%2], node)
@@ -81,7 +81,7 @@ func TestARunStaysSmallWhenThousandsFail(t *testing.T) {
 func TestEachFailureIsAnnouncedOnce(t *testing.T) {
 	g, run := NewWithT(t), startedRun(2)
 	step := func(tasks ...task) (told []string) {
-		status := summarize(run, census{tasks: tasks}, noon)
+		status := summarize(run, knownTasks{tasks: tasks}, noon)
 		for _, n := range eventsBetween(&run.Status, status) {
 			told = append(told, strings.TrimSpace(n.kind+" "+n.reason+" "+n.node))
 		}

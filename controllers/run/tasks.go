@@ -13,6 +13,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/paged"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/plan"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
@@ -21,10 +22,10 @@ const concurrentCreates = 16
 
 // createTasks makes the Run's Tasks exactly those of the plan. When resuming, it
 // keeps the ones from an earlier attempt that still fit.
-func (r *Reconciler) createTasks(ctx context.Context, run *v1alpha2.NodeObservabilityRun, plan *v1alpha2.Plan, chosen []choice, resuming bool) error {
+func (r *Reconciler) createTasks(ctx context.Context, run *v1alpha2.NodeObservabilityRun, resolved *v1alpha2.Plan, chosen []plan.Choice, resuming bool) error {
 	wanted := make(map[string]*task, len(chosen))
 	for _, c := range chosen {
-		t := newTask(run, plan, c, r.Namespace)
+		t := newTask(run, resolved, c, r.Namespace)
 		wanted[t.Name] = t
 	}
 	if resuming {
@@ -59,19 +60,19 @@ func (r *Reconciler) liveTasks(ctx context.Context, run *v1alpha2.NodeObservabil
 	return tasks, err
 }
 
-func newTask(run *v1alpha2.NodeObservabilityRun, plan *v1alpha2.Plan, c choice, namespace string) *task {
+func newTask(run *v1alpha2.NodeObservabilityRun, resolved *v1alpha2.Plan, c plan.Choice, namespace string) *task {
 	return &task{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: namespace,
-			Name:      taskName(run, c.node),
+			Name:      taskName(run, c.Node),
 			Labels: map[string]string{
 				v1alpha2.LabelRunUID:       string(run.UID),
-				v1alpha2.LabelNode:         protocol.NodeLabel(c.node),
+				v1alpha2.LabelNode:         protocol.NodeLabel(c.Node),
 				v1alpha2.LabelRun:          run.Name,
 				v1alpha2.LabelRunNamespace: run.Namespace,
 			},
 		},
-		Spec: v1alpha2.TaskSpec{NodeName: c.node, Run: run.Reference(), Plan: *plan.DeepCopy(), Refusal: c.refusal},
+		Spec: v1alpha2.TaskSpec{NodeName: c.Node, Run: run.Reference(), Plan: *resolved.DeepCopy(), Refusal: c.Refusal},
 	}
 }
 
@@ -81,5 +82,5 @@ var notInName = regexp.MustCompile(`[^a-z0-9]+`)
 // holds all of it, and the hash makes up for what is cut.
 func taskName(run *v1alpha2.NodeObservabilityRun, node string) string {
 	readable := notInName.ReplaceAllString(fmt.Sprintf("%.22s-%.21s", run.Name, node), "-")
-	return fmt.Sprintf("%s-%x", strings.Trim(readable, "-"), digest(run.UID, node)[:6])
+	return fmt.Sprintf("%s-%x", strings.Trim(readable, "-"), plan.Digest(run.UID, node)[:6])
 }

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/controllers/run"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/plan"
 	"github.com/nodeobs/node-observability-operator/internal/cron"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
@@ -30,7 +30,7 @@ func check(seen *observation) (*cron.Schedule, *v1alpha2.Problem) {
 	if err := checkMetadata(sample); err != nil {
 		return nil, new(v1alpha2.ReasonInvalidSpec.Problemf("Correct %s.", excerpt(err)))
 	}
-	problem := run.Preflight(sample, seen.config, seen.namespace, seen.nodes)
+	problem := plan.Preflight(sample, seen.config, seen.namespace, seen.nodes)
 	if problem == nil {
 		return slots, nil
 	}

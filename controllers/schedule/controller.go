@@ -11,16 +11,18 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"errors"
+
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/childruns"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
+	"github.com/nodeobs/node-observability-operator/internal/admission"
 )
 
 // +kubebuilder:rbac:groups=nodeobservability.olm.openshift.io,resources=nodeobservabilityschedules,verbs=get;list;watch
@@ -74,38 +76,21 @@ func (r *Reconciler) act(ctx context.Context, key client.ObjectKey) (decision, e
 	if err := r.record(ctx, seen.schedule, &next); err != nil {
 		return decision{}, err
 	}
-	for _, run := range next.trim {
-		// The precondition spares a Run that was just released, or asked to upload again.
-		err := r.Client.Delete(ctx, run, client.Preconditions{UID: &run.UID, ResourceVersion: &run.ResourceVersion})
-		if client.IgnoreNotFound(err) != nil {
-			return decision{}, fmt.Errorf("trimming the Run %s: %w", run.Name, err)
-		}
-	}
-	return next, nil
+	return next, childruns.Delete(ctx, r.Client, next.trim)
 }
 
 // start creates a slot's Run, and adds what came of it to seen.
 func (r *Reconciler) start(ctx context.Context, seen *observation, slot time.Time) error {
-	run := runFor(seen.schedule, slot)
-	err := r.Client.Create(ctx, run)
+	run, err := childruns.Create(ctx, r.Client, r.Live, runFor(seen.schedule, slot), seen.schedule)
 	switch {
-	case apierrors.IsAlreadyExists(err):
-		holder := &v1alpha2.NodeObservabilityRun{}
-		if err := r.Live.Get(ctx, client.ObjectKeyFromObject(run), holder); err != nil {
-			// Not wrapped, as NotFound would be taken for the Schedule's and end the retries.
-			return fmt.Errorf("reading the Run that has the name %s: %s", run.Name, err.Error())
-		}
-		if metav1.IsControlledBy(holder, seen.schedule) && holder.Slot().Equal(slot) {
-			seen.runs = append(seen.runs, holder)
-		} else {
-			seen.nameTaken = true
-		}
-	case apierrors.IsForbidden(err), apierrors.IsInvalid(err), apierrors.IsBadRequest(err), apierrors.IsInternalError(err):
-		seen.refusal = err
-	case err != nil:
-		return fmt.Errorf("creating the Run %s: %w", run.Name, err)
-	default:
+	case err == nil && run.Slot().Equal(slot):
 		seen.runs = append(seen.runs, run)
+	case err == nil, errors.Is(err, childruns.ErrNameTaken):
+		seen.nameTaken = true
+	case admission.Classify(err) != admission.NotRefused:
+		seen.refusal = err
+	default:
+		return fmt.Errorf("creating the Run %s: %w", runName(seen.schedule, slot), err)
 	}
 	return nil
 }

@@ -1,16 +1,14 @@
 package schedule
 
 import (
-	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/childruns"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
 )
@@ -37,7 +35,7 @@ func (r *Reconciler) observe(ctx context.Context, from client.Reader, key client
 	if err != nil {
 		return nil, err
 	}
-	if seen.runs, err = ownedRuns(ctx, from, seen.schedule); err != nil {
+	if seen.runs, err = childruns.List(ctx, from, seen.schedule, v1alpha2.LabelSchedule); err != nil {
 		return nil, err
 	}
 	if seen.config, err = settings.Read(ctx, from); err != nil {
@@ -48,21 +46,4 @@ func (r *Reconciler) observe(ctx context.Context, from client.Reader, key client
 	}
 	seen.now = r.Clock.Now()
 	return seen, nil
-}
-
-func ownedRuns(ctx context.Context, from client.Reader, schedule *v1alpha2.NodeObservabilitySchedule) ([]*v1alpha2.NodeObservabilityRun, error) {
-	var list v1alpha2.NodeObservabilityRunList
-	if err := from.List(ctx, &list, client.InNamespace(schedule.Namespace), client.MatchingLabels{v1alpha2.LabelSchedule: schedule.Name}); err != nil {
-		return nil, err
-	}
-	var runs []*v1alpha2.NodeObservabilityRun
-	for i := range list.Items {
-		if run := &list.Items[i]; metav1.IsControlledBy(run, schedule) {
-			runs = append(runs, run)
-		}
-	}
-	slices.SortFunc(runs, func(a, b *v1alpha2.NodeObservabilityRun) int {
-		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
-	})
-	return runs, nil
 }

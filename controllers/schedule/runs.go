@@ -3,13 +3,12 @@ package schedule
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/childruns"
 )
 
 func runName(schedule *v1alpha2.NodeObservabilitySchedule, slot time.Time) string {
@@ -19,17 +18,8 @@ func runName(schedule *v1alpha2.NodeObservabilitySchedule, slot time.Time) strin
 func runFor(schedule *v1alpha2.NodeObservabilitySchedule, slot time.Time) *v1alpha2.NodeObservabilityRun {
 	run := schedule.NewRun(runName(schedule, slot))
 	metav1.SetMetaDataAnnotation(&run.ObjectMeta, v1alpha2.AnnotationSlot, format(slot))
-	// No blockOwnerDeletion: where owner references are policed, it takes the right to
-	// update the Schedule's finalizers.
-	run.OwnerReferences = []metav1.OwnerReference{{
-		APIVersion: v1alpha2.GroupVersion.String(), Kind: "NodeObservabilitySchedule",
-		Name: schedule.Name, UID: schedule.UID, Controller: new(true),
-	}}
+	childruns.SetOwner(run, schedule, "NodeObservabilitySchedule")
 	return run
-}
-
-func active(run *v1alpha2.NodeObservabilityRun) bool {
-	return !run.Finished() && run.DeletionTimestamp == nil
 }
 
 // noteRuns records the Runs' slots and results. The times only move forward, so
@@ -41,7 +31,7 @@ func noteRuns(status *v1alpha2.ScheduleStatus, runs []*v1alpha2.NodeObservabilit
 		if slot := run.Slot(); slot.After(timeOf(status.LastScheduleTime)) && !slot.After(now) {
 			status.LastScheduleTime = stamp(slot)
 		}
-		if active(run) {
+		if childruns.Active(run) {
 			status.Active = append(status.Active, v1alpha2.ActiveRun{Name: run.Name})
 		}
 		if !run.Finished() {
@@ -69,30 +59,15 @@ func replaced(seen *observation) (runs []*v1alpha2.NodeObservabilityRun) {
 		return nil
 	}
 	for _, run := range seen.runs[:last] {
-		if active(run) && !run.Spec.Cancel {
+		if childruns.Active(run) && !run.Spec.Cancel {
 			runs = append(runs, run)
 		}
 	}
 	return runs
 }
 
-// surplus returns the finished Runs beyond the history limits, but for those that the
-// status does not hold or whose files are on their way to the bucket.
-func surplus(schedule *v1alpha2.NodeObservabilitySchedule, runs []*v1alpha2.NodeObservabilityRun) (trim []*v1alpha2.NodeObservabilityRun) {
-	var successes, failures int32
-	for _, run := range slices.Backward(runs) {
-		if !run.Finished() || run.DeletionTimestamp != nil {
-			continue
-		}
-		count, limit := &failures, schedule.Spec.FailedRunsHistoryLimit
-		if run.Outcome() == v1alpha2.OutcomeSucceeded {
-			count, limit = &successes, schedule.Spec.SuccessfulRunsHistoryLimit
-		}
-		*count++
-		uploading := meta.IsStatusConditionPresentAndEqual(run.Status.Conditions, v1alpha2.ConditionUploaded, metav1.ConditionUnknown)
-		if limit != nil && *count > *limit && schedule.Recorded(run) && !uploading {
-			trim = append(trim, run)
-		}
-	}
-	return trim
+// surplus returns the Runs that a Schedule's history limits no longer keep.
+func surplus(schedule *v1alpha2.NodeObservabilitySchedule, runs []*v1alpha2.NodeObservabilityRun) []*v1alpha2.NodeObservabilityRun {
+	spec := &schedule.Spec
+	return childruns.History{Successful: spec.SuccessfulRunsHistoryLimit, Failed: spec.FailedRunsHistoryLimit, Recorded: schedule.Recorded}.Surplus(runs)
 }

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/childruns"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
 )
@@ -21,7 +22,7 @@ import (
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 	ended := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		run, ok := e.ObjectNew.(*v1alpha2.NodeObservabilityRun)
-		return ok && !active(run)
+		return ok && !childruns.Active(run)
 	}}
 	nodeChanged := handler.TypedEnqueueRequestsFromMapFunc(func(ctx context.Context, node *corev1.Node) []ctrl.Request {
 		return r.allSchedules(ctx, node)

@@ -11,8 +11,8 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
-// offerPatience is how long an agent has to claim a Task before a Job takes over.
-const offerPatience = 10 * time.Second
+// offerTimeout is how long an agent has to claim a Task before a Job takes over.
+const offerTimeout = 10 * time.Second
 
 // agentNode returns the node of an agent's pod, and nothing for any other pod.
 func agentNode(pod *corev1.Pod) string {
@@ -28,60 +28,61 @@ func canOffer(agent *corev1.Pod, plan *v1alpha2.Plan) bool {
 	return agent.Status.Phase == corev1.PodRunning && agent.DeletionTimestamp == nil && nodepod.Serves(agent, plan)
 }
 
-func (d *decision) wantsAgent() bool {
-	if d.task.Finished() {
+func wantsAgent(seen *observed) bool {
+	if seen.task.Finished() {
 		return false
 	}
-	executor := d.plan().Executor
-	return executor == v1alpha2.ExecutorAgent || executor == v1alpha2.ExecutorAuto && d.status.Executor == "" && d.agent != nil
+	executor := seen.plan().Executor
+	return executor == v1alpha2.ExecutorAgent || executor == v1alpha2.ExecutorAuto && seen.task.Status.Executor == "" && seen.agent != nil
 }
 
-func (d *decision) offer() *verdict {
-	a, patience := d.attempt(), offerPatience
-	if d.plan().Executor == v1alpha2.ExecutorAgent {
-		patience = d.plan().StartTimeout.Duration
+// offerToAgent offers the Task to the node's agent, as soon as there is one.
+func offerToAgent(seen *observed, now time.Time) step {
+	a, timeout := seen.attempt(), offerTimeout
+	if seen.plan().Executor == v1alpha2.ExecutorAgent {
+		timeout = seen.plan().StartTimeout.Duration
 	}
-	a.Executor, a.Host = v1alpha2.ExecutorAgent, d.node.Name
-	d.stampOnce(&a.StartTimestamp, 0)
-	d.stampOnce(&a.NotAfter, patience)
-	if d.passed(a.NotAfter.Time) {
-		return because(agentUnavailable(d.task, "has no running agent with the Run's settings"))
+	a.Executor, a.Host = v1alpha2.ExecutorAgent, seen.node.Name
+	a.StartTimestamp, a.NotAfter = orStamp(a.StartTimestamp, now), orStamp(a.NotAfter, now.Add(timeout))
+	if reached(a.NotAfter.Time, now) {
+		return fail(a, agentUnavailable(seen.task, "has no running agent with the Run's settings"))
 	}
-	if d.agent != nil {
-		d.status.Agent = &v1alpha2.AgentExchange{Node: nodes.Facts(d.node)}
+	s := pendingUntil(a.NotAfter.Time, a, "Waiting for the node's agent.")
+	if seen.agent != nil {
+		s.offer = &v1alpha2.AgentExchange{Node: nodes.Facts(seen.node)}
 	}
-	d.report(v1alpha2.OutcomePending, "Waiting for the node's agent.")
-	return nil
+	return s
 }
 
-func (d *decision) followAgent() *verdict {
-	a, exchange := d.attempt(), d.status.Agent
+// followAgent follows an attempt that has been offered to the agent.
+func followAgent(seen *observed, now time.Time) step {
+	a, exchange := seen.attempt(), seen.task.Status.Agent
 	if exchange.ClaimedBy != "" && a.Pod == nil {
 		a.Pod = &v1alpha2.AgentPod{Name: exchange.ClaimedBy}
-		if d.agent != nil {
-			a.Pod.IP = d.agent.Status.HostIP
+		if seen.agent != nil {
+			a.Pod.IP = seen.agent.Status.HostIP
 		}
 	}
-	d.stampOnce(&a.NotAfter, 0)
+	a.NotAfter = orStamp(a.NotAfter, now)
 	switch {
 	case exchange.Answer != "":
-		return d.readAnswer(exchange.Answer, func(bool) v1alpha2.Problem { return runnerDied(a.Host, "the agent had to stop it") })
-	case d.host == nil:
-		return because(nodeGone(a.Host))
-	case exchange.ClaimedBy != "" && d.agent == nil:
-		d.stampOnce(&a.RunningTimestamp, 0)
-		return because(runnerDied(a.Host, "the agent's pod is gone"))
+		return takeAnswer(seen, a, exchange.Answer, now, func(bool) v1alpha2.Problem { return runnerDied(a.Host, "the agent had to stop it") })
+	case seen.host == nil:
+		return fail(a, nodeGone(a.Host))
+	case exchange.ClaimedBy != "" && seen.agent == nil:
+		a.RunningTimestamp = orStamp(a.RunningTimestamp, now)
+		return fail(a, runnerDied(a.Host, "the agent's pod is gone"))
 	case exchange.ClaimedBy != "":
 		// An agent needs no kubelet to answer, and sees stopTimestamp for itself.
-		return d.followRunner(protocol.CollectTimeout(&d.plan().Collection), protocol.StopGrace)
-	case d.cancelled():
-		return because(cancelledUnstarted(a.Host))
-	case !d.passed(a.NotAfter.Time):
-	case d.plan().Executor == v1alpha2.ExecutorAgent:
-		return because(agentUnavailable(d.task, "has an agent that did not take the Task"))
+		return awaitAnswer(seen, a, answerLimits{work: protocol.CollectTimeout(&seen.plan().Collection), afterStop: protocol.StopGrace}, now)
+	case seen.cancelled():
+		return fail(a, cancelledUnstarted(a.Host))
+	case !reached(a.NotAfter.Time, now):
+		return step{attempt: a, recheck: a.NotAfter.Time}
+	case seen.plan().Executor == v1alpha2.ExecutorAgent:
+		return fail(a, agentUnavailable(seen.task, "has an agent that did not take the Task"))
 	default:
 		// If the agent claims the Task meanwhile, recording this fails with a conflict.
-		d.switchTo(v1alpha2.ExecutorJob, "The agent did not take the Task. Trying a Job.")
+		return step{attempt: a, end: &attemptEnd{unclaimed: true}}
 	}
-	return nil
 }

@@ -84,7 +84,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if err != nil {
 		return ctrl.Result{}, err
 	}
-	if err := r.apply(ctx, next); err != nil {
+	if next, err = r.apply(ctx, seen, next); err != nil {
 		return requeue.After(err)
 	}
 	return requeue.At(next.recheck, r.Clock.Now()), nil
@@ -92,7 +92,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 
 // decideFully decides, and does so again if the decision rests on something that is too
 // costly to observe every time.
-func (r *Reconciler) decideFully(ctx context.Context, seen *observed) (next *decision, err error) {
+func (r *Reconciler) decideFully(ctx context.Context, seen *observed) (next decision, err error) {
 	switch next = decide(seen, r.Clock.Now()); {
 	case next.action == createJob:
 		var reserved bool
@@ -121,32 +121,32 @@ func (r *Reconciler) notePod(seen *observed) {
 
 // apply acts first and records after. A crash in between repeats the action, and
 // each is harmless to repeat: the Job's name is its lock.
-func (r *Reconciler) apply(ctx context.Context, next *decision) error {
+func (r *Reconciler) apply(ctx context.Context, seen *observed, next decision) (recorded decision, err error) {
 	for _, object := range next.remove {
-		if err := r.delete(ctx, next.task, object); err != nil {
-			return err
+		if err := r.delete(ctx, seen.task, object); err != nil {
+			return next, err
 		}
 	}
-	if err := r.creditBacklog(ctx, next.status.Host, next.backlog); err != nil {
-		return err
+	if err := r.creditBacklog(ctx, next.status.Host, next.answer.Backlog); err != nil {
+		return next, err
 	}
-	var err error
 	switch next.action {
 	case createJob:
-		err = next.afterCreate(r.createJob(ctx, next))
+		createErr := r.createJob(ctx, seen, attemptOf(next.status))
+		next, err = afterCreate(seen, next, createErr, r.Clock.Now())
 	case stopPod:
 		// Deleting the pod could lose its termination message.
 		patch := fmt.Appendf(nil, `{"spec":{"activeDeadlineSeconds":%d}}`, stopDeadlineSeconds)
-		err = client.IgnoreNotFound(r.Client.Patch(ctx, next.pod, client.RawPatch(types.MergePatchType, patch)))
+		err = client.IgnoreNotFound(r.Client.Patch(ctx, seen.pod, client.RawPatch(types.MergePatchType, patch)))
 	case deleteTask:
-		return r.delete(ctx, next.task, next.task)
+		return next, r.delete(ctx, seen.task, seen.task)
 	case wait:
 	}
-	return errors.Join(err, r.record(ctx, next))
+	return next, errors.Join(err, r.record(ctx, seen.task, next))
 }
 
-func (r *Reconciler) createJob(ctx context.Context, next *decision) error {
-	job, err := next.newJob(r.Proxy)
+func (r *Reconciler) createJob(ctx context.Context, seen *observed, attempt *v1alpha2.Attempt) error {
+	job, err := newJob(seen, attempt, r.Proxy)
 	if err != nil {
 		return err
 	}
@@ -165,17 +165,16 @@ func (r *Reconciler) delete(ctx context.Context, t *task, object client.Object) 
 	return err
 }
 
-func (r *Reconciler) record(ctx context.Context, next *decision) error {
-	t, status := next.task, next.status
-	if equality.Semantic.DeepEqual(status, &t.Status) {
+func (r *Reconciler) record(ctx context.Context, t *task, next decision) error {
+	if equality.Semantic.DeepEqual(next.status, &t.Status) {
 		return nil
 	}
 	updated := t.DeepCopy()
-	updated.Status = *status
+	updated.Status = *next.status
 	err := r.Client.Status().Update(ctx, updated)
 	if err == nil && updated.ResourceVersion != t.ResourceVersion {
 		r.writes.supersede(t, t)
-		metrics.TaskChanged(t, updated, next.uploadedBytes)
+		metrics.TaskChanged(t, updated, next.answer.UploadedBytes)
 	}
 	return err
 }

@@ -13,9 +13,6 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
-// jobRetention is how long a Job, and so its log, outlives its result.
-const jobRetention = 10 * time.Minute
-
 type action int
 
 const (
@@ -27,231 +24,115 @@ const (
 
 // decision is what to do about a Task, and the status to record afterwards.
 type decision struct {
-	*observed
-	now    time.Time
-	action action
-	// needsEvidence says that a runner has given no answer, and that the decision is to be
-	// made again with the evidence of what became of it.
+	action  action
+	status  *v1alpha2.TaskStatus
+	recheck time.Time
+	// needsEvidence asks for the decision to be made again, once the evidence has been observed.
 	needsEvidence bool
 	// remove are Jobs, and pods that have lost theirs.
 	remove []client.Object
-	// backlog holds the FolderIDs of other Tasks whose files the runner uploaded.
-	backlog []string
-	// uploadedBytes is how much the runner sent to the bucket.
-	uploadedBytes int64
-	status        *v1alpha2.TaskStatus
-	recheck       time.Time
-}
-
-// verdict is how an attempt ended.
-type verdict struct {
-	// answer is zero if the runner gave none.
+	// answer is the runner's, in the one decision that takes it in.
 	answer protocol.Answer
-	// problem is why the runner did not start, or did not finish.
-	problem v1alpha2.Problem
-	// relayable says that the node could not start a runner, and none can start late.
-	relayable bool
-	// tooLate says that a runner started after its deadline, and so did nothing.
-	tooLate bool
 }
 
-func (v *verdict) answered() bool { return v.answer.Version != 0 || v.tooLate }
-
-func because(problem v1alpha2.Problem) *verdict { return &verdict{problem: problem} }
-
-// decide is a pure function of what was observed and the time.
-func decide(seen *observed, now time.Time) *decision {
-	d := &decision{observed: seen, now: now, status: seen.task.Status.DeepCopy()}
+// decide is a pure function of what was observed and the time, as is all that it calls.
+func decide(seen *observed, now time.Time) decision {
+	d := decision{status: seen.task.Status.DeepCopy()}
 	switch {
 	case seen.run.stage == runGone:
-		d.action = deleteTask
-		d.discard(seen.launch)
+		return decision{action: deleteTask, status: d.status, remove: removable(append(seen.leftovers, seen.launch)...)}
 	case idle(seen.task):
-		d.considerUpload()
+		d.status = withUploadIfAsked(seen, now)
 	case seen.task.Status.Agent != nil && !seen.task.Finished():
-		d.settle(d.withEvidence(d.followAgent()))
+		d = decisionFrom(seen, withEvidence(seen, followAgent(seen, now), now), now)
 	case seen.launched():
-		d.settle(d.withEvidence(d.followJob()))
+		d = decisionFrom(seen, withEvidence(seen, followJob(seen, now), now), now)
 	case seen.run.stage != runPreparing:
-		d.settle(d.awaitTurn())
+		d = decisionFrom(seen, awaitTurn(seen, now), now)
 	}
-	for _, leftover := range seen.leftovers {
-		d.cleanUp(leftover)
-	}
+	stale, nextStale := staleLaunches(seen, d.status.FinishedTimestamp, now)
+	d.remove, d.recheck = removable(stale...), earliest(d.recheck, nextStale)
 	return d
 }
 
-func (d *decision) awaitTurn() *verdict {
-	spec := &d.task.Spec
-	switch {
-	case spec.Refusal != nil:
-		return because(*spec.Refusal)
-	case d.cancelled():
-		return because(cancelledUnstarted(spec.NodeName))
-	case d.node == nil && d.status.Upload == nil:
-		return because(nodeGone(spec.NodeName))
-	case d.turn.granted:
-		d.status.QueuedTimestamp = nil
-		if d.wantsAgent() {
-			return d.offer()
-		}
-		return d.beginJob()
-	case d.turn.behind.Name != "":
-		d.stampOnce(&d.status.QueuedTimestamp, 0)
-		if d.passed(d.status.QueuedTimestamp.Add(spec.Plan.QueueTimeout.Duration)) {
-			return because(nodeBusy(spec.NodeName, d.turn.behind, spec.Plan.QueueTimeout.Duration))
-		}
-		d.report(v1alpha2.OutcomePending, fmt.Sprintf("Waiting for the Run %s to finish on this node.", d.turn.behind))
-	case d.turn.nodeFull:
-		d.stampOnce(&d.status.QueuedTimestamp, 0)
-		if d.passed(d.status.QueuedTimestamp.Add(spec.Plan.QueueTimeout.Duration)) {
-			return because(nodeFull(spec.NodeName, "queueTimeout", spec.Plan.QueueTimeout.Duration))
-		}
-		d.report(v1alpha2.OutcomePending, "Waiting for a place on this node within limits.maxTasksPerNode.")
-	case d.status.QueuedTimestamp != nil:
-		d.status.QueuedTimestamp = nil
-		d.report(v1alpha2.OutcomePending, "Waiting for a slot within parallelism and limits.maxActiveNodes.")
+// decisionFrom turns a step of the present attempt into the Task's next status.
+func decisionFrom(seen *observed, s step, now time.Time) decision {
+	status := seen.task.Status.DeepCopy()
+	*attemptOf(status), status.QueuedTimestamp = s.attempt, s.queued
+	if s.end != nil {
+		return decision{status: afterAttempt(seen, *status, *s.end, now), answer: s.end.answer, needsEvidence: s.needsEvidence}
 	}
-	return nil
+	if s.offer != nil {
+		status.Agent = s.offer
+	}
+	// An upload after the end leaves the outcome as it is.
+	if s.progress.outcome != "" && !seen.task.Finished() {
+		conditions.For(&status.Conditions, seen.task.Generation, now).SetOutcome(s.progress.outcome, s.progress.message)
+	}
+	return decision{action: s.action, status: status, recheck: s.recheck, needsEvidence: s.needsEvidence}
 }
 
-// withEvidence puts the runner's manifest, if that is in the bucket, in the place of an
-// answer that has not come. v is the verdict without it, or nil if the attempt goes on.
-func (d *decision) withEvidence(v *verdict) *verdict {
-	if v != nil && v.answered() {
-		return v
+// afterAttempt returns the status that follows an attempt's end: another attempt, or the Task's result.
+func afterAttempt(seen *observed, status v1alpha2.TaskStatus, end attemptEnd, now time.Time) *v1alpha2.TaskStatus {
+	write := conditions.For(&status.Conditions, seen.task.Generation, now)
+	// The next attempt acts only once this is recorded, so that no two overlap.
+	next := func(executor v1alpha2.Executor, why string) {
+		status.Attempt, status.Agent = v1alpha2.Attempt{Executor: executor}, nil
+		write.SetOutcome(v1alpha2.OutcomePending, why)
 	}
-	if v != nil && (d.launched() || d.attempt().RunningTimestamp != nil) {
-		d.needsEvidence = true
-	}
-	if d.evidence.manifest == nil {
-		return v
-	}
-	answer := protocol.AnswerOf(d.evidence.manifest)
-	answer.Uploaded = true
-	// Encoding it keeps the status as small as an answer would.
-	return d.readAnswer(string(answer.Encode()), func(bool) v1alpha2.Problem {
-		if v != nil && v.problem.Reason != v1alpha2.ReasonPodNotStarted {
-			return v.problem
+	switch relay := end.relayable && mayRelay(seen); {
+	case status.Upload != nil:
+		status.Upload = nil
+		setUploaded(write, seen.task.Spec.NodeName, &status, end)
+	case end.unclaimed:
+		next(v1alpha2.ExecutorJob, "The agent did not take the Task. Trying a Job.")
+	case relay && relayed(seen.task):
+		failed := status.Host // The host may have been deleted since it answered.
+		if seen.host != nil {
+			failed = seen.host.Name
 		}
-		return runnerDied(d.attempt().Host, "it was sent a signal to stop")
-	})
-}
-
-// settle takes in the end of an attempt, if it has come.
-func (d *decision) settle(v *verdict) {
-	if v == nil {
-		return
-	}
-	d.action, d.recheck = wait, time.Time{}
-	d.backlog, d.uploadedBytes = v.answer.Backlog, v.answer.UploadedBytes
-	switch {
-	case d.status.Upload != nil:
-		d.status.Upload = nil
-		d.reportUpload(v)
-	case v.relayable && d.mayRelay() && relayed(d.task):
-		failed := d.status.Host // The host may have been deleted since it answered.
-		if d.host != nil {
-			failed = d.host.Name
-		}
-		d.status.FailedRelays = append(d.status.FailedRelays, failed)
-		d.switchTo(v1alpha2.ExecutorRelay, v.problem.Message+" Trying another relay.")
-	case v.relayable && d.mayRelay():
-		d.status.RelayCause = &v.problem
-		d.switchTo(v1alpha2.ExecutorRelay, v.problem.Message+" Trying a relay.")
+		status.FailedRelays = append(status.FailedRelays, failed)
+		next(v1alpha2.ExecutorRelay, end.problem.Message+" Trying another relay.")
+	case relay:
+		status.RelayCause = &end.problem
+		next(v1alpha2.ExecutorRelay, end.problem.Message+" Trying a relay.")
 	default:
-		d.finish(v)
+		return finished(seen, status, end, now)
 	}
+	return &status
 }
 
-// switchTo begins another attempt. It acts only once this is recorded, so that no
-// two attempts overlap.
-func (d *decision) switchTo(executor v1alpha2.Executor, why string) {
-	d.status.Attempt, d.status.Agent = v1alpha2.Attempt{Executor: executor}, nil
-	d.report(v1alpha2.OutcomePending, why)
-}
-
-func (d *decision) finish(v *verdict) {
-	node := d.task.Spec.NodeName
+// finished returns the status that holds the Task's result.
+func finished(seen *observed, status v1alpha2.TaskStatus, end attemptEnd, now time.Time) *v1alpha2.TaskStatus {
+	node := seen.task.Spec.NodeName
 	var failures []v1alpha2.Problem
-	if cause := d.status.RelayCause; cause != nil {
-		failures = append(failures, withRelayResult(*cause, d.status.Host, v.answer.Collected))
+	if cause := status.RelayCause; cause != nil {
+		failures = append(failures, withRelayResult(*cause, status.Host, end.answer.Collected))
 	}
-	if v.problem.Reason != "" {
-		failures = append(failures, v.problem)
+	if end.problem.Reason != "" {
+		failures = append(failures, end.problem)
 	}
-	failures = append(failures, problemsOf(v.answer.Failures, node)...)
+	failures = append(failures, problemsOf(end.answer.Failures, node)...)
 
 	outcome := protocol.NodeResult{
-		Collected: v.answer.Collected, Failed: len(failures) > 0, Cancelled: v.problem.Reason == v1alpha2.ReasonCancelled,
+		Collected: end.answer.Collected, Failed: len(failures) > 0, Cancelled: end.problem.Reason == v1alpha2.ReasonCancelled,
 	}.Outcome()
-	var told []string
+	var sentences []string
 	if outcome == v1alpha2.OutcomeSucceeded {
-		told = []string{"Collected everything."}
+		sentences = []string{"Collected everything."}
 	}
 	for i := range failures {
 		failures[i].Node = node
-		told = append(told, fmt.Sprintf("%s: %s", failures[i].Reason, failures[i].Message))
+		sentences = append(sentences, fmt.Sprintf("%s: %s", failures[i].Reason, failures[i].Message))
 	}
-	d.report(outcome, strings.Join(told, " "))
-	d.status.Failures, d.status.Warnings = failures, problemsOf(v.answer.Warnings, node)
-	d.status.FinishedTimestamp = new(metav1.NewTime(d.now))
-	d.status.UploadAttempt = d.run.uploadAttempt
-	if d.plan().Storage.S3 != nil && d.mayHaveRun(v) {
-		d.reportUpload(v)
+
+	write := conditions.For(&status.Conditions, seen.task.Generation, now)
+	write.SetOutcome(outcome, strings.Join(sentences, " "))
+	status.Failures, status.Warnings = failures, problemsOf(end.answer.Warnings, node)
+	status.FinishedTimestamp = new(metav1.NewTime(now))
+	status.UploadAttempt = seen.run.uploadAttempt
+	if seen.plan().Storage.S3 != nil && mayHaveRun(status.Attempt, seen.pod, end) {
+		setUploaded(write, node, &status, end)
 	}
-}
-
-// cleanUp removes an earlier attempt's Job: at once if it could still run, and else after its retention.
-func (d *decision) cleanUp(l launch) {
-	if !l.ended() || d.action == deleteTask {
-		d.discard(l)
-		return
-	}
-	if finished := d.task.Status.FinishedTimestamp; finished != nil && !d.plan().PreserveJobs &&
-		d.passed(finished.Add(jobRetention)) && d.passed(l.pod.CreationTimestamp.Add(jobRetention)) {
-		d.discard(l)
-	}
-}
-
-func (d *decision) discard(l launch) {
-	if l.job != nil {
-		d.remove = append(d.remove, l.job)
-	} else if l.pod != nil && metav1.GetControllerOf(l.pod) == nil { // Its Job was deleted with --cascade=orphan.
-		d.remove = append(d.remove, l.pod)
-	}
-}
-
-func (d *decision) plan() *v1alpha2.Plan { return &d.task.Spec.Plan }
-
-func (d *decision) attempt() *v1alpha2.Attempt { return attemptOf(d.status) }
-
-// cancelled reports whether the attempt is to stop. A cancelled Run's files can still be uploaded.
-func (d *decision) cancelled() bool { return d.run.stage == runCancelled && !d.task.Finished() }
-
-// passed reports whether a time has come. If not, it sees to another look then.
-func (d *decision) passed(when time.Time) bool {
-	if d.now.Before(when) && (d.recheck.IsZero() || when.Before(d.recheck)) {
-		d.recheck = when
-	}
-	return !d.now.Before(when)
-}
-
-// stampOnce sets a time that far from now, rounded up to what the API can store so
-// that no wait is cut short.
-func (d *decision) stampOnce(field **metav1.Time, ahead time.Duration) {
-	if *field == nil {
-		*field = new(metav1.NewTime(d.now.Add(ahead + time.Second - 1).Truncate(time.Second)))
-	}
-}
-
-func (d *decision) conditions() conditions.Writer {
-	return conditions.For(&d.status.Conditions, d.task.Generation, d.now)
-}
-
-// report sets the outcome, which an upload after the end leaves as it is.
-func (d *decision) report(outcome v1alpha2.Outcome, message string) {
-	if !d.task.Finished() {
-		d.conditions().SetOutcome(outcome, message)
-	}
+	return &status
 }

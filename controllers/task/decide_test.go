@@ -71,7 +71,7 @@ func atNoon() *metav1.Time { return new(metav1.NewTime(noon)) }
 // afterAnOutage is how a new leader finds the nodes.
 func afterAnOutage(o *observed) {
 	nodeReady(corev1.ConditionUnknown)(o)
-	o.blackout, o.leadingSince = true, noon
+	o.noKubeletReports, o.leadingSince = true, noon
 }
 
 // recorded finishes the Task, which makes its Job a leftover.
@@ -162,10 +162,10 @@ func TestTaskGoesOn(t *testing.T) {
 		"behind another Run":                       {given: given(queued), after: time.Minute, recheck: 10 * time.Minute},
 		"until the node has a place":               {given: given(waitsForAPlace), after: time.Minute, recheck: 10 * time.Minute},
 		"until earlier pods have ended":            {given: given(hostFull), recheck: placeInterval},
-		"while a silent kubelet's runner may work": {given: given(waiting("ContainerCreating"), takenUp, nodeReady(corev1.ConditionUnknown)), after: notReadyPatience, recheck: 50 * time.Second},
+		"while a silent kubelet's runner may work": {given: given(waiting("ContainerCreating"), takenUp, nodeReady(corev1.ConditionUnknown)), after: notReadyTimeout, recheck: 50 * time.Second},
 		"while its pod starts":                     {given: given(waiting("ContainerCreating")), recheck: 2 * time.Minute},
-		"through a first failed pull":              {given: given(waiting("ErrImagePull")), recheck: pullPatience},
-		"while its runtime may return":             {given: given(runtimeDown("ImageInspectError")), after: pullPatience, recheck: 2 * time.Minute},
+		"through a first failed pull":              {given: given(waiting("ErrImagePull")), recheck: pullTimeout},
+		"while its runtime may return":             {given: given(runtimeDown("ImageInspectError")), after: pullTimeout, recheck: 2 * time.Minute},
 		"through a full quota":                     {given: given(refusedFor("pods is forbidden: exceeded quota")), recheck: 2 * time.Minute},
 		"through an API server's start":            {given: given(refusedFor("is forbidden: not yet ready to handle request")), recheck: 2 * time.Minute},
 		"while it runs":                            {given: given(running), recheck: 161500 * time.Millisecond},
@@ -221,7 +221,7 @@ func TestTaskEnds(t *testing.T) {
 		"when its node goes while queued":  {given(queued, noNode), 0, "Failed", []string{"NodeGone: "}},
 		"at once on a silent node":         {given(granted, nodeReady(corev1.ConditionUnknown)), 0, "Failed", []string{"NodeNotReady: "}},
 		"when no kubelet reports again":    {given(granted, afterAnOutage), reportLag, "Failed", []string{"NodeNotReady: "}},
-		"soon on a NotReady node":          {given(launched, nodeReady(corev1.ConditionFalse)), notReadyPatience, "Failed", []string{"NodeNotReady: ", "PLEG"}},
+		"soon on a NotReady node":          {given(launched, nodeReady(corev1.ConditionFalse)), notReadyTimeout, "Failed", []string{"NodeNotReady: ", "PLEG"}},
 		"when its kubelet does not return": {given(running, stopped, nodeReady(corev1.ConditionUnknown)), reportLag, "Failed", []string{"NodeNotReady: "}},
 		"at the queue's timeout":           {given(queued), 10 * time.Minute, "Failed", []string{"NodeBusy: ", "team/other"}},
 		"when the node never has a place":  {given(waitsForAPlace), 10 * time.Minute, "Failed", []string{"NodeBusy: ", "maxTasksPerNode"}},
@@ -229,7 +229,7 @@ func TestTaskEnds(t *testing.T) {
 		"at once under Pod Security":       {given(refusedFor(psa)), 0, "Failed", []string{"AdmissionDenied: ", "kubectl label namespace operator"}},
 		"when a quota stays full":          {given(refusedFor("is forbidden: exceeded quota")), 2 * time.Minute, "Failed", []string{"AdmissionDenied: ", "Raise the quota"}},
 		"when the API server was away":     {given(refusedFor("connection refused")), 2 * time.Minute, "Failed", []string{"PodNotStarted: ", "Check the API server"}},
-		"when pulls keep failing":          {given(waiting("ImagePullBackOff")), pullPatience, "Failed", []string{"ImagePullFailed: "}},
+		"when pulls keep failing":          {given(waiting("ImagePullBackOff")), pullTimeout, "Failed", []string{"ImagePullFailed: "}},
 		"at once for a bad image name":     {given(waiting("InvalidImageName")), 0, "Failed", []string{"ImagePullFailed: "}},
 		"when the kubelet rejects the pod": {given(podFailed("OutOfpods")), 0, "Failed", []string{"PodRejected: ", "OutOfpods", "system-node-critical"}},
 		"when the runtime is stuck":        {given(waiting("ContainerCreating")), 2 * time.Minute, "Failed", []string{"PodNotStarted: ", "ContainerCreating"}},
@@ -273,8 +273,8 @@ func TestWhenARelayTakesOver(t *testing.T) {
 	}{
 		"at once for a silent node":          {given(granted, nodeReady(corev1.ConditionUnknown)), 0, "NodeNotReady"},
 		"at once for a rejected pod":         {given(podFailed("Evicted")), 0, "PodRejected"},
-		"soon for a pod that nobody took up": {given(stuck, notReady), notReadyPatience, "NodeNotReady"},
-		"soon behind pods that are stuck":    {given(hostFull, notReady), notReadyPatience, "NodeNotReady"},
+		"soon for a pod that nobody took up": {given(stuck, notReady), notReadyTimeout, "NodeNotReady"},
+		"soon behind pods that are stuck":    {given(hostFull, notReady), notReadyTimeout, "NodeNotReady"},
 		"not while a pod could still start":  {given(stuck, takenUp, notReady), time.Minute, ""},
 		"not while its start could be news":  {given(stuck, takenUp), 2 * time.Minute, ""},
 		"once it no longer can":              {given(stuck, takenUp), 2*time.Minute + startLag, "PodNotStarted"},
@@ -319,7 +319,7 @@ func TestAJobThatWasNotRecordedIsAdopted(t *testing.T) {
 	d := decide(arranged(func(o *observed) {
 		o.job = &batchv1.Job{ObjectMeta: metav1.ObjectMeta{Name: "t", CreationTimestamp: *atNoon()}}
 	}), noon.Add(time.Minute))
-	NewWithT(t).Expect(d).To(Satisfy(func(d *decision) bool {
+	NewWithT(t).Expect(d).To(Satisfy(func(d decision) bool {
 		return d.action == wait && d.status.Job == "t" && d.recheck.Equal(noon.Add(121*time.Second))
 	}))
 }
@@ -327,8 +327,9 @@ func TestAJobThatWasNotRecordedIsAdopted(t *testing.T) {
 func TestAfterCreate(t *testing.T) {
 	g := NewWithT(t)
 	attempt := func(after time.Duration, err error) (*v1alpha2.TaskStatus, error) {
-		d := decide(arranged(granted, launched, noJob, func(o *observed) { o.task.Status.Job = "" }), noon.Add(after))
-		return d.status, d.afterCreate(err)
+		seen, now := arranged(granted, launched, noJob, func(o *observed) { o.task.Status.Job = "" }), noon.Add(after)
+		d, err := afterCreate(seen, decide(seen, now), err, now)
+		return d.status, err
 	}
 	denied := HaveField("Failures", ConsistOf(HaveField("Reason", v1alpha2.ReasonAdmissionDenied)))
 	webhookDown := apierrors.NewInternalError(errors.New("failed calling webhook"))

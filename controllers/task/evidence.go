@@ -12,6 +12,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/buckets"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
@@ -33,6 +34,27 @@ type evidence struct {
 	warning *corev1.Event
 	// manifest is the one that this attempt's runner uploaded, after all of its files.
 	manifest *artifact.Manifest
+}
+
+// withEvidence asks for the evidence before a runner is given up with no answer. If that has
+// the runner's manifest, it ends the attempt with what the manifest says.
+func withEvidence(seen *observed, s step, now time.Time) step {
+	if s.end != nil && s.end.answered() {
+		return s
+	}
+	if seen.evidence.manifest == nil {
+		s.needsEvidence = s.needsEvidence || s.end != nil && (seen.launched() || s.attempt.RunningTimestamp != nil)
+		return s
+	}
+	answer := protocol.AnswerOf(seen.evidence.manifest)
+	answer.Uploaded = true
+	// Encoding it keeps the status as small as an answer would.
+	return takeAnswer(seen, s.attempt, string(answer.Encode()), now, func(bool) v1alpha2.Problem {
+		if s.end != nil && s.end.problem.Reason != v1alpha2.ReasonPodNotStarted {
+			return s.end.problem
+		}
+		return runnerDied(s.attempt.Host, "it was sent a signal to stop")
+	})
 }
 
 // observeEvidence also reads the Job and its pod past the cache, which after an outage can be a minute behind.

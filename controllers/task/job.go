@@ -30,19 +30,19 @@ func jobName(t *task) string {
 	}
 }
 
-// newJob returns the Job for the attempt that was decided on.
-func (d *decision) newJob(proxy nodepod.Proxy) (*batchv1.Job, error) {
-	plan, attempt := *d.plan(), d.attempt()
-	work := protocol.AssignmentOf(d.task, protocol.Node{}, attempt.NotAfter.Time)
-	if d.status.Upload != nil {
-		plan.Storage.S3 = plan.Storage.S3.WithAccessOf(d.settings.Storage.S3)
+// newJob returns the Job for an attempt.
+func newJob(seen *observed, attempt *v1alpha2.Attempt, proxy nodepod.Proxy) (*batchv1.Job, error) {
+	plan := *seen.plan()
+	work := protocol.AssignmentOf(seen.task, protocol.Node{}, attempt.NotAfter.Time)
+	if seen.task.Status.Upload != nil {
+		plan.Storage.S3 = plan.Storage.S3.WithAccessOf(seen.settings.Storage.S3)
 		work.Storage, work.UploadOnly = plan.Storage, true
 	} else {
-		work.Node = nodes.Facts(d.node)
+		work.Node = nodes.Facts(seen.node)
 	}
-	if d.status.Upload == nil && relayed(d.task) {
+	if seen.task.Status.Upload == nil && relayed(seen.task) {
 		work.Relay = &artifact.Relay{Host: attempt.Host}
-		if cause := d.status.RelayCause; cause != nil {
+		if cause := seen.task.Status.RelayCause; cause != nil {
 			work.Relay.Cause = &artifact.Problem{Reason: string(cause.Reason), Message: cause.Message}
 		}
 	}
@@ -52,16 +52,16 @@ func (d *decision) newJob(proxy nodepod.Proxy) (*batchv1.Job, error) {
 	}
 
 	pod := nodepod.ForJob(&plan, attempt.Host, assignment, proxy)
-	maps.Copy(pod.Labels, d.task.Labels)
-	pod.Labels[v1alpha2.LabelTask] = d.task.Name
+	maps.Copy(pod.Labels, seen.task.Labels)
+	pod.Labels[v1alpha2.LabelTask] = seen.task.Name
 
 	return &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{
-			Namespace: d.task.Namespace,
-			Name:      jobName(d.task),
+			Namespace: seen.task.Namespace,
+			Name:      jobName(seen.task),
 			Labels:    pod.Labels,
 			OwnerReferences: []metav1.OwnerReference{{
-				APIVersion: v1alpha2.GroupVersion.String(), Kind: "NodeObservabilityTask", Name: d.task.Name, UID: d.task.UID, Controller: new(true),
+				APIVersion: v1alpha2.GroupVersion.String(), Kind: "NodeObservabilityTask", Name: seen.task.Name, UID: seen.task.UID, Controller: new(true),
 			}},
 		},
 		Spec: batchv1.JobSpec{

@@ -26,8 +26,8 @@ type observed struct {
 	leadingSince time.Time
 	// node is the one to collect from. host is where the runner is to be, which differs for a relay.
 	node, host *corev1.Node
-	// blackout says that kubelets are silent, and that no Ready node could take the attempt.
-	blackout bool
+	// noKubeletReports says that kubelets have stopped reporting, and that no Ready node could take the attempt.
+	noKubeletReports bool
 	// launch is the present attempt's, and leftovers are those of earlier ones.
 	launch
 	leftovers []launch
@@ -88,6 +88,17 @@ func attemptOf(status *v1alpha2.TaskStatus) *v1alpha2.Attempt {
 // idle reports whether a Task has nothing under way, nor anything to begin.
 func idle(t *task) bool { return t.Finished() && t.Status.Upload == nil }
 
+func (o *observed) plan() *v1alpha2.Plan { return &o.task.Spec.Plan }
+
+// attempt returns a copy of the present attempt.
+func (o *observed) attempt() v1alpha2.Attempt { return *attemptOf(&o.task.Status) }
+
+// cancelled reports whether the attempt is to stop. A cancelled Run's files can still be uploaded.
+func (o *observed) cancelled() bool { return o.run.stage == runCancelled && !o.task.Finished() }
+
+// hostReady is Unknown for a host whose kubelet has stopped reporting.
+func (o *observed) hostReady() corev1.ConditionStatus { return nodes.Ready(o.host).Status }
+
 // launched reports whether the present attempt has, or ever had, a Job.
 func (o *observed) launched() bool { return o.job != nil || attemptOf(&o.task.Status).Job != "" }
 
@@ -123,7 +134,7 @@ func (o *observed) podLost() bool {
 // API server too, as the cache may only be behind.
 func (r *Reconciler) observe(ctx context.Context, t *task) (seen *observed, err error) {
 	seen = &observed{task: t, leadingSince: r.leadingSince}
-	for _, step := range []func(context.Context, *observed) error{r.observeRun, r.observeLaunches, r.observeNodes, r.observeBlackout, r.observeAgent} {
+	for _, step := range []func(context.Context, *observed) error{r.observeRun, r.observeLaunches, r.observeNodes, r.observeSilence, r.observeAgent} {
 		if err := step(ctx, seen); err != nil {
 			return nil, err
 		}
@@ -246,16 +257,16 @@ func (r *Reconciler) observeNodes(ctx context.Context, seen *observed) (err erro
 	return err
 }
 
-func (r *Reconciler) observeBlackout(ctx context.Context, seen *observed) error {
+func (r *Reconciler) observeSilence(ctx context.Context, seen *observed) error {
 	silent := func(node corev1.Node) bool { return nodes.Ready(&node).Status == corev1.ConditionUnknown }
 	if idle(seen.task) || seen.launched() || seen.host != nil && !silent(*seen.host) {
 		return nil
 	}
 	all, err := nodes.List(ctx, r.Client)
 	if seen.host == nil {
-		seen.blackout = relayed(seen.task) && slices.ContainsFunc(all, silent)
+		seen.noKubeletReports = relayed(seen.task) && slices.ContainsFunc(all, silent)
 	} else {
-		seen.blackout = !slices.ContainsFunc(all, func(node corev1.Node) bool { return nodes.Usable(&node) })
+		seen.noKubeletReports = !slices.ContainsFunc(all, func(node corev1.Node) bool { return nodes.Usable(&node) })
 	}
 	return err
 }

@@ -7,7 +7,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
 	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 )
 
@@ -36,6 +35,13 @@ func rejected(pod *corev1.Pod) bool {
 	return pod.Status.Phase == corev1.PodFailed && pod.Status.Reason != "DeadlineExceeded"
 }
 
+// stopDeadlineSeconds is a pod deadline that has always passed.
+const stopDeadlineSeconds = 1
+
+func toldToStop(pod *corev1.Pod) bool {
+	return pod.Spec.ActiveDeadlineSeconds != nil && *pod.Spec.ActiveDeadlineSeconds <= stopDeadlineSeconds
+}
+
 // takenUp reports whether the kubelet has begun work on the pod.
 func (l launch) takenUp() bool { return l.pod != nil && l.pod.Status.StartTime != nil }
 
@@ -61,13 +67,6 @@ func pullFailureOf(state corev1.ContainerState) pullFailure {
 	default:
 		return pullFine
 	}
-}
-
-// lastingRefusal reports whether a FailedCreate message comes from a policy, and not
-// from a fault that may pass.
-func lastingRefusal(message string) bool {
-	policy := strings.Contains(message, "is forbidden") || strings.Contains(message, "denied") || strings.Contains(message, "is invalid")
-	return policy && !requeue.Passing(message)
 }
 
 // causeOfDeath says why a runner was stopped, or why it left no answer.

@@ -22,14 +22,14 @@ func relayed(t *task) bool {
 }
 
 // mayRelay reports whether a relay is still to be tried, and would get anything that was asked for.
-func (d *decision) mayRelay() bool {
-	if d.task.Finished() || d.cancelled() {
+func mayRelay(seen *observed) bool {
+	if seen.task.Finished() || seen.cancelled() {
 		return false
 	}
-	if relayed(d.task) {
-		return len(d.status.FailedRelays)+1 < maxRelays
+	if relayed(seen.task) {
+		return len(seen.task.Status.FailedRelays)+1 < maxRelays
 	}
-	return d.plan().Executor == v1alpha2.ExecutorAuto && slices.Contains(d.plan().Collection.Targets, v1alpha2.TargetKubelet)
+	return seen.plan().Executor == v1alpha2.ExecutorAuto && slices.Contains(seen.plan().Collection.Targets, v1alpha2.TargetKubelet)
 }
 
 // relayHost picks another node that is Ready and within the administrator's reach, or

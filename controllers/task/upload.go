@@ -6,49 +6,51 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"cmp"
+	"time"
+
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/conditions"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
-// considerUpload begins another upload if the Run's uploadAttempt was raised.
-func (d *decision) considerUpload() {
-	if conditions.AwaitedUpload(d.task) != nil && d.plan().Storage.S3 != nil && d.run.uploadAttempt > d.status.UploadAttempt {
-		d.status.UploadAttempt = d.run.uploadAttempt
-		d.status.QueuedTimestamp = nil
-		d.status.Upload = &v1alpha2.Attempt{Host: d.task.StoredOn()}
-		d.conditions().SetUnknown(v1alpha2.ConditionUploaded, v1alpha2.ReasonProgressing, "Uploading again.")
+// withUploadIfAsked returns a finished Task's status, with another upload begun if the Run's uploadAttempt was raised.
+func withUploadIfAsked(seen *observed, now time.Time) *v1alpha2.TaskStatus {
+	t, status := seen.task, seen.task.Status.DeepCopy()
+	if conditions.AwaitedUpload(t) != nil && seen.plan().Storage.S3 != nil && seen.run.uploadAttempt > status.UploadAttempt {
+		status.UploadAttempt, status.Upload, status.QueuedTimestamp = seen.run.uploadAttempt, &v1alpha2.Attempt{Host: t.StoredOn()}, nil
+		conditions.For(&status.Conditions, t.Generation, now).SetUnknown(v1alpha2.ConditionUploaded, v1alpha2.ReasonProgressing, "Uploading again.")
 	}
+	return status
 }
 
-// mayHaveRun is false only if something shows that the attempt's runner never began. A warning
+// mayHaveRun is false only if something shows that an attempt's runner never began. A warning
 // Event does not: the kubelet may have got past it.
-func (d *decision) mayHaveRun(v *verdict) bool {
-	if v.answered() || d.status.RunningTimestamp != nil {
-		return !v.tooLate
+func mayHaveRun(a v1alpha2.Attempt, pod *corev1.Pod, end attemptEnd) bool {
+	if end.answered() || a.RunningTimestamp != nil {
+		return !end.tooLate
 	}
-	return d.pod != nil && d.pod.Status.Phase != corev1.PodFailed && pullFailureOf(runnerState(d.pod)) == pullFine
+	return pod != nil && pod.Status.Phase != corev1.PodFailed && pullFailureOf(runnerState(pod)) == pullFine
 }
 
-// reportUpload sets Uploaded at the end of the collection, or of a later attempt to upload.
-func (d *decision) reportUpload(v *verdict) {
-	node, write := d.task.StoredOn(), d.conditions()
-	seenToRun := d.status.RunningTimestamp != nil
-	switch fault := v.answer.UploadFault(); {
-	case v.answer.Uploaded:
+// setUploaded sets Uploaded at the end of the collection, or of a later attempt to upload.
+func setUploaded(write conditions.Writer, node string, status *v1alpha2.TaskStatus, end attemptEnd) {
+	host, seenToRun := cmp.Or(status.Host, node), status.RunningTimestamp != nil
+	switch fault := end.answer.UploadFault(); {
+	case end.answer.Uploaded:
 		write.SetUploaded()
-	case v.answer.NoFiles && (fault == nil || !seenToRun): // A runner that had files, and has none now, has lost them.
+	case end.answer.NoFiles && (fault == nil || !seenToRun): // A runner that had files, and has none now, has lost them.
 		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonNoFiles, "The node has no files of this Run.")
 	case fault != nil:
-		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed, fault.Explain(d.task.Spec.NodeName))
+		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed, fault.Explain(node))
 	case !seenToRun:
 		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadUnconfirmed,
-			"The pod on "+node+" may have run unreported. Once the node is well, kubectl nodeobs upload finds out, and uploads any files.")
-	case len(v.answer.Failures) > 0:
-		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed, "No runner confirmed the upload. "+v.answer.Failures[0].Explain(node))
+			"The pod on "+host+" may have run unreported. Once the node is well, kubectl nodeobs upload finds out, and uploads any files.")
+	case len(end.answer.Failures) > 0:
+		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed, "No runner confirmed the upload. "+end.answer.Failures[0].Explain(host))
 	default:
-		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed, "No runner confirmed the upload. "+v.problem.Message)
+		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed, "No runner confirmed the upload. "+end.problem.Message)
 	}
 }
 

@@ -15,7 +15,6 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -51,9 +50,5 @@ func Check(ctx context.Context, c client.Writer, namespace, image string, settin
 
 // fromAdmission tells a refusal of the pod from a refusal of the caller, and from an outage.
 func fromAdmission(err error) bool {
-	if containsAny(err.Error(), webhookSigns...) {
-		return true // A webhook picks its own status code.
-	}
-	refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
-	return refused && !strings.Contains(err.Error(), `cannot create resource "pods"`)
+	return Classify(err) != NotRefused && !strings.Contains(err.Error(), `cannot create resource "pods"`)
 }

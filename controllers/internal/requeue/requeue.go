@@ -2,8 +2,6 @@
 package requeue
 
 import (
-	"slices"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -37,26 +35,4 @@ func After(err error) (reconcile.Result, error) {
 		return reconcile.Result{RequeueAfter: 100 * time.Millisecond}, nil
 	}
 	return reconcile.Result{}, client.IgnoreNotFound(err)
-}
-
-// Refused reports whether the API server will keep on refusing a create.
-func Refused(err error) bool {
-	refusal := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
-	return refusal && !Passing(err.Error())
-}
-
-// Passing reports whether a refusal's cause can clear by itself. A quota frees up as other
-// nodes finish, and an API server that has just started has yet to read its roles and policies.
-func Passing(refusal string) bool {
-	return saysAny(refusal, "exceeded quota", "status unknown for quota", "not yet ready to handle request", "cannot create resource")
-}
-
-// Objection tells an error in which the API server turns a create down, or a webhook
-// keeps it from deciding, from one in which it or etcd is away. A Job's Event has only the text.
-func Objection(text string) bool {
-	return saysAny(text, "is forbidden", "denied", "is invalid", "failed calling webhook")
-}
-
-func saysAny(text string, parts ...string) bool {
-	return slices.ContainsFunc(parts, func(part string) bool { return strings.Contains(text, part) })
 }

@@ -1,4 +1,4 @@
-package run
+package plan
 
 import (
 	"bytes"
@@ -18,16 +18,16 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
-// choice is a node that gets a Task.
-type choice struct {
-	node string
-	// refusal is set for a named node that cannot be profiled. Dropping it in
+// Choice is a node that gets a Task.
+type Choice struct {
+	Node string
+	// Refusal is set for a named node that cannot be profiled. Dropping it in
 	// silence would let the Run succeed without what was asked for.
-	refusal *v1alpha2.Problem
+	Refusal *v1alpha2.Problem
 }
 
-// chooseNodes returns a Run's nodes in the order of their names, or why there are none.
-func chooseNodes(run *v1alpha2.NodeObservabilityRun, config *v1alpha2.NodeObservabilitySpec, all []corev1.Node) ([]choice, *v1alpha2.Problem) {
+// ChooseNodes returns a Run's nodes in the order of their names, or why there are none.
+func ChooseNodes(run *v1alpha2.NodeObservabilityRun, config *v1alpha2.NodeObservabilitySpec, all []corev1.Node) ([]Choice, *v1alpha2.Problem) {
 	reach, err := settings.Reach(config)
 	if err != nil {
 		return nil, new(v1alpha2.ReasonInvalidSpec.Problemf("No Run can start: %s. Have an administrator correct it.", excerpt(err.Error())))
@@ -43,7 +43,7 @@ func chooseNodes(run *v1alpha2.NodeObservabilityRun, config *v1alpha2.NodeObserv
 		named.Insert(strings.ToLower(strings.TrimSpace(name))) // Node names have neither capitals nor spaces.
 	}
 
-	var usable, refused []choice
+	var usable, refused []Choice
 	var selected int
 	missing := named.Clone()
 	for i := range all {
@@ -54,13 +54,13 @@ func chooseNodes(run *v1alpha2.NodeObservabilityRun, config *v1alpha2.NodeObserv
 		}
 		selected++
 		if refusal := refusalOf(node, reach); refusal == nil {
-			usable = append(usable, choice{node: node.Name})
+			usable = append(usable, Choice{Node: node.Name})
 		} else if named.Has(node.Name) {
-			refused = append(refused, choice{node.Name, refusal})
+			refused = append(refused, Choice{node.Name, refusal})
 		}
 	}
 	for name := range missing {
-		refused = append(refused, choice{name, new(v1alpha2.ReasonNodeNotFound.Problemf(
+		refused = append(refused, Choice{name, new(v1alpha2.ReasonNodeNotFound.Problemf(
 			"There is no node called %q. Take the name from kubectl get nodes.", name))})
 	}
 
@@ -68,7 +68,7 @@ func chooseNodes(run *v1alpha2.NodeObservabilityRun, config *v1alpha2.NodeObserv
 	if len(chosen) == 0 {
 		return nil, noMatch(selected, selector, reach)
 	}
-	slices.SortFunc(chosen, func(a, b choice) int { return strings.Compare(a.node, b.node) })
+	slices.SortFunc(chosen, func(a, b Choice) int { return strings.Compare(a.Node, b.Node) })
 	return chosen, nil
 }
 
@@ -102,19 +102,20 @@ func noMatch(selected int, selector, reach labels.Selector) *v1alpha2.Problem {
 
 // sample keeps size nodes, or all for 0. The draw follows from the Run's UID, so it
 // differs between Runs and is the same after a restart.
-func sample(usable []choice, size int, run types.UID) []choice {
+func sample(usable []Choice, size int, run types.UID) []Choice {
 	if size == 0 || size >= len(usable) {
 		return usable
 	}
 	lots := make(map[string][]byte, len(usable))
 	for _, c := range usable {
-		lots[c.node] = digest(run, c.node)
+		lots[c.Node] = Digest(run, c.Node)
 	}
-	slices.SortFunc(usable, func(a, b choice) int { return bytes.Compare(lots[a.node], lots[b.node]) })
+	slices.SortFunc(usable, func(a, b Choice) int { return bytes.Compare(lots[a.Node], lots[b.Node]) })
 	return usable[:size]
 }
 
-func digest(run types.UID, node string) []byte {
+// Digest is a hash of a Run and one of its nodes.
+func Digest(run types.UID, node string) []byte {
 	sum := sha256.Sum256([]byte(string(run) + "/" + node))
 	return sum[:]
 }

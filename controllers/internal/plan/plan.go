@@ -1,4 +1,5 @@
-package run
+// Package plan works out what a Run is to do: its settings, and its nodes.
+package plan
 
 import (
 	"fmt"
@@ -11,9 +12,9 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
-// awaitsConfigUntil returns how long a Run waits for a NodeObservability that it
+// AwaitsConfigUntil returns how long a Run waits for a NodeObservability that it
 // names, or the zero time if it does not wait.
-func awaitsConfigUntil(run *v1alpha2.NodeObservabilityRun, config settings.Settings) time.Time {
+func AwaitsConfigUntil(run *v1alpha2.NodeObservabilityRun, config settings.Settings) time.Time {
 	ref := run.Spec.NodeObservabilityRef
 	if ref == nil || ref.Name != v1alpha2.ConfigName || config.Found || run.Spec.Cancel {
 		return time.Time{}
@@ -21,8 +22,8 @@ func awaitsConfigUntil(run *v1alpha2.NodeObservabilityRun, config settings.Setti
 	return run.CreationTimestamp.Add(run.Spec.StartTimeout.Duration)
 }
 
-// resolve joins a Run's spec with the settings, or says why it may not start.
-func resolve(run *v1alpha2.NodeObservabilityRun, config settings.Settings, namespace, image string) (*v1alpha2.Plan, *v1alpha2.Problem) {
+// Resolve joins a Run's spec with the settings, or says why it may not start.
+func Resolve(run *v1alpha2.NodeObservabilityRun, config settings.Settings, namespace, image string) (*v1alpha2.Plan, *v1alpha2.Problem) {
 	spec, ref := &run.Spec, run.Spec.NodeObservabilityRef
 	switch {
 	case spec.Cancel:

@@ -1,4 +1,4 @@
-package run
+package plan
 
 import (
 	"slices"
@@ -12,12 +12,12 @@ import (
 // Preflight returns why a Run that started now would reach no node, or nil.
 // namespace is the operator's.
 func Preflight(run *v1alpha2.NodeObservabilityRun, config settings.Settings, namespace string, all []corev1.Node) *v1alpha2.Problem {
-	if _, problem := resolve(run, config, namespace, ""); problem != nil {
+	if _, problem := Resolve(run, config, namespace, ""); problem != nil {
 		return problem
 	}
-	chosen, problem := chooseNodes(run, &config.NodeObservabilitySpec, all)
-	if problem != nil || slices.ContainsFunc(chosen, func(c choice) bool { return c.refusal == nil }) {
+	chosen, problem := ChooseNodes(run, &config.NodeObservabilitySpec, all)
+	if problem != nil || slices.ContainsFunc(chosen, func(c Choice) bool { return c.Refusal == nil }) {
 		return problem
 	}
-	return chosen[0].refusal
+	return chosen[0].Refusal
 }

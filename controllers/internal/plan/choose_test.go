@@ -1,4 +1,4 @@
-package run
+package plan
 
 import (
 	"fmt"
@@ -11,7 +11,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 )
@@ -57,17 +56,17 @@ func TestChooseNodes(t *testing.T) {
 		"an invalid reach":           {nodes{}, set{"a": "b c"}, "InvalidSpec: No Run can start: the NodeObservability's spec.nodeSelector"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			chosen, problem := chooseNodes(runWith(c.nodes), &v1alpha2.NodeObservabilitySpec{NodeSelector: c.reach}, fleet)
+			chosen, problem := ChooseNodes(runWith(c.nodes), &v1alpha2.NodeObservabilitySpec{NodeSelector: c.reach}, fleet)
 			if problem != nil {
 				NewWithT(t).Expect(fmt.Sprintf("%s: %s", problem.Reason, problem.Message)).To(HavePrefix(c.want))
 				return
 			}
 			var got []string
 			for _, choice := range chosen {
-				if choice.refusal != nil {
-					choice.node += ":" + string(choice.refusal.Reason)
+				if choice.Refusal != nil {
+					choice.Node += ":" + string(choice.Refusal.Reason)
 				}
-				got = append(got, choice.node)
+				got = append(got, choice.Node)
 			}
 			NewWithT(t).Expect(strings.Join(got, " ")).To(Equal(c.want))
 		})
@@ -83,23 +82,11 @@ func TestASampleIsFixedPerRunAndCoversTheFleetOverRuns(t *testing.T) {
 	for i := range 40 {
 		run := runWith(v1alpha2.NodeSelection{Sample: 3})
 		run.UID = types.UID(fmt.Sprint("uid-", i))
-		first, _ := chooseNodes(run, &v1alpha2.NodeObservabilitySpec{}, fleet)
+		first, _ := ChooseNodes(run, &v1alpha2.NodeObservabilitySpec{}, fleet)
 		slices.Reverse(fleet)
-		again, _ := chooseNodes(run, &v1alpha2.NodeObservabilitySpec{}, fleet)
+		again, _ := ChooseNodes(run, &v1alpha2.NodeObservabilitySpec{}, fleet)
 		g.Expect(first).To(And(HaveLen(3), Equal(again)))
-		covered.Insert(first[0].node, first[1].node, first[2].node)
+		covered.Insert(first[0].Node, first[1].Node, first[2].Node)
 	}
 	g.Expect(covered).To(HaveLen(20))
-}
-
-func TestTaskNamesAreValidAndDistinct(t *testing.T) {
-	g, names := NewWithT(t), sets.New[string]()
-	run := &v1alpha2.NodeObservabilityRun{ObjectMeta: metav1.ObjectMeta{Name: strings.Repeat("r.", 31) + "r", UID: "uid"}}
-	long := strings.Repeat("n.", 126)
-	for _, node := range []string{long + "a", long + "b", "", "ünï code/..", "a.b", "a-b"} {
-		name := taskName(run, node)
-		g.Expect(validation.IsDNS1123Label(name + "-12345")).To(BeEmpty())
-		g.Expect(names.Has(name)).To(BeFalse())
-		names.Insert(name)
-	}
 }
