@@ -154,7 +154,7 @@ func reportUploads(status *v1alpha2.RunStatus, run *v1alpha2.NodeObservabilityRu
 		write.SetUnknown(v1alpha2.ConditionUploaded, v1alpha2.ReasonProgressing, "Uploading again.")
 	case len(failed) > 0:
 		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadFailed,
-			fmt.Sprintf("The upload from %s failed. %s", countNodes(int32(len(failed))), failed[0]))
+			fmt.Sprintf("The files of %s are not in the bucket. %s", countNodes(int32(len(failed))), failed[0]))
 	case seen.missing(run) > 0:
 		write.Set(v1alpha2.ConditionUploaded, false, v1alpha2.ReasonUploadUnconfirmed, fmt.Sprintf(
 			"Someone deleted the Tasks of %s, so their upload is not confirmed. kubectl nodeobs get finds what there is.", countNodes(seen.missing(run))))

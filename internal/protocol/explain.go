@@ -71,8 +71,8 @@ func (f Fault) wording(node string) (cause, remedy string) {
 		return "The host directory on " + node + " cannot be written",
 			"Set the NodeObservability's storage.hostPath.path to a directory on a writable disk."
 	case v1alpha2.ReasonUploadFailed:
-		return "The files from " + node + " are not in the bucket",
-			"They stay on the node. Mend the cause, then run kubectl nodeobs upload, or fetch them with kubectl nodeobs get."
+		return "The upload from " + node + " failed",
+			"Until one succeeds, the files stay on the node. Mend the cause, then run kubectl nodeobs upload RUN, or fetch them with kubectl nodeobs get RUN."
 	case v1alpha2.ReasonPodNotStarted:
 		return "The runner on " + node + " started too late",
 			"Raise startTimeout, or correct the node's clock if it is ahead."

@@ -44,6 +44,11 @@ func JoinNode(entry artifact.NodeRecord, m *artifact.Manifest) artifact.NodeReco
 		disproved := slices.Contains(neverStarted, reason) || finished && slices.Contains(neverAnswered, reason)
 		return disproved && !hasReason(relayCause, p.Reason)
 	})
+	for i := range standing {
+		if entry.Uploaded && standing[i].Reason == string(v1alpha2.ReasonUploadFailed) {
+			standing[i].Message = "The first upload failed, and a later one brought the files to the bucket."
+		}
+	}
 	// The manager's words say more about a relay and about a runner's death, and the manifest's about the rest.
 	byManager := slices.DeleteFunc(slices.Clone(standing), func(p artifact.Problem) bool {
 		return !hasReason(relayCause, p.Reason) && p.Reason != string(v1alpha2.ReasonRunnerDied)

@@ -27,12 +27,16 @@ func TestJoinNode(t *testing.T) {
 		outcome  string
 		errors   problems
 	}{
-		"no manifest":                    {entry("Failed", manager("PodNotStarted")), nil, "Failed", problems{manager("PodNotStarted")}},
-		"no run.json":                    {artifact.NodeRecord{}, manifest("Succeeded", 6), "Succeeded", nil},
-		"a slow kubelet":                 {entry("Failed", manager("PodNotStarted")), manifest("Succeeded", 6), "Succeeded", nil},
-		"a node lost after the end":      {entry("Failed", manager("NodeNotReady")), manifest("Succeeded", 6), "Succeeded", nil},
-		"a cancel after the end":         {entry("Cancelled", manager("Cancelled")), manifest("Succeeded", 6), "Succeeded", nil},
-		"a failed upload":                {entry("Partial", manager("UploadFailed")), manifest("Succeeded", 6), "Partial", problems{manager("UploadFailed")}},
+		"no manifest":               {entry("Failed", manager("PodNotStarted")), nil, "Failed", problems{manager("PodNotStarted")}},
+		"no run.json":               {artifact.NodeRecord{}, manifest("Succeeded", 6), "Succeeded", nil},
+		"a slow kubelet":            {entry("Failed", manager("PodNotStarted")), manifest("Succeeded", 6), "Succeeded", nil},
+		"a node lost after the end": {entry("Failed", manager("NodeNotReady")), manifest("Succeeded", 6), "Succeeded", nil},
+		"a cancel after the end":    {entry("Cancelled", manager("Cancelled")), manifest("Succeeded", 6), "Succeeded", nil},
+		"a failed upload":           {entry("Partial", manager("UploadFailed")), manifest("Succeeded", 6), "Partial", problems{manager("UploadFailed")}},
+		"an upload that was made good": {
+			artifact.NodeRecord{Name: "node-1", Outcome: "Partial", Uploaded: true, Errors: problems{manager("UploadFailed")}}, manifest("Succeeded", 6), "Partial",
+			problems{{Reason: "UploadFailed", Message: "The first upload failed, and a later one brought the files to the bucket."}},
+		},
 		"a reason of a later version":    {entry("Partial", manager("New")), manifest("Succeeded", 6), "Partial", problems{manager("New")}},
 		"a relay":                        {entry("Partial", manager("PodNotStarted")), relayed, "Partial", problems{manager("PodNotStarted")}},
 		"a relay and no run.json":        {artifact.NodeRecord{}, relayed, "Partial", problems{runner("PodNotStarted")}},
