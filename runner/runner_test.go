@@ -70,11 +70,17 @@ func TestCollectsEveryKindFromBothDaemons(t *testing.T) {
 	kubelet, crio := n.profile("kubelet-cpu.pprof"), n.profile("crio-cpu.pprof")
 	n.Expect(time.Unix(0, kubelet.TimeNanos)).To(BeTemporally("~", time.Unix(0, crio.TimeNanos), 2*time.Second), "they must overlap")
 
-	manifest := n.manifest()
+	manifest, collected := n.manifest(), 0
 	for _, file := range manifest.Files {
+		kind, _ := artifact.Identify(file.Path)
+		n.Expect(kind).NotTo(BeNil(), "%s is not in the catalogue", file.Path)
+		if kind.Collected {
+			collected++
+		}
 		n.Expect(file.Taken.From).To(BeTemporally(">=", manifest.Started), file.Path)
 		n.Expect(file.Taken.To).To(BeTemporally(">=", file.Taken.From), file.Path)
 	}
+	n.Expect(collected).To(Equal(answer.Collected), "the catalogue and the sources must agree on what counts")
 	for _, timed := range []string{"kubelet-cpu.pprof", "crio-allocs.pprof", "crio-trace.out"} {
 		n.Expect(n.taken(timed).To.Sub(n.taken(timed).From)).To(BeNumerically(">=", 2*time.Second), timed)
 	}

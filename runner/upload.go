@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/grace"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
 	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
@@ -49,7 +50,7 @@ func (u *uploader) makeRoom(ctx context.Context) {
 
 // deliver uploads the assignment's folder and closes it, and then uploads what earlier runners left.
 func (u *uploader) deliver(ctx context.Context, own sealed) protocol.Answer {
-	uploading, cancel := wait.Outlive(ctx, uploadGrace)
+	uploading, cancel := grace.Period(ctx, uploadGrace)
 	defer cancel()
 	answer, err := u.uploadOwn(uploading, own)
 	switch {

@@ -49,7 +49,9 @@ func TestJoinNode(t *testing.T) {
 		"one reason for the two daemons": {entry("Partial", manager("TargetTimeout")), manifest("Partial", 1, runner("TargetTimeout"), runner("TargetTimeout")), "Partial", problems{runner("TargetTimeout"), runner("TargetTimeout")}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got, want := protocol.JoinNode(c.entry, c.manifest), entry(c.outcome, c.errors...); !reflect.DeepEqual(got, want) {
+			want := entry(c.outcome, c.errors...)
+			want.Uploaded = c.entry.Uploaded
+			if got := protocol.JoinNode(c.entry, c.manifest); !reflect.DeepEqual(got, want) {
 				t.Errorf("got %+v, want %+v", got, want)
 			}
 		})

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/grace"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
 	"github.com/nodeobs/node-observability-operator/runner/internal/host"
-	"github.com/nodeobs/node-observability-operator/runner/internal/wait"
 )
 
 // Gather saves what a function reads on the node, where a read can block for good. What it
@@ -27,7 +27,7 @@ func (w *Work) Gather(ctx context.Context, file string, write func(context.Conte
 	// A node has many such files, and the goroutine dumps need room too.
 	gathered := host.NewBuffer(min(w.Budget.Bytes, w.Folder.Room()/32))
 	// The extra second lets a function that heeds ctx say how far it came, and clean up.
-	waiting, giveUp := wait.Outlive(ctx, time.Second)
+	waiting, giveUp := grace.Period(ctx, time.Second)
 	defer giveUp()
 	_, err := host.ReadUntil(waiting, func() (struct{}, error) { return struct{}{}, write(ctx, gathered) })
 

@@ -91,7 +91,7 @@ func (w *Work) MaxFileSize() int64 { return min(w.Budget.Bytes, w.Folder.Room()/
 // AtStartMiddleAndEnd calls take three times over the duration, counting from 1. What is in
 // the same place all three times is stuck, not busy.
 func (w *Work) AtStartMiddleAndEnd(ctx context.Context, take func(n int) error) error {
-	const times = 3
+	const times = artifact.DumpsPerDaemon
 	start := time.Now()
 	for i := range times {
 		due := start.Add(w.Duration.Duration * time.Duration(i) / (times - 1))

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/grace"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
-	"github.com/nodeobs/node-observability-operator/runner/internal/wait"
 )
 
 // endpoint is where a daemon serves HTTP.
@@ -94,12 +94,12 @@ func (e *endpoint) send(ctx context.Context, path string, timeout time.Duration,
 // getUntilStopped is get for a CPU profile or a trace. When ctx ends, it closes only the
 // sending half of the connection. Go's server takes that for a client that has left, so its
 // handler ends the profile, and writes what it has to the half that is still open. The daemon
-// gets grace for that.
-func (e *endpoint) getUntilStopped(ctx context.Context, path string, timeout, grace time.Duration) (io.ReadCloser, error) {
+// gets earlyEnd for that.
+func (e *endpoint) getUntilStopped(ctx context.Context, path string, timeout, earlyEnd time.Duration) (io.ReadCloser, error) {
 	if ctx.Err() != nil {
 		return nil, e.explain(ctx, nil)
 	}
-	receiving, cancel := wait.Outlive(ctx, grace)
+	receiving, cancel := grace.Period(ctx, earlyEnd)
 	receiving = httptrace.WithClientTrace(receiving, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
 		if conn, ok := got.Conn.(interface{ CloseWrite() error }); ok {
 			stop := context.AfterFunc(ctx, func() { _ = conn.CloseWrite() }) // If it fails, so does the read.

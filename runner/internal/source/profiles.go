@@ -2,9 +2,7 @@ package source
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
-	"errors"
 	"io"
 	"strings"
 
@@ -14,6 +12,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/evidence"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
 	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
@@ -124,31 +123,11 @@ func fetchProfile(ctx context.Context, w *collect.Work, q daemon.Query) (fetched
 		return fetched{}, err
 	}
 	taken := hostdir.Since(response.Asked)
-	p, err := parseProfile(packed, w.Budget.Bytes)
+	p, err := evidence.ParseProfile(packed, w.Budget.Bytes)
 	if err != nil {
 		return fetched{}, protocol.Faultf(v1alpha2.ReasonInvalidProfile, "%w, in a response that begins %.40q", err, packed)
 	}
 	return fetched{Profile: p, packed: packed, taken: taken, cutShort: response.CutShort(ctx)}, nil
-}
-
-// parseProfile is profile.ParseData with a limit on what it unpacks, and no legacy text formats.
-func parseProfile(packed []byte, limit int64) (*profile.Profile, error) {
-	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
-	if err != nil {
-		return nil, err
-	}
-	data, err := readAtMost(unpacker, limit)
-	if err != nil {
-		return nil, err
-	}
-	p, err := profile.ParseUncompressed(data)
-	if err != nil {
-		return nil, err
-	}
-	if len(p.SampleType) == 0 {
-		return nil, errors.New("no sample types")
-	}
-	return p, p.CheckValid()
 }
 
 func readAtMost(r io.Reader, limit int64) ([]byte, error) {

@@ -1,4 +1,4 @@
-// Package wait holds the ways in which a runner waits.
+// Package wait lets a runner pause until it is told to stop.
 package wait
 
 import (
@@ -15,15 +15,5 @@ func Sleep(ctx context.Context, d time.Duration) error {
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
-	}
-}
-
-// Outlive returns a context that ends a while after its parent.
-func Outlive(parent context.Context, by time.Duration) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(parent))
-	stop := context.AfterFunc(parent, func() { time.AfterFunc(by, cancel) })
-	return ctx, func() {
-		stop()
-		cancel()
 	}
 }
