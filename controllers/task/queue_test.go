@@ -106,12 +106,16 @@ func TestAnIncidentTakesOneNodeBeyondRoutineWork(t *testing.T) {
 	g.Expect(queueOf(1, incidentOf('z', "2"), incidentOf('z', "3")).granted()).To(ConsistOf("z/2"))
 }
 
-func TestAnIncidentIsNextForTheProfiler(t *testing.T) {
-	q, withCPU := queueOf(1, ticketOf('a', "1", 1), ticketOf('b', "1", 1)), incidentOf('z', "1")
-	withCPU.exclusive = true
-	q.join(withCPU)
+func TestAnIncidentWaitsOnlyForAnotherIncidentsProfile(t *testing.T) {
+	g, q := NewWithT(t), queueOf(1, ticketOf('a', "1", 1), ticketOf('b', "1", 1))
+	first, second := incidentOf('y', "1"), incidentOf('z', "1")
+	first.exclusive, second.exclusive = true, true
+	g.Expect(q.join(first).granted).To(BeTrue())
+	g.Expect(q.join(second).behind.Name).To(Equal("y"))
 	q.leave("a/1")
-	NewWithT(t).Expect(q.granted()).To(ConsistOf("z/1"))
+	g.Expect(q.granted()).To(ConsistOf("y/1"))
+	q.leave("y/1")
+	g.Expect(q.granted()).To(ConsistOf("z/1"))
 }
 
 func TestWhatIsAnIncident(t *testing.T) {
@@ -178,9 +182,10 @@ func TestLimitsHoldAndEveryTicketGetsItsTurn(t *testing.T) {
 				g.Expect(places[active.node]).To(BeNumerically("<=", perNode), "seed %d", seed)
 				g.Expect(routine[active.node]).To(BeNumerically("<", perNode), "seed %d", seed)
 				slots[active.run.UID]++
-				profilers[active.node] += map[bool]int{true: 1}[active.exclusive]
+				profiler := fmt.Sprint(active.node, active.incident) // Routine work has one turn at it, and incidents another.
+				profilers[profiler] += map[bool]int{true: 1}[active.exclusive]
 				g.Expect(slots[active.run.UID]).To(BeNumerically("<=", active.parallelism), "seed %d", seed)
-				g.Expect(profilers[active.node]).To(BeNumerically("<=", 1), "seed %d", seed)
+				g.Expect(profilers[profiler]).To(BeNumerically("<=", 1), "seed %d", seed)
 			}
 			g.Expect(len(routine)).To(BeNumerically("<=", limit), "seed %d", seed)
 			g.Expect(len(places)).To(BeNumerically("<=", limit+1), "seed %d", seed)

@@ -17,11 +17,17 @@ type claim struct {
 // nodeClaims are the claims on one node.
 type nodeClaims struct {
 	all []*claim
-	// profiler is the one exclusive claim.
+	// profiler is the exclusive claim. Where there are two, it is the incident's.
 	profiler  *claim
 	incidents int
 	// active says that some claim is granted, and activeForRoutine that one is which is no incident's.
 	active, activeForRoutine bool
+}
+
+// profilerBlocks lets an incident past routine work. Its stacks cannot wait, and its runner
+// takes the profiler as soon as that is free.
+func (n *nodeClaims) profilerBlocks(t *ticket) bool {
+	return t.exclusive && n.profiler != nil && (n.profiler.incident || !t.incident)
 }
 
 // obstacles returns the claims of which one must end before a ticket can have the node.
@@ -29,7 +35,7 @@ func (n *nodeClaims) obstacles(t *ticket, perNode int) []*claim {
 	switch {
 	case n == nil:
 		return nil
-	case t.exclusive && n.profiler != nil:
+	case n.profilerBlocks(t):
 		i := slices.Index(n.all, n.profiler)
 		return n.all[i : i+1]
 	case !hasRoom(perNode, len(n.all)-n.incidents, n.incidents, t.incident):
@@ -55,7 +61,7 @@ func (l *ledger) claim(t *ticket) *claim {
 	}
 	l.slots[t.run.UID]++
 	node.all = append(node.all, c)
-	if t.exclusive {
+	if t.exclusive && (node.profiler == nil || t.incident) {
 		node.profiler = c
 	}
 	if t.incident {
@@ -146,7 +152,7 @@ func changedTurns(waiting, active []*ticket, limits limits) map[*ticket]turn {
 func (l *ledger) whyBlocked(t *ticket) turn {
 	node := l.nodes[t.node]
 	switch {
-	case !t.exclusive || node.profiler == nil:
+	case !node.profilerBlocks(t):
 		return turn{nodeFull: !slices.ContainsFunc(node.all, func(c *claim) bool { return !c.granted })}
 	case node.profiler.granted:
 		return turn{behind: node.profiler.run.Key()}

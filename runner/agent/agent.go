@@ -28,8 +28,8 @@ const (
 	// requestTimeout and retryPause pace a write while the API server is away.
 	requestTimeout = 10 * time.Second
 	retryPause     = time.Second
-	// drainPatience is how long an agent that is shutting down tries to deliver an answer.
-	drainPatience = 2 * time.Minute
+	// drainTimeout is how long an agent that is shutting down tries to deliver an answer.
+	drainTimeout = 2 * time.Minute
 )
 
 type task = v1alpha2.NodeObservabilityTask
@@ -195,7 +195,7 @@ func (a *Agent) write(ctx context.Context, name string, precondition metav1.Obje
 }
 
 // retry calls f until it succeeds or the Task is no longer wanted. Once the agent is
-// shutting down it goes on for drainPatience, however long it had tried before.
+// shutting down it goes on for drainTimeout, however long it had tried before.
 func retry(serving, wanted context.Context, f func(context.Context) error) error {
 	var giveUp time.Time
 	for {
@@ -203,7 +203,7 @@ func retry(serving, wanted context.Context, f func(context.Context) error) error
 		err := f(ctx)
 		cancel()
 		if giveUp.IsZero() && serving.Err() != nil {
-			giveUp = time.Now().Add(drainPatience)
+			giveUp = time.Now().Add(drainTimeout)
 		}
 		if err == nil || apierrors.IsNotFound(err) || !giveUp.IsZero() && time.Now().After(giveUp) {
 			return err

@@ -18,8 +18,8 @@ func TestTheTimeToDrainStartsWithTheShutdown(t *testing.T) {
 		err := retry(serving, t.Context(), func(context.Context) error { return away })
 
 		drained := time.Since(start) - outageBeforeShutdown
-		if !errors.Is(err, away) || drained < drainPatience || drained > drainPatience+3*retryPause {
-			t.Errorf("it gave up %s after the shutdown with %v, and not after %s", drained, err, drainPatience)
+		if !errors.Is(err, away) || drained < drainTimeout || drained > drainTimeout+3*retryPause {
+			t.Errorf("it gave up %s after the shutdown with %v, and not after %s", drained, err, drainTimeout)
 		}
 	})
 }
