@@ -36,7 +36,7 @@ type Environment struct {
 }
 
 // Host is the node's files and processes, as this process sees them. The zero Host says
-// that no node is in sight, which leaves only the kubelet to collect from.
+// that there is no node's file system to read, which leaves only the kubelet to collect from.
 type Host struct {
 	// Root is where the node's file system is mounted.
 	Root string

@@ -78,6 +78,18 @@ func TestHangEvidenceNeedsNoDaemon(t *testing.T) {
 	}
 }
 
+func TestHangEvidenceWaitsForNoDaemon(t *testing.T) {
+	n := newNode(t, v1alpha2.RunSpec{Duration: seconds(600), Targets: onlyKubelet, Profiles: onlyStacks})
+	n.env.tuning.timeouts.Window, n.env.tuning.timeouts.Connect = time.Hour, time.Hour
+	n.freeze(n.startKubelet(daemonConfig{}))
+	answer, stop := n.runInBackground()
+	for _, name := range []string{artifact.BlockedTasksFile(1), artifact.ThreadsFile(artifact.Kubelet)} {
+		n.Eventually(n.file, time.Minute).WithArguments(name).Should(BeARegularFile())
+	}
+	stop()
+	n.Expect(answer().Interrupted).To(BeTrue())
+}
+
 func TestStuckReadsDoNotKeepTheRunner(t *testing.T) {
 	n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime, Profiles: onlyStacks})
 	n.allow(time.Second, "blocked tasks", "daemon threads", "kernel log", "journal")

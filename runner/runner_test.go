@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"testing"
@@ -11,8 +12,6 @@ import (
 
 	"github.com/google/pprof/profile"
 	. "github.com/onsi/gomega"
-
-	"net"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -62,8 +61,6 @@ func TestCollectsEveryKindFromBothDaemons(t *testing.T) {
 		n.Expect(after.Same(before)).To(BeTrue())
 	}
 	n.Expect(n.profiles()).To(ConsistOf(want))
-	const uncounted = 5 // The log, and the facts and metrics from before and after.
-	n.Expect(answer.Collected).To(Equal(len(n.manifest().Files) - uncounted))
 	n.Expect(n.file(artifact.MetricsFile(artifact.After))).To(BeARegularFile())
 	n.Expect(os.ReadFile(n.file(artifact.LogFile))).To(And(ContainSubstring("Finished"), Not(ContainSubstring(testToken))))
 
@@ -85,6 +82,19 @@ func TestCollectsEveryKindFromBothDaemons(t *testing.T) {
 		n.Expect(n.taken(timed).To.Sub(n.taken(timed).From)).To(BeNumerically(">=", 2*time.Second), timed)
 	}
 	n.Expect(n.taken("crio-stacks-3.txt").From).To(BeTemporally(">", n.taken("crio-stacks-1.txt").From.Add(time.Second)))
+}
+
+func TestAKubeletThatFreezesDoesNotCostTheNodesClosingReadings(t *testing.T) {
+	n := newNode(t, v1alpha2.RunSpec{Duration: seconds(600), Targets: onlyRuntime, Profiles: []v1alpha2.Profile{v1alpha2.ProfileCPU}})
+	kubelet, crio := n.startKubelet(daemonConfig{}), n.startCRIO(daemonConfig{})
+	answer, stop := n.runInBackground()
+	n.awaitRequest(crio, "/debug/pprof/profile")
+	n.Eventually(n.file, time.Minute).WithArguments(artifact.MetricsFile(artifact.Before)).Should(BeARegularFile())
+	n.freeze(kubelet)
+	stop()
+
+	n.Expect(answer().Warnings).To(ContainElement(HaveField("Items", ConsistOf("kubelet metrics"))))
+	n.Expect(n.taken(artifact.FactsFile(artifact.After)).From).To(BeTemporally("<", n.manifest().Finished.Add(-3*time.Second)))
 }
 
 func TestTheKubeletsMetricsSpanAHangRunThatHasNoProfileToWaitFor(t *testing.T) {

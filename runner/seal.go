@@ -17,7 +17,7 @@ type sealed struct {
 	// answer tells of what is on the node.
 	answer protocol.Answer
 	// folder and contents are nil unless this runner collected. The folder stays open during the
-	// upload, or another runner would take it for backlog and upload the node's poorer manifest.
+	// upload, or another runner would take it for backlog and upload the node's manifest, which may list fewer files.
 	folder   *hostdir.Folder
 	contents *hostdir.Contents
 	// ifUploaded is the answer once the contents are in the bucket.

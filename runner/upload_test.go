@@ -9,11 +9,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/pprof/profile"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/gbytes"
 	"k8s.io/apimachinery/pkg/api/resource"
-
-	"github.com/google/pprof/profile"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"

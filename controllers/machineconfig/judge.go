@@ -39,12 +39,12 @@ var notOpenShift = finding{metav1.ConditionUnknown, v1alpha2.ReasonNotOpenShift,
 		"To learn whether profiling is on, run kubectl nodeobs doctor --nodes."}
 
 func invalidSelector(err error) finding {
-	return finding{metav1.ConditionUnknown, v1alpha2.ReasonInvalid, fmt.Sprintf("Correct spec.nodeSelector: %s.", protocol.Excerpt(err.Error(), protocol.MaxDetail))}
+	return finding{metav1.ConditionUnknown, v1alpha2.ReasonInvalid, fmt.Sprintf("Correct spec.nodeSelector: %s.", protocol.Detail(err.Error()))}
 }
 
 func unreadable(err error) finding {
 	return finding{metav1.ConditionUnknown, v1alpha2.ReasonPoolUnknown,
-		fmt.Sprintf("The manager failed in %s. It keeps trying; see oc get machineconfigpools.", protocol.Excerpt(err.Error(), protocol.MaxDetail))}
+		fmt.Sprintf("The manager failed in %s. It keeps trying; see oc get machineconfigpools.", protocol.Detail(err.Error()))}
 }
 
 // judge sums up the selected nodes. What needs a person comes first.
@@ -65,7 +65,7 @@ func judge(machines []machine, selector labels.Selector) finding {
 	switch {
 	case len(machines) == 0:
 		return finding{metav1.ConditionUnknown, v1alpha2.ReasonNoMatchingNodes, fmt.Sprintf(
-			"No Linux node matches %q. Compare spec.nodeSelector with kubectl get nodes --show-labels.", protocol.Excerpt(selector.String(), protocol.MaxDetail))}
+			"No Linux node matches %q. Compare spec.nodeSelector with kubectl get nodes --show-labels.", protocol.Detail(selector.String()))}
 	case len(off) > 0:
 		return finding{metav1.ConditionFalse, v1alpha2.ReasonDisabled, fmt.Sprintf(
 			"CRI-O's profiling is off on %s, in %s. The operator changes no node. To turn it on, apply %s from the operator's source, "+

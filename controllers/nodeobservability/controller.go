@@ -30,6 +30,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/upstream"
 	"github.com/nodeobs/node-observability-operator/internal/admission"
+	"github.com/nodeobs/node-observability-operator/internal/excerpt"
 	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
@@ -92,7 +93,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if seen.agents, seen.agentFault = r.syncAgent(ctx, &config); apierrors.IsConflict(seen.agentFault) {
 		return requeue.After(seen.agentFault)
 	} else if seen.agentFault != nil {
-		seen.agentFault = errors.New(protocol.Excerpt(seen.agentFault.Error(), 2*protocol.MaxDetail)) // It may quote the proxy's password.
+		seen.agentFault = errors.New(excerpt.Of(seen.agentFault.Error(), 2*protocol.MaxDetail)) // It may quote the proxy's password.
 	}
 	seen.reachable = reachable(seen.nodes, &config.Spec)
 	if err := r.checkAdmission(ctx, &config, seen.reachable); err != nil {

@@ -183,5 +183,5 @@ func failRecord(status *v1alpha2.RunStatus, generation int64, fault error, now t
 
 func recordProblem(fault error) *v1alpha2.Problem {
 	return new(v1alpha2.ReasonUploadFailed.Problemf(
-		"The manager cannot write run.json: %s. It keeps trying; see the NodeObservability's StorageReady condition.", excerpt(fault.Error())))
+		"The manager cannot write run.json: %s. It keeps trying; see the NodeObservability's StorageReady condition.", protocol.Detail(fault.Error())))
 }

@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/excerpt"
 )
 
 // maxNote is the API server's limit on an Event's text.
@@ -33,7 +33,7 @@ func (n notice) related() runtime.Object {
 // warning of each kind, and the end.
 func eventsBetween(before, after *v1alpha2.RunStatus) (notices []notice) {
 	add := func(kind, reason, node, note string) {
-		notices = append(notices, notice{kind, reason, node, protocol.Excerpt(note, maxNote)})
+		notices = append(notices, notice{kind, reason, node, excerpt.Of(note, maxNote)})
 	}
 	if before.StartTimestamp == nil && after.StartTimestamp != nil {
 		add(corev1.EventTypeNormal, "Started", "", "Started on "+countNodes(after.Counts.Total)+".")

@@ -60,7 +60,7 @@ func (r *Reconciler) start(ctx context.Context, run *v1alpha2.NodeObservabilityR
 		}
 		return time.Time{}, r.record(ctx, run, refused(run, v1alpha2.ReasonAdmissionDenied.Problemf(
 			"The API server refused a Task: %s. Allow NodeObservabilityTasks in the namespace %s, then create a new Run.",
-			excerpt(err.Error()), r.Namespace), r.Clock.Now()))
+			protocol.Detail(err.Error()), r.Namespace), r.Clock.Now()))
 	}
 	return time.Time{}, r.record(ctx, run, started(run, len(chosen), r.Clock.Now()))
 }
@@ -110,5 +110,3 @@ func refused(run *v1alpha2.NodeObservabilityRun, problem v1alpha2.Problem, now t
 	write.SetOutcome(outcome, problem.Message)
 	return status
 }
-
-func excerpt(text string) string { return protocol.Excerpt(text, protocol.MaxDetail) }

@@ -11,8 +11,11 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/plan"
 	"github.com/nodeobs/node-observability-operator/internal/cron"
-	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/excerpt"
 )
+
+// maxDetail has room for the path of a field and the rule that it breaks.
+const maxDetail = 600
 
 // check returns the slots to create Runs at, or nil, and why a Run could not start now.
 // It returns both where only nodes are lacking, as those come and go.
@@ -28,7 +31,7 @@ func check(seen *observation) (*cron.Schedule, *v1alpha2.Problem) {
 	}
 	sample := runFor(schedule, seen.now)
 	if err := checkMetadata(sample); err != nil {
-		return nil, new(v1alpha2.ReasonInvalidSpec.Problemf("Correct %s.", excerpt(err)))
+		return nil, new(v1alpha2.ReasonInvalidSpec.Problemf("Correct %s.", excerpt.Of(err.Error(), maxDetail)))
 	}
 	problem := plan.Preflight(sample, seen.config, seen.namespace, seen.nodes)
 	if problem == nil {
@@ -55,7 +58,5 @@ func checkMetadata(sample *v1alpha2.NodeObservabilityRun) error {
 
 func refused(err error) *v1alpha2.Problem {
 	return new(v1alpha2.ReasonAdmissionDenied.Problemf(
-		"The API server refused a Run: %s. Change that quota or policy, or spec.runTemplate. The slot is tried again until it is missed.", excerpt(err)))
+		"The API server refused a Run: %s. Change that quota or policy, or spec.runTemplate. The slot is tried again until it is missed.", excerpt.Of(err.Error(), maxDetail)))
 }
-
-func excerpt(err error) string { return protocol.Excerpt(err.Error(), 600) }

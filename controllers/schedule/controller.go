@@ -6,18 +6,18 @@ package schedule
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"errors"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/childruns"
@@ -87,7 +87,8 @@ func (r *Reconciler) start(ctx context.Context, seen *observation, slot time.Tim
 		seen.runs = append(seen.runs, run)
 	case err == nil, errors.Is(err, childruns.ErrNameTaken):
 		seen.nameTaken = true
-	case admission.Classify(err) != admission.NotRefused:
+	// A webhook that times out, or sends a bad patch, shows only as an internal error.
+	case admission.Classify(err) != admission.NotRefused, apierrors.IsInternalError(err):
 		seen.refusal = err
 	default:
 		return fmt.Errorf("creating the Run %s: %w", runName(seen.schedule, slot), err)

@@ -55,8 +55,8 @@ func decide(seen *observation) decision {
 	case schedule.Spec.Suspend:
 		reason, message = v1alpha2.ReasonSuspended, "No Run is created until spec.suspend is false."
 	default:
-		d.noteOvertaken(seen, slots)
-		if waiting := d.serve(seen, slots); !waiting.IsZero() {
+		d.findSkippedSlots(seen, slots)
+		if waiting := d.pickDueSlot(seen, slots); !waiting.IsZero() {
 			message = fmt.Sprintf("The slot %s waits for the Run %s to finish.", format(waiting), d.status.Active[0].Name)
 		}
 	}
@@ -73,9 +73,9 @@ func decide(seen *observation) decision {
 	return d
 }
 
-// serve settles the slots that have come: the latest may start, and those before it
+// pickDueSlot settles the slots that have come: the latest may start, and those before it
 // are missed. It returns the latest if that waits for an active Run.
-func (d *decision) serve(seen *observation, slots *cron.Schedule) (waiting time.Time) {
+func (d *decision) pickDueSlot(seen *observation, slots *cron.Schedule) (waiting time.Time) {
 	spec, now := &seen.schedule.Spec, seen.now
 	settled := settledUntil(&d.status, seen.schedule.CreationTimestamp)
 
@@ -88,7 +88,7 @@ func (d *decision) serve(seen *observation, slots *cron.Schedule) (waiting time.
 	if due.IsZero() {
 		return time.Time{}
 	}
-	d.overtake(slots, settled, due)
+	d.recordMissedBetween(slots, settled, due)
 
 	if seconds := spec.StartingDeadlineSeconds; seconds != nil {
 		deadline := due.Add(time.Duration(*seconds) * time.Second)
@@ -111,19 +111,19 @@ func (d *decision) serve(seen *observation, slots *cron.Schedule) (waiting time.
 	return time.Time{}
 }
 
-// noteOvertaken finds the slots that were passed over for a Run that is not yet recorded.
-func (d *decision) noteOvertaken(seen *observation, slots *cron.Schedule) {
+// findSkippedSlots finds the slots that were passed over for a Run that is not yet recorded.
+func (d *decision) findSkippedSlots(seen *observation, slots *cron.Schedule) {
 	recorded := later(settledUntil(&seen.schedule.Status, seen.schedule.CreationTimestamp), timeOf(d.status.LastEditTime))
 	for _, run := range seen.runs {
 		if slot := run.Slot(); slot.After(recorded) && !slot.After(seen.now) {
-			d.overtake(slots, recorded, slot)
+			d.recordMissedBetween(slots, recorded, slot)
 			recorded = slot
 		}
 	}
 }
 
-// overtake records as missed the slots that lie strictly between two times.
-func (d *decision) overtake(slots *cron.Schedule, after, before time.Time) {
+// recordMissedBetween records as missed the slots that lie strictly between two times.
+func (d *decision) recordMissedBetween(slots *cron.Schedule, after, before time.Time) {
 	if slot := slots.Latest(after, before.Add(-time.Second)); !slot.IsZero() {
 		d.miss(slot, "a later slot came before it could start. The manager was down, the Schedule was suspended or not Ready, "+
 			"or an earlier Run was still active. If Runs outlast their interval, shorten them or space the slots out.")

@@ -8,7 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/excerpt"
 )
 
 const (
@@ -23,7 +23,7 @@ type notice struct{ kind, reason, note string }
 // eventsOf returns what is new in a decision's status: a miss, a Run, a bad result or a problem.
 func eventsOf(schedule *v1alpha2.NodeObservabilitySchedule, next *decision) (notices []notice) {
 	add := func(kind, reason, format string, args ...any) {
-		notices = append(notices, notice{kind, reason, protocol.Excerpt(fmt.Sprintf(format, args...), maxNote)})
+		notices = append(notices, notice{kind, reason, excerpt.Of(fmt.Sprintf(format, args...), maxNote)})
 	}
 	before, after := &schedule.Status, &next.status
 	if !after.LastMissedTime.Equal(before.LastMissedTime) {

@@ -43,7 +43,7 @@ func offerToAgent(seen *observed, now time.Time) step {
 		timeout = seen.plan().StartTimeout.Duration
 	}
 	a.Executor, a.Host = v1alpha2.ExecutorAgent, seen.node.Name
-	a.StartTimestamp, a.NotAfter = orStamp(a.StartTimestamp, now), orStamp(a.NotAfter, now.Add(timeout))
+	a.StartTimestamp, a.NotAfter = keepOrSet(a.StartTimestamp, now), keepOrSet(a.NotAfter, now.Add(timeout))
 	if reached(a.NotAfter.Time, now) {
 		return fail(a, agentUnavailable(seen.task, "has no running agent with the Run's settings"))
 	}
@@ -63,14 +63,14 @@ func followAgent(seen *observed, now time.Time) step {
 			a.Pod.IP = seen.agent.Status.HostIP
 		}
 	}
-	a.NotAfter = orStamp(a.NotAfter, now)
+	a.NotAfter = keepOrSet(a.NotAfter, now)
 	switch {
 	case exchange.Answer != "":
 		return takeAnswer(seen, a, exchange.Answer, now, func(bool) v1alpha2.Problem { return runnerDied(a.Host, "the agent had to stop it") })
 	case seen.host == nil:
 		return fail(a, nodeGone(a.Host))
 	case exchange.ClaimedBy != "" && seen.agent == nil:
-		a.RunningTimestamp = orStamp(a.RunningTimestamp, now)
+		a.RunningTimestamp = keepOrSet(a.RunningTimestamp, now)
 		return fail(a, runnerDied(a.Host, "the agent's pod is gone"))
 	case exchange.ClaimedBy != "":
 		// An agent needs no kubelet to answer, and sees stopTimestamp for itself.

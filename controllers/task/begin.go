@@ -42,7 +42,7 @@ func awaitTurn(seen *observed, now time.Time) step {
 
 // awaitNode waits for other Runs to free the node, until queueTimeout.
 func awaitNode(seen *observed, now time.Time, message string, onTimeout v1alpha2.Problem) step {
-	since := orStamp(seen.task.Status.QueuedTimestamp, now)
+	since := keepOrSet(seen.task.Status.QueuedTimestamp, now)
 	timeout := since.Add(seen.plan().QueueTimeout.Duration)
 	s := pendingUntil(timeout, seen.attempt(), message)
 	if reached(timeout, now) {
@@ -64,7 +64,7 @@ func beginJob(seen *observed, now time.Time) step {
 	case seen.host == nil:
 		return fail(a, nodeGone(a.Host))
 	case seen.hostReady() == corev1.ConditionUnknown:
-		return failOver(a, nodeNotReady(seen.host))
+		return failRelayable(a, nodeNotReady(seen.host))
 	case seen.hostFull:
 		return awaitPlace(seen, now)
 	}
@@ -75,9 +75,9 @@ func beginJob(seen *observed, now time.Time) step {
 			timeout = min(timeout, notReadyTimeout)
 		}
 		// Any wait for a place is not part of the time to start.
-		a.StartTimestamp, a.NotAfter = orStamp(nil, now), orStamp(nil, now.Add(timeout))
+		a.StartTimestamp, a.NotAfter = keepOrSet(nil, now), keepOrSet(nil, now.Add(timeout))
 	}
-	a.StartTimestamp = orStamp(a.StartTimestamp, now)
+	a.StartTimestamp = keepOrSet(a.StartTimestamp, now)
 	a.Host, a.Executor = seen.host.Name, jobExecutor(seen.task)
 	s := pendingUntil(time.Time{}, a, startingMessage)
 	s.action = createJob
@@ -88,16 +88,18 @@ func beginJob(seen *observed, now time.Time) step {
 // its pods down, they never do.
 func awaitPlace(seen *observed, now time.Time) step {
 	a := seen.attempt()
-	a.StartTimestamp = orStamp(a.StartTimestamp, now)
+	a.StartTimestamp = keepOrSet(a.StartTimestamp, now)
 	setting, timeout := "queueTimeout", seen.plan().QueueTimeout.Duration
-	if isIncident(seen.task) { // Only earlier incidents' pods can have its place, so a relay is due as soon as for a stuck pod.
+	if isIncident(seen.task) {
+		// The reserved place is taken by an earlier incident's pod, which may be stuck. So wait
+		// no longer than for a pod that does not start, and then try a relay.
 		setting, timeout = "startTimeout", seen.plan().StartTimeout.Duration
 	}
 	switch waited := now.Sub(a.StartTimestamp.Time); {
 	case seen.hostReady() != corev1.ConditionTrue && waited >= min(timeout, notReadyTimeout):
-		return failOver(a, nodeNotReady(seen.host))
+		return failRelayable(a, nodeNotReady(seen.host))
 	case waited >= timeout:
-		return failOver(a, nodeFull(seen.host.Name, setting, timeout))
+		return failRelayable(a, nodeFull(seen.host.Name, setting, timeout))
 	default:
 		return pendingUntil(now.Add(placeInterval), a, "Waiting for earlier pods to end, as limits.maxTasksPerNode allows no more.")
 	}

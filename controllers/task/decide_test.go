@@ -89,7 +89,7 @@ func hostFull(o *observed) {
 	o.turn.granted, o.hostFull, o.task.Status.StartTimestamp = true, true, atNoon()
 }
 
-func takenUp(o *observed) { o.pod.Status.StartTime = atNoon() }
+func kubeletBegan(o *observed) { o.pod.Status.StartTime = atNoon() }
 
 func launched(o *observed) {
 	o.job = &batchv1.Job{}
@@ -162,7 +162,7 @@ func TestTaskGoesOn(t *testing.T) {
 		"behind another Run":                       {given: given(queued), after: time.Minute, recheck: 10 * time.Minute},
 		"until the node has a place":               {given: given(waitsForAPlace), after: time.Minute, recheck: 10 * time.Minute},
 		"until earlier pods have ended":            {given: given(hostFull), recheck: placeInterval},
-		"while a silent kubelet's runner may work": {given: given(waiting("ContainerCreating"), takenUp, nodeReady(corev1.ConditionUnknown)), after: notReadyTimeout, recheck: 50 * time.Second},
+		"while a silent kubelet's runner may work": {given: given(waiting("ContainerCreating"), kubeletBegan, nodeReady(corev1.ConditionUnknown)), after: notReadyTimeout, recheck: 50 * time.Second},
 		"while its pod starts":                     {given: given(waiting("ContainerCreating")), recheck: 2 * time.Minute},
 		"through a first failed pull":              {given: given(waiting("ErrImagePull")), recheck: pullTimeout},
 		"while its runtime may return":             {given: given(runtimeDown("ImageInspectError")), after: pullTimeout, recheck: 2 * time.Minute},
@@ -275,9 +275,9 @@ func TestWhenARelayTakesOver(t *testing.T) {
 		"at once for a rejected pod":         {given(podFailed("Evicted")), 0, "PodRejected"},
 		"soon for a pod that nobody took up": {given(stuck, notReady), notReadyTimeout, "NodeNotReady"},
 		"soon behind pods that are stuck":    {given(hostFull, notReady), notReadyTimeout, "NodeNotReady"},
-		"not while a pod could still start":  {given(stuck, takenUp, notReady), time.Minute, ""},
-		"not while its start could be news":  {given(stuck, takenUp), 2 * time.Minute, ""},
-		"once it no longer can":              {given(stuck, takenUp), 2*time.Minute + startLag, "PodNotStarted"},
+		"not while a pod could still start":  {given(stuck, kubeletBegan, notReady), time.Minute, ""},
+		"not while its start could be news":  {given(stuck, kubeletBegan), 2 * time.Minute, ""},
+		"once it no longer can":              {given(stuck, kubeletBegan), 2*time.Minute + startLag, "PodNotStarted"},
 		"for a runtime that died in a pull":  {given(runtimeDown("ErrImagePull")), 2 * time.Minute, "PodNotStarted"},
 		"for one that cannot list images":    {given(waiting("ImageInspectError")), 2 * time.Minute, "PodNotStarted"},
 		"not as soon as an outage is over":   {given(stuck, notReady, newLeader), time.Hour, ""},

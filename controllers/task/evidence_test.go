@@ -67,7 +67,7 @@ func TestAPodsEvents(t *testing.T) {
 		}
 	}
 	statusWith := func(events ...corev1.Event) *task {
-		seen := arranged(waiting("ContainerCreating"), takenUp)
+		seen := arranged(waiting("ContainerCreating"), kubeletBegan)
 		seen.evidence = evidenceIn(events)
 		return &task{Status: *decide(seen, noon.Add(3*time.Minute)).status}
 	}
@@ -96,9 +96,9 @@ func TestUploadedIsAbsentOnlyWhereNoRunnerCanHaveRun(t *testing.T) {
 		"a pod may have run unreported":      {given(stuck), "UploadUnconfirmed"},
 		"a runner says that it has no files": {given(answered(noFolder)), "NoFiles"},
 		"a runner came too late":             {given(answered(protocol.Failed(v1alpha2.ReasonPodNotStarted, ""))), ""},
-		"a pod may have got past a warning":  {given(stuck, takenUp, warned), "UploadUnconfirmed"},
-		"a pod has no image":                 {given(waiting("ErrImagePull"), takenUp), ""},
-		"a pod is rejected":                  {given(podFailed("Evicted"), takenUp), ""},
+		"a pod may have got past a warning":  {given(stuck, kubeletBegan, warned), "UploadUnconfirmed"},
+		"a pod has no image":                 {given(waiting("ErrImagePull"), kubeletBegan), ""},
+		"a pod is rejected":                  {given(podFailed("Evicted"), kubeletBegan), ""},
 		"there never was a pod":              {given(launched), ""},
 	} {
 		var got string

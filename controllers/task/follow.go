@@ -78,9 +78,11 @@ func followPod(seen *observed, a v1alpha2.Attempt, now time.Time) step {
 
 	// Where the kubelet is not keeping up, the bucket may have the result long before it does.
 	if (runnerState(seen.pod).Running == nil || seen.hostReady() != corev1.ConditionTrue) && seen.plan().Storage.S3 != nil {
-		firstLook := a.StartTimestamp.Add(duration + reportLag)
-		s.needsEvidence = reached(firstLook, now)
-		s.recheck = earliest(s.recheck, later(firstLook, now.Add(manifestInterval)))
+		nextLook := a.StartTimestamp.Add(duration + reportLag)
+		if s.needsEvidence = reached(nextLook, now); s.needsEvidence {
+			nextLook = now.Add(manifestInterval)
+		}
+		s.recheck = earliest(s.recheck, nextLook)
 	}
 	return s
 }
@@ -92,14 +94,14 @@ type answerLimits struct{ work, afterStop time.Duration }
 // also leaves time for an answer that an outage of the API server held up. ifSilent applies
 // while its node's kubelet does not report.
 func awaitAnswer(seen *observed, a v1alpha2.Attempt, ifSilent answerLimits, now time.Time) step {
-	a.RunningTimestamp = orStamp(a.RunningTimestamp, now)
+	a.RunningTimestamp = keepOrSet(a.RunningTimestamp, now)
 	limits := answerLimits{work: protocol.RunnerTimeout(seen.plan()), afterStop: protocol.StopGrace + reportLag}
 	if seen.hostReady() == corev1.ConditionUnknown {
 		limits = ifSilent
 	}
 	deadline := a.RunningTimestamp.Add(limits.work)
 	if a.StopTimestamp != nil || seen.cancelled() || reached(deadline, now) {
-		a.StopTimestamp = orStamp(a.StopTimestamp, now)
+		a.StopTimestamp = keepOrSet(a.StopTimestamp, now)
 		deadline = a.StopTimestamp.Add(limits.afterStop)
 	}
 	switch {
@@ -117,7 +119,7 @@ func awaitAnswer(seen *observed, a v1alpha2.Attempt, ifSilent answerLimits, now 
 // takeAnswer ends an attempt with what its runner said. whyUnfinished explains a runner that
 // was interrupted or left no answer, unless the Run was cancelled.
 func takeAnswer(seen *observed, a v1alpha2.Attempt, message string, now time.Time, whyUnfinished func(answered bool) v1alpha2.Problem) step {
-	a.RunningTimestamp = orStamp(a.RunningTimestamp, now)
+	a.RunningTimestamp = keepOrSet(a.RunningTimestamp, now)
 	answer, err := protocol.DecodeAnswer(message)
 	end := attemptEnd{answer: *cmp.Or(answer, &protocol.Answer{})}
 	switch {

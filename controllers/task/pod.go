@@ -42,15 +42,15 @@ func toldToStop(pod *corev1.Pod) bool {
 	return pod.Spec.ActiveDeadlineSeconds != nil && *pod.Spec.ActiveDeadlineSeconds <= stopDeadlineSeconds
 }
 
-// takenUp reports whether the kubelet has begun work on the pod.
-func (l launch) takenUp() bool { return l.pod != nil && l.pod.Status.StartTime != nil }
+// kubeletBegan reports whether the kubelet has begun work on the pod.
+func (l launch) kubeletBegan() bool { return l.pod != nil && l.pod.Status.StartTime != nil }
 
 type pullFailure int
 
 const (
 	pullFine pullFailure = iota
 	pullFailing
-	pullHopeless
+	pullImpossible
 )
 
 // pullFailureOf leaves out a runtime that does not answer, though a kubelet reports that too as the
@@ -61,7 +61,7 @@ func pullFailureOf(state corev1.ContainerState) pullFailure {
 	}
 	switch state.Waiting.Reason {
 	case "InvalidImageName", "ErrImageNeverPull":
-		return pullHopeless
+		return pullImpossible
 	case "ErrImagePull", "ImagePullBackOff", "RegistryUnavailable", "SignatureValidationFailed":
 		return pullFailing
 	default:

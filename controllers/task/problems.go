@@ -155,5 +155,5 @@ func problemsOf(faults []protocol.Fault, node string) (problems []v1alpha2.Probl
 
 // quote fits another program's words into a sentence.
 func quote(text string) string {
-	return strings.TrimRight(protocol.Excerpt(text, protocol.MaxDetail), ".")
+	return strings.TrimRight(protocol.Detail(text), ".")
 }

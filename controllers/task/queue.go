@@ -23,7 +23,7 @@ type ticket struct {
 	turn     turn
 }
 
-// turn is the queue's word on a ticket.
+// turn says whether a Task may start, and if not, what it waits for.
 type turn struct {
 	granted bool
 	// behind is the Run that has the node's profiler, if that is what the ticket waits for.

@@ -39,7 +39,7 @@ func startDeadlinesOf(seen *observed, a v1alpha2.Attempt) (d startDeadlines) {
 	// Once a kubelet has begun work on a pod, it can start it whenever its runtime recovers, even
 	// if the pod was deleted meanwhile. Only after NotAfter would that runner refuse to collect.
 	// A relay must not begin earlier, or it would profile this kubelet a second time.
-	relayMustWait := seen.takenUp() && mayRelay(seen)
+	relayMustWait := seen.kubeletBegan() && mayRelay(seen)
 	overall, ready := a.NotAfter.Time, seen.hostReady()
 	if relayMustWait && ready == corev1.ConditionTrue {
 		// The kubelet may start the pod just before NotAfter and report it up to startLag later.
@@ -55,7 +55,7 @@ func startDeadlinesOf(seen *observed, a v1alpha2.Attempt) (d startDeadlines) {
 	}
 	switch {
 	case ready == corev1.ConditionTrue || relayMustWait:
-	case ready == corev1.ConditionUnknown && seen.takenUp():
+	case ready == corev1.ConditionUnknown && seen.kubeletBegan():
 		// The kubelet may have started the runner just before it stopped reporting. Let that finish.
 		d.notReady = after(notReadyTimeout + seen.plan().Collection.Duration.Duration)
 	default:
@@ -66,23 +66,23 @@ func startDeadlinesOf(seen *observed, a v1alpha2.Attempt) (d startDeadlines) {
 
 // awaitStart waits for a Job's pod to start, or says why it will not.
 func awaitStart(seen *observed, a v1alpha2.Attempt, now time.Time) step {
-	a.StartTimestamp, a.NotAfter = orStamp(a.StartTimestamp, now), orStamp(a.NotAfter, now)
+	a.StartTimestamp, a.NotAfter = keepOrSet(a.StartTimestamp, now), keepOrSet(a.NotAfter, now)
 	deadlines, state, warning := startDeadlinesOf(seen, a), runnerState(seen.pod), seen.evidence.warning
 	overdue := reached(deadlines.overall, now)
 	// A runtime that dies as it starts a runner reports nothing, and the runner goes on. To get
 	// a stuck node's evidence, one relay risks collecting twice. A second relay does not.
-	giveUp := failOver
-	if seen.takenUp() && relayed(seen.task) {
+	giveUp := failRelayable
+	if seen.kubeletBegan() && relayed(seen.task) {
 		giveUp = fail
 	}
 	switch {
 	case seen.pod != nil && rejected(seen.pod):
-		return failOver(a, podRejected(seen.pod))
+		return failRelayable(a, podRejected(seen.pod))
 	case admission.ClassifyText(seen.refusal).EndsAttempt(overdue):
 		return fail(a, admissionDenied(seen.task.Namespace, a.Host, seen.refusal))
 	case overdue && seen.refusal != "":
 		return fail(a, apiServerAway(&a, seen.refusal))
-	case pullFailureOf(state) == pullHopeless, reached(deadlines.pull, now):
+	case pullFailureOf(state) == pullImpossible, reached(deadlines.pull, now):
 		return fail(a, imagePullFailed(a.Host, seen.plan().Image, state.Waiting))
 	case overdue && seen.hostReady() != corev1.ConditionTrue:
 		return giveUp(a, unstartedOnUnreadyNode(seen.host, warning))
@@ -91,7 +91,7 @@ func awaitStart(seen *observed, a v1alpha2.Attempt, now time.Time) step {
 	case overdue:
 		return giveUp(a, podNotStarted(&a, seen.pod, state, warning))
 	case reached(deadlines.notReady, now):
-		return failOver(a, unstartedOnUnreadyNode(seen.host, warning))
+		return failRelayable(a, unstartedOnUnreadyNode(seen.host, warning))
 	default:
 		return pendingUntil(earliest(deadlines.overall, deadlines.pull, deadlines.notReady), a, startingMessage)
 	}
@@ -104,7 +104,7 @@ func cancelBeforeStart(seen *observed, a v1alpha2.Attempt, now time.Time) step {
 	couldBeStarting := pod != nil && pod.Status.Phase != corev1.PodFailed && pullFailureOf(runnerState(pod)) == pullFine &&
 		seen.hostReady() == corev1.ConditionTrue
 	if couldBeStarting {
-		a.StopTimestamp = orStamp(a.StopTimestamp, now)
+		a.StopTimestamp = keepOrSet(a.StopTimestamp, now)
 	}
 	if !couldBeStarting || reached(a.StopTimestamp.Add(startLag), now) {
 		return fail(a, cancelledUnstarted(seen.task.Spec.NodeName))

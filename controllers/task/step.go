@@ -57,8 +57,8 @@ func fail(a v1alpha2.Attempt, problem v1alpha2.Problem) step {
 	return step{attempt: a, end: &attemptEnd{problem: problem}}
 }
 
-// failOver ends an attempt with a problem that a relay can get around.
-func failOver(a v1alpha2.Attempt, problem v1alpha2.Problem) step {
+// failRelayable ends an attempt with a problem that a relay can get around.
+func failRelayable(a v1alpha2.Attempt, problem v1alpha2.Problem) step {
 	return step{attempt: a, end: &attemptEnd{problem: problem, relayable: true}}
 }
 
@@ -67,9 +67,9 @@ func pendingUntil(recheck time.Time, a v1alpha2.Attempt, message string) step {
 	return step{attempt: a, recheck: recheck, progress: progress{v1alpha2.OutcomePending, message}}
 }
 
-// orStamp returns a time that is already set, or else t, rounded up to what the API can
+// keepOrSet returns a time that is already set, or else t, rounded up to what the API can
 // store so that no wait is cut short.
-func orStamp(set *metav1.Time, t time.Time) *metav1.Time {
+func keepOrSet(set *metav1.Time, t time.Time) *metav1.Time {
 	if set != nil {
 		return set
 	}

@@ -20,7 +20,7 @@ type nodeClaims struct {
 	// profiler is the exclusive claim. Where there are two, it is the incident's.
 	profiler  *claim
 	incidents int
-	// active says that some claim is granted, and activeForRoutine that one is which is no incident's.
+	// active says that a claim is granted. activeForRoutine says that a granted claim is not an incident's.
 	active, activeForRoutine bool
 }
 

@@ -1,6 +1,8 @@
 package admission
 
 import (
+	"errors"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 )
 
@@ -29,6 +31,9 @@ var (
 func Classify(err error) Refusal {
 	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) {
 		return lastingUnlessPassing(err.Error())
+	}
+	if _, answered := errors.AsType[*apierrors.StatusError](err); !answered {
+		return NotRefused // This machine's own errors can say "denied" too.
 	}
 	// A webhook picks its own status code. Only those above are known to last.
 	return min(ClassifyText(err.Error()), RefusedForNow)

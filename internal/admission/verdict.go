@@ -85,7 +85,7 @@ var violation = regexp.MustCompile(`violates PodSecurity "[\w:.]+"`)
 func Explain(namespace, refusal string) Verdict {
 	refusal = strings.TrimPrefix(refusal, "Error creating: ")
 	refusal = strings.TrimPrefix(refusal, fmt.Sprintf("pods %q is forbidden: ", probeName))
-	v := Verdict{Detail: strings.TrimRight(protocol.Excerpt(refusal, protocol.MaxDetail), ".")}
+	v := Verdict{Detail: strings.TrimRight(protocol.Detail(refusal), ".")}
 	switch has := func(signs ...string) bool { return containsAny(refusal, signs...) }; {
 	case has(webhookSigns...): // First, as its own words can be anything.
 		v.Cause = Webhook
@@ -122,7 +122,7 @@ func SelectorAdded(namespace string, selector labels.Set) Verdict {
 	return Verdict{
 		Cause:    NodeSelector,
 		Selector: selector,
-		Detail:   fmt.Sprintf("the cluster adds the node selector %q to them, which keeps them off other nodes", protocol.Excerpt(selector.String(), protocol.MaxDetail)),
+		Detail:   fmt.Sprintf("the cluster adds the node selector %q to them, which keeps them off other nodes", protocol.Detail(selector.String())),
 		// The first annotation is OpenShift's, and the second that of the PodNodeSelector plugin.
 		Commands: []string{fmt.Sprintf("kubectl annotate namespace %s openshift.io/node-selector= scheduler.alpha.kubernetes.io/node-selector= --overwrite", namespace)},
 	}

@@ -49,7 +49,7 @@ func TestANewRuleTakesOneValueAndOneLine(t *testing.T) {
 	run := open(t, fleet.Write(t))
 	expectFindings(t, analyze(t, run.Dir).Findings, "HighCPU n2 container stats", "SlowRuntime n1", "SlowPLEG n1")
 
-	report, err := Diagnose(t.Context(), run, append([]Rule{manyPods}, Rules...))
+	report, err := Diagnose(t.Context(), run, []Rule{manyPods, highCPU, slowRuntime, slowPLEG})
 	must(t, err)
 	expectFindings(t, report.Findings, "ManyPods n1", "HighCPU n2 container stats", "SlowRuntime n1")
 	expectText(t, report.Findings[0].Message, "n1 has 12 pods.")

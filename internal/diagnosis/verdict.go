@@ -19,7 +19,7 @@ const (
 	NoVerdict Verdict = "NoVerdict"
 )
 
-// verdictOn takes whether any rule had something to judge by.
+// verdictOn sums a report up. judged is false if no node left a profile or a goroutine dump.
 func verdictOn(judged bool, findings []Finding, missing []bundle.Gap, notChecked []Unchecked) Verdict {
 	switch {
 	case len(findings) > 0:

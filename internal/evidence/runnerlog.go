@@ -9,6 +9,7 @@ import (
 )
 
 // readSavedAt returns when the runner's log says that a file was saved, or else the zero time.
+// It is only for folders of the first release, whose manifests do not say when a file was taken.
 func readSavedAt(r *bundle.Reader, file string) (saved time.Time) {
 	r.Load(artifact.LogFile, bundle.MaxFileSize, func(log []byte) error {
 		saved = savedAt(log, file)

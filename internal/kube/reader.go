@@ -117,8 +117,8 @@ func (r *Reader) awaitRunning(ctx context.Context) error {
 	return err
 }
 
-// hopeless are the reasons for waiting that more time will not cure.
-var hopeless = []string{"ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError", "CreateContainerError"}
+// permanentWaitReasons are the reasons for waiting that more time will not cure.
+var permanentWaitReasons = []string{"ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError", "CreateContainerError"}
 
 func running(status *corev1.PodStatus) (bool, error) {
 	for _, container := range status.ContainerStatuses {
@@ -126,7 +126,7 @@ func running(status *corev1.PodStatus) (bool, error) {
 		case container.Name != readerContainer:
 		case state.Running != nil:
 			return true, nil
-		case state.Waiting != nil && slices.Contains(hopeless, state.Waiting.Reason):
+		case state.Waiting != nil && slices.Contains(permanentWaitReasons, state.Waiting.Reason):
 			return false, fmt.Errorf("the reader pod cannot start: %s: %s", state.Waiting.Reason, state.Waiting.Message)
 		case state.Terminated != nil && status.Reason == "":
 			return false, fmt.Errorf("the reader pod ended: %s: %s", state.Terminated.Reason, state.Terminated.Message)

@@ -98,7 +98,7 @@ func (a Answer) Encode() []byte {
 			a.Backlog = a.Backlog[:len(a.Backlog)-1]
 		case len(a.Failures) > 0 && len(a.Failures[0].Reason)+len(a.Failures[0].Daemon) > MaxDetail:
 			// No runner of ours gives such a name, but a manifest in the bucket can hold anything.
-			a.Failures[0] = Fault{Reason: v1alpha2.Reason(Excerpt(string(a.Failures[0].Reason), MaxDetail/2))}
+			a.Failures[0] = Fault{Reason: v1alpha2.Reason(excerpt.Of(string(a.Failures[0].Reason), MaxDetail/2))}
 		default:
 			a.Failures = []Fault{{Reason: v1alpha2.ReasonUploadFailed}} // Nothing else is left.
 		}
@@ -118,7 +118,7 @@ func lastDispensable(failures []Fault) int {
 func shorten(faults []Fault, limit int) []Fault {
 	faults = slices.Clone(faults)
 	for i := range faults {
-		faults[i].Detail = Excerpt(faults[i].Detail, limit)
+		faults[i].Detail = excerpt.Of(faults[i].Detail, limit)
 	}
 	return faults
 }
@@ -137,5 +137,5 @@ func DecodeAnswer(message string) (*Answer, error) {
 	return &a, nil
 }
 
-// Excerpt is excerpt.Of, for the messages that the manager and a runner write.
-func Excerpt(text string, limit int) string { return excerpt.Of(text, limit) }
+// Detail makes an underlying error fit for a message.
+func Detail(text string) string { return excerpt.Of(text, MaxDetail) }

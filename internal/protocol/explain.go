@@ -6,11 +6,12 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/excerpt"
 )
 
 // Problem returns the fault as a Task's status holds it.
 func (f Fault) Problem(node string) v1alpha2.Problem {
-	return v1alpha2.Problem{Node: node, Reason: f.Reason, Message: f.Explain(node), Daemon: string(f.Daemon), Detail: Excerpt(f.Detail, MaxDetail)}
+	return v1alpha2.Problem{Node: node, Reason: f.Reason, Message: f.Explain(node), Daemon: string(f.Daemon), Detail: excerpt.Of(f.Detail, MaxDetail)}
 }
 
 // Explain names the fault's cause, what it cost, and the next step.
@@ -22,7 +23,7 @@ func (f Fault) Explain(node string) string {
 // Describe is Explain without the next step.
 func (f Fault) Describe(node string) string {
 	cause, _ := f.wording(node)
-	if detail := strings.TrimRight(Excerpt(f.Detail, MaxDetail), "."); detail != "" {
+	if detail := strings.TrimRight(excerpt.Of(f.Detail, MaxDetail), "."); detail != "" {
 		cause += ": " + detail
 	}
 	if len(f.Items) > 0 {
@@ -87,7 +88,7 @@ func (f Fault) wording(node string) (cause, remedy string) {
 		return "The runner on " + node + " did not finish",
 			"What it had saved is still on the node. Create a new Run to collect again."
 	default:
-		return fmt.Sprintf("The runner on %s reported %s", node, Excerpt(string(f.Reason), MaxDetail)),
+		return fmt.Sprintf("The runner on %s reported %s", node, excerpt.Of(string(f.Reason), MaxDetail)),
 			"See runner.log in the node's folder."
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/excerpt"
 )
 
 func TestAssignmentSurvivesVariableExpansion(t *testing.T) {
@@ -72,15 +73,15 @@ func TestExplain(t *testing.T) {
 
 func TestExcerptKeepsTheCause(t *testing.T) {
 	text := "failed to pull: " + strings.Repeat("failed to resolve: ", 20) + "connection refused"
-	NewWithT(t).Expect(Excerpt(text, 40)).To(Equal("failed to pull: fai...connection refused"))
+	NewWithT(t).Expect(excerpt.Of(text, 40)).To(Equal("failed to pull: fai...connection refused"))
 }
 
 func FuzzExcerpt(f *testing.F) {
 	f.Add("a\r\n\x1b[2Jb\xff  ééééééé", 12)
 	f.Fuzz(func(t *testing.T, text string, limit int) {
 		limit = max(limit, 0)
-		if got := Excerpt(text, limit); len(got) > limit || !utf8.ValidString(got) || strings.ContainsAny(got, "\r\n\x1b") {
-			t.Errorf("Excerpt(%q, %d) = %q", text, limit, got)
+		if got := excerpt.Of(text, limit); len(got) > limit || !utf8.ValidString(got) || strings.ContainsAny(got, "\r\n\x1b") {
+			t.Errorf("excerpt.Of(%q, %d) = %q", text, limit, got)
 		}
 	})
 }

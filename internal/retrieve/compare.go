@@ -40,8 +40,8 @@ type Compared struct {
 	Err error
 }
 
-// doubtful reports whether a manifest may show more than the run's status does.
-func (r *Compared) doubtful() bool {
+// needsManifestCheck reports whether a manifest may show more than the run's status does.
+func (r *Compared) needsManifestCheck() bool {
 	if r.Live == nil {
 		return r.Record != nil && r.Record.Outcome != string(v1alpha2.OutcomeSucceeded)
 	}
@@ -53,34 +53,34 @@ func (r *Compared) doubtful() bool {
 // all runs in their order. A run that it cannot compare keeps its status.
 func (c *Client) Compare(ctx context.Context, runs []Found) []Compared {
 	compared := make([]Compared, len(runs))
-	var doubtful []*Compared
+	var toCheck []*Compared
 	for i, run := range slices.Backward(runs) {
-		if compared[i].Found = run; compared[i].doubtful() {
-			doubtful = append(doubtful, &compared[i])
+		if compared[i].Found = run; compared[i].needsManifestCheck() {
+			toCheck = append(toCheck, &compared[i])
 		}
 	}
-	if len(doubtful) == 0 {
+	if len(toCheck) == 0 {
 		return compared
 	}
-	within := min(len(doubtful), maxCheckedRuns)
-	for _, run := range doubtful[within:] {
+	within := min(len(toCheck), maxCheckedRuns)
+	for _, run := range toCheck[within:] {
 		run.Err = errCheckLimit
 	}
 
 	ctx, cancel := context.WithTimeoutCause(ctx, checkTimeout, errCheckLimit)
 	defer cancel()
-	s := doubtful[0].store
+	s := toCheck[0].store
 	var unreachable error
 	if s == nil {
 		// The Tasks come first, as they tell about uploads even where the bucket cannot be read.
 		if cluster, err := c.config.Connect(ctx); err == nil {
-			inParallel(within, func(i int) { doubtful[i].Err = doubtful[i].readTasks(ctx, cluster) })
+			inParallel(within, func(i int) { toCheck[i].Err = toCheck[i].readTasks(ctx, cluster) })
 		}
-		s, unreachable = c.stores.configured(ctx, doubtful[0].Namespace)
+		s, unreachable = c.stores.configured(ctx, toCheck[0].Namespace)
 	}
 	var manifests atomic.Int32
 	inParallel(within, func(i int) {
-		run := doubtful[i]
+		run := toCheck[i]
 		if run.Err = cmp.Or(run.Err, unreachable); run.Err == nil {
 			run.Err = run.readManifests(ctx, s, &manifests)
 		}

@@ -111,16 +111,16 @@ func (l *location) chooseNodesToRead(asked bool) {
 	if l.plan == nil {
 		return
 	}
-	var doubtful []*place
+	var mayHaveRun []*place
 	for _, place := range l.places {
 		if place.onNode = place.chance(); place.onNode == unlikely {
-			doubtful = append(doubtful, place)
+			mayHaveRun = append(mayHaveRun, place)
 		}
 	}
-	for _, place := range doubtful {
+	for _, place := range mayHaveRun {
 		if asked {
 			place.onNode = likely
-		} else if len(doubtful) > parallelNodes {
+		} else if len(mayHaveRun) > parallelNodes {
 			place.onNode = absent
 		}
 	}

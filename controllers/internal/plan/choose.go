@@ -30,12 +30,12 @@ type Choice struct {
 func ChooseNodes(run *v1alpha2.NodeObservabilityRun, config *v1alpha2.NodeObservabilitySpec, all []corev1.Node) ([]Choice, *v1alpha2.Problem) {
 	reach, err := settings.Reach(config)
 	if err != nil {
-		return nil, new(v1alpha2.ReasonInvalidSpec.Problemf("No Run can start: %s. Have an administrator correct it.", excerpt(err.Error())))
+		return nil, new(v1alpha2.ReasonInvalidSpec.Problemf("No Run can start: %s. Have an administrator correct it.", protocol.Detail(err.Error())))
 	}
 	selector := labels.Everything()
 	if run.Spec.Nodes.Selector != nil {
 		if selector, err = metav1.LabelSelectorAsSelector(run.Spec.Nodes.Selector); err != nil {
-			return nil, new(v1alpha2.ReasonInvalidSpec.Problemf("spec.nodes.selector is invalid: %s. Correct it in a new Run.", excerpt(err.Error())))
+			return nil, new(v1alpha2.ReasonInvalidSpec.Problemf("spec.nodes.selector is invalid: %s. Correct it in a new Run.", protocol.Detail(err.Error())))
 		}
 	}
 	named := sets.New[string]()
@@ -75,11 +75,11 @@ func ChooseNodes(run *v1alpha2.NodeObservabilityRun, config *v1alpha2.NodeObserv
 func refusalOf(node *corev1.Node, reach labels.Selector) *v1alpha2.Problem {
 	if kind := nodepod.Unsupported(node); kind != "" {
 		return new(v1alpha2.ReasonUnsupportedNode.Problemf(
-			"%s is %s, which cannot run a privileged Linux pod. Leave it out of spec.nodes.names.", node.Name, excerpt(kind)))
+			"%s is %s, which cannot run a privileged Linux pod. Leave it out of spec.nodes.names.", node.Name, protocol.Detail(kind)))
 	}
 	if !reach.Matches(labels.Set(node.Labels)) {
 		return new(v1alpha2.ReasonNoMatchingNodes.Problemf(
-			"%s is outside the NodeObservability's nodeSelector %q. Have an administrator widen it.", node.Name, excerpt(reach.String())))
+			"%s is outside the NodeObservability's nodeSelector %q. Have an administrator widen it.", node.Name, protocol.Detail(reach.String())))
 	}
 	return nil
 }
@@ -89,11 +89,11 @@ func noMatch(selected int, selector, reach labels.Selector) *v1alpha2.Problem {
 	switch {
 	case selected == 0 && !selector.Empty():
 		return new(v1alpha2.ReasonNoMatchingNodes.Problemf(
-			"The Run's spec.nodes.selector %q leaves no node. Compare it with kubectl get nodes --show-labels.", excerpt(selector.String())))
+			"The Run's spec.nodes.selector %q leaves no node. Compare it with kubectl get nodes --show-labels.", protocol.Detail(selector.String())))
 	case selected > 0 && !reach.Empty():
 		return new(v1alpha2.ReasonNoMatchingNodes.Problemf(
 			"The NodeObservability's nodeSelector %q leaves no Linux node for this Run. Pick nodes within it, or have an administrator widen it.",
-			excerpt(reach.String())))
+			protocol.Detail(reach.String())))
 	default:
 		return new(v1alpha2.ReasonNoMatchingNodes.Problemf(
 			"There is no Linux node that can run a privileged pod among those asked for. See kubectl get nodes -o wide."))
@@ -119,5 +119,3 @@ func Digest(run types.UID, node string) []byte {
 	sum := sha256.Sum256([]byte(string(run) + "/" + node))
 	return sum[:]
 }
-
-func excerpt(text string) string { return protocol.Excerpt(text, protocol.MaxDetail) }

@@ -30,7 +30,7 @@ type claim struct {
 	// Pending means that the folder has yet to be uploaded, and so must stay.
 	Pending bool `json:"pending,omitempty"`
 	// MoreInBucket means that the bucket got files, or a manifest, that the disk had refused.
-	// Another upload would put a poorer manifest in the place of that one.
+	// Another upload would overwrite the bucket's manifest with one that lists fewer files.
 	MoreInBucket bool `json:"moreInBucket,omitempty"`
 }
 

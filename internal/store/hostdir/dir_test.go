@@ -198,7 +198,7 @@ func TestKeepOthersRemovesNothing(t *testing.T) {
 func TestAFullFolderCanStillBeSealed(t *testing.T) {
 	f := newFixture(t, roomy)
 	folder := f.begin("a", 10*mib-closingRoom)
-	f.Expect(folder.WriteFile("more", []byte{0}, artifact.Interval{})).To(MatchError(ContainSubstring("over the 10.0 MiB of maxSize")))
+	f.Expect(folder.WriteFile("more", []byte{0}, artifact.Interval{})).To(MatchError(ContainSubstring("over the 10 MiB of maxSize")))
 	f.Expect(folder.Seal(&artifact.Manifest{}, make([]byte, mib))).To(Succeed())
 	f.Expect(f.Manifest(folderOf("a"))).To(HaveField("Files", HaveLen(2)))
 }

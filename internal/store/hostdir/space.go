@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"syscall"
 	"time"
+
+	"github.com/dustin/go-humanize"
 )
 
 // ErrFull means that a write would pass a limit. See also IsFull.
@@ -106,13 +108,4 @@ func (d *Dir) expire(keep string) ([]claim, error) {
 // Size is a number of bytes that prints for people.
 type Size int64
 
-func (s Size) String() string {
-	switch {
-	case s >= 1<<30:
-		return fmt.Sprintf("%.1f GiB", float64(s)/(1<<30))
-	case s >= 1<<20:
-		return fmt.Sprintf("%.1f MiB", float64(s)/(1<<20))
-	default:
-		return fmt.Sprintf("%d KiB", s>>10)
-	}
-}
+func (s Size) String() string { return humanize.IBytes(uint64(max(s, 0))) }

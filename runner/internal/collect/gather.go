@@ -18,7 +18,8 @@ import (
 // has written when its time is up is kept, and falling short is only a warning. The error is
 // that of saving.
 func (w *Work) Gather(ctx context.Context, file string, write func(context.Context, io.Writer) error) error {
-	if ctx.Err() != nil {
+	if err := ctx.Err(); err != nil {
+		w.Warn(protocol.Faultf(v1alpha2.ReasonEvidenceIncomplete, "%s was not begun: %w", file, err)) // After a stop this says nothing.
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, w.Budget.Time)

@@ -14,15 +14,19 @@ import (
 	"github.com/nodeobs/node-observability-operator/runner/internal/host"
 )
 
-// afterTimeout bounds the phase After, which a stop does not prevent.
-const afterTimeout = 10 * time.Second
+const (
+	// afterTimeout bounds the phase After, which a stop does not prevent.
+	afterTimeout = 10 * time.Second
+	// nodeReadDelay is the MaxDelay of a source that reads the node.
+	nodeReadDelay = time.Second
+)
 
 // Collection is one node's collection: what was asked for, and where to find and put it.
 type Collection struct {
 	v1alpha2.Collection
 	NodeName string
 	Host     host.Host
-	// Daemons returns the kubelet, and after it the runtime if that is in sight. The first
+	// Daemons returns the kubelet, and after it the runtime if the node's files are available. The first
 	// call can be slow on a sick node, and all calls return the same.
 	Daemons func() []*daemon.Daemon
 	// AllowSignal lets a runtime be asked for its goroutines with a signal.
@@ -32,7 +36,7 @@ type Collection struct {
 	Log         *slog.Logger
 }
 
-// scheduler runs each source in a goroutine of its own, so that none can hold up another.
+// scheduler runs each source in a goroutine of its own, so that one that hangs costs the others little.
 type scheduler struct {
 	*Collection
 	sources []Source
@@ -46,9 +50,10 @@ func Run(ctx context.Context, c *Collection, sources []Source) *Tally {
 	defer cancel()
 	s := &scheduler{Collection: c, sources: sources, tally: newTally(c.Log)}
 
-	s.start(ctx, Throughout, nil)
+	s.start(ctx, AtOnce, nil)
 	daemons := c.Daemons()
-	s.takeBefore(ctx, nil)
+	awaitAll(s.start(ctx, Before, nil))
+	s.start(ctx, Throughout, nil)
 	if len(c.Targets) == 0 {
 		daemons = nil // Scripts alone touch no daemon.
 	}
@@ -57,7 +62,7 @@ func Run(ctx context.Context, c *Collection, sources []Source) *Tally {
 		s.running.Go(func() {
 			s.connect(ctx, d, window)
 			s.start(ctx, Throughout, d)
-			s.takeBefore(ctx, d)
+			awaitAll(s.start(ctx, Before, d))
 			window.wait()
 			s.start(ctx, During, d)
 		})
@@ -70,9 +75,9 @@ func Run(ctx context.Context, c *Collection, sources []Source) *Tally {
 	return s.tally
 }
 
-// takeBefore returns once each source has read what it needs, though it may still be saving that.
-func (s *scheduler) takeBefore(ctx context.Context, d *daemon.Daemon) {
-	for _, read := range s.start(ctx, Before, d) {
+// awaitAll returns once each source has read what it needs, though it may still be saving that.
+func awaitAll(reads []<-chan struct{}) {
+	for _, read := range reads {
 		<-read
 	}
 }
@@ -82,20 +87,19 @@ func (s *scheduler) takeAfter(ctx context.Context, daemons []*daemon.Daemon) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), afterTimeout)
 	defer cancel()
 	for _, d := range daemons {
-		s.start(ctx, After, d)
+		awaitAll(s.start(ctx, After, d))
 	}
-	s.running.Wait()
 	s.start(ctx, After, nil)
+	s.running.Wait()
 	for _, d := range daemons {
 		if s.isTarget(d) && d.Restarted() {
 			s.tally.restarted(d)
 		}
 	}
-	s.running.Wait()
 }
 
 // start starts a phase's sources for a daemon, or for the node if d is nil. For each it
-// returns a channel that is closed when the window need no longer wait for it.
+// returns a channel that is closed when the next ones need no longer wait for it.
 func (s *scheduler) start(ctx context.Context, phase Phase, d *daemon.Daemon) (read []<-chan struct{}) {
 	for i := range s.sources {
 		source := &s.sources[i]
@@ -105,6 +109,8 @@ func (s *scheduler) start(ctx context.Context, phase Phase, d *daemon.Daemon) (r
 		reading, doneReading := context.WithCancel(context.Background())
 		if source.MaxDelay > 0 {
 			time.AfterFunc(source.MaxDelay, doneReading)
+		} else if source.Scope == Node {
+			time.AfterFunc(nodeReadDelay, doneReading)
 		}
 		read = append(read, reading.Done())
 		w := &Work{
@@ -122,7 +128,7 @@ func (s *scheduler) start(ctx context.Context, phase Phase, d *daemon.Daemon) (r
 // offers reports whether a daemon, or the node if d is nil, has something for a scope.
 func (s *scheduler) offers(scope Scope, d *daemon.Daemon) bool {
 	if d == nil {
-		return scope == Node && s.Host.InSight()
+		return scope == Node && s.Host.Available()
 	}
 	switch scope {
 	case Kubelet:

@@ -22,7 +22,8 @@ type Source struct {
 	// AskedFor reports whether a collection includes it. Without that it is routine: it is
 	// always taken, does not count as collected, and its errors are only warnings.
 	AskedFor func(*v1alpha2.Collection) bool
-	// MaxDelay, if set, is the longest that the window waits for it in the phase Before.
+	// MaxDelay is the longest that the next sources wait for it in the phases Before and After. Unset,
+	// that is a second in the scope Node, where a read can hang, and no limit for a daemon.
 	MaxDelay time.Duration
 	// Take saves its files through w. The scheduler records the error.
 	Take func(ctx context.Context, w *Work) error
@@ -48,10 +49,12 @@ type Phase int
 
 // The phases.
 const (
-	// Throughout starts as early as can be, and nothing waits for it but the phase After.
-	Throughout Phase = 1 << iota
+	// AtOnce starts before anything else, for evidence that must not wait for any daemon.
+	AtOnce Phase = 1 << iota
 	// Before ends before the window opens, so that it survives a later fault and stays out of the CPU profile.
 	Before
+	// Throughout starts once the node has been read, and lasts as long as it needs. The window does not wait for it.
+	Throughout
 	// During starts as the window opens, for the node and all daemons together.
 	During
 	// After starts when all else has ended, even if the collection was stopped.

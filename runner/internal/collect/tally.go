@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
-
-	"fmt"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -120,9 +119,9 @@ func withFault(faults []protocol.Fault, daemon artifact.Daemon, item string, err
 	i := slices.IndexFunc(faults, func(f protocol.Fault) bool { return f.Daemon == daemon && f.Reason == reason })
 	if i < 0 {
 		i = len(faults)
-		faults = append(faults, protocol.Fault{Reason: reason, Daemon: daemon, Detail: protocol.Excerpt(err.Error(), protocol.MaxDetail)})
+		faults = append(faults, protocol.Fault{Reason: reason, Daemon: daemon, Detail: protocol.Detail(err.Error())})
 	} else if reason == v1alpha2.ReasonScriptFailed { // Each script has a cause of its own.
-		faults[i].Detail = protocol.Excerpt(faults[i].Detail+"; "+err.Error(), protocol.MaxDetail)
+		faults[i].Detail = protocol.Detail(faults[i].Detail + "; " + err.Error())
 	}
 	if item != "" && !slices.Contains(faults[i].Items, item) {
 		faults[i].Items = append(faults[i].Items, item)

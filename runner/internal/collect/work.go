@@ -20,7 +20,7 @@ type Work struct {
 	Daemon *daemon.Daemon
 	Phase  Phase
 	Budget Budget
-	// DoneReading lets the window open while a source of the phase Before is still saving.
+	// DoneReading lets the next sources start while this one is still saving.
 	DoneReading func()
 
 	name    string

@@ -32,11 +32,11 @@ type Daemon struct {
 	dialErr  error
 }
 
-// Find returns the kubelet, and after it the runtime if the node is in sight.
+// Find returns the kubelet, and after it the runtime if the node's files are available.
 func Find(h host.Host, a *protocol.Assignment, access KubeletAccess) []*Daemon {
 	daemons := []*Daemon{findKubelet(h, a, access)}
 	switch {
-	case !h.InSight():
+	case !h.Available():
 	case len(a.Collection.Targets) == 0:
 		daemons = append(daemons, runtimeProcess(h, a.Node))
 	default:

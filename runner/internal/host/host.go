@@ -3,6 +3,7 @@ package host
 
 import (
 	"errors"
+	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -15,7 +16,7 @@ import (
 )
 
 // Host is the node's files and processes, as this process sees them. The zero Host says
-// that no node is in sight, which leaves only the kubelet to collect from.
+// that there is no node's file system to read, which leaves only the kubelet to collect from.
 type Host struct {
 	// Root is where the node's file system is mounted.
 	Root string
@@ -26,8 +27,8 @@ type Host struct {
 // ErrAbsent says that the node has no such thing, which is no fault.
 var ErrAbsent = errors.New("the node has none")
 
-// InSight reports whether there is a node to read.
-func (h Host) InSight() bool { return h != Host{} }
+// Available reports whether there is a node to read.
+func (h Host) Available() bool { return h != Host{} }
 
 // Resolve returns where a path on the node is found. Links resolve as on the node:
 // /var/run is often an absolute link to /run.
@@ -41,22 +42,35 @@ func (h Host) Resolve(name string) string {
 
 // ReadFile reads a small file of the node.
 func (h Host) ReadFile(name string) ([]byte, error) {
-	if !h.InSight() {
+	if !h.Available() {
 		return nil, os.ErrNotExist
 	}
 	return ReadPromptly(func() ([]byte, error) { return os.ReadFile(h.Resolve(name)) })
 }
 
+// CopyProcFile writes a file of /proc, such as loadavg. It returns ErrAbsent if the kernel has no such file.
+func (h Host) CopyProcFile(w io.Writer, name string) error {
+	file, err := os.Open(filepath.Join(h.Proc, name))
+	if errors.Is(err, os.ErrNotExist) {
+		return ErrAbsent
+	} else if err != nil {
+		return err
+	}
+	defer file.Close()
+	_, err = io.Copy(w, file)
+	return err
+}
+
 // procFile returns a file of /proc that cannot block, or nothing.
 func (h Host) procFile(name string) string {
-	if !h.InSight() {
+	if !h.Available() {
 		return ""
 	}
 	content, _ := os.ReadFile(filepath.Join(h.Proc, name))
 	return strings.TrimSpace(string(content))
 }
 
-// KernelVersion is empty if the node is not in sight.
+// KernelVersion is empty if the node's files are not available.
 func (h Host) KernelVersion() string { return h.procFile("sys/kernel/osrelease") }
 
 func (h Host) process(pid int) (procfs.Proc, error) {

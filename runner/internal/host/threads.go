@@ -5,8 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"sort"
 	"strings"
@@ -111,9 +109,10 @@ func (h Host) writeList(ctx context.Context, w io.Writer, title string, threads 
 			return err
 		}
 		stack, err := ReadPromptly(func() (string, error) {
-			stack, err := os.ReadFile(filepath.Join(h.Proc, t.file("stack")))
+			var stack strings.Builder
+			err := h.CopyProcFile(&stack, t.file("stack"))
 			wchan, _ := t.proc.Wchan() // The kernel writes 0 for a thread that is running.
-			return fmt.Sprintf("waits in %s\n%s", cmp.Or(wchan, "0"), stack), err
+			return fmt.Sprintf("waits in %s\n%s", cmp.Or(wchan, "0"), &stack), err
 		})
 		if err != nil {
 			stack += fmt.Sprintf("no kernel stack: %v\n", err)

@@ -13,7 +13,7 @@ import (
 var blockedTasks = collect.Source{
 	Name:     "blocked tasks",
 	Scope:    collect.Node,
-	Phase:    collect.Throughout,
+	Phase:    collect.AtOnce,
 	Budget:   evidenceBudget,
 	AskedFor: askedForBy(v1alpha2.ProfileStacks),
 	Take: func(ctx context.Context, w *collect.Work) error {

@@ -2,13 +2,12 @@ package source
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"strings"
 
 	"github.com/google/pprof/profile"
-
-	"cmp"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"

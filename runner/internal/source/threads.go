@@ -13,7 +13,7 @@ import (
 var daemonThreads = collect.Source{
 	Name:     "daemon threads",
 	Scope:    collect.Node,
-	Phase:    collect.During,
+	Phase:    collect.AtOnce,
 	Budget:   evidenceBudget,
 	AskedFor: askedForBy(v1alpha2.ProfileStacks),
 	Take: func(ctx context.Context, w *collect.Work) error {
