@@ -14,9 +14,9 @@ import (
 
 var toBucket = artifact.Manifest{Upload: &artifact.Destination{Bucket: "profiles"}}
 
-// beginForUpload is begin for a run that has a bucket.
-func (f *fixture) beginForUpload(run string) *Folder {
-	folder, err := f.Claim(folderOf(run))
+// beginForUpload begins the run "a", which has a bucket.
+func (f *fixture) beginForUpload() *Folder {
+	folder, err := f.Claim(folderOf("a"))
 	f.Expect(err).NotTo(HaveOccurred())
 	fallback := toBucket
 	fallback.Outcome = "Failed"
@@ -43,7 +43,7 @@ func (f *fixture) read(contents *Contents, name string) string {
 
 func TestAFolderThatCannotBeSealedIsKeptAndCanStillBeUploaded(t *testing.T) {
 	f := newFixture(t, Limits{MaxSize: 10 * mib, MaxAge: time.Nanosecond})
-	folder := f.beginForUpload("a")
+	folder := f.beginForUpload()
 	f.obstruct("a", artifact.ManifestFile)
 	f.Expect(folder.Seal(new(toBucket), nil)).NotTo(Succeed())
 	f.Expect(folder.Close()).To(Succeed())
@@ -59,7 +59,7 @@ func TestAFolderThatCannotBeSealedIsKeptAndCanStillBeUploaded(t *testing.T) {
 
 func TestAFallbackNeverReplacesTheRealManifest(t *testing.T) {
 	f := newFixture(t, roomy)
-	folder := f.beginForUpload("a")
+	folder := f.beginForUpload()
 	fallback, err := f.root.ReadFile(fallbackFile(folderOf("a")))
 	f.Expect(err).NotTo(HaveOccurred())
 	f.Expect(folder.Seal(&artifact.Manifest{Outcome: "Succeeded"}, nil)).To(Succeed())
@@ -79,7 +79,7 @@ func TestOnlyAFolderWithNothingInItHasNoFiles(t *testing.T) {
 
 func TestAFileThatTheDiskRefusesHalfwayGoesOnInMemory(t *testing.T) {
 	f := newFixture(t, roomy)
-	folder := f.beginForUpload("a")
+	folder := f.beginForUpload()
 	file, err := folder.Create("trace")
 	f.Expect(err).NotTo(HaveOccurred())
 	f.Expect(file.Write([]byte("on disk, "))).Error().NotTo(HaveOccurred())
@@ -106,7 +106,7 @@ func TestMemoryTakesOnlySoMuchAndOnlyForAnUpload(t *testing.T) {
 	f.obstruct("local", "small")
 	f.Expect(local.WriteFile("small", []byte{0}, artifact.Interval{})).NotTo(Succeed())
 
-	folder, half := f.beginForUpload("a"), make([]byte, maxOverflow/2)
+	folder, half := f.beginForUpload(), make([]byte, maxOverflow/2)
 	f.obstruct("a", "first")
 	f.obstruct("a", "second")
 	for range 3 { // A new version takes the place of the old.
@@ -118,7 +118,7 @@ func TestMemoryTakesOnlySoMuchAndOnlyForAnUpload(t *testing.T) {
 func TestADiskThatIsNearlyFullFromTheStartCostsAnUploadNothing(t *testing.T) {
 	f := newFixture(t, roomy)
 	f.space = func(string) (int64, int64, error) { return 400 << 10, 100_000 * mib, nil }
-	folder := f.beginForUpload("a")
+	folder := f.beginForUpload()
 	f.Expect(folder.Room()).To(BeEquivalentTo(roomy.MaxSize))
 	f.Expect(folder.WriteFile("cpu", make([]byte, mib/2), artifact.Interval{})).To(Succeed())
 	f.Expect(folder.WriteFile("small", make([]byte, 100<<10), artifact.Interval{})).To(Succeed())
