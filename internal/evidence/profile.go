@@ -8,17 +8,16 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/dustin/go-humanize"
 	"github.com/google/pprof/profile"
-	"github.com/klauspost/compress/gzip"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
+	"github.com/nodeobs/node-observability-operator/internal/evidence/pproffile"
 )
 
 // UnknownFunction stands for the stack of a sample that has none.
@@ -68,33 +67,18 @@ func ReadProfile(r *bundle.Reader, kind *artifact.Kind, daemon artifact.Daemon) 
 	return p
 }
 
-// ParseProfile reads a gzipped pprof profile of any kind, which may unpack to at most limit bytes.
-// Unlike profile.ParseData it refuses the legacy text formats, and a profile with no type of
-// sample. It is for a daemon's answer. For a file that could be from anywhere, use [ParseProfileOfKind].
-func ParseProfile(packed []byte, limit int64) (*profile.Profile, error) {
-	var unpacked bytes.Buffer
-	if err := unpack(&unpacked, packed, limit); err != nil {
-		return nil, err
-	}
-	p, err := decodeProfile(unpacked.Bytes())
-	if err == nil && len(p.SampleType) == 0 {
-		return nil, errors.New("it has no sample types")
-	}
-	return p, err
-}
-
 // ParseProfileOfKind reads a gzipped pprof profile, and checks that it is of the kind. Besides
 // its size it limits its entries and frames, so that a small file cannot take much memory.
 func ParseProfileOfKind(packed []byte, kind *artifact.Kind) (*Profile, error) {
 	unpacked := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(unpacked)
-	if err := unpack(unpacked, packed, MaxProfileSize); err != nil {
+	if err := pproffile.Unpack(unpacked, packed, MaxProfileSize); err != nil {
 		return nil, err
 	}
 	if err := checkEntries(unpacked.Bytes()); err != nil {
 		return nil, err
 	}
-	p, err := decodeProfile(unpacked.Bytes())
+	p, err := pproffile.Decode(unpacked.Bytes())
 	if err != nil {
 		return nil, err
 	}
@@ -112,39 +96,8 @@ func ParseProfileOfKind(packed []byte, kind *artifact.Kind) (*Profile, error) {
 	return &Profile{Profile: p, Column: column, Timed: want.timed}, nil
 }
 
-// A fleet has thousands of profiles, so these are reused. The unpackers are
-// klauspost's, which are faster than the standard library's.
-var (
-	buffers   = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-	unpackers = sync.Pool{New: func() any { return new(gzip.Reader) }}
-)
-
-func unpack(into *bytes.Buffer, packed []byte, limit int64) error {
-	unpacker := unpackers.Get().(*gzip.Reader)
-	defer unpackers.Put(unpacker)
-	if err := unpacker.Reset(bytes.NewReader(packed)); err != nil {
-		return fmt.Errorf("it is not a pprof profile: %w", err)
-	}
-	into.Reset()
-	if _, err := into.ReadFrom(io.LimitReader(unpacker, limit+1)); err != nil {
-		return fmt.Errorf("it is cut short or damaged: %w", err)
-	}
-	if int64(into.Len()) > limit {
-		return fmt.Errorf("it unpacks to more than the limit of %s", humanize.IBytes(uint64(limit)))
-	}
-	return nil
-}
-
-func decodeProfile(unpacked []byte) (*profile.Profile, error) {
-	p, err := profile.ParseUncompressed(unpacked)
-	if err == nil {
-		err = p.CheckValid()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("it is not a pprof profile: %w", err)
-	}
-	return p, nil
-}
+// A fleet has thousands of profiles, so their buffers are reused.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 func checkFrames(p *profile.Profile) error {
 	var frames, nameBytes int

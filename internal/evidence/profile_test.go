@@ -14,6 +14,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
+	"github.com/nodeobs/node-observability-operator/internal/evidence/pproffile"
 )
 
 func TestParseProfile(t *testing.T) {
@@ -37,7 +38,7 @@ func TestParseProfile(t *testing.T) {
 		{"the legacy text, packed", packedLegacy.Bytes(), 1 << 20, "not a pprof profile"},
 		{"no type of sample", fake.Encode(&profile.Profile{Period: 1}), 1 << 20, "no sample types"},
 	} {
-		p, err := ParseProfile(test.content, test.limit)
+		p, err := pproffile.Parse(test.content, test.limit)
 		if accepted := test.refusal == ""; (p != nil) != accepted || (err == nil) != accepted || !strings.Contains(fmt.Sprint(err), test.refusal) {
 			t.Errorf("%s: got the error %v, want %q", test.name, err, test.refusal)
 		}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
-	"github.com/nodeobs/node-observability-operator/internal/evidence"
+	"github.com/nodeobs/node-observability-operator/internal/evidence/pproffile"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
 	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
@@ -122,7 +122,7 @@ func fetchProfile(ctx context.Context, w *collect.Work, q daemon.Query) (fetched
 		return fetched{}, err
 	}
 	taken := hostdir.Since(response.Asked)
-	p, err := evidence.ParseProfile(packed, w.Budget.Bytes)
+	p, err := pproffile.Parse(packed, w.Budget.Bytes)
 	if err != nil {
 		return fetched{}, protocol.Faultf(v1alpha2.ReasonInvalidProfile, "%w, in a response that begins %.40q", err, packed)
 	}
