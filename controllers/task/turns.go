@@ -9,6 +9,7 @@ import (
 // claim is a ticket that has a slot within its Run's parallelism, and a place on its node.
 type claim struct {
 	*ticket
+	on *nodeClaims
 	// rank is how many slots its Run had taken before it.
 	rank    int
 	granted bool
@@ -17,6 +18,8 @@ type claim struct {
 // nodeClaims are the claims on one node.
 type nodeClaims struct {
 	all []*claim
+	// first backs all while there is one claim, which spares most nodes of a fleet an allocation.
+	first [1]*claim
 	// profiler is the exclusive claim. Where there are two, it is the incident's.
 	profiler  *claim
 	incidents int
@@ -53,12 +56,13 @@ type ledger struct {
 	active, activeForRoutine int
 }
 
-func (l *ledger) claim(t *ticket) *claim {
-	c, node := &claim{ticket: t, rank: l.slots[t.run.UID]}, l.nodes[t.node]
+// claim adds a claim to the others on its node, which are nil if there are none yet.
+func (l *ledger) claim(t *ticket, node *nodeClaims) *claim {
 	if node == nil {
 		node = &nodeClaims{}
-		l.nodes[t.node] = node
+		node.all, l.nodes[t.node] = node.first[:0], node
 	}
+	c := &claim{ticket: t, on: node, rank: l.slots[t.run.UID]}
 	l.slots[t.run.UID]++
 	node.all = append(node.all, c)
 	if t.exclusive && (node.profiler == nil || t.incident) {
@@ -72,17 +76,17 @@ func (l *ledger) claim(t *ticket) *claim {
 
 // mayGrant applies the limit on active nodes. An incident may take one node beyond it, if
 // routine work has all the others.
-func (l *ledger) mayGrant(t *ticket, limit int) bool {
-	node := l.nodes[t.node]
+func (l *ledger) mayGrant(c *claim, limit int) bool {
+	node := c.on
 	withinLimit := node.active || l.active < limit
-	if t.incident {
+	if c.incident {
 		return withinLimit || l.active == l.activeForRoutine
 	}
 	return node.activeForRoutine || withinLimit && l.activeForRoutine < limit
 }
 
 func (l *ledger) grant(c *claim) {
-	node := l.nodes[c.node]
+	node := c.on
 	if !node.active {
 		node.active = true
 		l.active++
@@ -103,7 +107,7 @@ func (l *ledger) grant(c *claim) {
 func changedTurns(waiting, active []*ticket, limits limits) map[*ticket]turn {
 	l := ledger{slots: map[types.UID]int{}, nodes: make(map[string]*nodeClaims, len(active))}
 	for _, t := range active {
-		l.grant(l.claim(t))
+		l.grant(l.claim(t, l.nodes[t.node]))
 	}
 
 	// This runs twice for each Task, over all that wait, so most must cost next to nothing.
@@ -111,8 +115,8 @@ func changedTurns(waiting, active []*ticket, limits limits) map[*ticket]turn {
 	var candidates []*claim
 	var blocked []*ticket
 	for _, t := range waiting {
-		rank := l.slots[t.run.UID]
-		if obstacles := l.nodes[t.node].obstacles(t, limits.perNode); len(obstacles) > 0 {
+		rank, node := l.slots[t.run.UID], l.nodes[t.node]
+		if obstacles := node.obstacles(t, limits.perNode); len(obstacles) > 0 {
 			for _, ahead := range obstacles {
 				ahead.rank = min(ahead.rank, rank)
 			}
@@ -120,7 +124,7 @@ func changedTurns(waiting, active []*ticket, limits limits) map[*ticket]turn {
 			continue
 		}
 		if rank < t.parallelism {
-			candidates = append(candidates, l.claim(t))
+			candidates = append(candidates, l.claim(t, node))
 		}
 		if t.turn.behind.Name != "" || t.turn.nodeFull {
 			changed[t] = turn{}
@@ -134,7 +138,7 @@ func changedTurns(waiting, active []*ticket, limits limits) map[*ticket]turn {
 		return a.rank - b.rank
 	})
 	for _, c := range candidates {
-		if l.mayGrant(c.ticket, limits.nodes) {
+		if l.mayGrant(c, limits.nodes) {
 			l.grant(c)
 			changed[c.ticket] = turn{granted: true}
 		}
