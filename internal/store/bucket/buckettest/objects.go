@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
@@ -37,7 +39,12 @@ func (s *Server) SecretFor(actions ...string) Secret {
 		Policy: `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":` + string(allowed) + `,"Resource":["` + arn + `","` + arn + `/*"]}]}`,
 	})
 	s.check(err)
-	keys, err := role.GetWithContext(s.Client.CredContext())
+	// MinIO serves its buckets a moment before it can give out keys.
+	var keys credentials.Value
+	_ = wait.PollUntilContextTimeout(context.Background(), 50*time.Millisecond, startTimeout, true, func(context.Context) (bool, error) {
+		keys, err = role.GetWithContext(s.Client.CredContext())
+		return err == nil, nil
+	}) // After a timeout, err has the cause.
 	s.check(err)
 	return Secret{
 		bucket.AccessKeyID: []byte(keys.AccessKeyID), bucket.SecretAccessKey: []byte(keys.SecretAccessKey),
