@@ -52,6 +52,9 @@ type Collection struct {
 	// profiles are what to take from each target.
 	// +listType=atomic
 	Profiles []Profile `json:"profiles,omitempty"`
+	// censusImplied adds a census that nobody asked for by name. It leaves out logs and
+	// Events, and never changes a node's outcome.
+	CensusImplied bool `json:"censusImplied,omitempty"`
 	// scripts run beside the profiles. With no targets, they are all that is collected.
 	// +listType=atomic
 	Scripts []ScriptName `json:"scripts,omitempty"`
@@ -76,7 +79,7 @@ func (s *RunSpec) Collection(fallback CollectionType) Collection {
 		c.Targets, c.RuntimeOptional = Targets(), true
 	}
 	if len(c.Profiles) == 0 {
-		c.Profiles = []Profile{ProfileCPU, ProfileHeap, ProfileGoroutine}
+		c.Profiles, c.CensusImplied = []Profile{ProfileCPU, ProfileHeap, ProfileGoroutine}, true
 	}
 	return c
 }
@@ -84,6 +87,16 @@ func (s *RunSpec) Collection(fallback CollectionType) Collection {
 // Exclusive reports whether the collection needs a profiler of which a process has only one.
 func (c *Collection) Exclusive() bool {
 	return slices.Contains(c.Profiles, ProfileCPU) || slices.Contains(c.Profiles, ProfileTrace)
+}
+
+// TakesCensus reports whether the collection includes a census, by name or implied.
+func (c *Collection) TakesCensus() bool {
+	return c.CensusImplied || slices.Contains(c.Profiles, ProfileCensus)
+}
+
+// DiagnosisProfiles returns all that the rules of a diagnosis read.
+func DiagnosisProfiles() []Profile {
+	return []Profile{ProfileCPU, ProfileHeap, ProfileGoroutine, ProfileStacks, ProfileCensus}
 }
 
 func distinct[T ~string](items []T) []T {

@@ -189,7 +189,7 @@ const (
 )
 
 // Profile is a kind of profile.
-// +kubebuilder:validation:Enum=CPU;Heap;Goroutine;Allocs;Block;Mutex;Trace;Stacks
+// +kubebuilder:validation:Enum=CPU;Heap;Goroutine;Allocs;Block;Mutex;Trace;Stacks;Census
 type Profile string
 
 const (
@@ -210,6 +210,9 @@ const (
 	// ProfileStacks is three full goroutine dumps, spread over the duration, and the
 	// node's own evidence of a hang.
 	ProfileStacks Profile = "Stacks"
+	// ProfileCensus is who uses what on the node over the duration: its pods, processes,
+	// kernel tables and file systems, with its recent logs and Events.
+	ProfileCensus Profile = "Census"
 )
 
 // Executor is what does the work on a node.

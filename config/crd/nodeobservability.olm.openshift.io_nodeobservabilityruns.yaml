@@ -220,6 +220,7 @@ spec:
                   - Mutex
                   - Trace
                   - Stacks
+                  - Census
                   type: string
                 maxItems: 16
                 type: array
@@ -535,6 +536,11 @@ spec:
                   collection:
                     description: collection is what each node collects.
                     properties:
+                      censusImplied:
+                        description: |-
+                          censusImplied adds a census that nobody asked for by name. It leaves out logs and
+                          Events, and never changes a node's outcome.
+                        type: boolean
                       duration:
                         description: duration is how long the timed profiles last.
                         type: string
@@ -551,6 +557,7 @@ spec:
                           - Mutex
                           - Trace
                           - Stacks
+                          - Census
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
@@ -1188,6 +1195,7 @@ spec:
                   - Mutex
                   - Trace
                   - Stacks
+                  - Census
                   type: string
                 maxItems: 16
                 type: array
@@ -1503,6 +1511,11 @@ spec:
                   collection:
                     description: collection is what each node collects.
                     properties:
+                      censusImplied:
+                        description: |-
+                          censusImplied adds a census that nobody asked for by name. It leaves out logs and
+                          Events, and never changes a node's outcome.
+                        type: boolean
                       duration:
                         description: duration is how long the timed profiles last.
                         type: string
@@ -1519,6 +1532,7 @@ spec:
                           - Mutex
                           - Trace
                           - Stacks
+                          - Census
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic

@@ -262,6 +262,7 @@ spec:
                           - Mutex
                           - Trace
                           - Stacks
+                          - Census
                           type: string
                         maxItems: 16
                         type: array

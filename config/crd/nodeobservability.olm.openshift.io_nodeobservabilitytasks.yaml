@@ -83,6 +83,11 @@ spec:
                   collection:
                     description: collection is what each node collects.
                     properties:
+                      censusImplied:
+                        description: |-
+                          censusImplied adds a census that nobody asked for by name. It leaves out logs and
+                          Events, and never changes a node's outcome.
+                        type: boolean
                       duration:
                         description: duration is how long the timed profiles last.
                         type: string
@@ -99,6 +104,7 @@ spec:
                           - Mutex
                           - Trace
                           - Stacks
+                          - Census
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic

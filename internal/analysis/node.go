@@ -26,6 +26,12 @@ type Node struct {
 	// Runtime is of the kubelet's list and status calls.
 	Runtime *Latency `json:"runtime,omitempty"`
 
+	// TopPods and TopProcesses are the few that use most of each resource, by the census.
+	TopPods      []PodUsage     `json:"topPods,omitempty"`
+	TopProcesses []ProcessUsage `json:"topProcesses,omitempty"`
+	// Roles are from the Node's labels, where the census has them.
+	Roles []string `json:"roles,omitempty"`
+
 	// Folder is nil for a node that left no files.
 	Folder *bundle.Node `json:"-"`
 	// FactsWindow is the time between the two readings of /proc.

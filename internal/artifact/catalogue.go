@@ -33,6 +33,7 @@ var Kinds = []*Kind{
 	NodeManifest, RunnerLog, Facts, KubeletMetrics,
 	CPUProfile, HeapProfile, GoroutineProfile, AllocsProfile, BlockProfile, MutexProfile, Trace,
 	Stacks, EarlierStacks, BlockedTasks, Threads, Journal, KernelLog,
+	CensusPods, CensusProcesses, CensusTables, CensusFileSystems, CensusLogs, CensusWorkloads, CensusCluster,
 	ScriptOutput, ScriptErrors, ScriptExit, ScriptFile,
 }
 
@@ -68,6 +69,17 @@ var (
 	KernelLog = &Kind{Name: "kernel log", Pattern: KernelLogFile, AskedBy: v1alpha2.ProfileStacks, Collected: true}
 )
 
+// The files of a census, whose types are in the package census. A relay takes only the last two.
+var (
+	CensusPods        = censusKind("pods", "pods")
+	CensusProcesses   = censusKind("processes", "processes")
+	CensusTables      = censusKind("kernel tables", "tables")
+	CensusFileSystems = censusKind("file systems", "filesystems")
+	CensusLogs        = censusKind("logs", "logs")
+	CensusWorkloads   = censusKind("the kubelet's pods", "workloads")
+	CensusCluster     = censusKind("conditions and Events", "cluster")
+)
+
 // The files of a script. Every script that ran has a ScriptOutput, even an empty one.
 var (
 	ScriptOutput = scriptKind("script's output", ScriptStdout)
@@ -78,6 +90,10 @@ var (
 
 func pprofKind(profile v1alpha2.Profile) *Kind {
 	return &Kind{Name: string(profile) + " profile", Pattern: ProfileFile("{daemon}", string(profile)), AskedBy: profile, Expected: 1, Collected: true}
+}
+
+func censusKind(of, file string) *Kind {
+	return &Kind{Name: "census of " + of, Pattern: "census/" + file + ".json", AskedBy: v1alpha2.ProfileCensus, Collected: true}
 }
 
 func scriptKind(name, file string) *Kind {

@@ -10,29 +10,35 @@ import (
 // ErrDamaged is a JSON file that does not decode, as opposed to a whole one that is refused.
 var ErrDamaged = errors.New("it is damaged")
 
-// limits bound a JSON file. Its size is not enough: an entry can take 3 bytes in the
+// Limits bound a JSON file. Its size is not enough: an entry can take 3 bytes in the
 // file and over 100 once decoded.
-type limits struct {
-	bytes int64
-	// entries counts the items of all lists and the members of all objects.
-	entries int
+type Limits struct {
+	Bytes int64
+	// Entries counts the items of all lists and the members of all objects.
+	Entries int
 }
 
 // maxListed bounds the short lists: a node's or a run's problems, and each part of a request.
 const maxListed = 256
 
 // read returns a file's content if that is within the limits.
-func (l limits) read(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, l.bytes+1))
-	switch {
-	case err != nil:
+func (l Limits) read(r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, l.Bytes+1))
+	if err != nil {
 		return nil, err
-	case int64(len(data)) > l.bytes:
-		return nil, fmt.Errorf("it is over the limit of %d MiB", l.bytes>>20)
-	case countEntries(data) > l.entries:
-		return nil, fmt.Errorf("it is over the limit of %d entries", l.entries)
 	}
-	return data, nil
+	return data, l.Check(data)
+}
+
+// Check returns an error that names the limit, if a file's content is over one.
+func (l Limits) Check(data []byte) error {
+	switch {
+	case int64(len(data)) > l.Bytes:
+		return fmt.Errorf("it is over the limit of %d MiB", l.Bytes>>20)
+	case countEntries(data) > l.Entries:
+		return fmt.Errorf("it is over the limit of %d entries", l.Entries)
+	}
+	return nil
 }
 
 // countEntries allocates nothing. Each entry follows a bracket, a brace or a comma, so
@@ -63,7 +69,7 @@ func checkListed(what string, lengths ...int) error {
 }
 
 // decode reads one of the JSON files that have a formatVersion.
-func decode[T any](r io.Reader, limit limits, into *T) error {
+func decode[T any](r io.Reader, limit Limits, into *T) error {
 	data, err := limit.read(r)
 	if err != nil {
 		return err

@@ -27,7 +27,7 @@ type HostFacts struct {
 
 // ReadFacts decodes the file that FactsFile names.
 func ReadFacts(r io.Reader) (HostFacts, error) {
-	data, err := limits{MaxFactsSize, maxFactsEntries}.read(r)
+	data, err := Limits{MaxFactsSize, maxFactsEntries}.read(r)
 	if err != nil {
 		return HostFacts{}, err
 	}

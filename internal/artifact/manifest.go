@@ -113,7 +113,7 @@ type Interval struct {
 // ReadManifest decodes a manifest and checks that its paths are safe to use.
 func ReadManifest(r io.Reader) (*Manifest, error) {
 	var m Manifest
-	err := decode(r, limits{maxManifestSize, maxManifestEntries}, &m)
+	err := decode(r, Limits{maxManifestSize, maxManifestEntries}, &m)
 	err = cmp.Or(err,
 		checkListed("problems", len(m.Errors), len(m.Warnings)),
 		checkListed("things asked for", len(m.Request.Targets), len(m.Request.Profiles), len(m.Request.Scripts)))

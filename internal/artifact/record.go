@@ -82,7 +82,7 @@ func (r *Record) Encode(w io.Writer) error {
 // through CheckName before it goes into a path.
 func ReadRecord(r io.Reader) (*Record, error) {
 	var record Record
-	err := decode(r, limits{maxRecordSize, maxRecordEntries}, &record)
+	err := decode(r, Limits{maxRecordSize, maxRecordEntries}, &record)
 	if err = cmp.Or(err, record.checkLists()); err != nil {
 		return nil, fmt.Errorf("%s: %w", RecordFile, err)
 	}

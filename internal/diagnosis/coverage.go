@@ -12,6 +12,9 @@ type Unchecked struct {
 	Rule FindingKind `json:"rule"`
 	Node string      `json:"node"`
 	Why  string      `json:"why"`
+	// Lacking says that the evidence was not there. That limits the verdict only if it was
+	// asked for, and then the report has a gap for it. Otherwise the evidence was inconclusive.
+	Lacking bool `json:"lacking,omitempty"`
 	// Daemon is set if only one of the node's daemons is concerned.
 	Daemon artifact.Daemon `json:"-"`
 }

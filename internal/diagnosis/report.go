@@ -22,13 +22,17 @@ type Report struct {
 	// Dir is the folder that files are named relative to.
 	Dir     string  `json:"dir"`
 	Verdict Verdict `json:"verdict"`
+	// Causes are ranked, the deepest first.
+	Causes []Cause `json:"causes"`
 	// Findings are in order of urgency.
 	Findings []Finding `json:"findings"`
 	// Notes say what could not be judged, and what holds for the whole fleet.
 	Notes   []string         `json:"notes"`
 	Request artifact.Request `json:"request"`
 	Missing []bundle.Gap     `json:"missing"`
-	// NotChecked has the rules whose evidence was there, but inconclusive.
+	// Checked names the rules that were applied to at least one node.
+	Checked []FindingKind `json:"checked"`
+	// NotChecked has each rule and node for which the evidence was inconclusive, or was lacking.
 	NotChecked []Unchecked      `json:"notChecked"`
 	Nodes      []*analysis.Node `json:"nodes"`
 	// Profiles are the means over the nodes.

@@ -52,6 +52,7 @@ func (OverTime) isCheck() {}
 // in the rule's name and, except for an OnFleet, the node's.
 type Result struct {
 	Findings []Finding
+	Causes   []Cause
 	// Inconclusive is for evidence that is there but cannot settle the question, such as two
 	// readings that are too close together. The driver words it as a note, except for an OnFleet.
 	Inconclusive []Unchecked

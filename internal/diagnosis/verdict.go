@@ -11,7 +11,9 @@ type Verdict string
 
 // The verdicts.
 const (
-	// SymptomsOnly says that there are findings.
+	// CauseFound says that there is at least one cause.
+	CauseFound Verdict = "CauseFound"
+	// SymptomsOnly says that there are findings, and no cause.
 	SymptomsOnly Verdict = "SymptomsOnly"
 	// Healthy says that there are none, and that all that was asked for was there and was checked.
 	Healthy Verdict = "Healthy"

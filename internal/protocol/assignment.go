@@ -71,6 +71,8 @@ type Assignment struct {
 	NotAfter time.Time `json:"notAfter,omitzero"`
 	// Relay is set for a runner that is not on the node.
 	Relay *artifact.Relay `json:"relay,omitempty"`
+	// Cluster is set if the profile Census was asked for by name, and the API server could be asked.
+	Cluster *v1alpha2.ClusterFacts `json:"cluster,omitempty"`
 	// UploadOnly asks for the upload of what an earlier runner collected.
 	UploadOnly bool `json:"uploadOnly,omitempty"`
 }

@@ -1,0 +1,103 @@
+package v1alpha2
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Cause names who is responsible for a node's trouble. `kubectl nodeobs report` gives its evidence.
+type Cause struct {
+	// kind is the rule that found it, such as LogFlood.
+	Kind string `json:"kind"`
+	// node is where.
+	Node string `json:"node,omitempty"`
+	// culprit is who.
+	Culprit Culprit `json:"culprit"`
+	// message says what the culprit does, with the figures. It quotes no log.
+	Message string `json:"message,omitempty"`
+	// remedy is advice. The operator never acts on it.
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// Culprit is a pod, a process or some other part of a node.
+type Culprit struct {
+	// kind is Pod, Process, Daemon, Plugin, Mount, Device, Image or Kernel.
+	Kind CulpritKind `json:"kind"`
+	// namespace is a pod's.
+	Namespace string `json:"namespace,omitempty"`
+	// name is the pod's name, the program's name or the path.
+	Name string `json:"name"`
+	// container is the one at fault, within a pod.
+	Container string `json:"container,omitempty"`
+	// owner is a pod's workload, such as Deployment/cart, or a process's systemd unit.
+	Owner string `json:"owner,omitempty"`
+	// pid is the process's, on the node.
+	PID int32 `json:"pid,omitempty"`
+}
+
+// String names the culprit as messages do: a pod by its namespace and name, and the rest by name.
+func (c Culprit) String() string {
+	if c.Namespace != "" {
+		return c.Namespace + "/" + c.Name
+	}
+	return c.Name
+}
+
+// CulpritKind is what sort of thing a culprit is.
+type CulpritKind string
+
+// The kinds of culprit.
+const (
+	CulpritPod     CulpritKind = "Pod"
+	CulpritProcess CulpritKind = "Process"
+	CulpritDaemon  CulpritKind = "Daemon"
+	CulpritPlugin  CulpritKind = "Plugin"
+	CulpritMount   CulpritKind = "Mount"
+	CulpritDevice  CulpritKind = "Device"
+	CulpritImage   CulpritKind = "Image"
+	CulpritKernel  CulpritKind = "Kernel"
+)
+
+// ClusterFacts are what the API server knows of a node's health. A runner has no right to
+// ask for them, so they come with its assignment.
+type ClusterFacts struct {
+	// roles are from the Node's labels node-role.kubernetes.io/ROLE.
+	// +listType=atomic
+	Roles []string `json:"roles,omitempty"`
+	// conditions are the Node's.
+	// +listType=atomic
+	Conditions []NodeCondition `json:"conditions,omitempty"`
+	// events are the recent warnings and image pulls of the Node and its pods, newest first.
+	// Anyone who can create Events can forge one.
+	// +listType=atomic
+	Events []NodeEvent `json:"events,omitempty"`
+}
+
+// NodeCondition is one of a Node's conditions.
+type NodeCondition struct {
+	// type is like Ready or DiskPressure.
+	Type string `json:"type"`
+	// status is True, False or Unknown.
+	Status string `json:"status"`
+	// reason is the kubelet's word for why.
+	Reason string `json:"reason,omitempty"`
+	// message is the start of the condition's.
+	Message string `json:"message,omitempty"`
+	// since is when the status last changed.
+	Since metav1.Time `json:"since,omitzero"`
+}
+
+// NodeEvent is an Event of a Node, or of a pod on it.
+type NodeEvent struct {
+	// namespace is the pod's. An Event of the Node has none.
+	Namespace string `json:"namespace,omitempty"`
+	// pod is the pod's name. An Event of the Node has none.
+	Pod string `json:"pod,omitempty"`
+	// reason is like FailedCreatePodSandBox or Pulling.
+	Reason string `json:"reason"`
+	// message is an excerpt of the Event's.
+	Message string `json:"message,omitempty"`
+	// count is how often it happened.
+	Count int32 `json:"count,omitempty"`
+	// last is when it last happened.
+	Last metav1.Time `json:"last,omitzero"`
+}

@@ -1,0 +1,36 @@
+package census
+
+import (
+	"time"
+
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+)
+
+// The limits on Logs. Past MaxLines of one log, its oldest lines are left out.
+const (
+	LogAge        = 10 * time.Minute
+	MaxLines      = 2000
+	MaxLineLength = 1024
+)
+
+// Logs are the recent messages of the kernel, and the daemons' recent warnings and errors.
+type Logs struct {
+	Header
+	// Kernel is nil if the kernel's log cannot be read.
+	Kernel *Log `json:"kernel,omitempty"`
+	// Daemons lacks a daemon whose log was not found.
+	Daemons map[artifact.Daemon]*Log `json:"daemons,omitempty"`
+}
+
+// Log is one program's lines of the last [LogAge], oldest first.
+type Log struct {
+	// Source is /dev/kmsg, "journal", or a file's path.
+	Source string `json:"source"`
+	Lines  []Line `json:"lines"`
+}
+
+// Line is one message.
+type Line struct {
+	Time time.Time `json:"time"`
+	Text string    `json:"text"`
+}
