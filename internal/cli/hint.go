@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
-	"github.com/nodeobs/node-observability-operator/internal/cli/shell"
 	"github.com/nodeobs/node-observability-operator/internal/retrieve"
+	"github.com/nodeobs/node-observability-operator/internal/shell"
 )
 
 // hints spells the commands that the plugin suggests, with the flags that the user gave it.

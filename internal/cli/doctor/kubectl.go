@@ -3,7 +3,7 @@ package doctor
 import (
 	"slices"
 
-	"github.com/nodeobs/node-observability-operator/internal/cli/shell"
+	"github.com/nodeobs/node-observability-operator/internal/shell"
 )
 
 // Kubectl spells commands that can be pasted.

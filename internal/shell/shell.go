@@ -1,4 +1,4 @@
-// Package shell spells the commands that the plugin suggests, so that they can be pasted.
+// Package shell spells the commands that messages suggest, so that they can be pasted.
 package shell
 
 import (
