@@ -4,6 +4,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// MaxCauses is the most causes that a status holds.
+const MaxCauses = 10
+
 // Cause names who is responsible for a node's trouble. `kubectl nodeobs report` gives its evidence.
 type Cause struct {
 	// kind is the rule that found it, such as LogFlood.

@@ -21,6 +21,7 @@ import (
 // +kubebuilder:printcolumn:name="Partial",type=integer,JSONPath=`.status.counts.partial`
 // +kubebuilder:printcolumn:name="Failed",type=integer,JSONPath=`.status.counts.failed`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.failures[0].reason`
+// +kubebuilder:printcolumn:name="Cause",type=string,JSONPath=`.status.causes[0].kind`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Uploaded",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Uploaded")].status`
 // +kubebuilder:printcolumn:name="Output",type=string,priority=1,JSONPath=`.status.output`
@@ -93,7 +94,8 @@ type RunSpec struct {
 	// +kubebuilder:validation:MaxItems=8
 	Targets []Target `json:"targets,omitempty"`
 
-	// profiles are what to take from each target. Unset means CPU, Heap and Goroutine.
+	// profiles are what to take from each target. Unset means CPU, Heap and Goroutine,
+	// and a Census without logs or Events that never fails a node.
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=16
 	Profiles []Profile `json:"profiles,omitempty"`
@@ -245,6 +247,11 @@ type RunStatus struct {
 	// warnings are the first 50 problems that failed no node.
 	// +listType=atomic
 	Warnings []Problem `json:"warnings,omitempty"`
+	// causes are the first 10 that the nodes found in their own files: each node's deepest
+	// before any node's second, and different ones before the same one on more nodes. None
+	// is not proof of health. `kubectl nodeobs report` has them all, with their evidence.
+	// +listType=atomic
+	Causes []Cause `json:"causes,omitempty"`
 	// output is where the files are.
 	Output string `json:"output,omitempty"`
 	// recorded is a digest of the last run.json that reached the bucket.

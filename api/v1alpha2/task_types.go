@@ -18,6 +18,7 @@ import (
 // +kubebuilder:printcolumn:name="Node",type=string,JSONPath=`.spec.nodeName`
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Succeeded")].reason`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.failures[0].reason`
+// +kubebuilder:printcolumn:name="Cause",type=string,JSONPath=`.status.causes[0].kind`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Message",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Succeeded")].message`
 type NodeObservabilityTask struct {
@@ -84,6 +85,9 @@ type TaskStatus struct {
 	// warnings are problems that did not fail the node.
 	// +listType=atomic
 	Warnings []Problem `json:"warnings,omitempty"`
+	// causes are those that the node found in its own files and that fit its answer, the deepest first.
+	// +listType=atomic
+	Causes []Cause `json:"causes,omitempty"`
 	// queuedTimestamp is since when the Task has waited behind another Run.
 	QueuedTimestamp *metav1.Time `json:"queuedTimestamp,omitempty"`
 	// finishedTimestamp is when its result was recorded.
@@ -130,6 +134,9 @@ type Attempt struct {
 type AgentExchange struct {
 	// node is what the agent needs to know about its node. The manager writes it.
 	Node NodeFacts `json:"node,omitzero"`
+	// cluster is what the API server knows of the node's health, for the profile Census. The
+	// manager writes it, and removes it when the Task ends.
+	Cluster *ClusterFacts `json:"cluster,omitempty"`
 	// claimedBy is the pod of the agent that took the offer. The agent writes it.
 	ClaimedBy string `json:"claimedBy,omitempty"`
 	// answer is what a Job would leave in its termination message. The agent writes it.

@@ -40,6 +40,9 @@ spec:
     - jsonPath: .status.failures[0].reason
       name: Reason
       type: string
+    - jsonPath: .status.causes[0].kind
+      name: Cause
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -207,8 +210,9 @@ spec:
                   Otherwise each goes 10 minutes after its result is recorded.
                 type: boolean
               profiles:
-                description: profiles are what to take from each target. Unset means
-                  CPU, Heap and Goroutine.
+                description: |-
+                  profiles are what to take from each target. Unset means CPU, Heap and Goroutine,
+                  and a Census without logs or Events that never fails a node.
                 items:
                   description: Profile is a kind of profile.
                   enum:
@@ -369,6 +373,57 @@ spec:
                       description: port is never set, as the pods listen on none.
                       format: int32
                       type: integer
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              causes:
+                description: |-
+                  causes are the first 10 that the nodes found in their own files: each node's deepest
+                  before any node's second, and different ones before the same one on more nodes. None
+                  is not proof of health. `kubectl nodeobs report` has them all, with their evidence.
+                items:
+                  description: Cause names who is responsible for a node's trouble.
+                    `kubectl nodeobs report` gives its evidence.
+                  properties:
+                    culprit:
+                      description: culprit is who.
+                      properties:
+                        container:
+                          description: container is the one at fault, within a pod.
+                          type: string
+                        kind:
+                          description: kind is Pod, Process, Daemon, Plugin, Mount,
+                            Device, Image or Kernel.
+                          type: string
+                        name:
+                          description: name is the pod's name, the program's name
+                            or the path.
+                          type: string
+                        namespace:
+                          description: namespace is a pod's.
+                          type: string
+                        owner:
+                          description: owner is a pod's workload, such as Deployment/cart,
+                            or a process's systemd unit.
+                          type: string
+                        pid:
+                          description: pid is the process's, on the node.
+                          format: int32
+                          type: integer
+                      type: object
+                    kind:
+                      description: kind is the rule that found it, such as LogFlood.
+                      type: string
+                    message:
+                      description: message says what the culprit does, with the figures.
+                        It quotes no log.
+                      type: string
+                    node:
+                      description: node is where.
+                      type: string
+                    remedy:
+                      description: remedy is advice. The operator never acts on it.
+                      type: string
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic
@@ -1015,6 +1070,9 @@ spec:
     - jsonPath: .status.failures[0].reason
       name: Reason
       type: string
+    - jsonPath: .status.causes[0].kind
+      name: Cause
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -1182,8 +1240,9 @@ spec:
                   Otherwise each goes 10 minutes after its result is recorded.
                 type: boolean
               profiles:
-                description: profiles are what to take from each target. Unset means
-                  CPU, Heap and Goroutine.
+                description: |-
+                  profiles are what to take from each target. Unset means CPU, Heap and Goroutine,
+                  and a Census without logs or Events that never fails a node.
                 items:
                   description: Profile is a kind of profile.
                   enum:
@@ -1344,6 +1403,57 @@ spec:
                       description: port is never set, as the pods listen on none.
                       format: int32
                       type: integer
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              causes:
+                description: |-
+                  causes are the first 10 that the nodes found in their own files: each node's deepest
+                  before any node's second, and different ones before the same one on more nodes. None
+                  is not proof of health. `kubectl nodeobs report` has them all, with their evidence.
+                items:
+                  description: Cause names who is responsible for a node's trouble.
+                    `kubectl nodeobs report` gives its evidence.
+                  properties:
+                    culprit:
+                      description: culprit is who.
+                      properties:
+                        container:
+                          description: container is the one at fault, within a pod.
+                          type: string
+                        kind:
+                          description: kind is Pod, Process, Daemon, Plugin, Mount,
+                            Device, Image or Kernel.
+                          type: string
+                        name:
+                          description: name is the pod's name, the program's name
+                            or the path.
+                          type: string
+                        namespace:
+                          description: namespace is a pod's.
+                          type: string
+                        owner:
+                          description: owner is a pod's workload, such as Deployment/cart,
+                            or a process's systemd unit.
+                          type: string
+                        pid:
+                          description: pid is the process's, on the node.
+                          format: int32
+                          type: integer
+                      type: object
+                    kind:
+                      description: kind is the rule that found it, such as LogFlood.
+                      type: string
+                    message:
+                      description: message says what the culprit does, with the figures.
+                        It quotes no log.
+                      type: string
+                    node:
+                      description: node is where.
+                      type: string
+                    remedy:
+                      description: remedy is advice. The operator never acts on it.
+                      type: string
                   type: object
                 type: array
                 x-kubernetes-list-type: atomic

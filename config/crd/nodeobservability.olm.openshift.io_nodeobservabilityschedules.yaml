@@ -249,8 +249,9 @@ spec:
                           Otherwise each goes 10 minutes after its result is recorded.
                         type: boolean
                       profiles:
-                        description: profiles are what to take from each target. Unset
-                          means CPU, Heap and Goroutine.
+                        description: |-
+                          profiles are what to take from each target. Unset means CPU, Heap and Goroutine,
+                          and a Census without logs or Events that never fails a node.
                         items:
                           description: Profile is a kind of profile.
                           enum:

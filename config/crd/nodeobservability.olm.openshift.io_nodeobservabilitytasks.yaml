@@ -31,6 +31,9 @@ spec:
     - jsonPath: .status.failures[0].reason
       name: Reason
       type: string
+    - jsonPath: .status.causes[0].kind
+      name: Cause
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -556,6 +559,76 @@ spec:
                     description: claimedBy is the pod of the agent that took the offer.
                       The agent writes it.
                     type: string
+                  cluster:
+                    description: |-
+                      cluster is what the API server knows of the node's health, for the profile Census. The
+                      manager writes it, and removes it when the Task ends.
+                    properties:
+                      conditions:
+                        description: conditions are the Node's.
+                        items:
+                          description: NodeCondition is one of a Node's conditions.
+                          properties:
+                            message:
+                              description: message is the start of the condition's.
+                              type: string
+                            reason:
+                              description: reason is the kubelet's word for why.
+                              type: string
+                            since:
+                              description: since is when the status last changed.
+                              format: date-time
+                              type: string
+                            status:
+                              description: status is True, False or Unknown.
+                              type: string
+                            type:
+                              description: type is like Ready or DiskPressure.
+                              type: string
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      events:
+                        description: |-
+                          events are the recent warnings and image pulls of the Node and its pods, newest first.
+                          Anyone who can create Events can forge one.
+                        items:
+                          description: NodeEvent is an Event of a Node, or of a pod
+                            on it.
+                          properties:
+                            count:
+                              description: count is how often it happened.
+                              format: int32
+                              type: integer
+                            last:
+                              description: last is when it last happened.
+                              format: date-time
+                              type: string
+                            message:
+                              description: message is an excerpt of the Event's.
+                              type: string
+                            namespace:
+                              description: namespace is the pod's. An Event of the
+                                Node has none.
+                              type: string
+                            pod:
+                              description: pod is the pod's name. An Event of the
+                                Node has none.
+                              type: string
+                            reason:
+                              description: reason is like FailedCreatePodSandBox or
+                                Pulling.
+                              type: string
+                          type: object
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      roles:
+                        description: roles are from the Node's labels node-role.kubernetes.io/ROLE.
+                        items:
+                          type: string
+                        type: array
+                        x-kubernetes-list-type: atomic
+                    type: object
                   node:
                     description: node is what the agent needs to know about its node.
                       The manager writes it.
@@ -574,6 +647,55 @@ spec:
                         type: string
                     type: object
                 type: object
+              causes:
+                description: causes are those that the node found in its own files
+                  and that fit its answer, the deepest first.
+                items:
+                  description: Cause names who is responsible for a node's trouble.
+                    `kubectl nodeobs report` gives its evidence.
+                  properties:
+                    culprit:
+                      description: culprit is who.
+                      properties:
+                        container:
+                          description: container is the one at fault, within a pod.
+                          type: string
+                        kind:
+                          description: kind is Pod, Process, Daemon, Plugin, Mount,
+                            Device, Image or Kernel.
+                          type: string
+                        name:
+                          description: name is the pod's name, the program's name
+                            or the path.
+                          type: string
+                        namespace:
+                          description: namespace is a pod's.
+                          type: string
+                        owner:
+                          description: owner is a pod's workload, such as Deployment/cart,
+                            or a process's systemd unit.
+                          type: string
+                        pid:
+                          description: pid is the process's, on the node.
+                          format: int32
+                          type: integer
+                      type: object
+                    kind:
+                      description: kind is the rule that found it, such as LogFlood.
+                      type: string
+                    message:
+                      description: message says what the culprit does, with the figures.
+                        It quotes no log.
+                      type: string
+                    node:
+                      description: node is where.
+                      type: string
+                    remedy:
+                      description: remedy is advice. The operator never acts on it.
+                      type: string
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               conditions:
                 description: conditions hold Finished, Succeeded and, where there
                   are files for a bucket, Uploaded.
