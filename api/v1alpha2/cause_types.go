@@ -69,10 +69,12 @@ type ClusterFacts struct {
 	// conditions are the Node's.
 	// +listType=atomic
 	Conditions []NodeCondition `json:"conditions,omitempty"`
-	// events are the recent warnings and image pulls of the Node and its pods, newest first.
+	// events are the recent warnings and unfinished image pulls of the Node and its pods, newest first.
 	// Anyone who can create Events can forge one.
 	// +listType=atomic
 	Events []NodeEvent `json:"events,omitempty"`
+	// eventsMissing is why some or all of the Events could not be read, if so.
+	EventsMissing string `json:"eventsMissing,omitempty"`
 }
 
 // NodeCondition is one of a Node's conditions.
@@ -83,7 +85,7 @@ type NodeCondition struct {
 	Status string `json:"status"`
 	// reason is the kubelet's word for why.
 	Reason string `json:"reason,omitempty"`
-	// message is the start of the condition's.
+	// message is an excerpt of the condition's.
 	Message string `json:"message,omitempty"`
 	// since is when the status last changed.
 	Since metav1.Time `json:"since,omitzero"`

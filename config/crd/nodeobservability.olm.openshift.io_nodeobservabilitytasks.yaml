@@ -570,7 +570,7 @@ spec:
                           description: NodeCondition is one of a Node's conditions.
                           properties:
                             message:
-                              description: message is the start of the condition's.
+                              description: message is an excerpt of the condition's.
                               type: string
                             reason:
                               description: reason is the kubelet's word for why.
@@ -590,7 +590,7 @@ spec:
                         x-kubernetes-list-type: atomic
                       events:
                         description: |-
-                          events are the recent warnings and image pulls of the Node and its pods, newest first.
+                          events are the recent warnings and unfinished image pulls of the Node and its pods, newest first.
                           Anyone who can create Events can forge one.
                         items:
                           description: NodeEvent is an Event of a Node, or of a pod
@@ -622,6 +622,10 @@ spec:
                           type: object
                         type: array
                         x-kubernetes-list-type: atomic
+                      eventsMissing:
+                        description: eventsMissing is why some or all of the Events
+                          could not be read, if so.
+                        type: string
                       roles:
                         description: roles are from the Node's labels node-role.kubernetes.io/ROLE.
                         items:
