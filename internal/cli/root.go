@@ -37,6 +37,8 @@ type plugin struct {
 
 	// outcome decides the exit code of a verb that returns no error.
 	outcome v1alpha2.Outcome
+	// found says that the result has what --fail-on names, which decides before outcome.
+	found bool
 	// onInterrupt, if set, takes the next Ctrl-C, which then does not end the verb.
 	onInterrupt atomic.Pointer[func()]
 }
@@ -63,6 +65,9 @@ func Main(ctx context.Context, args []string, streams genericiooptions.IOStreams
 		p.notef("error: %v", cmp.Or(context.Cause(ctx), err))
 		return 1
 	}
+	if p.found {
+		return exitFound
+	}
 	return p.outcome.ExitCode()
 }
 
@@ -85,8 +90,9 @@ func newRootCommand(p *plugin) *cobra.Command {
 	root := &cobra.Command{
 		Use:         "kubectl-nodeobs",
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl nodeobs"},
-		Short:       "Profile nodes' kubelets and container runtimes, and fetch the files",
-		Example: `  kubectl nodeobs run worker-1
+		Short:       "Find what makes a node slow or stuck, and profile its kubelet and container runtime",
+		Example: `  kubectl nodeobs diagnose worker-1
+  kubectl nodeobs run worker-1
   kubectl nodeobs list --from-bucket
   kubectl nodeobs get worker-1-x7k2p -d profiles`,
 		SilenceUsage:  true,
@@ -106,7 +112,7 @@ func newRootCommand(p *plugin) *cobra.Command {
 	flags.StringVar(&p.operatorNamespace, "operator-namespace", os.Getenv("NODEOBS_NAMESPACE"),
 		"where the operator is installed (default $NODEOBS_NAMESPACE, else detected)")
 
-	root.AddCommand(newRunCommand(p), newListCommand(p), newStatusCommand(p), newCancelCommand(p), newGetCommand(p), newUploadCommand(p), newDoctorCommand(p), newVersionCommand(p))
+	root.AddCommand(newDiagnoseCommand(p), newRunCommand(p), newListCommand(p), newStatusCommand(p), newCancelCommand(p), newGetCommand(p), newUploadCommand(p), newDoctorCommand(p), newVersionCommand(p))
 	root.AddCommand(newReportCommand(p), newDiffCommand(p), newMergeCommand(p), newPprofCommand(p))
 	return root
 }

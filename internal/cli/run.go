@@ -20,6 +20,7 @@ import (
 )
 
 type runOptions struct {
+	ruleFlags
 	spec                             specFlags
 	store                            storeFlags
 	name, dir                        string

@@ -16,6 +16,8 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 )
 
+var errNoNodes = errors.New("say which nodes to profile: name them, or give -l SELECTOR, --sample N or --all-nodes")
+
 // specFlags are the flags that make a Run's spec.
 type specFlags struct {
 	selector, duration, preset, executor string
@@ -27,28 +29,41 @@ type specFlags struct {
 // specFlagNames lists them for the flags that exclude them.
 var specFlagNames = []string{"selector", "all-nodes", "sample", "duration", "target", "profile", "preset", "script", "executor"}
 
-func (f *specFlags) addTo(cmd *cobra.Command) {
+// addCommonTo adds the flags that do not say what to collect.
+func (f *specFlags) addCommonTo(cmd *cobra.Command, defaultDuration string) {
 	flags := cmd.Flags()
 	flags.StringVarP(&f.selector, "selector", "l", "", "profile the nodes with these labels")
 	flags.BoolVar(&f.allNodes, "all-nodes", false, "profile every node")
 	flags.Int32Var(&f.sample, "sample", 0, "profile this many of the nodes, at random")
-	flags.StringVar(&f.duration, "duration", "", "how long the timed profiles last: whole seconds, from 1s to 4h (default 30s)")
+	flags.StringVar(&f.duration, "duration", "", "how long the timed profiles last: whole seconds, from 1s to 4h (default "+defaultDuration+")")
+	flags.StringVar(&f.executor, "executor", "", "what collects: auto, job, agent or relay (default auto)")
+	completeFlag(cmd, "executor", oneOf(v1alpha2.Executors()...))
+}
+
+func (f *specFlags) addTo(cmd *cobra.Command) {
+	f.addCommonTo(cmd, "30s")
+	flags := cmd.Flags()
 	flags.StringSliceVar(&f.targets, "target", nil, "kubelet or runtime (default both)")
-	flags.StringSliceVar(&f.profiles, "profile", nil, "cpu, heap, goroutine, allocs, block, mutex, trace or stacks (default the first three)")
+	flags.StringSliceVar(&f.profiles, "profile", nil, "cpu, heap, goroutine, allocs, block, mutex, trace, stacks or census (default the first three, and a census without logs)")
 	flags.StringVar(&f.preset, "preset", "", "the profiles for a symptom: cpu, memory or hang")
 	flags.StringSliceVar(&f.scripts, "script", nil, "metrics, network-metrics or one of the administrator's; alone, no profile is taken")
-	flags.StringVar(&f.executor, "executor", "", "what collects: auto, job, agent or relay (default auto)")
 	completeFlag(cmd, "script", oneOf(v1alpha2.ScriptMetrics, v1alpha2.ScriptNetworkMetrics))
-	completeFlag(cmd, "executor", oneOf(v1alpha2.Executors()...))
 	completeFlag(cmd, "target", oneOf(v1alpha2.Targets()...))
 	completeFlag(cmd, "profile", oneOf(v1alpha2.Profiles()...))
 	completeFlag(cmd, "preset", oneOf(v1alpha2.Presets()...))
 }
 
 func (f *specFlags) spec(args []string) (spec v1alpha2.RunSpec, err error) {
-	if spec.Nodes, err = f.nodes(args); err != nil {
+	nodes, err := f.nodes(args)
+	if err != nil {
 		return spec, err
 	}
+	spec, err = f.specWithoutNodes()
+	spec.Nodes = nodes
+	return spec, err
+}
+
+func (f *specFlags) specWithoutNodes() (spec v1alpha2.RunSpec, err error) {
 	if spec.Duration.Duration, err = parseDuration(f.duration); err != nil {
 		return spec, fmt.Errorf("--duration: %w", err)
 	}
@@ -87,7 +102,7 @@ func (f *specFlags) nodes(args []string) (nodes v1alpha2.NodeSelection, err erro
 	case narrowed && f.allNodes:
 		return nodes, errors.New("--all-nodes goes with no node name or selector: drop one or the other")
 	case !narrowed && !f.allNodes && f.sample == 0:
-		return nodes, errors.New("say which nodes to profile: name them, or give -l SELECTOR, --sample N or --all-nodes")
+		return nodes, errNoNodes
 	}
 	return nodes, nil
 }
