@@ -50,6 +50,8 @@ type Daemon struct {
 	SystemCores *float64 `json:"systemCores,omitempty"`
 	RSSBytes    *float64 `json:"rssBytes,omitempty"`
 	Goroutines  *float64 `json:"goroutines,omitempty"`
+	// Command is the name of its process, if /proc was read.
+	Command string `json:"-"`
 	// RestartFile is the file that shows a restart within the window, if there was one.
 	RestartFile string `json:"-"`
 }
@@ -117,9 +119,9 @@ func (n *Node) addFacts(before, after artifact.HostFacts) {
 		is, runs := after.Daemons[name]
 		switch {
 		case runs:
-			n.daemon(name).RSSBytes = new(float64(is.RSSBytes))
+			n.daemon(name).RSSBytes, n.daemon(name).Command = new(float64(is.RSSBytes)), is.Command
 		case ran:
-			n.daemon(name).RSSBytes = new(float64(was.RSSBytes))
+			n.daemon(name).RSSBytes, n.daemon(name).Command = new(float64(was.RSSBytes)), was.Command
 		}
 		if !ran || after.Time.IsZero() {
 			continue

@@ -53,6 +53,20 @@ type Comparison struct {
 	Base Mean `json:"base"`
 	// WithinNoise says that sampling alone could explain the difference of the totals.
 	WithinNoise bool `json:"withinNoise"`
+
+	// variance and baseVariance are those of the two sides' means, from sampling alone.
+	variance, baseVariance float64
+}
+
+// BeyondNoise returns those of the comparison's shares whose change sampling does not explain.
+// There can be some even if the totals are within noise, as work can move between subsystems.
+func (c Comparison) BeyondNoise(shares []Share) []Share {
+	// A share has its part of the samples, and so the same part of the variance.
+	partOf := func(variance, part, total float64) float64 { return variance * part / max(total, residue) }
+	return slices.DeleteFunc(slices.Clone(shares), func(s Share) bool {
+		noise := noiseSigmas * math.Sqrt(partOf(c.variance, s.Value, c.Value)+partOf(c.baseVariance, s.Base, c.Base.Value))
+		return c.TooFewSamples || math.Abs(s.Change()) <= noise
+	})
 }
 
 // Busier returns the side with the higher value, whose samples have to explain the difference.
@@ -103,9 +117,9 @@ func (s *sum) meanVariance() float64 { return max(s.variance, 0) * s.perNode() *
 func (s *sum) breakdown() Breakdown { return s.breakdownAgainst(nil) }
 
 func (s *sum) compare(base *sum) Comparison {
-	c := Comparison{Breakdown: s.breakdownAgainst(base), Base: base.mean()}
+	c := Comparison{Breakdown: s.breakdownAgainst(base), Base: base.mean(), variance: s.meanVariance(), baseVariance: base.meanVariance()}
 	c.TooFewSamples = s.Kind.TooFew(c.Busier().Samples)
-	c.WithinNoise = math.Abs(c.Value-c.Base.Value) <= noiseSigmas*math.Sqrt(s.meanVariance()+base.meanVariance())
+	c.WithinNoise = math.Abs(c.Value-c.Base.Value) <= noiseSigmas*math.Sqrt(c.variance+c.baseVariance)
 	return c
 }
 

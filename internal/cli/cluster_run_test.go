@@ -45,10 +45,9 @@ worker-1.example.test kubelet-cpu.pprof: 4.00s of CPU in 30s
    3.00s  75.0%  75.0%  kubelet.syncPod
    1.00s  25.0% 100.0%  kubelet.syncLoop
 
-FINDINGS
-  No findings in what could be checked, and no verdict on the rest: something is missing or was not checked on worker-1.example.test.
-  Note: There is one node, so none to compare it with. Profile a few healthy nodes in the same run.
-  Note: 2 files could not be read, so a finding may be missing: nodes/worker-1.example.test/kubelet-heap.pprof, nodes/worker-1.example.test/host/before.json.
+No findings in what could be checked, and no verdict on the rest: something is missing or was not checked on worker-1.example.test. Pods and processes were not checked: the run has no census of them.
+Note: There is one node, so none to compare it with. Profile a few healthy nodes in the same run.
+Note: 2 files could not be read, so a finding may be missing: nodes/worker-1.example.test/kubelet-heap.pprof, nodes/worker-1.example.test/host/before.json.
 `))
 		wantTree(t, readTree(t, dir).without("run.json"), files)
 	})

@@ -24,10 +24,16 @@ func profileOutliers(kind analysis.Kind, verb string) OnFleet {
 	}
 }
 
+// IdleNote is a report's note on a profile that has too few samples to divide. It has no bearing
+// on the verdict, so a layout that shows no profiles leaves it out.
+func IdleNote(b analysis.Breakdown) string {
+	return fmt.Sprintf("%s has %s in all, too few to say where the time goes. It was close to idle, or the profile was short.", b.Source, analysis.Count(b.Samples, "sample"))
+}
+
 // tooFewSamples says what the profiles' samples were too few for, if anything.
 func tooFewSamples(p *analysis.FleetProfile) (result Result) {
 	if p.TooFewSamples {
-		result.note("%s has %s in all, too few to say where the time goes. It was close to idle, or the profile was short.", p.Source, analysis.Count(p.Samples, "sample"))
+		result.Notes = append(result.Notes, IdleNote(p.Breakdown))
 	}
 	var names []string
 	for _, unsure := range p.Unsure {

@@ -82,7 +82,6 @@ func daemonColumns(name artifact.Daemon) []column {
 			return ifKnown(m.Value, known)
 		})
 	}
-	cores := func(value float64) string { return fmt.Sprintf("%.3f", value) }
 	return []column{
 		{"cores", cores, profiled(analysis.CPU)},
 		{"user", cores, of(func(d *analysis.Daemon) *float64 { return d.UserCores })},
@@ -92,6 +91,8 @@ func daemonColumns(name artifact.Daemon) []column {
 		{"goroutines", whole, of(func(d *analysis.Daemon) *float64 { return d.Goroutines })},
 	}
 }
+
+func cores(value float64) string { return fmt.Sprintf("%.3f", value) }
 
 func whole(value float64) string { return fmt.Sprintf("%.0f", value) }
 
@@ -125,7 +126,7 @@ func rowsOf(r *diagnosis.Report) []row {
 	for i, node := range r.Nodes {
 		rows[i] = row{node, rank[node.Name] > 0}
 	}
-	cores := func(r row) (sum float64) {
+	busy := func(r row) (sum float64) {
 		for _, name := range analysis.Daemons {
 			if daemon := r.Daemons[name]; daemon != nil {
 				sum += daemon.Profiles[analysis.CPU].Value
@@ -134,7 +135,7 @@ func rowsOf(r *diagnosis.Report) []row {
 		return sum
 	}
 	slices.SortStableFunc(rows, func(a, b row) int {
-		return cmp.Or(cmp.Compare(rank[b.Name], rank[a.Name]), cmp.Compare(cores(b), cores(a)))
+		return cmp.Or(cmp.Compare(rank[b.Name], rank[a.Name]), cmp.Compare(busy(b), busy(a)))
 	})
 	return rows
 }

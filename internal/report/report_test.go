@@ -144,7 +144,7 @@ func expectInOrder(t *testing.T, out string, parts ...string) {
 func TestAHealthyFleet(t *testing.T) {
 	healthy := fake.KubeletCPU(fake.Values{fake.PLEG: 0.06, fake.Stats: 0.02})
 	report := analyze(t, fake.Run{Nodes: map[string]fake.Files{"a": healthy, "b": healthy}}.Write(t))
-	expectInOrder(t, render(t, Text, report), "Run sample: 2 nodes", "Nothing stands out.", "Asked for CPU of Kubelet, over 30 s.", "Nothing is missing.",
+	expectInOrder(t, render(t, Text, report), "Nothing stands out.", "Run sample: 2 nodes", "Asked for CPU of Kubelet, over 30 s.", "Nothing is missing.",
 		"a      0.080", "0.060 cores   75%   PLEG", "0.020 cores   25%   container stats")
 	expectInOrder(t, render(t, HTML, report), `class="finding healthy">Nothing stands out.`, "Nothing is missing.", `id="nodes"`, `id="subsystems"`, "75.0%", `id="flames"`)
 	expectInOrder(t, render(t, JSON, report), `"verdict": "Healthy"`, `"findings": []`, `"missing": []`, `"notChecked": []`)

@@ -11,16 +11,23 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
 	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
+	"github.com/nodeobs/node-observability-operator/internal/words"
 )
 
 // How much of each list a terminal gets. JSON has the rest.
 const (
-	textRows    = 20
-	textShares  = 8
-	textChanges = 5
-	textFrames  = 8
-	sparkWidth  = 48
+	textRows     = 20
+	textShares   = 8
+	textChanges  = 5
+	textFrames   = 8
+	textUsage    = 10
+	textCauses   = 10
+	kindsPerLine = 6
+	sparkWidth   = 48
 )
+
+// idleCores is the CPU below which it does not matter how a daemon divides it.
+const idleCores = 0.05
 
 // text collects lines. All that goes in passes through plain.
 type text struct{ strings.Builder }
@@ -62,14 +69,6 @@ func (t *text) send(w io.Writer) error {
 	return err
 }
 
-// Findings writes only a report's findings and notes, and the gaps that a download does not tell of.
-func Findings(w io.Writer, r *diagnosis.Report) error {
-	var t text
-	t.findings(r.Findings, r.Notes, verdictOn(r))
-	t.missing(slices.DeleteFunc(slices.Clone(r.Missing), func(g bundle.Gap) bool { return !g.FromRequest() }))
-	return t.send(w)
-}
-
 // Text writes a result for a terminal.
 func Text[R Result](w io.Writer, result R) error {
 	var t text
@@ -85,21 +84,25 @@ func Text[R Result](w io.Writer, result R) error {
 }
 
 func (t *text) report(r *diagnosis.Report) {
-	t.heading("Run %s: %s", r.Run.Name, describeRun(r))
+	t.line(0, "%s", verdictOn(r))
+	t.line(0, "Run %s: %s", r.Run.Name, describeRun(r))
 	t.line(0, "Files are in %s", r.Dir)
-	t.findings(r.Findings, r.Notes, verdictOn(r))
+	t.causes(r.Causes)
+	explained, others := splitFindings(r.Causes, r.Findings)
+	t.findings(findingsHeading(r.Causes), others)
+	t.findings("FINDINGS THAT FOLLOW FROM THE CAUSES", explained)
+	t.coverage(r)
 	t.heading("COLLECTION")
 	t.line(1, "%s", describeRequest(r))
 	if t.gaps(r.Missing); len(r.Missing) == 0 {
 		t.line(1, "Nothing is missing.")
 	}
 	t.nodes(r)
-	for _, b := range r.Profiles {
-		if b.Kind == analysis.CPU {
-			t.heading("%s BY SUBSYSTEM: %s", strings.ToUpper(b.String()), describeMean(b))
-			t.shares(b)
-		}
+	t.versions(r.Nodes)
+	for _, table := range usageTables(r, textUsage) {
+		t.usage(table)
 	}
+	t.subsystems(r.Profiles)
 	for _, o := range r.Outliers {
 		t.heading("%s, FROM THE REST TO %s: %s", strings.ToUpper(o.String()), o.Node, describeChange(o.Comparison))
 		t.changes(o.Comparison)
@@ -117,26 +120,25 @@ func (t *text) report(r *diagnosis.Report) {
 	}
 }
 
-func (t *text) findings(all []diagnosis.Finding, notes []string, ifNone string) {
-	t.heading("FINDINGS")
-	if len(all) == 0 {
-		t.line(1, "%s", ifNone)
+// coverage lists the rules that were applied, and those that were not.
+func (t *text) coverage(r *diagnosis.Report) {
+	t.heading("CHECKS")
+	for kinds := range slices.Chunk(r.Checked, kindsPerLine) {
+		t.line(1, "Checked: %s", strings.Join(namesOf(kinds), ", "))
 	}
-	findings := first(textRows, all)
-	for i, f := range findings.Items {
-		t.line(1, "%d. %s", i+1, f.Message)
-		if f.Detail == diagnosis.StackDetail {
-			t.stack(f.Stack)
-		}
-		t.line(2, " %s", f.File)
+	lacks := first(textRows, lacksOf(r.NotChecked))
+	for _, lack := range lacks.Items {
+		t.line(1, "%s", describeLack(lack))
 	}
-	t.more(findings.More)
-	t.notes(notes)
+	t.more(lacks.More)
+	for _, note := range r.Notes {
+		t.line(1, "Note: %s", note)
+	}
 }
 
 func (t *text) notes(notes []string) {
 	for _, note := range notes {
-		t.line(1, "Note: %s", note)
+		t.line(0, "Note: %s", note)
 	}
 }
 
@@ -195,23 +197,62 @@ func (t *text) nodes(r *diagnosis.Report) {
 	}
 }
 
-func (t *text) shares(b analysis.Breakdown) {
-	if b.TooFewSamples {
+func (t *text) versions(nodes []*analysis.Node) {
+	groups := first(textRows, versionsOf(nodes))
+	if len(groups.Items) == 0 {
 		return
 	}
-	var rows [][]string
-	for _, s := range first(textShares, b.Subsystems).Items {
-		rows = append(rows, []string{b.Unit.Format(s.Value), analysis.Fraction.Format(s.Value / b.Value), s.Name})
+	rows := [][]string{{"KUBELET", "RUNTIME", "KERNEL", "RUNNER", "NODES"}}
+	for _, g := range groups.Items {
+		rows = append(rows, append(g.Cells(), words.SomeOf(g.Nodes)))
 	}
+	t.heading("VERSIONS")
+	t.table(rows)
+	t.more(groups.More)
+}
+
+func (t *text) usage(table usageTable) {
+	rows := [][]string{nil}
+	for _, name := range table.Columns {
+		rows[0] = append(rows[0], strings.ToUpper(name))
+	}
+	for _, row := range table.Rows {
+		var cells []string
+		for _, c := range row.Cells {
+			cells = append(cells, c.Text)
+		}
+		rows = append(rows, cells)
+	}
+	t.heading("%s", strings.ToUpper(table.Title))
 	t.table(rows)
 }
 
-func (t *text) changes(c analysis.Comparison) {
-	if c.TooFewSamples || len(c.Functions) == 0 {
-		return
+// subsystems divides the CPU of the daemons that use enough of it to matter.
+func (t *text) subsystems(profiles []analysis.Breakdown) {
+	for _, b := range profiles {
+		switch {
+		case b.Kind != analysis.CPU:
+		case b.TooFewSamples:
+			t.heading("%s: %s", strings.ToUpper(b.String()), describeMean(b))
+		case b.Value < idleCores:
+			t.heading("%s: %s: close to idle", strings.ToUpper(b.String()), describeMean(b))
+		default:
+			var rows [][]string
+			for _, s := range first(textShares, b.Subsystems).Items {
+				rows = append(rows, []string{b.Unit.Format(s.Value), analysis.Fraction.Format(s.Value / b.Value), s.Name})
+			}
+			t.heading("%s BY SUBSYSTEM: %s", strings.ToUpper(b.String()), describeMean(b))
+			t.table(rows)
+		}
 	}
+}
+
+func (t *text) changes(c analysis.Comparison) {
 	var rows [][]string
 	add := func(heading string, shares []analysis.Share, name func(string) string) {
+		if shares = c.BeyondNoise(shares); len(shares) == 0 {
+			return
+		}
 		rows = append(rows, []string{"CHANGE", "FROM", "TO", heading})
 		for _, s := range first(textChanges, shares).Items {
 			rows = append(rows, []string{signed(c.Unit, s.Change()), c.Unit.Format(s.Base), c.Unit.Format(s.Value), name(s.Name)})
@@ -256,35 +297,4 @@ func (t *text) diff(d *analysis.Diff) {
 		t.changes(c)
 	}
 	t.missing(d.Missing)
-}
-
-func (t *text) trend(trend *diagnosis.Trend) {
-	t.heading("Schedule %s: %s", trend.Schedule, describeTrend(trend))
-	t.findings(trend.Findings, trend.Notes, verdictOnTrend(trend))
-	t.heading("THE AVERAGE NODE OVER TIME")
-	rows := [][]string{{"PROFILE", "FIRST", "LAST", "TREND", "HIGHEST NODE"}}
-	for _, s := range trend.Series {
-		peak := peakOf(s)
-		rows = append(rows, []string{
-			s.String(), s.Unit.Format(s.Points[0].Mean), s.Unit.Format(s.Points[len(s.Points)-1].Mean), sparkline(s.Points),
-			fmt.Sprintf("%s, %s at %s", peak.MaxNode, s.Unit.Format(peak.Max), stamp(peak.Time)),
-		})
-	}
-	t.table(rows)
-	t.missing(trend.Missing)
-}
-
-// sparkline draws the means from zero up. With more points than room, a mark is the highest of several.
-func sparkline(points []analysis.Point) string {
-	levels := []rune("▁▂▃▄▅▆▇█")
-	heights := make([]float64, min(len(points), sparkWidth))
-	for i, p := range points {
-		at := i * len(heights) / len(points)
-		heights[at] = max(heights[at], p.Mean)
-	}
-	marks, top := make([]rune, len(heights)), slices.Max(heights)
-	for i, height := range heights {
-		marks[i] = levels[int(fractionOf(height, top)*float64(len(levels)-1)+0.5)]
-	}
-	return string(marks)
 }

@@ -5,24 +5,73 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
 	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 	"github.com/nodeobs/node-observability-operator/internal/words"
 )
 
-// verdictOn returns what to say of a report that has no findings.
+// verdictOn sums a report up in one line.
 func verdictOn(r *diagnosis.Report) string {
 	switch {
+	case len(r.Causes) > 0:
+		return causesFound(r.Causes)
+	case len(r.Findings) > 0:
+		return symptomsOnly(r.Findings) + censusCaveat(r)
 	case r.Verdict == diagnosis.Healthy:
-		return "Nothing stands out."
+		return "Nothing stands out." + censusCaveat(r)
 	case !r.Judged():
 		return "No verdict: no node left a profile or a goroutine dump to judge by."
 	}
-	return partialVerdict(r.Missing, r.NotChecked)
+	return partialVerdict(r.Missing, r.NotChecked) + censusCaveat(r)
+}
+
+func causesFound(causes []diagnosis.Cause) string {
+	top := fmt.Sprintf("%s on %s", causes[0].Culprit, describeNodes(causes[0].Nodes()))
+	if len(causes) == 1 {
+		return "Cause found: " + top + "."
+	}
+	return fmt.Sprintf("%d causes found. The first is %s.", len(causes), top)
+}
+
+func symptomsOnly(findings []diagnosis.Finding) string {
+	nodes := map[string]bool{}
+	for _, f := range findings {
+		nodes[f.Node] = true
+	}
+	return fmt.Sprintf("Symptoms only: %s on %s, and no cause was found.", analysis.Count(len(findings), "finding"), describeNodes(slices.Sorted(maps.Keys(nodes))))
+}
+
+// censusCaveat keeps a verdict from seeming to clear pods and processes that nobody looked at.
+func censusCaveat(r *diagnosis.Report) string {
+	var without []string
+	for _, node := range r.Nodes {
+		if len(node.TopPods)+len(node.TopProcesses) == 0 {
+			without = append(without, node.Name)
+		}
+	}
+	switch len(without) {
+	case 0:
+		return ""
+	case len(r.Nodes):
+		return " Pods and processes were not checked: the run has no census of them."
+	}
+	return fmt.Sprintf(" Pods and processes were not checked on %s: there is no census of them.", describeNodes(without))
+}
+
+// describeNodes names a few nodes, and counts many.
+func describeNodes(nodes []string) string {
+	const most = 3
+	if len(nodes) > most {
+		return analysis.Count(len(nodes), "node")
+	}
+	return words.SomeOf(nodes)
 }
 
 func verdictOnTrend(t *diagnosis.Trend) string {
 	switch {
+	case len(t.Findings) > 0:
+		return symptomsOnly(t.Findings)
 	case t.Verdict == diagnosis.Healthy:
 		return "Nothing keeps growing."
 	case !t.Judged():
@@ -40,7 +89,9 @@ func partialVerdict(missing []bundle.Gap, notChecked []diagnosis.Unchecked) stri
 		}
 	}
 	for _, u := range notChecked {
-		nodes[u.Node] = true
+		if !u.Lacking {
+			nodes[u.Node] = true
+		}
 	}
 	const verdict = "No findings in what could be checked, and no verdict on the rest"
 	if nodes[""] || len(nodes) == 0 {

@@ -242,7 +242,7 @@ func TestATrendAndADiffSayWhatTheyDidNotSee(t *testing.T) {
 		expectSaid(t, follow(three...), []string{"No verdict", "too few runs"}, allIsWell)
 	})
 	t.Run("a copy of a run", func(t *testing.T) {
-		expectSaid(t, follow(append(three, day(2, alone))...), []string{"3 runs", "No verdict", "it is the same run as"}, allIsWell)
+		expectSaid(t, follow(append(three, day(2, alone))...), []string{"No verdict", "3 runs", "it is the same run as"}, allIsWell)
 	})
 	t.Run("a new node", func(t *testing.T) {
 		trend := follow(append(three, day(3, map[string]fake.Files{"a": idle(30), "b": idle(30)}))...)
@@ -278,7 +278,7 @@ func TestWhatADesktopAddsIsNamedAndSkipped(t *testing.T) {
 			must(t, os.Remove(filepath.Join(dir, "run.json")))
 		}
 		expectSaid(t, analyze(t, root), []string{
-			"3 nodes", "Nothing stands out.", ".DS_Store", "nodes/._node-1", "__MACOSX", "nodes/node-1/._kubelet-cpu.pprof",
+			"Nothing stands out.", "3 nodes", ".DS_Store", "nodes/._node-1", "__MACOSX", "nodes/node-1/._kubelet-cpu.pprof",
 			"nodes/New Folder: FileForeign", "nodes/untitled: FileForeign", "nodes/a-copy: FileForeign", "nodes/node-2 copy: FileForeign: Skipped: it is a copy of the folder of node-2.",
 			"node-3   Succeeded",
 		}, nil)
