@@ -8,6 +8,7 @@
 package analysis
 
 import (
+	"slices"
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -22,7 +23,12 @@ type Examination struct {
 	Dumps map[artifact.Daemon]Dumps
 	// ReadTwice says that /proc or the kubelet's metrics were read both before and after the window.
 	ReadTwice bool
-	Scripts   []evidence.Output
+	// Census is never nil, though each of its files can be.
+	Census *Census
+	// Blocked are the tasks that were in uninterruptible sleep throughout, if BlockedKnown.
+	Blocked      []evidence.BlockedTask
+	BlockedKnown bool
+	Scripts      []evidence.Output
 	// Gaps are the files that could not be used, or were cut short.
 	Gaps         []bundle.Gap
 	DesktopFiles []string
@@ -58,10 +64,35 @@ func Examine(folder *bundle.Node) *Examination {
 		e.addDumps(daemon, evidence.ReadDumps(r, daemon))
 	}
 	e.MetricsWindow = e.metricsWindow()
+	e.Census = joinCensus(evidence.ReadCensus(r))
+	e.addCensus(e.Census)
+	if lists := evidence.ReadBlockedTasks(r); len(lists) == artifact.DumpsPerDaemon {
+		e.Blocked, e.BlockedKnown = blockedThroughout(lists), true
+	}
 
 	r.CheckFolder()
 	e.Gaps, e.DesktopFiles = r.Gaps, r.DesktopFiles
 	return e
+}
+
+// Goroutines returns a daemon's groups, from its dumps or else from its goroutine profile.
+func (e *Examination) Goroutines(daemon artifact.Daemon) GroupSet { return e.groups[daemon] }
+
+// Below adds up a profile's stacks that pass through a function whose name has one of the marks.
+func (e *Examination) Below(source Source, marks []string) (value float64) {
+	for _, m := range e.profiles {
+		if m.Source != source {
+			continue
+		}
+		for _, s := range m.stacks {
+			if slices.ContainsFunc(s.functions, func(function string) bool {
+				return slices.ContainsFunc(marks, func(mark string) bool { return matches(function, mark) })
+			}) {
+				value += s.value
+			}
+		}
+	}
+	return value
 }
 
 func (e *Examination) addProfiles() {

@@ -25,6 +25,12 @@ type Node struct {
 	PLEG     *Latency           `json:"pleg,omitempty"`
 	// Runtime is of the kubelet's list and status calls.
 	Runtime *Latency `json:"runtime,omitempty"`
+	// PodStarts is the time from a pod's creation until its containers run, less pulls and init containers.
+	PodStarts *Latency `json:"podStarts,omitempty"`
+	// Operations are all the kubelet's calls to its runtime, by its name for them. Requests counts
+	// those that it served, by the start of their path. Both are nil unless its metrics were read twice.
+	Operations map[string]Operation `json:"operations,omitempty"`
+	Requests   map[string]int       `json:"requests,omitempty"`
 
 	// TopPods and TopProcesses are the few that use most of each resource, by the census.
 	TopPods      []PodUsage     `json:"topPods,omitempty"`
@@ -71,7 +77,7 @@ func (n *Node) Measure(source Source) (m Measure, ok bool) {
 	return m, ok
 }
 
-func (n *Node) addMetrics(before, after evidence.Metrics) {
+func (n *Node) addMetrics(before, after *evidence.Metrics) {
 	latest := after
 	if latest == nil {
 		latest = before
@@ -81,12 +87,17 @@ func (n *Node) addMetrics(before, after evidence.Metrics) {
 	}
 	kubelet := n.daemon(artifact.Kubelet)
 	kubelet.RSSBytes, kubelet.Goroutines = latest.Get(evidence.MetricRSS), latest.Get(evidence.MetricGoroutines)
-	n.Pods, n.EventedPLEG = latest.Get(evidence.MetricPods), latest[evidence.MetricEventedPLEG] > 0
+	n.Pods, n.EventedPLEG = latest.Get(evidence.MetricPods), latest.Totals[evidence.MetricEventedPLEG] > 0
 	if was, is := before.Get(evidence.MetricStart), after.Get(evidence.MetricStart); was != nil && is != nil && !sameStart(*was, *is) {
 		kubelet.RestartFile = artifact.MetricsFile(artifact.After)
 		return
 	}
+	if before == nil || after == nil {
+		return
+	}
 	n.PLEG, n.Runtime = latencyBetween(before, after, evidence.MetricRelist), latencyBetween(before, after, evidence.MetricRuntime)
+	n.PodStarts = latencyBetween(before, after, evidence.MetricPodStart)
+	n.Operations, n.Requests = operationsBetween(before, after), requestsBetween(before, after)
 }
 
 // sameStart compares two start times in seconds. Each is derived from the boot time,
@@ -99,10 +110,10 @@ type Latency struct {
 	MeanSeconds float64 `json:"meanSeconds"`
 }
 
-func latencyBetween(before, after evidence.Metrics, histogram string) *Latency {
-	count, seconds := after[histogram+"_count"]-before[histogram+"_count"], after[histogram+"_sum"]-before[histogram+"_sum"]
+func latencyBetween(before, after *evidence.Metrics, histogram string) *Latency {
+	count, seconds := after.Totals[histogram+"_count"]-before.Totals[histogram+"_count"], after.Totals[histogram+"_sum"]-before.Totals[histogram+"_sum"]
 	switch {
-	case before == nil || after.Get(histogram+"_count") == nil || count < 0 || seconds < 0:
+	case after.Get(histogram+"_count") == nil || count < 0 || seconds < 0:
 		return nil
 	case count < 1:
 		return &Latency{}

@@ -19,6 +19,24 @@ const Other Subsystem = "other"
 // PLEG is the part of the kubelet that learns of changes to containers.
 const PLEG Subsystem = "PLEG"
 
+// The subsystems that the rules for causes ask about.
+const (
+	Probes              Subsystem = "probes"
+	ContainerStats      Subsystem = "container stats"
+	ContainerLogs       Subsystem = "container logs"
+	Exec                Subsystem = "exec and port-forward"
+	Volumes             Subsystem = "volumes"
+	ImagePulls          Subsystem = "image pulls"
+	PodSync             Subsystem = "pod sync"
+	StartingAndStopping Subsystem = "starting and stopping"
+	ListingAndStatus    Subsystem = "listing and status"
+	Snapshots           Subsystem = "snapshots and metadata"
+	Shims               Subsystem = "shims"
+	Metrics             Subsystem = "metrics"
+	ServingHTTP         Subsystem = "serving HTTP"
+	GRPC                Subsystem = "gRPC"
+)
+
 // rule gives a subsystem the stacks in which some function's name contains one of the marks.
 type rule struct {
 	subsystem Subsystem
@@ -34,39 +52,39 @@ var (
 	}
 	kubeletRules = []rule{
 		{PLEG, []string{"/kubelet/pleg."}},
-		{"probes", []string{"/kubelet/prober.", "kubernetes/pkg/probe"}},
-		{"container stats", []string{"google/cadvisor/", "/kubelet/cadvisor.", "/kubelet/stats.", "/kubelet/server/stats.", "/kubelet/metrics/collectors."}},
-		{"container logs", []string{"/kubelet/logs.", "cri-client/pkg/logs.", "(*Server).getContainerLogs"}},
-		{"exec and port-forward", []string{"/kubelet/server.proxyStream", "(*Server).getExec", "(*Server).getAttach", "(*Server).getPortForward", "apimachinery/pkg/util/proxy."}},
-		{"volumes", []string{"/kubelet/volumemanager", "kubernetes/pkg/volume", "k8s.io/mount-utils."}},
-		{"image pulls", []string{"/kubelet/images.(*imageManager)", "ImagePuller)", "/kubelet/images/pullmanager."}},
+		{Probes, []string{"/kubelet/prober.", "kubernetes/pkg/probe"}},
+		{ContainerStats, []string{"google/cadvisor/", "/kubelet/cadvisor.", "/kubelet/stats.", "/kubelet/server/stats.", "/kubelet/metrics/collectors."}},
+		{ContainerLogs, []string{"/kubelet/logs.", "cri-client/pkg/logs.", "(*Server).getContainerLogs"}},
+		{Exec, []string{"/kubelet/server.proxyStream", "(*Server).getExec", "(*Server).getAttach", "(*Server).getPortForward", "apimachinery/pkg/util/proxy."}},
+		{Volumes, []string{"/kubelet/volumemanager", "kubernetes/pkg/volume", "k8s.io/mount-utils."}},
+		{ImagePulls, []string{"/kubelet/images.(*imageManager)", "ImagePuller)", "/kubelet/images/pullmanager."}},
 		{"image and container cleanup", []string{"(*realImageGCManager)", "(*containerGC)", "(*Kubelet).HandlePodCleanups"}},
 		{"eviction", []string{"/kubelet/eviction."}},
-		{"pod sync", []string{"(*podWorkers)", "(*Kubelet).syncLoop", "/kubelet/config."}},
+		{PodSync, []string{"(*podWorkers)", "(*Kubelet).syncLoop", "/kubelet/config."}},
 		{"status updates", []string{"/kubelet/status.", "/kubelet/nodestatus.", "(*Kubelet).syncNodeStatus", "(*Kubelet).updateRuntimeUp", "apimachinery/lease."}},
 		{"cgroups and devices", []string{"/kubelet/cm.", "/kubelet/cm/", "/kubelet/pluginmanager", "/kubelet/apis/podresources."}},
 	}
 	// The CRI's generated handlers have the same names in every runtime and version.
 	runtimeRules = []rule{
-		{"image pulls", []string{"_PullImage_Handler", ").PullImage", "/remotes/docker.", "/diff/apply.", "/image/v5/copy.", "/storage/pkg/archive."}},
-		{"container stats", []string{"Stats_Handler", "_ListPodSandboxMetrics_Handler", "_ImageFsInfo_Handler", "(*snapshotsSyncer)", "/metrics/cgroups", "(*StatsServer)"}},
-		{"exec and port-forward", []string{"_ExecSync_Handler", "_Exec_Handler", ").execInternal", "/cri/streaming"}},
-		{"container logs", []string{"/cri/io.", "_ReopenContainerLog_Handler"}},
+		{ImagePulls, []string{"_PullImage_Handler", ").PullImage", "/remotes/docker.", "/diff/apply.", "/image/v5/copy.", "/storage/pkg/archive."}},
+		{ContainerStats, []string{"Stats_Handler", "_ListPodSandboxMetrics_Handler", "_ImageFsInfo_Handler", "(*snapshotsSyncer)", "/metrics/cgroups", "(*StatsServer)"}},
+		{Exec, []string{"_ExecSync_Handler", "_Exec_Handler", ").execInternal", "/cri/streaming"}},
+		{ContainerLogs, []string{"/cri/io.", "_ReopenContainerLog_Handler"}},
 		{"pod networking", []string{"containernetworking/", "containerd/go-cni.", "cri-o/ocicni/"}},
-		{"starting and stopping", []string{
+		{StartingAndStopping, []string{
 			"_RunPodSandbox_Handler", "_StopPodSandbox_Handler", "_RemovePodSandbox_Handler", "_CreateContainer_Handler", "_StartContainer_Handler",
 			"_StopContainer_Handler", "_RemoveContainer_Handler", "(*eventMonitor)", "(*Server).monitorExits",
 		}},
-		{"listing and status", []string{"Service_List", "Status_Handler", "_Version_Handler"}},
-		{"snapshots and metadata", []string{"containerd/snapshots", "containerd/metadata.", "/gc/scheduler.", "go.etcd.io/bbolt.", "containers/storage"}},
-		{"shims", []string{"containerd/ttrpc."}},
+		{ListingAndStatus, []string{"Service_List", "Status_Handler", "_Version_Handler"}},
+		{Snapshots, []string{"containerd/snapshots", "containerd/metadata.", "/gc/scheduler.", "go.etcd.io/bbolt.", "containers/storage"}},
+		{Shims, []string{"containerd/ttrpc."}},
 	}
 	lastRules = []rule{
-		{"metrics", []string{"prometheus.(*Registry).Gather", "promhttp.HandlerFor", "prometheus/common/expfmt."}},
+		{Metrics, []string{"prometheus.(*Registry).Gather", "promhttp.HandlerFor", "prometheus/common/expfmt."}},
 		{"logging", []string{"k8s.io/klog/", "sirupsen/logrus."}},
-		{"serving HTTP", []string{"^net/http.(*conn).serve", "^net/http.(*http2serverConn)", "^net/http.(*connReader)"}},
+		{ServingHTTP, []string{"^net/http.(*conn).serve", "^net/http.(*http2serverConn)", "^net/http.(*connReader)"}},
 		{"API client", []string{"k8s.io/client-go/", "http2.(*ClientConn)", "http2.(*clientStream)", "apimachinery/pkg/watch."}},
-		{"gRPC", []string{"google.golang.org/grpc"}},
+		{GRPC, []string{"google.golang.org/grpc"}},
 		{"Go scheduler", []string{"^runtime.schedule", "^runtime.mcall", "^runtime.mstart"}},
 	}
 

@@ -120,7 +120,9 @@ func observe(v visit) observed {
 		o.started[daemon] = float64(process.Started.Unix())
 	}
 	if _, known := o.started[artifact.Kubelet]; !known {
-		o.started[artifact.Kubelet] = evidence.ReadMetrics(r, artifact.Before)[evidence.MetricStart]
+		if started := evidence.ReadMetrics(r, artifact.Before).Get(evidence.MetricStart); started != nil {
+			o.started[artifact.Kubelet] = *started
+		}
 	}
 	o.gaps = r.Gaps
 	return o

@@ -1,5 +1,12 @@
 package analysis
 
+import (
+	"cmp"
+	"slices"
+
+	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
+)
+
 // PodUsage is what one pod used in the window.
 type PodUsage struct {
 	Namespace string  `json:"namespace"`
@@ -31,4 +38,106 @@ type ProcessUsage struct {
 	Threads     int64   `json:"threads"`
 	Files       int64   `json:"files"`
 	Zombies     int64   `json:"zombies,omitempty"`
+}
+
+// mostOfEach is how many pods, or processes, are kept for each resource.
+const mostOfEach = 3
+
+// addCensus keeps the little of a census that a report shows for every node.
+func (n *Node) addCensus(c *Census) {
+	if c.Cluster != nil {
+		n.Roles = c.Cluster.Roles
+	}
+	if c.Pods != nil {
+		n.TopPods = topPods(c)
+	}
+	if c.Processes != nil {
+		n.TopProcesses = topProcesses(c)
+	}
+}
+
+func topPods(c *Census) []PodUsage {
+	var all []PodUsage
+	for _, pod := range c.AllPods {
+		if pod.Cgroup != nil && !pod.Ours {
+			all = append(all, c.usageOf(pod))
+		}
+	}
+	return largest(all,
+		func(u PodUsage) float64 { return u.Cores },
+		func(u PodUsage) float64 { return float64(u.MemoryBytes) },
+		func(u PodUsage) float64 { return float64(u.Tasks) },
+		func(u PodUsage) float64 { return u.IOBytesPerSecond },
+		func(u PodUsage) float64 { return u.LogBytesPerSecond },
+		func(u PodUsage) float64 { return u.ProbesPerSecond },
+		func(u PodUsage) float64 { return float64(u.Restarts) })
+}
+
+func (c *Census) usageOf(pod *Pod) PodUsage {
+	used := pod.Cgroup
+	usage := PodUsage{
+		Namespace: pod.Namespace, Name: cmp.Or(pod.Name, pod.UID), Owner: pod.Owner(),
+		Cores: c.Pods.PerSecond(used.CPUSeconds), CPULimit: used.CPULimit,
+		MemoryBytes: used.Memory.Now, MemoryLimit: used.Memory.Limit, Tasks: used.Tasks.Now,
+		IOBytesPerSecond: c.Pods.PerSecond(float64(used.IOBytes)),
+	}
+	var logged, probes int64
+	for _, bytes := range used.LogBytes {
+		logged += bytes
+	}
+	for _, container := range pod.Containers() {
+		usage.Restarts += container.Restarts.Growth
+		for _, probe := range container.Probes {
+			probes += probe.Runs
+		}
+	}
+	usage.LogBytesPerSecond, usage.ProbesPerSecond = c.Pods.PerSecond(float64(logged)), c.Pods.PerSecond(float64(probes))
+	return usage
+}
+
+func topProcesses(c *Census) (top []ProcessUsage) {
+	var all []*census.Process
+	for i, p := range c.AllProcesses() {
+		if p.Role != census.RoleRunner {
+			all = append(all, &c.Processes.Processes[i])
+		}
+	}
+	for _, p := range largest(all,
+		func(p *census.Process) float64 { return c.Cores(p) },
+		func(p *census.Process) float64 { return float64(p.Memory.Now) },
+		func(p *census.Process) float64 { return float64(p.Threads.Now) },
+		func(p *census.Process) float64 { return float64(p.Files.Now) },
+		func(p *census.Process) float64 { return float64(p.Zombies.Now) }) {
+		usage := ProcessUsage{
+			PID: p.PID, Name: p.Name, State: p.State, Owner: p.Cgroup, Cores: c.Cores(p),
+			MemoryBytes: p.Memory.Now, Threads: p.Threads.Now, Files: p.Files.Now, Zombies: p.Zombies.Now,
+		}
+		if pod := c.Pod(p.PodUID); pod != nil {
+			usage.Owner = pod.String()
+		}
+		top = append(top, usage)
+	}
+	return top
+}
+
+// largest returns the items that are among the largest by any of the measures, in order of the first measure.
+func largest[T any](items []T, measures ...func(T) float64) (kept []T) {
+	taken := map[int]bool{}
+	for _, measure := range measures {
+		var top []int
+		for i, item := range items {
+			size := measure(item)
+			place, _ := slices.BinarySearchFunc(top, size, func(j int, size float64) int { return cmp.Or(cmp.Compare(size, measure(items[j])), -1) })
+			if size > 0 && place < mostOfEach {
+				top = slices.Insert(top, place, i)[:min(len(top)+1, mostOfEach)]
+			}
+		}
+		for _, i := range top {
+			if !taken[i] {
+				taken[i], kept = true, append(kept, items[i])
+			}
+		}
+	}
+	slices.SortStableFunc(kept, func(a, b T) int { return cmp.Compare(measures[0](b), measures[0](a)) })
+	return kept
 }

@@ -23,6 +23,12 @@ type Cause struct {
 	// Explains has the kinds of the findings, and of the shallower causes, on its nodes that follow from it.
 	Explains []FindingKind `json:"explains"`
 	Remedy   string        `json:"remedy"`
+
+	// group and ours are those of the culprit's blame.
+	group string
+	ours  bool
+	// follows has all the kinds that could follow from it, whether or not the node has them.
+	follows []FindingKind
 }
 
 // Evidence is one fact that backs a cause up.

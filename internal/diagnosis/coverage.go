@@ -30,7 +30,7 @@ type Coverage struct {
 }
 
 func (c *Coverage) skip(node, why string) {
-	c.NotChecked = append(c.NotChecked, Unchecked{Rule: c.Rule, Node: node, Why: why})
+	c.NotChecked = append(c.NotChecked, Unchecked{Rule: c.Rule, Node: node, Why: why, Lacking: true})
 }
 
 // record takes the nodes that a rule was applied to, and what it could not settle on them.

@@ -10,6 +10,8 @@ import (
 // driver applies a list of rules, and gathers what they say.
 type driver struct {
 	rules []*appliedRule
+	// position is each rule's index in rules.
+	position map[FindingKind]int
 	Result
 }
 
@@ -30,9 +32,10 @@ type outcome struct {
 
 // newDriver takes the rules that look over time, or else those that look at one run.
 func newDriver(rules []Rule, overTime bool) *driver {
-	d := &driver{Result: Result{Findings: []Finding{}, Inconclusive: []Unchecked{}}}
+	d := &driver{position: map[FindingKind]int{}, Result: Result{Findings: []Finding{}, Inconclusive: []Unchecked{}}}
 	for _, rule := range rules {
 		if _, is := rule.Check.(OverTime); is == overTime {
+			d.position[rule.Name] = len(d.rules)
 			d.rules = append(d.rules, &appliedRule{Rule: rule, coverage: Coverage{Rule: rule.Name}})
 		}
 	}
@@ -67,6 +70,7 @@ func (d *driver) addNode(node *analysis.Node, outcomes []outcome) []Finding {
 	slices.SortStableFunc(all.Inconclusive, func(a, b Unchecked) int {
 		return cmp.Or(cmp.Compare(slices.Index(daemons, a.Daemon), slices.Index(daemons, b.Daemon)), cmp.Compare(a.Rule, b.Rule))
 	})
+	all.Causes = deepestOnNode(all.Causes, func(kind FindingKind) []FindingKind { return d.rules[d.position[kind]].Explains })
 	d.add(all)
 	return all.Findings
 }
@@ -117,10 +121,7 @@ func (d *driver) rankedFindings() []Finding {
 		kind FindingKind
 		file string
 	}
-	position, explained := map[FindingKind]int{}, map[subject]bool{}
-	for i, rule := range d.rules {
-		position[rule.Name] = i
-	}
+	position, explained := d.position, map[subject]bool{}
 	for _, f := range d.Findings {
 		for _, kind := range d.rules[position[f.Kind]].Explains {
 			explained[subject{kind, f.File}] = true
@@ -140,6 +141,30 @@ func (d *driver) coverage() (all []Coverage) {
 	return all
 }
 
+// checked names the rules that were applied to some node.
+func (d *driver) checked() []FindingKind {
+	kinds := []FindingKind{}
+	for _, rule := range d.rules {
+		if len(rule.coverage.Checked) > 0 {
+			kinds = append(kinds, rule.Name)
+		}
+	}
+	return kinds
+}
+
+// notChecked returns what was inconclusive, and then what lacked its evidence.
+func (d *driver) notChecked() []Unchecked {
+	all := slices.Clone(d.Inconclusive)
+	for _, rule := range d.rules {
+		for _, u := range rule.coverage.NotChecked {
+			if u.Lacking {
+				all = append(all, u)
+			}
+		}
+	}
+	return all
+}
+
 func (r *appliedRule) firstUnmet(met func(Need) bool) *Need {
 	for i, need := range r.Needs {
 		if !met(need) {
@@ -153,6 +178,9 @@ func (r *appliedRule) firstUnmet(met func(Need) bool) *Need {
 func (r *appliedRule) label(result Result, node string) Result {
 	for i, f := range result.Findings {
 		result.Findings[i].Kind, result.Findings[i].Node = r.Name, cmp.Or(f.Node, node)
+	}
+	for i := range result.Causes {
+		result.Causes[i].Kind, result.Causes[i].Node = r.Name, node
 	}
 	for i, u := range result.Inconclusive {
 		result.Inconclusive[i].Rule, result.Inconclusive[i].Node = r.Name, cmp.Or(u.Node, node)

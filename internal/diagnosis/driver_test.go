@@ -64,7 +64,7 @@ func TestEvidenceThatNobodyAskedForIsNotCheckedAndLimitsNoVerdict(t *testing.T) 
 	withHeap := fake.Busy(0, 0)
 	withHeap["kubelet-heap.pprof"] = fake.Heap(fake.Values{fake.PLEG: 30})
 	report := analyze(t, fake.Fleet(withHeap, fake.Busy(0, 0)).Write(t))
-	if report.Verdict != Healthy || len(report.NotChecked) > 0 {
+	if report.Verdict != Healthy || len(inconclusive(report)) > 0 {
 		t.Errorf("the verdict is %s, with %+v not checked", report.Verdict, report.NotChecked)
 	}
 	expectCoverage(t, report.Coverage, CPUOutlier, "n1 n2")
@@ -79,8 +79,12 @@ func TestInconclusiveEvidenceIsNotCheckedAndLimitsTheVerdict(t *testing.T) {
 	oneDump["crio-stacks-1.txt"] = []byte(dump)
 	report := analyze(t, fake.Fleet(oneDump, fake.Stacks(dump, dump, dump)).Write(t))
 	kubelet, crio := fmt.Sprintf(why, "kubelet"), fmt.Sprintf(why, "crio")
-	want := []Unchecked{{StuckOnLock, "n1", kubelet, artifact.Kubelet}, {WaitingOnRuntime, "n1", kubelet, artifact.Kubelet}, {StuckOnLock, "n1", crio, artifact.CRIO}}
-	if report.Verdict != NoVerdict || !slices.Equal(report.NotChecked, want) {
+	want := []Unchecked{
+		{Rule: StuckOnLock, Node: "n1", Why: kubelet, Daemon: artifact.Kubelet},
+		{Rule: WaitingOnRuntime, Node: "n1", Why: kubelet, Daemon: artifact.Kubelet},
+		{Rule: StuckOnLock, Node: "n1", Why: crio, Daemon: artifact.CRIO},
+	}
+	if report.Verdict != NoVerdict || !slices.Equal(inconclusive(report), want) {
 		t.Errorf("the verdict is %s, with %+v not checked, want none and %+v", report.Verdict, report.NotChecked, want)
 	}
 	expectCoverage(t, report.Coverage, WaitingOnRuntime, "n2", "n1: "+kubelet)

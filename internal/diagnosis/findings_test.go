@@ -114,7 +114,9 @@ func TestHangs(t *testing.T) {
 		},
 		{"a call that ended", []string{fake.Dump(1, 1, "select", listing), fake.Dump(1, 1, "select", relist+"time.Sleep"), fake.Dump(1, 1, "select", listing)}, "", ""},
 		{"a stream of events", thrice(fake.Dump(1, 1, "select, 99 minutes", client+"GetContainerEvents"+grpc)), "", ""},
-		{"a sandbox that takes seconds", thrice(fake.Dump(1, 1, "select", client+"RunPodSandbox"+grpc)), "", ""},
+		{"a sandbox that takes the whole window", thrice(fake.Dump(1, 1, "select", client+"RunPodSandbox"+grpc)), "WaitingOnRuntime n1 PLEG", "RunPodSandbox"},
+		{"a pull of unknown speed", thrice(fake.Dump(1, 1, "select, 2 minutes", client+"PullImage"+grpc)), "", ""},
+		{"a stop within its grace period", thrice(fake.Dump(1, 1, "select", client+"StopContainer"+grpc)), "", ""},
 		{"a sandbox that takes minutes", thrice(fake.Dump(1, 1, "select, 2 minutes", client+"RunPodSandbox"+grpc)), "WaitingOnRuntime n1 PLEG", "RunPodSandbox"},
 	} {
 		t.Run(test.name, func(t *testing.T) {

@@ -60,3 +60,8 @@ func expectNear(t *testing.T, what string, got, want float64) {
 		t.Errorf("%s is %g, want %g", what, got, want)
 	}
 }
+
+// inconclusive returns what a report could not check although it had the evidence.
+func inconclusive(r *Report) []Unchecked {
+	return slices.DeleteFunc(slices.Clone(r.NotChecked), func(u Unchecked) bool { return u.Lacking })
+}

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"slices"
+	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -32,3 +33,29 @@ func needsProfile(kind analysis.Kind, what string) Need {
 		})
 	}}
 }
+
+// minCensusWindow is the shortest census that shows a load to be steady, or a wait to be a hang.
+const minCensusWindow = 5 * time.Second
+
+// The files of a census. Rules about rates and waits need a window as well.
+var (
+	needsPods        = needsCensus("the census of pods", func(c *analysis.Census) bool { return c.Pods != nil })
+	needsProcesses   = needsCensus("the census of processes", func(c *analysis.Census) bool { return c.Processes != nil })
+	needsTables      = needsCensus("the census of kernel tables", func(c *analysis.Census) bool { return c.Tables != nil })
+	needsFileSystems = needsCensus("the census of file systems", func(c *analysis.Census) bool { return c.FileSystems != nil })
+	needsWorkloads   = needsCensus("the census of the kubelet's pods", func(c *analysis.Census) bool { return c.Workloads != nil })
+	needsWindow      = needsCensus("a census of 5 s or more", func(c *analysis.Census) bool { return longEnough(c.Seconds()) })
+)
+
+var (
+	needsKubeletDumps = Need{What: "the kubelet's goroutine dumps", InNode: func(e *analysis.Examination) bool { return e.Dumps[artifact.Kubelet].Count > 0 }}
+	needsDumps        = Need{What: "goroutine dumps", InNode: func(e *analysis.Examination) bool { return len(e.Dumps) > 0 }}
+	needsOperations   = Need{What: "the kubelet's metrics, read twice", InNode: func(e *analysis.Examination) bool { return e.Operations != nil }}
+)
+
+func needsCensus(what string, has func(*analysis.Census) bool) Need {
+	return Need{What: what, InNode: func(e *analysis.Examination) bool { return has(e.Census) }}
+}
+
+// longEnough allows for the time that the readings at a window's ends take.
+func longEnough(seconds float64) bool { return seconds >= 0.9*minCensusWindow.Seconds() }

@@ -42,6 +42,8 @@ type Report struct {
 	Scripts    []evidence.Output    `json:"scripts,omitempty"`
 	// Coverage says for each rule which nodes it was applied to, and why not to the others.
 	Coverage []Coverage `json:"-"`
+
+	hasCensus bool
 }
 
 // Diagnose reads all of a run's files, and applies those of the rules that look at one run.
@@ -94,19 +96,24 @@ func Diagnose(ctx context.Context, run *bundle.Run, rules []Rule) (*Report, erro
 	r.noteLostFiles()
 	r.Notes = append(r.Notes, bundle.NoteOnDesktopFiles(desktopFiles)...)
 
-	r.Findings, r.NotChecked, r.Coverage = d.rankedFindings(), d.Inconclusive, d.coverage()
-	r.Verdict = verdictOn(r.Judged(), r.Findings, r.Missing, r.NotChecked)
+	r.Findings, r.Checked, r.NotChecked, r.Coverage = d.rankedFindings(), d.checked(), d.notChecked(), d.coverage()
+	r.Causes = rankCauses(d.Causes, r.Findings, d.position)
+	r.Verdict = verdictOn(r.Judged(), r.Findings, r.Missing, d.Inconclusive)
+	if len(r.Causes) > 0 {
+		r.Verdict = CauseFound
+	}
 	return r, nil
 }
 
-// Judged reports whether any node left a profile or a dump. Host facts and metrics are
+// Judged reports whether any node left a profile, a dump or a census. Host facts and metrics are
 // in every folder, even that of a run that failed, and alone they clear no node.
-func (r *Report) Judged() bool { return len(r.Profiles)+len(r.Goroutines) > 0 }
+func (r *Report) Judged() bool { return len(r.Profiles)+len(r.Goroutines) > 0 || r.hasCensus }
 
 // addNode also marks the goroutines that the node's findings count, and keeps their daemons' groups to show.
 func (r *Report) addNode(e *analysis.Examination, findings []Finding) {
 	r.Nodes, r.Missing = append(r.Nodes, e.Node), append(r.Missing, e.Gaps...)
 	r.Scripts = append(r.Scripts, e.Scripts[:min(len(e.Scripts), maxOutputs-len(r.Scripts))]...)
+	r.hasCensus = r.hasCensus || e.Census.Seconds() > 0
 	hasStuck := map[artifact.Daemon]bool{}
 	for _, f := range findings {
 		for _, group := range f.stuck {
@@ -138,7 +145,7 @@ func (r *Report) addFleet(fleet *analysis.Fleet) {
 func (r *Report) noteEmptyNodes() {
 	var empty []string
 	for _, node := range r.Nodes {
-		if len(node.Daemons) == 0 {
+		if len(node.Daemons)+len(node.TopProcesses) == 0 {
 			empty = append(empty, node.Name)
 		}
 	}

@@ -1,10 +1,10 @@
-// Package diagnosis applies rules to a run's numbers, and gives findings and a verdict. It is
+// Package diagnosis applies rules to a run's numbers, and gives causes, findings and a verdict. It is
 // a pure function of the files, and needs no cluster.
 //
 //	run, err := bundle.Open("out")
 //	report, err := diagnosis.Diagnose(ctx, run, diagnosis.Rules)
 //
-// Each [Rule] is a value in a file rule_NAME.go, with its own thresholds and wording, and
+// Each [Rule] is a value in a file cause_NAME.go or rule_NAME.go, with its own thresholds and wording, and
 // has a line in [Rules]. The driver, in driver.go, knows none of them.
 //
 // Every string in a result may come from a file, so escape it before showing it.
@@ -18,15 +18,17 @@ import (
 
 // Rule is one question that is asked of a run's nodes.
 type Rule struct {
-	// Name is the Kind of the rule's findings.
+	// Name is the Kind of the rule's causes or findings.
 	Name FindingKind
-	// Doc says when there is a finding. It is the rule's row in docs/reports.md.
+	// Family is set for a rule that finds causes, and empty for one that makes findings.
+	Family Family
+	// Doc says when it has something to say. It is the rule's row in docs/causes.md or docs/reports.md.
 	Doc string
 	// Needs is the evidence that the rule reads. A node that lacks any of it is recorded as
 	// not checked, and is never passed to Check.
 	Needs []Need
-	// Explains names other rules. Where both make a finding about the same file, the
-	// other's says nothing new and is left out.
+	// Explains names later rules. A cause explains what those say of its node: their causes are left
+	// out, and their findings stay. A finding explains their findings about the same file, which are left out.
 	Explains []FindingKind
 	// Check must change nothing that it is given: rules share it, and nodes are checked concurrently.
 	Check Check
@@ -62,7 +64,10 @@ type Result struct {
 
 func found(findings ...Finding) Result { return Result{Findings: findings} }
 
+func caused(cause Cause) Result { return Result{Causes: []Cause{cause}} }
+
 func (r *Result) add(other Result) {
+	r.Causes = append(r.Causes, other.Causes...)
 	r.Findings = append(r.Findings, other.Findings...)
 	r.Inconclusive = append(r.Inconclusive, other.Inconclusive...)
 	r.Notes = append(r.Notes, other.Notes...)

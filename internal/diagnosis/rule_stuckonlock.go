@@ -14,7 +14,7 @@ const StuckOnLock FindingKind = "StuckOnLock"
 var stuckOnLock = Rule{
 	Name:  StuckOnLock,
 	Doc:   "3 goroutines wait for a lock in the same function in every dump, or one has for a minute.",
-	Needs: []Need{{What: "goroutine dumps", InNode: func(e *analysis.Examination) bool { return len(e.Dumps) > 0 }}},
+	Needs: []Need{needsDumps},
 	Check: OnNode(findStuckLocks),
 }
 

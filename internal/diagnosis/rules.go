@@ -1,8 +1,51 @@
 package diagnosis
 
-// Rules are all the rules, in the order of their findings: what has stopped comes before
-// what is slow, and causes come before their symptoms. docs/reports.md has the same list.
+// Rules are all the rules. Their order is that of causes and of findings in a report, and a
+// rule can explain only those after it. docs/causes.md and docs/reports.md list them too.
 var Rules = []Rule{
+	// What stops everything above it comes first.
+	deadMount,
+	readOnlyDisk,
+	diskFull,
+	tableFull,
+	daemonStopped,
+	frozenPod,
+	shimStopped,
+	memoryHog,
+	stuckPlugin,
+	stuckTool,
+	stalledPull,
+	oomKills,
+
+	// Then comes who makes the work, and who takes what the daemons need for it.
+	logFlood,
+	probeLoad,
+	podChurn,
+	manyConnections,
+	requestFlood,
+	manyFiles,
+	ioHog,
+	cpuHog,
+	slowDisk,
+	blockedInKernel,
+	daemonRestarts,
+	runtimeFailing,
+	crashLoop,
+	stuckStop,
+
+	// Then what builds up slowly.
+	zombies,
+	taskLimit,
+	leak,
+	fileLimit,
+
+	// A daemon is blamed only where nothing outside it is.
+	daemonThrottled,
+	daemonDeadlock,
+	runtimeUnanswered,
+	daemonLeak,
+
+	// The findings: what has stopped comes before what is slow.
 	unresponsive,
 	restarted,
 	waitingOnRuntime,
@@ -15,6 +58,7 @@ var Rules = []Rule{
 	goroutineOutlier,
 	slowRuntime,
 	slowPLEG,
+	slowPodStarts,
 	pressureOutlier,
 	growing,
 }

@@ -29,17 +29,33 @@ func TestEveryRuleIsWhole(t *testing.T) {
 }
 
 func TestTheDocsListTheRules(t *testing.T) {
-	page, err := os.ReadFile("../../docs/reports.md")
-	must(t, err)
-	table := "| Kind | When | Needs |\n|---|---|---|\n"
-	for _, rule := range Rules {
-		var needs []string
-		for _, need := range rule.Needs {
-			needs = append(needs, need.What)
+	for _, family := range []Family{"", Work, Hang, Exhaustion, Starvation, OwnFault} {
+		doc, table := "docs/reports.md", "| Kind | When | Needs |
+|---|---|---|
+"
+		if family != "" {
+			doc, table = "docs/causes.md", fmt.Sprintf("### %s
+
+%s", family, table)
 		}
-		table += fmt.Sprintf("| `%s` | %s | %s |\n", rule.Name, rule.Doc, strings.Join(needs, "; "))
-	}
-	if !strings.Contains(string(page), "\n"+table+"\n") {
-		t.Errorf("docs/reports.md should have this table of rules:\n\n%s", table)
+		for _, rule := range Rules {
+			var needs []string
+			for _, need := range rule.Needs {
+				needs = append(needs, need.What)
+			}
+			if rule.Family == family {
+				table += fmt.Sprintf("| `%s` | %s | %s |
+", rule.Name, rule.Doc, strings.Join(needs, "; "))
+			}
+		}
+		page, err := os.ReadFile("../../" + doc)
+		must(t, err)
+		if !strings.Contains(string(page), "
+"+table+"
+") {
+			t.Errorf("%s should have this table of rules:
+
+%s", doc, table)
+		}
 	}
 }

@@ -13,17 +13,9 @@ type waiters struct {
 	groups         []*analysis.Group
 }
 
-// add counts those of a group that are stuck: in one place in all dumps or, if the dumps are
-// too close together to show that, waiting for a minute by Go's own account.
+// add counts those of a group that are stuck.
 func (w *waiters) add(g *analysis.Group, d analysis.Dumps) {
-	var stuck int
-	switch {
-	case d.Apart():
-		stuck = g.Unmoved
-	case g.WaitMinutes > 0:
-		stuck = g.Count
-	}
-	if stuck > 0 {
+	if stuck := d.Stuck(g); stuck > 0 {
 		w.count, w.minutes, w.groups = w.count+stuck, max(w.minutes, g.WaitMinutes), append(w.groups, g)
 	}
 }

@@ -1,0 +1,145 @@
+package diagnosis
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
+	"github.com/nodeobs/node-observability-operator/internal/evidence"
+)
+
+// RequestFlood is a client that keeps a daemon busy with its requests.
+const RequestFlood FindingKind = "RequestFlood"
+
+var requestFlood = Rule{
+	Name: RequestFlood, Family: Work,
+	Doc: "The kubelet serves 10 requests a second and uses 0.05 cores. Or the runtime spends 0.05 cores on lists, status and stats " +
+		"while the kubelet asks for few. The culprit is the client that is far busier than the others; with no such client there is no cause.",
+	Needs:    []Need{needsProcesses, needsOperations, needsWindow},
+	Explains: also(busyness, ManyFiles, CPUHog, DaemonLeak),
+	Check:    OnNode(findRequestFloods),
+}
+
+const (
+	// Scrapers and health checks together make about one request a second.
+	floodRequests = 10
+	requestCores  = 0.05
+	// kubeletQueries a second are what a kubelet asks while nothing changes, with room to spare.
+	kubeletQueries = 20
+	// leastClientCores tells a client that works from one that is only connected.
+	leastClientCores = 0.01
+)
+
+func findRequestFloods(e *analysis.Examination) (result Result) {
+	for _, daemon := range e.Census.Daemons() {
+		load, backing := requestLoad(e, daemon.Name)
+		if load == "" {
+			continue
+		}
+		client, found := busiestClient(e.Census, daemon)
+		if !found {
+			if daemon.Name == artifact.Kubelet {
+				result.Inconclusive = append(result.Inconclusive, Unchecked{Daemon: daemon.Name, Why: "the kubelet serves " + load + ", but no one client stands out"})
+			}
+			continue
+		}
+		result.add(caused(client.cause(
+			fmt.Sprintf("floods %s with %s.", daemon.Name, load),
+			"Have it ask less often, or stop it. "+client.look(),
+			append(backing, cite(e, artifact.CensusProcesses, fmt.Sprintf("it is the busiest of the clients of %s", daemon.Name)))...)))
+	}
+	return result
+}
+
+// requestLoad words the requests that a daemon serves, or returns "" if they are ordinary.
+func requestLoad(e *analysis.Examination, daemon artifact.Daemon) (load string, backing []Evidence) {
+	seconds := max(e.MetricsWindow.Seconds(), e.Census.Seconds())
+	if daemon != artifact.Kubelet {
+		answering := []analysis.Subsystem{analysis.ListingAndStatus, analysis.ContainerStats, analysis.GRPC}
+		cores := coresIn(e, daemon, answering...)
+		if _, profiled := e.Measure(analysis.Source{Daemon: daemon, Kind: analysis.CPU}); !profiled && !startsOrStops(e) {
+			cores = coresOf(e, daemon) / 2 // Without a profile, only a load twice as large is put down to requests.
+		}
+		if cores < requestCores || e.Runtime == nil || float64(e.Runtime.Count)/seconds > kubeletQueries {
+			return "", nil
+		}
+		return "requests, so that it uses " + inCores(coresOf(e, daemon)), append(citeDaemonWork(e, answering...),
+			citeMetrics(e, fmt.Sprintf("the kubelet itself makes only %.0f list and status calls a second", float64(e.Runtime.Count)/seconds)))
+	}
+	var total int
+	var top string
+	for _, path := range slices.Sorted(maps.Keys(e.Requests)) {
+		if total += e.Requests[path]; e.Requests[path] > e.Requests[top] {
+			top = path
+		}
+	}
+	if float64(total)/seconds < floodRequests || coresOf(e, daemon) < requestCores {
+		return "", nil
+	}
+	return fmt.Sprintf("%.0f requests a second for /%s", float64(e.Requests[top])/seconds, top), append(
+		[]Evidence{citeMetrics(e, fmt.Sprintf("the kubelet served %d requests in %s, and used %s", total, lasting(seconds), inCores(coresOf(e, daemon))))},
+		citeDaemonWork(e, analysis.ContainerStats, analysis.ContainerLogs, analysis.Metrics, analysis.ServingHTTP)...)
+}
+
+// startsOrStops reports whether the kubelet gave the runtime any work beyond questions.
+func startsOrStops(e *analysis.Examination) bool {
+	for name, operation := range e.Operations {
+		if operation.Count > 0 && !evidence.IsQuery(name) {
+			return true
+		}
+	}
+	return false
+}
+
+// busiestClient goes by what each client sent and, where the kernel does not count that, by its CPU.
+func busiestClient(c *analysis.Census, daemon census.Daemon) (_ blame, found bool) {
+	var sent, worked shares
+	for _, peer := range daemon.Clients {
+		b, process, outside := blameClient(c, peer)
+		if !outside {
+			continue
+		}
+		// A connection that was opened and closed between two looks sent at least a TLS handshake.
+		const handshakeBytes = 1024
+		if peer.ReceivedBytes > 0 || peer.Seen > peer.Open {
+			sent.add(b, float64(peer.ReceivedBytes)+handshakeBytes*float64(peer.Seen-peer.Open))
+		}
+		if process != nil && c.Cores(process) >= leastClientCores {
+			worked.add(b, c.Cores(process))
+		}
+	}
+	const farBusier = 0.7
+	top := worked.largest()
+	if daemon.Name == artifact.Kubelet && sent.total > 0 {
+		top = sent.largest()
+	}
+	return top.blame, top.fraction >= farBusier
+}
+
+// blameClient returns the process that makes the requests too, if it is known. For short-lived clients that
+// is their parent. The daemons, their tools and the runner are no outside clients.
+func blameClient(c *analysis.Census, peer census.Peer) (_ blame, _ *census.Process, outside bool) {
+	process := cmp.Or(c.Process(peer.PID), c.Process(peer.Parent))
+	if parent := c.Process(peer.Parent); process != nil && process.AgeSeconds < 1 && parent != nil && !analysis.IsMachinery(parent.Role) {
+		process = parent
+	}
+	if process != nil {
+		b := blameProcess(c, process)
+		return b, process, !b.ours && !analysis.IsMachinery(process.Role)
+	}
+	for _, pod := range c.AllPods {
+		if pod.UID == peer.PodUID || pod.Spec != nil && !pod.Spec.HostNetwork && slices.Contains(pod.Spec.IPs, peer.Address) {
+			return blamePod(pod, ""), nil, !pod.Ours
+		}
+	}
+	b := blameNamed(v1alpha2.CulpritProcess, cmp.Or(peer.Name, peer.Address))
+	if peer.Name == "" {
+		b.who = "A client at " + peer.Address
+	}
+	return b, nil, b.Name != ""
+}

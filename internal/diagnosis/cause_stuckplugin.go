@@ -1,0 +1,44 @@
+package diagnosis
+
+import (
+	"fmt"
+	"path"
+	"slices"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
+)
+
+// StuckPlugin is a CNI plugin that does not return.
+const StuckPlugin FindingKind = "StuckPlugin"
+
+var stuckPlugin = Rule{
+	Name: StuckPlugin, Family: Hang,
+	Doc:      "A CNI plugin has run through the window, or for 10 s, and only waits. The culprit is the innermost plugin of a chain.",
+	Needs:    []Need{needsProcesses, needsWindow},
+	Explains: stall,
+	Check:    OnNode(findStuckPlugins),
+}
+
+func isPlugin(p *census.Process) bool { return p.Command != nil && p.Command.CNI != "" }
+
+func findStuckPlugins(e *analysis.Examination) (result Result) {
+	for _, runs := range byProgram(stuckRuns(e.Census, isPlugin)) {
+		oldest := runs[0]
+		plugin := oldest.started
+		// Plugins call each other from one folder. What else they start, such as iptables, is evidence.
+		for _, p := range oldest.below {
+			if isPlugin(p) && path.Dir(p.Command.Program) == path.Dir(oldest.started.Command.Program) && !slices.Contains(plumbing, programOf(p)) {
+				plugin = p
+			}
+		}
+		b := blameNamed(v1alpha2.CulpritPlugin, programOf(plugin))
+		b.PID = int32(plugin.PID)
+		result.add(caused(b.causeThat(
+			fmt.Sprintf("%s the CNI plugin %s, whose %s has not returned.", waitingFor(e, runs), describe(plugin), plugin.Command.CNI),
+			"Check the network's agent on this node, and what it hands out addresses from. "+oldest.advice(),
+			slices.Concat([]Evidence{oldest.cite(e)}, citeWaitingCalls(e), citeOperation(e, "run_podsandbox"))...)))
+	}
+	return result
+}

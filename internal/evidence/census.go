@@ -1,0 +1,76 @@
+package evidence
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
+	"github.com/nodeobs/node-observability-operator/internal/excerpt"
+	"github.com/nodeobs/node-observability-operator/internal/words"
+)
+
+// Census holds those of a census's files that can be used. The others are nil.
+type Census struct {
+	Pods        *census.Pods
+	Processes   *census.Processes
+	Tables      *census.Tables
+	FileSystems *census.FileSystems
+	Logs        *census.Logs
+	Workloads   *census.Workloads
+	Cluster     *census.Cluster
+}
+
+// ReadCensus reads a node's census. A file that is damaged, lacks some of what it should
+// hold, or was asked for and is absent, gets a gap.
+func ReadCensus(r *bundle.Reader) Census {
+	noteAbsentCensus(r)
+	return Census{
+		Pods:        readCensusFile[census.Pods](r, artifact.CensusPods),
+		Processes:   readCensusFile[census.Processes](r, artifact.CensusProcesses),
+		Tables:      readCensusFile[census.Tables](r, artifact.CensusTables),
+		FileSystems: readCensusFile[census.FileSystems](r, artifact.CensusFileSystems),
+		Logs:        readCensusFile[census.Logs](r, artifact.CensusLogs),
+		Workloads:   readCensusFile[census.Workloads](r, artifact.CensusWorkloads),
+		Cluster:     readCensusFile[census.Cluster](r, artifact.CensusCluster),
+	}
+}
+
+// censusFile is a pointer to the type T of one of a census's files.
+type censusFile[T any] interface {
+	*T
+	census.File
+}
+
+func readCensusFile[T any, F censusFile[T]](r *bundle.Reader, kind *artifact.Kind) F {
+	file := F(new(T))
+	if !r.Load(kind.Pattern, census.MaxFileSize, func(data []byte) error { return census.Read(data, file) }) {
+		return nil
+	}
+	if lacks := file.Head().Incomplete; len(lacks) > 0 {
+		const longest = 500
+		r.Gaps = append(r.Gaps, bundle.Gap{Node: r.Name, File: r.Path(kind.Pattern), Reason: bundle.CutShort,
+			Message: fmt.Sprintf("The %s is incomplete: %s.", kind.Name, excerpt.Of(words.SomeOf(lacks), longest))})
+	}
+	return file
+}
+
+// noteAbsentCensus names the files of a census that was asked for by name, and that the node lacks.
+// The conditions and Events are not among them, as a runner at a shell has nobody to get those from.
+func noteAbsentCensus(r *bundle.Reader) {
+	if !slices.Contains(r.Request.Profiles, string(v1alpha2.ProfileCensus)) {
+		return
+	}
+	var absent []string
+	for _, kind := range artifact.Kinds {
+		if kind.AskedBy == v1alpha2.ProfileCensus && kind != artifact.CensusCluster && !r.Has(kind.Pattern) {
+			absent = append(absent, kind.Pattern)
+		}
+	}
+	if len(absent) > 0 {
+		r.Gaps = append(r.Gaps, bundle.Gap{Node: r.Name, Reason: bundle.NotCollected, Message: fmt.Sprintf("The census lacks %s.", strings.Join(absent, ", "))})
+	}
+}
