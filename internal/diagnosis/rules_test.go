@@ -30,13 +30,9 @@ func TestEveryRuleIsWhole(t *testing.T) {
 
 func TestTheDocsListTheRules(t *testing.T) {
 	for _, family := range []Family{"", Work, Hang, Exhaustion, Starvation, OwnFault} {
-		doc, table := "docs/reports.md", "| Kind | When | Needs |
-|---|---|---|
-"
+		doc, table := "docs/reports.md", "| Kind | When | Needs |\n|---|---|---|\n"
 		if family != "" {
-			doc, table = "docs/causes.md", fmt.Sprintf("### %s
-
-%s", family, table)
+			doc, table = "docs/causes.md", fmt.Sprintf("### %s\n\n%s", family, table)
 		}
 		for _, rule := range Rules {
 			var needs []string
@@ -44,18 +40,13 @@ func TestTheDocsListTheRules(t *testing.T) {
 				needs = append(needs, need.What)
 			}
 			if rule.Family == family {
-				table += fmt.Sprintf("| `%s` | %s | %s |
-", rule.Name, rule.Doc, strings.Join(needs, "; "))
+				table += fmt.Sprintf("| `%s` | %s | %s |\n", rule.Name, rule.Doc, strings.Join(needs, "; "))
 			}
 		}
 		page, err := os.ReadFile("../../" + doc)
 		must(t, err)
-		if !strings.Contains(string(page), "
-"+table+"
-") {
-			t.Errorf("%s should have this table of rules:
-
-%s", doc, table)
+		if !strings.Contains(string(page), "\n"+table+"\n") {
+			t.Errorf("%s should have this table of rules:\n\n%s", doc, table)
 		}
 	}
 }
