@@ -102,6 +102,16 @@ var _ = Describe("The agent", func() {
 		Expect(resident.begun).NotTo(Receive())
 	})
 
+	It("is offered a census with the node's Events, which the Task then forgets", func(ctx context.Context) {
+		resident := startAgent(pod)
+		warnOfPod(ctx, "a", "FailedMount")
+		run := createRun(ctx, "{profiles: [Census]}")
+		Eventually(resident.begun).Should(Receive(HaveField("Cluster.Events", ConsistOf(HaveField("Reason", "FailedMount")))))
+		resident.answers <- counted
+		run.ends(ctx, v1alpha2.OutcomeSucceeded)
+		Expect(run.tasks(ctx)).To(ConsistOf(HaveField("Status.Agent.Cluster", BeNil())))
+	})
+
 	It("stops for a cancel, and for a deleted Run", func(ctx context.Context) {
 		resident := startAgent(pod)
 		run := createRun(ctx, "{}")

@@ -111,7 +111,9 @@ func NewManager(ctx context.Context, cluster *rest.Config, o Options) (ctrl.Mana
 		(&nodeobservability.Reconciler{Client: cached, Clock: now, Namespace: o.Namespace, Image: image, Proxy: o.Proxy}).SetupWithManager(mgr),
 		(&machineconfig.Reconciler{Client: cached, Live: live, Clock: now}).SetupWithManager(mgr),
 		(&storage.Reconciler{Client: cached, Live: live, Clock: now, Namespace: o.Namespace, ClusterID: clusterID}).SetupWithManager(mgr),
-		(&task.Reconciler{Client: cached, Live: live, Clock: now, Namespace: o.Namespace, Proxy: o.Proxy}).SetupWithManager(ctx, mgr),
+		(&task.Reconciler{
+			Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace, Proxy: o.Proxy,
+		}).SetupWithManager(ctx, mgr),
 		(&schedule.Reconciler{Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace}).SetupWithManager(mgr),
 		(&run.Reconciler{
 			Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace, Image: image, ClusterID: clusterID,

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
 	"github.com/nodeobs/node-observability-operator/runner/internal/source"
 )
@@ -21,6 +22,8 @@ type Environment struct {
 	Host Host
 	// StorageDir is the host directory, as this process sees it.
 	StorageDir string
+	// MemoryDir, if set, is where a census is taken when the host directory takes nothing.
+	MemoryDir string
 	// KeepOthers leaves other runs alone, whatever their size and age.
 	KeepOthers bool
 	Kubelet    KubeletAccess
@@ -73,8 +76,14 @@ type tuning struct {
 	timeouts collect.Timeouts
 	// bucketOutage is how long an upload waits for the bucket to come back.
 	bucketOutage time.Duration
+	rules        []diagnosis.Rule
+	// rulesTimeout is how long the answer waits for the causes.
+	rulesTimeout time.Duration
 }
 
 func defaultTuning() *tuning {
-	return &tuning{sources: source.All, timeouts: collect.DefaultTimeouts(), bucketOutage: 75 * time.Second}
+	return &tuning{
+		sources: source.All, timeouts: collect.DefaultTimeouts(), bucketOutage: 75 * time.Second,
+		rules: diagnosis.Rules, rulesTimeout: 5 * time.Second,
+	}
 }

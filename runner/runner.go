@@ -25,16 +25,19 @@ import (
 )
 
 // Run carries out an assignment: it claims the node's folder, collects into it, seals it with
-// a manifest, and delivers it to the bucket if there is one. When ctx is cancelled it saves
-// and delivers what it has.
-func Run(ctx context.Context, a *protocol.Assignment, env Environment) protocol.Answer {
+// a manifest, and delivers it to the bucket if there is one. If it took a census, it then
+// looks for causes in the files. When ctx is cancelled it saves and delivers what it has.
+func Run(ctx context.Context, a *protocol.Assignment, env Environment) (answer protocol.Answer) {
+	defer func() { answer.KnowsCensus = a.Collection.NamesCensus() }()
 	env.tuning = cmp.Or(env.tuning, defaultTuning())
 	if a.Relay != nil {
 		env.Host, a.Node.KubeletAddress = Host{}, ""
 	}
 	dir, err := hostdir.Open(env.StorageDir, limitsOf(a, env))
 	if err != nil {
-		return withNoFiles(storageFailure(err))
+		answer = withNoFiles(storageFailure(err))
+		answer.Causes = causesWithoutDisk(ctx, a, env)
+		return answer
 	}
 	defer dir.Close()
 	if late := time.Since(a.NotAfter); !a.NotAfter.IsZero() && late > 0 && !dir.Claimed(a.Folder()) {
@@ -42,19 +45,27 @@ func Run(ctx context.Context, a *protocol.Assignment, env Environment) protocol.
 	}
 
 	r := &runner{a: a, env: env, dir: dir}
-	if a.Storage.S3 == nil {
-		own := r.fillFolder(ctx)
+	var own sealed
+	switch bucket := newUploader(a, env, dir); {
+	case a.Storage.S3 == nil:
+		own = r.fillFolder(ctx)
 		own.close()
-		return own.answer
-	}
-	bucket := newUploader(a, env, dir)
-	if a.UploadOnly {
+		answer = own.answer
+	case a.UploadOnly:
 		return bucket.deliver(ctx, sealed{})
+	default:
+		stopNoting := bucket.noteStartInTime(ctx)
+		defer stopNoting()
+		bucket.makeRoom(ctx)
+		own = r.fillFolder(ctx)
+		answer = bucket.deliver(ctx, own)
 	}
-	stopNoting := bucket.noteStartInTime(ctx)
-	defer stopNoting()
-	bucket.makeRoom(ctx)
-	return bucket.deliver(ctx, r.fillFolder(ctx))
+	if own.refused {
+		answer.Causes = causesWithoutDisk(ctx, a, env)
+	} else if !answer.Interrupted {
+		answer.Causes = r.findCauses(ctx, own.contents)
+	}
+	return answer
 }
 
 // runner is one call of Run.
@@ -71,7 +82,7 @@ func (r *runner) fillFolder(ctx context.Context) sealed {
 	if errors.Is(err, hostdir.ErrClaimed) {
 		return sealed{answer: r.repeatAnswer(ctx)}
 	} else if err != nil {
-		return sealed{answer: storageFailure(err)}
+		return sealed{answer: storageFailure(err), refused: true}
 	}
 	tally, log := r.collect(ctx, folder)
 	return r.seal(folder, tally, log, hostdir.Since(started))
@@ -79,6 +90,9 @@ func (r *runner) fillFolder(ctx context.Context) sealed {
 
 func (r *runner) claim(now time.Time) (*hostdir.Folder, error) {
 	folder, err := r.dir.Claim(r.a.Folder())
+	if err == nil && r.a.Collection.NamesCensus() {
+		folder.KeepRefusedInMemory() // The rules can then say what has filled the disk.
+	}
 	if err != nil || r.a.Storage.S3 == nil {
 		return folder, err
 	}
@@ -103,6 +117,7 @@ func (r *runner) collect(ctx context.Context, folder *hostdir.Folder) (*collect.
 		Daemons:     sync.OnceValue(func() []*daemon.Daemon { return daemon.Find(node, a, daemon.KubeletAccess(r.env.Kubelet)) }),
 		AllowSignal: a.Runtime.AllowSignal,
 		Folder:      folder,
+		Urgent:      a.Urgent(),
 		Timeouts:    r.env.tuning.timeouts,
 		Log:         log,
 	}, r.env.tuning.sources(source.FindScript(r.env.Scripts)))

@@ -165,6 +165,14 @@ func TestBusyProfiler(t *testing.T) {
 		release()
 		n.Expect(answer().Outcome()).To(Equal(v1alpha2.OutcomeSucceeded))
 	})
+	t.Run("is not waited for by a diagnosis, and fails none", func(t *testing.T) {
+		n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime, Profiles: v1alpha2.DiagnosisProfiles()})
+		n.env.tuning.timeouts.Busy = time.Hour
+		holdProfiler(n, n.startCRIO(daemonConfig{}))
+		answer := n.run()
+		n.Expect(answer.Failures).NotTo(ContainElement(HaveField("Daemon", artifact.CRIO)))
+		n.Expect(answer.Warnings).To(ContainElement(And(HaveField("Reason", v1alpha2.ReasonProfilerBusy), HaveField("Items", ConsistOf("CPU")))))
+	})
 	t.Run("costs only the CPU profile", func(t *testing.T) {
 		n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime})
 		n.env.tuning.timeouts.Busy = time.Second

@@ -16,6 +16,8 @@ import (
 type sealed struct {
 	// answer tells of what is on the node.
 	answer protocol.Answer
+	// refused says that the host directory took no folder, so that nothing was collected.
+	refused bool
 	// folder and contents are nil unless this runner collected. The folder stays open during the
 	// upload, or another runner would take it for backlog and upload the node's manifest, which may list fewer files.
 	folder   *hostdir.Folder

@@ -115,6 +115,7 @@ const (
 	ReasonPodNotStarted    Reason = "PodNotStarted"
 	ReasonJobDeleted       Reason = "JobDeleted"
 	ReasonRunnerDied       Reason = "RunnerDied"
+	ReasonRunnerOutdated   Reason = "RunnerOutdated"
 	ReasonAgentUnavailable Reason = "AgentUnavailable"
 	ReasonCancelled        Reason = "Cancelled"
 )
@@ -143,7 +144,7 @@ func ProblemReasons() []Reason {
 
 		ReasonNodeNotFound, ReasonUnsupportedNode, ReasonNodeNotReady, ReasonNodeGone, ReasonNodeBusy, ReasonAdmissionDenied,
 		ReasonImagePullFailed, ReasonPodRejected, ReasonPodNotStarted, ReasonJobDeleted, ReasonRunnerDied, ReasonAgentUnavailable,
-		ReasonCancelled,
+		ReasonRunnerOutdated, ReasonCancelled,
 
 		ReasonProfilingDisabled, ReasonProfilerBusy, ReasonUnauthorized, ReasonTargetUnreachable, ReasonTargetTimeout,
 		ReasonTargetRestarted, ReasonInvalidProfile, ReasonScriptNotFound, ReasonScriptFailed, ReasonEvidenceIncomplete,

@@ -126,8 +126,8 @@ type Limits struct {
 	MaxActiveNodes int32 `json:"maxActiveNodes,omitempty"`
 
 	// maxTasksPerNode is how many Tasks, and how many of their pods, one node may have at
-	// once. The last place is kept for an incident's evidence: a Run with Stacks that no
-	// Schedule made.
+	// once. The last place is kept for an incident's evidence: a Run that names Stacks or
+	// Census and that no Schedule made.
 	// +kubebuilder:default=3
 	// +kubebuilder:validation:Minimum=2
 	// +kubebuilder:validation:Maximum=100

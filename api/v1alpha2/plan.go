@@ -90,9 +90,10 @@ func (c *Collection) Exclusive() bool {
 }
 
 // TakesCensus reports whether the collection includes a census, by name or implied.
-func (c *Collection) TakesCensus() bool {
-	return c.CensusImplied || slices.Contains(c.Profiles, ProfileCensus)
-}
+func (c *Collection) TakesCensus() bool { return c.CensusImplied || c.NamesCensus() }
+
+// NamesCensus reports whether the profile Census was asked for by name.
+func (c *Collection) NamesCensus() bool { return slices.Contains(c.Profiles, ProfileCensus) }
 
 // DiagnosisProfiles returns all that the rules of a diagnosis read.
 func DiagnosisProfiles() []Profile {

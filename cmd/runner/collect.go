@@ -46,10 +46,12 @@ func collectCommand(outcome *v1alpha2.Outcome) *cobra.Command {
 		Use:   "collect",
 		Short: "Profile this host, with no cluster",
 		Long: `Profile this host's kubelet and container runtime, and print the folder that holds the files.
+With a census, it also names the causes that it finds, on standard error.
 It needs root, and for the kubelet a token or a client certificate. It removes no earlier run.
 Ctrl-C keeps what was collected. It exits 0 when complete, 2 when partial, and 1 otherwise.`,
 		Example: `  runner collect --target runtime
   runner collect --preset hang --allow-signal
+  runner collect --duration 10s --profile census,stacks
   runner collect --script metrics --script ./mine.sh
   runner collect --duration 2m --profile cpu,stacks --token-file token`,
 		Args: cobra.NoArgs,
@@ -76,7 +78,7 @@ Ctrl-C keeps what was collected. It exits 0 when complete, 2 when partial, and 1
 	flags := cmd.Flags()
 	flags.DurationVar(&f.spec.Duration.Duration, "duration", 30*time.Second, "how long the timed profiles and the scripts last: whole seconds, from 1s to 4h")
 	flags.StringSliceVar(&f.targets, "target", nil, "kubelet or runtime (default both)")
-	flags.StringSliceVar(&f.profiles, "profile", nil, "cpu, heap, goroutine, allocs, block, mutex, trace or stacks (default the first three)")
+	flags.StringSliceVar(&f.profiles, "profile", nil, "cpu, heap, goroutine, allocs, block, mutex, trace, stacks or census (default the first three, and a census without logs)")
 	flags.StringVar(&f.preset, "preset", "", "cpu, memory or hang: adds the profiles that suit that symptom")
 	flags.StringSliceVar(&f.scripts, "script", nil, "metrics, network-metrics or a file; alone, it takes no profiles")
 	flags.BoolVar(&f.allowSignal, "allow-signal", false, "take the stacks of a runtime that has profiling off by sending it SIGUSR1")
@@ -155,6 +157,7 @@ func (f *collectFlags) environment(cmd *cobra.Command) (runner.Environment, erro
 	return runner.Environment{
 		Host:       runner.Host{Root: f.hostRoot, Proc: "/proc"},
 		StorageDir: f.dir,
+		MemoryDir:  runner.DefaultMemoryDir,
 		KeepOthers: true,
 		Kubelet:    f.access,
 		Scripts:    f.scriptFiles.read,

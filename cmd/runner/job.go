@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
@@ -50,6 +51,7 @@ func podEnvironment(cmd *cobra.Command) runner.Environment {
 	return runner.Environment{
 		Host:          runner.Host{Root: protocol.HostRoot, Proc: "/proc"},
 		StorageDir:    protocol.StorageDir,
+		MemoryDir:     runner.DefaultMemoryDir,
 		BucketKeysDir: protocol.BucketKeysDir,
 		BucketCADir:   protocol.BucketCADir,
 		Kubelet:       access,
@@ -64,5 +66,8 @@ func explain(cmd *cobra.Command, answer protocol.Answer, node string) {
 	}
 	for _, fault := range answer.Warnings {
 		cmd.PrintErrf("Warning, %s: %s\n", fault.Reason, fault.Explain(node))
+	}
+	for _, cause := range answer.Causes {
+		cmd.PrintErrln(strings.TrimSpace(fmt.Sprintf("Cause, %s: %s %s", cause.Kind, cause.Message, cause.Remedy)))
 	}
 }

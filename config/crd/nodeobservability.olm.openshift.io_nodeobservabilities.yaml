@@ -118,8 +118,8 @@ spec:
                     default: 3
                     description: |-
                       maxTasksPerNode is how many Tasks, and how many of their pods, one node may have at
-                      once. The last place is kept for an incident's evidence: a Run with Stacks that no
-                      Schedule made.
+                      once. The last place is kept for an incident's evidence: a Run that names Stacks or
+                      Census and that no Schedule made.
                     format: int32
                     maximum: 100
                     minimum: 2
@@ -655,8 +655,8 @@ spec:
                     default: 3
                     description: |-
                       maxTasksPerNode is how many Tasks, and how many of their pods, one node may have at
-                      once. The last place is kept for an incident's evidence: a Run with Stacks that no
-                      Schedule made.
+                      once. The last place is kept for an incident's evidence: a Run that names Stacks or
+                      Census and that no Schedule made.
                     format: int32
                     maximum: 100
                     minimum: 2

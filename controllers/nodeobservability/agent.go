@@ -66,7 +66,7 @@ func newDaemonSet(config *v1alpha2.NodeObservability, namespace, image string, p
 	spec := &config.Spec
 	plan := &v1alpha2.Plan{
 		Image: image, Storage: spec.Storage, Scripts: spec.Scripts, Pod: spec.Pod,
-		Collection: v1alpha2.Collection{Duration: v1alpha2.DefaultSettings().Limits.MaxDuration},
+		Collection: v1alpha2.Collection{Duration: v1alpha2.DefaultSettings().Limits.MaxDuration, Profiles: v1alpha2.Profiles()},
 	}
 	// These labels and names are what users of the OpenShift operator look for.
 	selector := map[string]string{"app": "nodeobservability", "nodeobs_cr": config.Name}

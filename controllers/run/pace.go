@@ -16,12 +16,12 @@ const (
 	intervalPerTask = time.Millisecond
 )
 
-// pacer is the handler of Task events. It batches a Run's progress, but lets its end
-// through at once. An informer calls it from one goroutine.
+// pacer is the handler of Task events. It batches a Run's progress, but lets its end and
+// its first cause through at once. An informer calls it from one goroutine.
 type pacer map[types.UID]workload
 
 // workload counts a Run's Tasks.
-type workload struct{ tasks, atWork int }
+type workload struct{ tasks, atWork, withCauses int }
 
 func (p pacer) Create(_ context.Context, e event.TypedCreateEvent[*task], queue workQueue) {
 	p.count(e.Object, 1)
@@ -29,8 +29,14 @@ func (p pacer) Create(_ context.Context, e event.TypedCreateEvent[*task], queue 
 }
 
 func (p pacer) Update(_ context.Context, e event.TypedUpdateEvent[*task], queue workQueue) {
+	run := &e.ObjectNew.Spec.Run
+	hadCause := p[run.UID].withCauses > 0
 	p.count(e.ObjectOld, -1)
 	p.count(e.ObjectNew, 1)
+	if !hadCause && p[run.UID].withCauses > 0 {
+		queue.Add(ctrl.Request{NamespacedName: run.Key()})
+		return
+	}
 	p.enqueue(e.ObjectNew, queue)
 }
 
@@ -46,6 +52,9 @@ func (p pacer) count(t *task, change int) {
 	load.tasks += change
 	if !t.Finished() || t.Status.Upload != nil {
 		load.atWork += change
+	}
+	if len(t.Status.Causes) > 0 {
+		load.withCauses += change
 	}
 	if p[t.Spec.Run.UID] = load; load.tasks == 0 {
 		delete(p, t.Spec.Run.UID)

@@ -59,9 +59,11 @@ func summarize(run *v1alpha2.NodeObservabilityRun, seen knownTasks, now time.Tim
 		status.Failures = append(status.Failures, v1alpha2.ReasonAgentUnavailable.Problemf(
 			"Another operator started this Run, so its outcome is not known. Create a new Run."))
 	}
-	for _, t := range inOrderOfFinish(seen.tasks) {
+	ordered := inOrderOfFinish(seen.tasks)
+	for _, t := range ordered {
 		add(status, t)
 	}
+	status.Causes = firstCauses(ordered)
 
 	outcome, message := protocol.RunOutcome(status.Counts), describe(status.Counts)
 	if outcome.Final() {

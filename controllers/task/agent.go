@@ -45,7 +45,7 @@ func offerToAgent(seen *observed, now time.Time) step {
 	a.Executor, a.Host = v1alpha2.ExecutorAgent, seen.node.Name
 	a.StartTimestamp, a.NotAfter = keepOrSet(a.StartTimestamp, now), keepOrSet(a.NotAfter, now.Add(timeout))
 	if reached(a.NotAfter.Time, now) {
-		return fail(a, agentUnavailable(seen.task, "has no running agent with the Run's settings"))
+		return fail(a, agentUnavailable(seen.task, "has no running agent with the Run's settings that knows its profiles"))
 	}
 	s := pendingUntil(a.NotAfter.Time, a, "Waiting for the node's agent.")
 	if seen.agent != nil {

@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
 	"k8s.io/utils/lru"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -36,8 +37,10 @@ type task = v1alpha2.NodeObservabilityTask
 type Reconciler struct {
 	Client client.Client
 	// Live reads past the cache.
-	Live  client.Reader
-	Clock clock.PassiveClock
+	Live client.Reader
+	// Recorder may be nil, and then no Node gets an Event.
+	Recorder events.EventRecorder
+	Clock    clock.PassiveClock
 	// Namespace is the operator's. The cache must hold Tasks from no other.
 	Namespace string
 	Proxy     nodepod.Proxy
@@ -50,6 +53,7 @@ type Reconciler struct {
 	leadingSince time.Time
 	writes       ownWrites
 	goneRuns     *lru.Cache
+	events       recentEvents
 }
 
 // Reconcile observes a Task, decides, and acts.
@@ -130,6 +134,9 @@ func (r *Reconciler) apply(ctx context.Context, seen *observed, next decision) (
 	if err := r.creditBacklog(ctx, next.status.Host, next.answer.Backlog); err != nil {
 		return next, err
 	}
+	if offer := next.status.Agent; offer != nil && seen.task.Status.Agent == nil {
+		offer.Cluster = r.clusterFacts(ctx, seen)
+	}
 	switch next.action {
 	case createJob:
 		createErr := r.createJob(ctx, seen, attemptOf(next.status))
@@ -146,7 +153,7 @@ func (r *Reconciler) apply(ctx context.Context, seen *observed, next decision) (
 }
 
 func (r *Reconciler) createJob(ctx context.Context, seen *observed, attempt *v1alpha2.Attempt) error {
-	job, err := newJob(seen, attempt, r.Proxy)
+	job, err := newJob(seen, attempt, r.clusterFacts(ctx, seen), r.Proxy)
 	if err != nil {
 		return err
 	}
@@ -175,6 +182,9 @@ func (r *Reconciler) record(ctx context.Context, t *task, next decision) error {
 	if err == nil && updated.ResourceVersion != t.ResourceVersion {
 		r.writes.supersede(t, t)
 		metrics.TaskChanged(t, updated, next.answer.UploadedBytes)
+		if len(t.Status.Causes) == 0 && len(updated.Status.Causes) > 0 {
+			r.announceCause(updated)
+		}
 	}
 	return err
 }

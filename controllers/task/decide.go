@@ -2,6 +2,7 @@ package task
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -113,6 +114,9 @@ func finished(seen *observed, status v1alpha2.TaskStatus, end attemptEnd, now ti
 		failures = append(failures, end.problem)
 	}
 	failures = append(failures, problemsOf(end.answer.Failures, node)...)
+	if ignoredCensus(seen.plan(), end.answer) {
+		failures = append(failures, runnerOutdated(status.Host))
+	}
 
 	outcome := protocol.NodeResult{
 		Collected: end.answer.Collected, Failed: len(failures) > 0, Cancelled: end.problem.Reason == v1alpha2.ReasonCancelled,
@@ -129,10 +133,24 @@ func finished(seen *observed, status v1alpha2.TaskStatus, end attemptEnd, now ti
 	write := conditions.For(&status.Conditions, seen.task.Generation, now)
 	write.SetOutcome(outcome, strings.Join(sentences, " "))
 	status.Failures, status.Warnings = failures, problemsOf(end.answer.Warnings, node)
+	status.Causes = slices.Clone(end.answer.Causes)
+	for i := range status.Causes {
+		status.Causes[i].Node = node
+	}
+	if status.Agent != nil {
+		status.Agent.Cluster = nil // The node's folder has them now, and fewer people can read that.
+	}
 	status.FinishedTimestamp = new(metav1.NewTime(now))
 	status.UploadAttempt = seen.run.uploadAttempt
 	if seen.plan().Storage.S3 != nil && mayHaveRun(status.Attempt, seen.pod, end) {
 		setUploaded(write, node, &status, end)
 	}
 	return &status
+}
+
+// ignoredCensus reports whether a runner collected, and did not know the profile Census. One
+// that had nothing but failures to tell may never have come to the census.
+func ignoredCensus(plan *v1alpha2.Plan, answer protocol.Answer) bool {
+	collected := answer.Version != 0 && !answer.Interrupted && (answer.Collected > 0 || len(answer.Failures) == 0)
+	return plan.Collection.NamesCensus() && collected && !answer.KnowsCensus
 }

@@ -31,14 +31,14 @@ func jobName(t *task) string {
 }
 
 // newJob returns the Job for an attempt.
-func newJob(seen *observed, attempt *v1alpha2.Attempt, proxy nodepod.Proxy) (*batchv1.Job, error) {
+func newJob(seen *observed, attempt *v1alpha2.Attempt, cluster *v1alpha2.ClusterFacts, proxy nodepod.Proxy) (*batchv1.Job, error) {
 	plan := *seen.plan()
 	work := protocol.AssignmentOf(seen.task, protocol.Node{}, attempt.NotAfter.Time)
 	if seen.task.Status.Upload != nil {
 		plan.Storage.S3 = plan.Storage.S3.WithAccessOf(seen.settings.Storage.S3)
 		work.Storage, work.UploadOnly = plan.Storage, true
 	} else {
-		work.Node = nodes.Facts(seen.node)
+		work.Node, work.Cluster = nodes.Facts(seen.node), cluster
 	}
 	if seen.task.Status.Upload == nil && relayed(seen.task) {
 		work.Relay = &artifact.Relay{Host: attempt.Host}

@@ -117,6 +117,7 @@ func (o *observed) ticket() ticket {
 		parallelism: int(spec.Plan.Parallelism),
 		exclusive:   spec.Plan.Collection.Exclusive() && status.Upload == nil,
 		incident:    isIncident(o.task),
+		urgent:      isIncident(o.task) && spec.Plan.Collection.NamesCensus(),
 		turn:        turn{granted: begun},
 	}
 }

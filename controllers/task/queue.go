@@ -20,7 +20,9 @@ type ticket struct {
 	exclusive bool
 	// incident tickets come first, and have a place kept for them.
 	incident bool
-	turn     turn
+	// urgent tickets never wait for the profiler. Their runners go without it if it is taken.
+	urgent bool
+	turn   turn
 }
 
 // turn says whether a Task may start, and if not, what it waits for.
@@ -34,7 +36,8 @@ type turn struct {
 
 // isIncident reports whether a Task collects the evidence of a fault that someone is looking at now.
 func isIncident(t *task) bool {
-	return t.Spec.Run.Schedule == "" && t.Status.Upload == nil && slices.Contains(t.Spec.Plan.Collection.Profiles, v1alpha2.ProfileStacks)
+	c := &t.Spec.Plan.Collection
+	return t.Spec.Run.Schedule == "" && t.Status.Upload == nil && (c.NamesCensus() || slices.Contains(c.Profiles, v1alpha2.ProfileStacks))
 }
 
 // limits are the administrator's maxActiveNodes and maxTasksPerNode.

@@ -118,6 +118,22 @@ func TestAnIncidentWaitsOnlyForAnotherIncidentsProfile(t *testing.T) {
 	g.Expect(q.granted()).To(ConsistOf("z/1"))
 }
 
+func TestADiagnosisWaitsForNoProfile(t *testing.T) {
+	ticketFor := func(name, schedule string, profiles ...v1alpha2.Profile) ticket {
+		seen := arranged()
+		seen.task.Name, seen.task.Spec.Run = name, v1alpha2.RunReference{Name: name, UID: types.UID(name), Schedule: schedule}
+		seen.plan().Parallelism, seen.plan().Collection.Profiles = 1, profiles
+		return seen.ticket()
+	}
+	diagnosis := v1alpha2.DiagnosisProfiles()
+	g, q := NewWithT(t), queueOf(1, ticketFor("hang", "", v1alpha2.ProfileCPU, v1alpha2.ProfileStacks))
+	g.Expect(q.join(ticketFor("scheduled", "nightly", diagnosis...)).behind.Name).To(Equal("hang"))
+	g.Expect(q.join(ticketFor("first", "", diagnosis...)).granted).To(BeTrue())
+	g.Expect(q.join(ticketFor("second", "", v1alpha2.ProfileCPU, v1alpha2.ProfileCensus)).granted).To(BeTrue())
+	q.leave("hang")
+	g.Expect(q.granted()).To(ConsistOf("first", "second"), "other work still waits for a diagnosis's profile")
+}
+
 func TestWhatIsAnIncident(t *testing.T) {
 	g, hang := NewWithT(t), arranged().task
 	g.Expect(isIncident(hang)).To(BeFalse())

@@ -28,9 +28,9 @@ type nodeClaims struct {
 }
 
 // profilerBlocks lets an incident past routine work. Its stacks cannot wait, and its runner
-// takes the profiler as soon as that is free.
+// takes the profiler as soon as that is free. An urgent ticket passes incidents too.
 func (n *nodeClaims) profilerBlocks(t *ticket) bool {
-	return t.exclusive && n.profiler != nil && (n.profiler.incident || !t.incident)
+	return t.exclusive && !t.urgent && n.profiler != nil && (n.profiler.incident || !t.incident)
 }
 
 // obstacles returns the claims of which one must end before a ticket can have the node.

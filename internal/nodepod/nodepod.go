@@ -23,7 +23,7 @@ const (
 	Manager        = "node-observability-operator"
 )
 
-// mountsAnnotation lists what a pod has mounted; see Serves.
+// mountsAnnotation lists what a pod has mounted, and the later profiles that it knows; see Serves.
 const mountsAnnotation = v1alpha2.Group + "/mounts"
 
 // Template returns a pod for a plan, whose one container has no name or arguments yet.
@@ -87,13 +87,14 @@ func Template(plan *v1alpha2.Plan, tokenLifetime time.Duration) corev1.PodTempla
 	}}
 }
 
-// Serves reports whether a pod that was made for one plan has the mounts that another needs.
+// Serves reports whether a pod that was made for one plan has the mounts that another needs,
+// and knows its profiles. During an upgrade, a node can still have the last release's agent.
 func Serves(pod *corev1.Pod, plan *v1alpha2.Plan) bool {
 	has := strings.Fields(pod.Annotations[mountsAnnotation])
 	return !slices.ContainsFunc(mounts(plan), func(need string) bool { return !slices.Contains(has, need) })
 }
 
-// mounts returns a short digest of each thing that a plan needs mounted.
+// mounts returns a short digest of each thing that a plan needs of a pod.
 func mounts(plan *v1alpha2.Plan) []string {
 	needs := []string{"storage " + path.Clean(plan.Storage.HostPath.Path)}
 	if s3 := plan.Storage.S3; s3 != nil {
@@ -101,6 +102,9 @@ func mounts(plan *v1alpha2.Plan) []string {
 	}
 	for _, script := range plan.Scripts {
 		needs = append(needs, fmt.Sprintf("script %s/%s/%s", script.Name, script.ConfigMap.Name, script.ConfigMap.Key))
+	}
+	if plan.Collection.NamesCensus() { // Every release knows the other profiles.
+		needs = append(needs, "profile "+string(v1alpha2.ProfileCensus))
 	}
 	for i, need := range needs {
 		needs[i] = fmt.Sprintf("%.6x", sha256.Sum256([]byte(need)))

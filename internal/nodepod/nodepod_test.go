@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -23,4 +24,20 @@ func TestADefaultNeverPutsARequestOverItsLimit(t *testing.T) {
 		got := resources(own)
 		NewWithT(t).Expect(fmt.Sprint(got.Requests.Memory(), got.Limits.Memory())).To(Equal(want))
 	}
+}
+
+func TestTheLastReleasesAgentIsNotOfferedACensusByName(t *testing.T) {
+	planOf := func(profiles ...v1alpha2.Profile) *v1alpha2.Plan {
+		return &v1alpha2.Plan{Storage: v1alpha2.DefaultSettings().Storage, Collection: (&v1alpha2.RunSpec{Profiles: profiles}).Collection("")}
+	}
+	// The last release's manager gave its agents this annotation under the default settings.
+	old := &corev1.Pod{}
+	old.Annotations = map[string]string{mountsAnnotation: "01b775016b61"}
+	current := &corev1.Pod{ObjectMeta: Template(planOf(v1alpha2.Profiles()...), 0).ObjectMeta}
+
+	g := NewWithT(t)
+	g.Expect(Serves(old, planOf())).To(BeTrue())
+	g.Expect(Serves(old, planOf(v1alpha2.ProfileStacks))).To(BeTrue())
+	g.Expect(Serves(old, planOf(v1alpha2.DiagnosisProfiles()...))).To(BeFalse())
+	g.Expect(Serves(current, planOf(v1alpha2.DiagnosisProfiles()...))).To(BeTrue())
 }

@@ -37,6 +37,11 @@ type Answer struct {
 	Backlog []string `json:"backlog,omitempty"`
 	// UploadedBytes is the size of the files in all the folders that it uploaded.
 	UploadedBytes int64 `json:"bytes,omitempty"`
+	// Causes are what the one-node rules found, the deepest first. They do not name their node.
+	Causes []v1alpha2.Cause `json:"causes,omitempty"`
+	// KnowsCensus is set in answer to work that names the profile Census. A runner from before
+	// that profile passes over it in silence, and only this tells the two apart.
+	KnowsCensus bool `json:"census,omitempty"`
 }
 
 // Failed returns the answer of a runner that could not begin.
@@ -51,7 +56,13 @@ func AnswerOf(m *artifact.Manifest) Answer {
 		Interrupted: m.Outcome == string(v1alpha2.OutcomeCancelled),
 		Failures:    faultsOf(m.Errors),
 		Warnings:    faultsOf(m.Warnings),
+		KnowsCensus: slices.Contains(m.Request.Profiles, string(v1alpha2.ProfileCensus)) && slices.ContainsFunc(m.Files, isOfCensus),
 	}
+}
+
+func isOfCensus(file artifact.File) bool {
+	kind, _ := artifact.Identify(file.Path)
+	return kind != nil && kind.AskedBy == v1alpha2.ProfileCensus
 }
 
 func faultsOf(problems []artifact.Problem) (faults []Fault) {
@@ -76,11 +87,12 @@ func (a Answer) UploadFault() *Fault {
 
 func isUploadFault(f Fault) bool { return f.Reason == v1alpha2.ReasonUploadFailed }
 
-// Encode returns the termination message. To fit, it shortens details, then drops
-// warnings, then the last failures. The manifest keeps all of those. It cannot hold a
-// failure to upload, which comes after it, so that one is never dropped.
+// Encode returns the termination message. To fit, it trims the causes, then shortens details,
+// then drops warnings, then the last failures. The folder keeps all of those. It cannot hold
+// a failure to upload, which comes after it, so that one is never dropped.
 func (a Answer) Encode() []byte {
 	a.Version = Version
+	a = a.fitCauses()
 	for limit := MaxDetail; ; limit /= 2 {
 		a.Failures, a.Warnings = shorten(a.Failures, limit), shorten(a.Warnings, limit)
 		data, _ := json.Marshal(a) // Strings and numbers always encode.
@@ -103,6 +115,11 @@ func (a Answer) Encode() []byte {
 			a.Failures = []Fault{{Reason: v1alpha2.ReasonUploadFailed}} // Nothing else is left.
 		}
 	}
+}
+
+func (a Answer) fits() bool {
+	data, _ := json.Marshal(a) // Strings and numbers always encode.
+	return len(data) < maxAnswerSize
 }
 
 // lastDispensable returns the index of the last failure that is not about the upload, or 0.
@@ -134,6 +151,7 @@ func DecodeAnswer(message string) (*Answer, error) {
 	if a.Version != Version {
 		return nil, fmt.Errorf("the answer has version %d, not %d", a.Version, Version)
 	}
+	a.Causes = PlainCauses(a.Causes)
 	return &a, nil
 }
 

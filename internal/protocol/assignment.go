@@ -101,6 +101,10 @@ func (a *Assignment) Host() string {
 	return a.Node.Name
 }
 
+// Urgent reports whether someone is waiting for a diagnosis: the work names the profile Census,
+// and no Schedule asked for it. Its runner waits neither for the profiler nor long for a stuck daemon.
+func (a *Assignment) Urgent() bool { return a.Run.Schedule == "" && a.Collection.NamesCensus() }
+
 // NodeLabel returns the value of v1alpha2.LabelNode for a node.
 func NodeLabel(node string) string { return fmt.Sprintf("%.20x", sha256.Sum256([]byte(node))) }
 

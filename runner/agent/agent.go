@@ -150,6 +150,7 @@ func (a *Agent) carryOut(serving, wanted, running context.Context, t *task) {
 		return
 	}
 	assignment := protocol.AssignmentOf(t, t.Status.Agent.Node, time.Time{}) // The claim came in time.
+	assignment.Cluster = t.Status.Agent.Cluster
 	answer := a.Run(running, &assignment)
 	defer debug.FreeOSMemory() // It may be days until the memory is needed again.
 

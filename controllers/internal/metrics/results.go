@@ -54,6 +54,7 @@ func RunFinished(run *v1alpha2.NodeObservabilityRun) { runs.count(run.Outcome(),
 func TaskChanged(before, after *v1alpha2.NodeObservabilityTask, uploaded int64) {
 	if after.Finished() && !before.Finished() {
 		nodes.count(after.Outcome(), after.Status.Failures)
+		countCauses(after.Status.Causes)
 	}
 	if a := &after.Status.Attempt; before.Status.RunningTimestamp == nil && a.RunningTimestamp != nil &&
 		a.StartTimestamp != nil && slices.Contains(executors, a.Executor) {

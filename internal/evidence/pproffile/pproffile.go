@@ -1,5 +1,5 @@
-// Package pproffile decodes pprof files. It is apart from the package evidence so that the
-// runner can use it without the other parsers, which would add 1 MiB to its memory on each node.
+// Package pproffile decodes pprof files. The runner checks a daemon's answer with it, and
+// the package evidence adds the limits that a file from anywhere needs.
 package pproffile
 
 import (

@@ -14,7 +14,7 @@ import (
 const maxOverflow = 32 << 20
 
 // overflow keeps in memory the files that a full or failing disk refused, so that they
-// can still be uploaded. Until it is enabled it admits nothing.
+// can still be uploaded and diagnosed. Until it is enabled it admits nothing.
 type overflow struct {
 	mu      sync.Mutex
 	enabled bool
@@ -88,6 +88,10 @@ func (o *overflow) snapshot() map[string]memoryFile {
 	defer o.mu.Unlock()
 	return maps.Clone(o.files)
 }
+
+// KeepRefusedInMemory lets files that the disk refuses stay in memory, where Contents finds
+// them. It must come before the first file. PrepareUpload does the same.
+func (f *Folder) KeepRefusedInMemory() { f.overflow.enable() }
 
 // Unsaved returns the names of the files that are only in memory, and the disk's error.
 func (f *Folder) Unsaved() (names []string, cause error) {

@@ -55,6 +55,15 @@ func (d *Dir) AwaitContents(ctx context.Context, folder string) (*Contents, erro
 	return &Contents{Folder: folder, Manifest: manifest, dir: d, sealed: sealed}, nil
 }
 
+// SealedContents returns what is in a folder that has its manifest. It changes nothing.
+func (d *Dir) SealedContents(folder string) (*Contents, error) {
+	manifest, err := d.Manifest(folder)
+	if err != nil {
+		return nil, err
+	}
+	return &Contents{Folder: folder, Manifest: manifest, dir: d, sealed: true}, nil
+}
+
 func (d *Dir) recoverManifest(folder string) (*artifact.Manifest, error) {
 	if d.gone(folder) {
 		return nil, ErrNoFiles

@@ -11,10 +11,10 @@ import (
 )
 
 // connect reaches a daemon that is a target, and the kubelet in any case, and records what
-// it costs if that fails.
-func (s *scheduler) connect(ctx context.Context, d *daemon.Daemon, window *barrier) {
+// it costs if that fails. It returns the error that it has recorded.
+func (s *scheduler) connect(ctx context.Context, d *daemon.Daemon, window *barrier) error {
 	if d.Role == v1alpha2.TargetRuntime && !s.isTarget(d) {
-		return
+		return nil
 	}
 	err := s.dial(ctx, d, window)
 	if !s.isTarget(d) {
@@ -23,7 +23,7 @@ func (s *scheduler) connect(ctx context.Context, d *daemon.Daemon, window *barri
 				s.tally.warn(d.Name, source.Name, err)
 			}
 		}
-		return
+		return err
 	}
 	if slices.Contains(s.Profiles, v1alpha2.ProfileStacks) {
 		d.FindStacks(ctx, s.AllowSignal, s.Timeouts.Connect)
@@ -31,6 +31,7 @@ func (s *scheduler) connect(ctx context.Context, d *daemon.Daemon, window *barri
 	if err != nil {
 		s.reportNoProfiles(d, err)
 	}
+	return err
 }
 
 func (s *scheduler) dial(ctx context.Context, d *daemon.Daemon, window *barrier) error {
@@ -50,6 +51,9 @@ func (s *scheduler) dial(ctx context.Context, d *daemon.Daemon, window *barrier)
 // reportNoProfiles blames all of a target's files on err, but for its goroutines if they can be had another way.
 func (s *scheduler) reportNoProfiles(d *daemon.Daemon, err error) {
 	report, off := s.tally.fail, protocol.ReasonOf(err) == v1alpha2.ReasonProfilingDisabled
+	if off && slices.Equal(s.Profiles, []v1alpha2.Profile{v1alpha2.ProfileCensus}) {
+		return // A census needs no profiler.
+	}
 	if off && d.Role == v1alpha2.TargetRuntime && s.RuntimeOptional {
 		report = s.tally.warn
 	}

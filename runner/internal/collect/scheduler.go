@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -32,8 +33,10 @@ type Collection struct {
 	// AllowSignal lets a runtime be asked for its goroutines with a signal.
 	AllowSignal bool
 	Folder      *hostdir.Folder
-	Timeouts    Timeouts
-	Log         *slog.Logger
+	// Urgent says that someone waits for the result, so a busy profiler or a stuck daemon is not waited for.
+	Urgent   bool
+	Timeouts Timeouts
+	Log      *slog.Logger
 }
 
 // scheduler runs each source in a goroutine of its own, so that one that hangs costs the others little.
@@ -42,12 +45,17 @@ type scheduler struct {
 	sources []Source
 	tally   *Tally
 	running sync.WaitGroup
+	// abandoned says that a daemon was found stopped after it had answered.
+	abandoned atomic.Bool
 }
 
 // Run takes the sources that a collection asks for, each in its phase.
 func Run(ctx context.Context, c *Collection, sources []Source) *Tally {
 	ctx, cancel := context.WithTimeout(ctx, protocol.CollectTimeout(&c.Collection)-afterTimeout)
 	defer cancel()
+	if c.Urgent {
+		c.Timeouts = c.Timeouts.hurried(c.Duration.Duration)
+	}
 	s := &scheduler{Collection: c, sources: sources, tally: newTally(c.Log)}
 
 	s.start(ctx, AtOnce, nil)
@@ -59,8 +67,15 @@ func Run(ctx context.Context, c *Collection, sources []Source) *Tally {
 	}
 	window := newBarrier(1+len(daemons), c.Timeouts.Window)
 	for _, d := range daemons {
+		ctx, abandon := context.WithCancelCause(ctx)
+		defer abandon(nil)
 		s.running.Go(func() {
-			s.connect(ctx, d, window)
+			began := time.Now()
+			if err := s.connect(ctx, d, window); s.Urgent && protocol.ReasonOf(err) == v1alpha2.ReasonTargetTimeout {
+				time.AfterFunc(lastReading, func() { abandon(err) })
+			} else if s.Urgent && d.PID != 0 {
+				go s.abandonIfStopped(ctx, d, began.Add(s.Duration.Duration), abandon)
+			}
 			s.start(ctx, Throughout, d)
 			awaitAll(s.start(ctx, Before, d))
 			window.wait()
@@ -87,7 +102,9 @@ func (s *scheduler) takeAfter(ctx context.Context, daemons []*daemon.Daemon) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), afterTimeout)
 	defer cancel()
 	for _, d := range daemons {
-		awaitAll(s.start(ctx, After, d))
+		if !s.abandoned.Load() || !s.Host.Stopped(d.PID) {
+			awaitAll(s.start(ctx, After, d))
+		}
 	}
 	s.start(ctx, After, nil)
 	s.running.Wait()
@@ -113,11 +130,13 @@ func (s *scheduler) start(ctx context.Context, phase Phase, d *daemon.Daemon) (r
 			time.AfterFunc(nodeReadDelay, doneReading)
 		}
 		read = append(read, reading.Done())
+		ctx, cancel := s.limit(ctx, source, phase)
 		w := &Work{
 			Collection: s.Collection, Daemon: d, Phase: phase, Budget: source.Budget, DoneReading: doneReading,
-			name: source.Name, routine: source.AskedFor == nil, tally: s.tally,
+			name: source.Name, routine: source.AskedFor == nil, tally: s.tally, whyEnded: func() error { return context.Cause(ctx) },
 		}
 		s.running.Go(func() {
+			defer cancel()
 			defer doneReading()
 			w.Report(source.Take(ctx, w))
 		})

@@ -2,6 +2,7 @@ package collect
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -26,6 +27,8 @@ type Work struct {
 	name    string
 	routine bool
 	tally   *Tally
+	// whyEnded returns the cause of the source's context.
+	whyEnded func() error
 }
 
 // Named returns the same work under another name, for a source that has several parts.
@@ -62,15 +65,23 @@ func (w *Work) Count(files ...string) {
 // Report records an error, if there is one, that cost the source something. A source calls
 // it for an error after which it goes on.
 func (w *Work) Report(err error) {
-	if w.routine {
+	if w.routine || w.Urgent && protocol.ReasonOf(err) == v1alpha2.ReasonProfilerBusy {
 		w.Warn(err)
 	} else {
-		w.tally.fail(w.daemonName(), w.name, err)
+		w.tally.fail(w.daemonName(), w.name, w.explain(err))
 	}
 }
 
 // Warn records an error, if there is one, that does not fail the node.
-func (w *Work) Warn(err error) { w.tally.warn(w.daemonName(), w.name, err) }
+func (w *Work) Warn(err error) { w.tally.warn(w.daemonName(), w.name, w.explain(err)) }
+
+// explain tells a request that was given up on from one that ended as the runner was told to stop.
+func (w *Work) explain(err error) error {
+	if fault, abandoned := errors.AsType[*protocol.Fault](w.whyEnded()); abandoned && errors.Is(err, context.Canceled) {
+		return fault
+	}
+	return err
+}
 
 // TimedOutEarlier reports whether an earlier phase of a routine source got no answer in time.
 func (w *Work) TimedOutEarlier() bool {

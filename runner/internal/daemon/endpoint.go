@@ -140,6 +140,8 @@ func statusReason(code int, body string) v1alpha2.Reason {
 		return v1alpha2.ReasonProfilingDisabled
 	case code == http.StatusInternalServerError && strings.Contains(body, "Could not enable "):
 		return v1alpha2.ReasonProfilerBusy
+	case strings.Contains(body, "TLS handshake timeout"): // The API server's words for a kubelet that accepts, and then says nothing.
+		return v1alpha2.ReasonTargetTimeout
 	default:
 		return v1alpha2.ReasonTargetUnreachable
 	}

@@ -72,7 +72,7 @@ func (d *Daemon) Get(ctx context.Context, q Query, timeouts Timeouts) (*Response
 		switch {
 		case err == nil:
 			return response, nil
-		case protocol.ReasonOf(err) != v1alpha2.ReasonProfilerBusy:
+		case protocol.ReasonOf(err) != v1alpha2.ReasonProfilerBusy, timeouts.Busy == 0:
 			return nil, err
 		case time.Now().After(giveUp):
 			return nil, fmt.Errorf("after %s of waiting, %w", timeouts.Busy, err)

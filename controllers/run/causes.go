@@ -1,0 +1,58 @@
+package run
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+)
+
+// candidate is a Task's cause, and what decides whether the Run shows it.
+type candidate struct {
+	*v1alpha2.Cause
+	// rank is its place among its node's causes.
+	rank int
+	// sameCause and sameKind count the candidates before it that are like it.
+	sameCause, sameKind int
+}
+
+// firstCauses picks the causes for a Run's status. One that an earlier node has too gets a
+// place only if no different one wants it, so that a fault of a whole fleet does not hide that
+// of a single node. In the result, each node's first cause comes before any node's second.
+func firstCauses(tasks []*task) (causes []v1alpha2.Cause) {
+	var all []candidate
+	for _, t := range tasks {
+		for rank := range t.Status.Causes {
+			all = append(all, candidate{Cause: &t.Status.Causes[rank], rank: rank})
+		}
+	}
+	byRank := func(a, b candidate) int { return cmp.Compare(a.rank, b.rank) }
+	slices.SortStableFunc(all, byRank)
+
+	sameCause, sameKind := map[v1alpha2.Cause]int{}, map[string]int{}
+	for i := range all {
+		c, key := &all[i], withoutParticulars(all[i].Cause)
+		c.sameCause, c.sameKind = sameCause[key], sameKind[c.Kind]
+		sameCause[key]++
+		sameKind[c.Kind]++
+	}
+	slices.SortStableFunc(all, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(a.sameCause, b.sameCause), byRank(a, b), cmp.Compare(a.sameKind, b.sameKind))
+	})
+	all = all[:min(len(all), v1alpha2.MaxCauses)]
+
+	slices.SortStableFunc(all, byRank)
+	for _, c := range all {
+		causes = append(causes, *c.Cause)
+	}
+	return causes
+}
+
+// withoutParticulars is equal for the same cause on two nodes: the same kind, and the same workload or program.
+func withoutParticulars(c *v1alpha2.Cause) v1alpha2.Cause {
+	who := v1alpha2.Culprit{Kind: c.Culprit.Kind, Namespace: c.Culprit.Namespace, Name: c.Culprit.Name}
+	if who.Kind == v1alpha2.CulpritPod {
+		who.Name = cmp.Or(c.Culprit.Owner, who.Name)
+	}
+	return v1alpha2.Cause{Kind: c.Kind, Culprit: who}
+}
