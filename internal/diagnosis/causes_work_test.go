@@ -1,0 +1,103 @@
+package diagnosis
+
+import (
+	"testing"
+	"time"
+
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
+	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
+)
+
+func probed(kind census.ProbeType, purpose string, period int) func(*census.Pod, *census.Workload) {
+	return func(_ *census.Pod, spec *census.Workload) {
+		spec.Containers[0].Probes = []census.Probe{{Purpose: purpose, Type: kind, PeriodSeconds: period, Runs: int64(10 / period)}}
+	}
+}
+
+func logging(bytesPerSecond int64) func(*census.Pod, *census.Workload) {
+	return func(cgroup *census.Pod, _ *census.Workload) {
+		cgroup.LogBytes = map[string]int64{"app": 10 * bytesPerSecond}
+	}
+}
+
+func restarting(ever, inWindow int64) func(*census.Pod, *census.Workload) {
+	return func(_ *census.Pod, spec *census.Workload) {
+		spec.Containers[0].Restarts = census.Level{Now: ever, Growth: inWindow}
+	}
+}
+
+func TestWhoMakesTheDaemonsWork(t *testing.T) {
+	const (
+		copying = "github.com/containerd/containerd/pkg/cri/io.redirectLogs"
+		listing = "k8s.io/cri-api/pkg/apis/runtime/v1._RuntimeService_ListContainers_Handler"
+		walking = "k8s.io/kubernetes/pkg/volume/util/fs.DiskUsage"
+	)
+	brief := func(cgroup *census.Pod, _ *census.Workload) {
+		cgroup.Appeared, cgroup.Vanished = fake.Noon, fake.Noon.Add(4*time.Second)
+	}
+	flooded := func(s *scene, clients ...census.Peer) {
+		s.counters[`kubelet_http_requests_total{path="stats"}`] = 600
+		s.profile(artifact.Kubelet, fake.Values{fake.Stats: 0.3})
+		s.processes.Daemons[0].Clients = append(clients, census.Peer{Address: "192.0.2.1", Open: 1, Seen: 1, ReceivedBytes: 300})
+	}
+	manyFiles := func(s *scene) {
+		s.disk().Holders = []census.Holder{{PodUID: "web-3", Path: "/cache", Count: census.Level{Now: 50_000}, AtLeast: true}}
+	}
+	runScenes(t, []sceneTest{
+		{"a busy, healthy node", func(*scene) {}, "", ""},
+
+		{"exec probes over many pods", func(s *scene) { s.copies("db", 9, probed(census.ExecProbe, "Liveness", 1)) },
+			"ProbeLoad Pod shop/db-0", "shop/db-0, with 8 more like it, runs 9 exec probes a second"},
+		{"a full node of ordinary exec probes", func(s *scene) { s.copies("db", 110, probed(census.ExecProbe, "Liveness", 10)) }, "", ""},
+		{"a few frequent HTTP probes", func(s *scene) { s.copies("db", 20, probed(census.HTTPProbe, "Readiness", 1)) }, "", ""},
+		{"very many frequent HTTP probes", func(s *scene) { s.copies("db", 100, probed(census.HTTPProbe, "Readiness", 1)) }, "ProbeLoad Pod shop/db-0", "100 http probes"},
+		{"startup probes in a rollout", func(s *scene) { s.copies("db", 20, probed(census.ExecProbe, "Startup", 1)) }, "", ""},
+
+		{"a flood of logs", func(s *scene) { s.pod("cart", logging(14<<20)) }, "LogFlood Pod shop/cart", "shop/cart writes 14 MiB of log a second, 100% of the node's."},
+		{"short lines that keep the runtime busy", func(s *scene) {
+			s.pod("cart", logging(500<<10))
+			s.profile(artifact.Containerd, fake.Values{copying: 0.3})
+		}, "LogFlood Pod shop/cart", "500 KiB"},
+		{"a chatty pod", func(s *scene) { s.pod("cart", logging(500<<10)) }, "", ""},
+		{"a flood of our own", func(s *scene) {
+			s.pod("runner", func(cgroup *census.Pod, spec *census.Workload) { logging(14<<20)(cgroup, spec); spec.Ours = true })
+		}, "", ""},
+		{"a burst in a short window", func(s *scene) { s.pod("cart", logging(14<<20)); s.pods.Seconds = 1 }, "", ""},
+
+		{"pods in a loop", func(s *scene) { s.copies("job", 6, brief) }, "PodChurn Pod shop/job-0", "start 36 times a minute"},
+		{"a rollout", func(s *scene) {
+			s.copies("new", 20, func(cgroup *census.Pod, _ *census.Workload) { cgroup.Appeared = fake.Noon })
+			s.copies("old", 20, func(cgroup *census.Pod, _ *census.Workload) { cgroup.Vanished = sceneEnd })
+		}, "", ""},
+		{"unrelated Jobs on the hour", func(s *scene) { s.pod("backup", brief); s.pod("mail", brief); s.pod("report", brief) }, "", ""},
+
+		{"a crash loop", func(s *scene) { s.copies("api", 3, restarting(9, 2)) }, "CrashLoop Pod shop/api-0", "36 times a minute"},
+		{"a crash loop that has backed off", func(s *scene) { s.pod("api", restarting(400, 1)) }, "", ""},
+		{"many pods that each fail once", func(s *scene) { s.copies("api", 20, restarting(1, 1)) }, "", ""},
+
+		{"a pod that floods the kubelet", func(s *scene) {
+			s.pod("scraper", func(_ *census.Pod, spec *census.Workload) { spec.IPs = []string{"192.0.2.7"} })
+			flooded(s, census.Peer{Address: "192.0.2.7", Open: 2, Seen: 2, ReceivedBytes: 90_000})
+		}, "RequestFlood Pod shop/scraper", "60 requests a second for /stats"},
+		{"a script's loop of short-lived clients", func(s *scene) {
+			flooded(s, census.Peer{PID: 5, Name: "curl", Parent: s.process(census.Process{Name: "poll.sh", ChildCPUSeconds: 3}), Seen: 9})
+		}, "RequestFlood Process poll.sh", "floods kubelet"},
+		{"a flood from clients that are all alike", func(s *scene) { flooded(s, census.Peer{Address: "192.0.2.7", Open: 1, Seen: 1, ReceivedBytes: 300}) }, "", ""},
+		{"a process that floods the runtime", func(s *scene) {
+			s.profile(artifact.Containerd, fake.Values{listing: 0.4})
+			s.processes.Daemons[1].Clients = []census.Peer{{PID: kubeletPID, Open: 2, Seen: 2}, {PID: s.process(census.Process{Name: "scanner", CPUSeconds: 1}), Open: 1, Seen: 1}}
+		}, "RequestFlood Process scanner", "floods containerd"},
+		{"a busy process that is only connected to the runtime", func(s *scene) {
+			s.profile(artifact.Containerd, fake.Values{listing: 0.02})
+			s.processes.Daemons[1].Clients = []census.Peer{{PID: s.process(census.Process{Name: "scanner", CPUSeconds: 4}), Open: 1, Seen: 1}}
+		}, "", ""},
+		{"connections that are never closed", func(s *scene) {
+			s.processes.Daemons[0].Clients = []census.Peer{{PodUID: "web-3", Open: 3000, Seen: 3000}}
+			s.kubelet().Files = census.Level{Now: 3050, Limit: 3072}
+		}, "ManyConnections Pod shop/web-3", "3,000 connections to kubelet"},
+
+		{"files that the kubelet counts", func(s *scene) { manyFiles(s); s.profile(artifact.Kubelet, fake.Values{walking: 0.3}) }, "ManyFiles Pod shop/web-3", "at least 50,000 files"},
+		{"files that cost nothing", func(s *scene) { manyFiles(s); s.profile(artifact.Kubelet, fake.Values{fake.Stats: 0.3}) }, "", ""},
+	})
+}
