@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"slices"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
@@ -84,7 +85,12 @@ func (r *runner) applyRules(ctx context.Context, contents *hostdir.Contents) (ca
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, cause := range diagnosis.CausesOn(run.Nodes[0], r.env.tuning.rules) {
+	rules := r.env.tuning.rules
+	if len(skipped) > 0 {
+		// A daemon is blamed only if nothing outside it is, and a skipped file may show such a thing.
+		rules = slices.DeleteFunc(slices.Clone(rules), func(rule diagnosis.Rule) bool { return rule.Family == diagnosis.OwnFault })
+	}
+	for _, cause := range diagnosis.CausesOn(run.Nodes[0], rules) {
 		causes = append(causes, cause.Brief())
 	}
 	// After the deadline no file opens, and what the rules make of the rest may be wrong.

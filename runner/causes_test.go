@@ -142,7 +142,14 @@ func TestTheRulesNeverCostTheAnswer(t *testing.T) {
 			n.applyOnly(func(*analysis.Examination) diagnosis.Result { <-answered; return diagnosis.Result{} })
 			n.env.tuning.rulesTimeout = 100 * time.Millisecond
 		},
-		"too large.*" + clueFile: func(n *node, _ <-chan struct{}) { n.plantClue("hog " + strings.Repeat("x", rulesMemory/2)) },
+		"too large.*" + clueFile: func(n *node, _ <-chan struct{}) {
+			n.plantClue("hog " + strings.Repeat("x", rulesMemory/2))
+			n.env.tuning.rules = append(n.env.tuning.rules, diagnosis.Rule{
+				Name: "ForWantOfAnother", Family: diagnosis.OwnFault, Check: diagnosis.OnNode(func(*analysis.Examination) diagnosis.Result {
+					return diagnosis.Result{Causes: []diagnosis.Cause{{Culprit: v1alpha2.Culprit{Kind: v1alpha2.CulpritDaemon, Name: "kubelet"}}}}
+				}),
+			})
+		},
 	} {
 		t.Run(logged, func(t *testing.T) {
 			n, log, answered := newNode(t, v1alpha2.RunSpec{Profiles: onlyCensus, Targets: onlyKubelet}), gbytes.NewBuffer(), make(chan struct{})

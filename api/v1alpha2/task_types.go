@@ -9,7 +9,7 @@ import (
 
 // NodeObservabilityTask is one node's share of a Run. The operator creates Tasks
 // in its own namespace and ignores them anywhere else. Users may rely on
-// spec.nodeName and the conditions; the rest is internal.
+// spec.nodeName, status.causes and the conditions; the rest is internal.
 //
 // +kubebuilder:object:root=true
 // +kubebuilder:subresource:status

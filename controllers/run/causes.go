@@ -5,11 +5,13 @@ import (
 	"slices"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
 // candidate is a Task's cause, and what decides whether the Run shows it.
 type candidate struct {
 	*v1alpha2.Cause
+	node string
 	// rank is its place among its node's causes.
 	rank int
 	// sameCause and sameKind count the candidates before it that are like it.
@@ -23,7 +25,7 @@ func firstCauses(tasks []*task) (causes []v1alpha2.Cause) {
 	var all []candidate
 	for _, t := range tasks {
 		for rank := range t.Status.Causes {
-			all = append(all, candidate{Cause: &t.Status.Causes[rank], rank: rank})
+			all = append(all, candidate{Cause: &t.Status.Causes[rank], node: t.Spec.NodeName, rank: rank})
 		}
 	}
 	byRank := func(a, b candidate) int { return cmp.Compare(a.rank, b.rank) }
@@ -43,7 +45,11 @@ func firstCauses(tasks []*task) (causes []v1alpha2.Cause) {
 
 	slices.SortStableFunc(all, byRank)
 	for _, c := range all {
-		causes = append(causes, *c.Cause)
+		// Every runner's token can write a Task's status, which must not make a Run too large to store.
+		for _, plain := range protocol.PlainCauses([]v1alpha2.Cause{*c.Cause}) {
+			plain.Node = c.node
+			causes = append(causes, plain)
+		}
 	}
 	return causes
 }

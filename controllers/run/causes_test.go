@@ -13,7 +13,7 @@ import (
 
 // sick returns a node's Task. Each cause is Kind:workload, and its pod is named after the node.
 func sick(node string, causes ...string) *task {
-	t := &task{}
+	t := &task{Spec: v1alpha2.TaskSpec{NodeName: node}}
 	for _, c := range causes {
 		kind, owner, _ := strings.Cut(c, ":")
 		t.Status.Causes = append(t.Status.Causes, v1alpha2.Cause{
@@ -35,6 +35,7 @@ func TestWhichCausesARunShows(t *testing.T) {
 		want  string
 	}{
 		"none":                  {[]*task{sick("a")}, ""},
+		"a forged one":          {[]*task{sick("a", "not a kind:x", "B:x")}, "a/B"},
 		"firsts before seconds": {[]*task{sick("a", "A:x", "B:x", "C:x"), sick("b", "A:x", "D:x")}, "a/A b/A a/B b/D a/C"},
 		"one node among a fleet": {
 			fleet("A:agent", sick("z", "B:x")), "0/A z/B 1/A 2/A 3/A 4/A 5/A 6/A 7/A 8/A"},
