@@ -322,11 +322,11 @@ func (n *node) taken(name string) artifact.Interval {
 	return files[i].Taken
 }
 
-// profiles returns the manifest's files, without the host facts and the log.
+// profiles returns the manifest's files, without the host facts, the census and the log.
 func (n *node) profiles() (names []string) {
 	n.t.Helper()
 	for _, f := range n.manifest().Files {
-		if !strings.HasPrefix(f.Path, "host/") && f.Path != artifact.LogFile {
+		if !strings.HasPrefix(f.Path, "host/") && !strings.HasPrefix(f.Path, "census/") && f.Path != artifact.LogFile {
 			names = append(names, f.Path)
 		}
 	}

@@ -116,6 +116,7 @@ func (r *runner) collect(ctx context.Context, folder *hostdir.Folder) (*collect.
 		Host:        node,
 		Daemons:     sync.OnceValue(func() []*daemon.Daemon { return daemon.Find(node, a, daemon.KubeletAccess(r.env.Kubelet)) }),
 		AllowSignal: a.Runtime.AllowSignal,
+		Cluster:     a.Cluster,
 		Folder:      folder,
 		Urgent:      a.Urgent(),
 		Timeouts:    r.env.tuning.timeouts,

@@ -38,6 +38,11 @@ type Header struct {
 	Incomplete []string `json:"incomplete,omitempty"`
 }
 
+// Between returns the header of a file whose readings were taken at two times.
+func Between(from, to time.Time) Header {
+	return Header{From: from.UTC(), To: to.UTC(), Seconds: to.Sub(from).Round(time.Millisecond).Seconds()}
+}
+
 // Head returns the header of the file that embeds it.
 func (h *Header) Head() *Header { return h }
 

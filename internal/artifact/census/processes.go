@@ -102,7 +102,8 @@ type Daemon struct {
 // Peer is the other end of some of a daemon's connections.
 type Peer struct {
 	// PID, Name and PodUID are of a process on the node, which may have ended. Parent is its parent.
-	// Short-lived processes with one name and one parent are a single peer.
+	// Short-lived processes with one name and one parent are a single peer. If a parent is
+	// itself short-lived, as a subshell is, Parent is the nearest ancestor that is not.
 	PID    int    `json:"pid,omitempty"`
 	Parent int    `json:"parent,omitempty"`
 	Name   string `json:"name,omitempty"`

@@ -19,7 +19,11 @@ func (s *scheduler) connect(ctx context.Context, d *daemon.Daemon, window *barri
 	err := s.dial(ctx, d, window)
 	if !s.isTarget(d) {
 		for _, source := range s.sources {
-			if source.Scope == Kubelet && !d.Answered() {
+			switch need := source.needIn(&s.Collection.Collection); {
+			case source.Scope != Kubelet || d.Answered():
+			case need == askedFor:
+				s.tally.fail(d.Name, source.Name, err)
+			case need == routine:
 				s.tally.warn(d.Name, source.Name, err)
 			}
 		}
@@ -39,7 +43,11 @@ func (s *scheduler) dial(ctx context.Context, d *daemon.Daemon, window *barrier)
 		// A runtime that does not answer at once may be frozen, and the kubelet must not wait for that.
 		defer time.AfterFunc(s.Timeouts.Window/6, window.release).Stop()
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.Timeouts.Connect)
+	timeout := s.Timeouts.Connect
+	if s.onlyCensus() { // Most of a census needs no daemon, so it waits for none much beyond its window.
+		timeout = min(timeout, s.Timeouts.Window+s.Duration.Duration)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	err := d.Connect(ctx)
 	if d.Answered() {
@@ -51,9 +59,6 @@ func (s *scheduler) dial(ctx context.Context, d *daemon.Daemon, window *barrier)
 // reportNoProfiles blames all of a target's files on err, but for its goroutines if they can be had another way.
 func (s *scheduler) reportNoProfiles(d *daemon.Daemon, err error) {
 	report, off := s.tally.fail, protocol.ReasonOf(err) == v1alpha2.ReasonProfilingDisabled
-	if off && slices.Equal(s.Profiles, []v1alpha2.Profile{v1alpha2.ProfileCensus}) {
-		return // A census needs no profiler.
-	}
 	if off && d.Role == v1alpha2.TargetRuntime && s.RuntimeOptional {
 		report = s.tally.warn
 	}

@@ -32,7 +32,9 @@ type Collection struct {
 	Daemons func() []*daemon.Daemon
 	// AllowSignal lets a runtime be asked for its goroutines with a signal.
 	AllowSignal bool
-	Folder      *hostdir.Folder
+	// Cluster is what the API server said of the node, or nil.
+	Cluster *v1alpha2.ClusterFacts
+	Folder  *hostdir.Folder
 	// Urgent says that someone waits for the result, so a busy profiler or a stuck daemon is not waited for.
 	Urgent   bool
 	Timeouts Timeouts
@@ -120,7 +122,8 @@ func (s *scheduler) takeAfter(ctx context.Context, daemons []*daemon.Daemon) {
 func (s *scheduler) start(ctx context.Context, phase Phase, d *daemon.Daemon) (read []<-chan struct{}) {
 	for i := range s.sources {
 		source := &s.sources[i]
-		if source.Phase&phase == 0 || source.AskedFor != nil && !source.AskedFor(&s.Collection.Collection) || !s.offers(source.Scope, d) {
+		need := source.needIn(&s.Collection.Collection)
+		if source.Phase&phase == 0 || need == unwanted || !s.offers(source.Scope, d) {
 			continue
 		}
 		reading, doneReading := context.WithCancel(context.Background())
@@ -133,7 +136,7 @@ func (s *scheduler) start(ctx context.Context, phase Phase, d *daemon.Daemon) (r
 		ctx, cancel := s.limit(ctx, source, phase)
 		w := &Work{
 			Collection: s.Collection, Daemon: d, Phase: phase, Budget: source.Budget, DoneReading: doneReading,
-			name: source.Name, routine: source.AskedFor == nil, tally: s.tally, whyEnded: func() error { return context.Cause(ctx) },
+			name: source.Name, need: need, tally: s.tally, whyEnded: func() error { return context.Cause(ctx) },
 		}
 		s.running.Go(func() {
 			defer cancel()
@@ -147,7 +150,7 @@ func (s *scheduler) start(ctx context.Context, phase Phase, d *daemon.Daemon) (r
 // offers reports whether a daemon, or the node if d is nil, has something for a scope.
 func (s *scheduler) offers(scope Scope, d *daemon.Daemon) bool {
 	if d == nil {
-		return scope == Node && s.Host.Available()
+		return scope == Assignment || scope == Node && s.Host.Available()
 	}
 	switch scope {
 	case Kubelet:
@@ -161,4 +164,11 @@ func (s *scheduler) offers(scope Scope, d *daemon.Daemon) bool {
 	}
 }
 
-func (s *scheduler) isTarget(d *daemon.Daemon) bool { return slices.Contains(s.Targets, d.Role) }
+// isTarget is false for every daemon if only a census is asked for, which is taken whatever state they are in.
+func (s *scheduler) isTarget(d *daemon.Daemon) bool {
+	return slices.Contains(s.Targets, d.Role) && !s.onlyCensus()
+}
+
+func (s *scheduler) onlyCensus() bool {
+	return slices.Equal(s.Profiles, []v1alpha2.Profile{v1alpha2.ProfileCensus})
+}

@@ -22,11 +22,37 @@ type Source struct {
 	// AskedFor reports whether a collection includes it. Without that it is routine: it is
 	// always taken, does not count as collected, and its errors are only warnings.
 	AskedFor func(*v1alpha2.Collection) bool
+	// Implied reports whether a collection that does not ask for it takes it all the same. It then
+	// does not count as collected, and its errors are only logged.
+	Implied func(*v1alpha2.Collection) bool
 	// MaxDelay is the longest that the next sources wait for it in the phases Before and After. Unset,
 	// that is a second in the scope Node, where a read can hang, and no limit for a daemon.
 	MaxDelay time.Duration
 	// Take saves its files through w. The scheduler records the error.
 	Take func(ctx context.Context, w *Work) error
+}
+
+// need is why a source is taken, which decides what its files and its errors count for.
+type need int
+
+const (
+	unwanted need = iota
+	implied
+	routine
+	askedFor
+)
+
+func (s *Source) needIn(c *v1alpha2.Collection) need {
+	switch {
+	case s.AskedFor == nil:
+		return routine
+	case s.AskedFor(c):
+		return askedFor
+	case s.Implied != nil && s.Implied(c):
+		return implied
+	default:
+		return unwanted
+	}
 }
 
 // Scope is what a source reads from.
@@ -42,6 +68,8 @@ const (
 	Profiler
 	// StackDumper is each target that has some way to give its goroutines.
 	StackDumper
+	// Assignment is what the runner was told, which it has on a relay too.
+	Assignment
 )
 
 // Phase is a place in the order of a collection. The window is the time in which the timed profiles run.

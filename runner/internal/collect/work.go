@@ -24,9 +24,9 @@ type Work struct {
 	// DoneReading lets the next sources start while this one is still saving.
 	DoneReading func()
 
-	name    string
-	routine bool
-	tally   *Tally
+	name  string
+	need  need
+	tally *Tally
 	// whyEnded returns the cause of the source's context.
 	whyEnded func() error
 }
@@ -55,9 +55,9 @@ func (w *Work) Save(file string, content []byte, taken artifact.Interval) error 
 	return nil
 }
 
-// Count records that saved files hold what was asked for. A routine source's never do.
+// Count records that saved files hold what was asked for. Those of a routine or an implied source never do.
 func (w *Work) Count(files ...string) {
-	if !w.routine {
+	if w.need == askedFor {
 		w.tally.count(files)
 	}
 }
@@ -65,15 +65,24 @@ func (w *Work) Count(files ...string) {
 // Report records an error, if there is one, that cost the source something. A source calls
 // it for an error after which it goes on.
 func (w *Work) Report(err error) {
-	if w.routine || w.Urgent && protocol.ReasonOf(err) == v1alpha2.ReasonProfilerBusy {
+	if w.need != askedFor || w.Urgent && protocol.ReasonOf(err) == v1alpha2.ReasonProfilerBusy {
 		w.Warn(err)
 	} else {
 		w.tally.fail(w.daemonName(), w.name, w.explain(err))
 	}
 }
 
+// Implied reports whether the source is taken though the collection does not ask for it.
+func (w *Work) Implied() bool { return w.need == implied }
+
 // Warn records an error, if there is one, that does not fail the node.
-func (w *Work) Warn(err error) { w.tally.warn(w.daemonName(), w.name, w.explain(err)) }
+func (w *Work) Warn(err error) {
+	if w.need != implied {
+		w.tally.warn(w.daemonName(), w.name, w.explain(err))
+	} else if err != nil {
+		w.Log.Info("Left out", "item", w.name, "because", err)
+	}
+}
 
 // explain tells a request that was given up on from one that ended as the runner was told to stop.
 func (w *Work) explain(err error) error {

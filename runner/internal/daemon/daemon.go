@@ -83,11 +83,15 @@ func (d *Daemon) Restarted() bool {
 func (d *Daemon) Process() (artifact.Process, error) {
 	process, err := d.host.Describe(d.PID)
 	if err != nil && d.PID != 0 {
-		commands := []string{string(d.Name)}
-		if d.Name == artifact.Kubelet {
-			commands = kubeletCommands
-		}
-		return d.host.Describe(d.host.FindProcess(commands...))
+		return d.host.Describe(d.host.FindProcess(d.Commands()...))
 	}
 	return process, err
+}
+
+// Commands returns the names that the daemon's process may have.
+func (d *Daemon) Commands() []string {
+	if d.Name == artifact.Kubelet {
+		return kubeletCommands
+	}
+	return []string{string(d.Name)}
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
 )
 
-// All returns every source. findScript finds the administrator's scripts, and may be nil.
+// All returns every source, for one collection. findScript finds the administrator's scripts, and may be nil.
 func All(findScript FindScript) []collect.Source {
-	return []collect.Source{
+	return append([]collect.Source{
 		hostFacts,
 		kubeletMetrics,
 		snapshot(v1alpha2.ProfileHeap),
@@ -28,7 +28,9 @@ func All(findScript FindScript) []collect.Source {
 		kernelLog,
 		journals,
 		scripts(findScript),
-	}
+		workloads,
+		clusterFacts,
+	}, nodeCensus()...)
 }
 
 // responseTime is how long a daemon may take to answer.

@@ -1,0 +1,103 @@
+//go:build linux
+
+package proctree
+
+import (
+	"bytes"
+	"strconv"
+	"time"
+
+	"github.com/nodeobs/node-observability-operator/runner/internal/kernfile"
+	"github.com/nodeobs/node-observability-operator/runner/internal/stuck"
+)
+
+// The limits on the descriptors that are looked at, of one process and of all.
+const (
+	maxOwnDescriptors = 20_000
+	maxDescriptors    = 200_000
+	// firstOwn is the first descriptor after the standard ones.
+	firstOwn = 3
+)
+
+var descriptorReads = stuck.Reads[int]{Patience: 500 * time.Millisecond}
+
+// Descriptors are those of a process's descriptors that a census asks about.
+type Descriptors struct {
+	Sockets []Socket
+	// Inotify and Deleted have the numbers of its inotify instances, and of its files that have no name any more.
+	Inotify, Deleted []int
+	// Cut says that there were too many to look at.
+	Cut bool
+}
+
+// Socket is a descriptor of a socket.
+type Socket struct {
+	FD    int
+	Inode uint32
+}
+
+// ReadDescriptors looks at the descriptors of some processes, and returns them in the same order.
+func ReadDescriptors(proc string, pids ...int) []Descriptors {
+	all := make([]Descriptors, len(pids))
+	for i, result := range stuck.Each(&descriptorReads, pids, func(pid int) Descriptors { return readDescriptors(proc, pid) }) {
+		all[i] = result.Value
+	}
+	return all
+}
+
+func readDescriptors(proc string, pid int) (d Descriptors) {
+	dir, _ := kernfile.Open(folder(proc, pid) + "/fd") // It may have ended.
+	defer dir.Close()
+	var buf [512]byte
+	seen := 0
+	for entry := range dir.Entries() {
+		fd := int(kernfile.Number(entry.Name))
+		if fd < firstOwn {
+			continue
+		}
+		if seen++; seen > maxOwnDescriptors {
+			d.Cut = true
+			break
+		}
+		switch target := dir.Link(entry.Name, buf[:]); {
+		case bytes.HasPrefix(target, []byte("socket:[")):
+			d.Sockets = append(d.Sockets, Socket{fd, uint32(kernfile.Value(target, "socket:["))})
+		case string(target) == "anon_inode:inotify":
+			d.Inotify = append(d.Inotify, fd)
+		case bytes.HasSuffix(target, []byte(" (deleted)")):
+			d.Deleted = append(d.Deleted, fd)
+		}
+	}
+	return d
+}
+
+// Descriptors returns, by PID, the descriptors of the processes that have at least some number.
+// whole is false if there were too many to look at.
+func (s *Snapshot) Descriptors(atLeast int) (byPID map[int]Descriptors, whole bool) {
+	var pids []int
+	left, whole := maxDescriptors, true
+	for _, p := range s.Processes {
+		if cost := min(p.Files, maxOwnDescriptors); p.Files >= atLeast && cost <= left {
+			pids, left = append(pids, p.PID), left-cost
+		} else if p.Files >= atLeast {
+			whole = false
+		}
+	}
+	byPID = make(map[int]Descriptors, len(pids))
+	for i, d := range ReadDescriptors(s.proc, pids...) {
+		byPID[pids[i]], whole = d, whole && !d.Cut
+	}
+	return byPID, whole
+}
+
+// AllDescriptors is Descriptors of each process that has more than the standard ones. It reads them once.
+func (s *Snapshot) AllDescriptors() (byPID map[int]Descriptors, whole bool) {
+	s.descriptors.once.Do(func() { s.descriptors.byPID, s.descriptors.whole = s.Descriptors(firstOwn + 1) })
+	return s.descriptors.byPID, s.descriptors.whole
+}
+
+// File returns the path of a file in a process's folder of /proc.
+func (s *Snapshot) File(pid int, name string) string { return folder(s.proc, pid) + "/" + name }
+
+// DescriptorInfo returns the path of what /proc tells of one descriptor.
+func (s *Snapshot) DescriptorInfo(pid, fd int) string { return s.File(pid, "fdinfo/"+strconv.Itoa(fd)) }

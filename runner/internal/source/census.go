@@ -1,0 +1,34 @@
+package source
+
+import (
+	"bytes"
+	"fmt"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
+	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
+)
+
+func censusImplied(c *v1alpha2.Collection) bool { return c.CensusImplied }
+
+// saveCensus writes one file of a census.
+func saveCensus(w *collect.Work, kind *artifact.Kind, file census.File) error {
+	var content bytes.Buffer
+	if err := census.Write(&content, file); err != nil {
+		return err
+	}
+	if content.Len() > census.MaxFileSize {
+		return protocol.Faultf(v1alpha2.ReasonEvidenceIncomplete, "it is over the limit of %s", hostdir.Size(census.MaxFileSize))
+	}
+	name, header := kind.Path(artifact.Key{}), file.Head()
+	for _, lack := range header.Incomplete {
+		w.Log.Warn("Incomplete", "file", name, "because", lack)
+	}
+	if err := w.Save(name, content.Bytes(), artifact.Interval{From: header.From, To: header.To}); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}

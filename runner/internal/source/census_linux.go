@@ -1,0 +1,57 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
+	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
+	"github.com/nodeobs/node-observability-operator/runner/internal/proctree"
+	"github.com/nodeobs/node-observability-operator/runner/internal/survey"
+)
+
+// takeCensus watches the node until the window ends or ctx does, and returns what it saw.
+type takeCensus func(ctx context.Context, w *collect.Work, s *survey.Survey) (census.File, error)
+
+// nodeCensus returns the sources of a census that read the node. They share one survey, so they serve one collection.
+func nodeCensus() []collect.Source {
+	var opening sync.Once
+	var shared *survey.Survey
+	source := func(kind *artifact.Kind, take takeCensus) collect.Source {
+		return collect.Source{
+			Name:     kind.Name,
+			Scope:    collect.Node,
+			Phase:    collect.During,
+			AskedFor: askedForBy(v1alpha2.ProfileCensus),
+			Implied:  censusImplied,
+			Take: func(ctx context.Context, w *collect.Work) error {
+				if err := ctx.Err(); err != nil {
+					return err
+				}
+				opening.Do(func() { shared = survey.Open(w.Host, w.Duration.Duration) })
+				file, err := take(ctx, w, shared)
+				if file == nil {
+					return err
+				}
+				return cmp.Or(saveCensus(w, kind, file), err)
+			},
+		}
+	}
+	return []collect.Source{
+		source(artifact.CensusPods, takePods),
+		source(artifact.CensusProcesses, takeProcesses),
+	}
+}
+
+// followDaemons finds the daemons in the survey's first reading. It leaves out a runtime that was not recognised.
+func followDaemons(w *collect.Work, s *survey.Survey) (names []artifact.Daemon, lives []*proctree.Lives) {
+	for _, d := range w.Daemons() {
+		if d.Name != "" {
+			names, lives = append(names, d.Name), append(lives, proctree.Follow(s.Opening.Snapshot, d.PID, d.Commands()))
+		}
+	}
+	return names, lives
+}
