@@ -12,6 +12,7 @@ import (
 
 const (
 	nodesDir    = "nodes"
+	earlyDir    = "early"
 	stampLayout = "20060102T150405Z"
 	shortUID    = 8
 )
@@ -51,6 +52,9 @@ type Share struct {
 func NodeFolder(runFolder, node string) string {
 	return path.Join(runFolder, nodesDir, node)
 }
+
+// EarlyFolder returns the folder of an early look at a node, which only a download has.
+func EarlyFolder(runFolder, node string) string { return path.Join(runFolder, earlyDir, node) }
 
 // Moment is one side of the collection.
 type Moment string

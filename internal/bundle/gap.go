@@ -33,7 +33,9 @@ const (
 
 // FromRequest reports whether only a comparison with what was asked for shows the gap.
 // Neither a Run's status nor a download reports such a gap.
-func (g Gap) FromRequest() bool { return g.Reason == NotCollected || g.Reason == CutShort }
+func (g Gap) FromRequest() bool {
+	return g.Reason == NotCollected || g.Reason == CutShort || g.Reason == EarlyLook
+}
 
 // LimitsVerdict reports whether the gap could hide a finding. A foreign file cannot,
 // and files that were not uploaded are either here or have a gap of their own.

@@ -15,7 +15,7 @@ import (
 // Request returns what was asked for, by the first manifest or else by run.json.
 func (r *Run) Request() artifact.Request {
 	for _, node := range r.Nodes {
-		if node.Manifest != nil {
+		if node.Manifest != nil && !node.Early {
 			return node.Manifest.Request
 		}
 	}

@@ -19,6 +19,8 @@ type Node struct {
 	// Manifest has its files in order of their paths. It is nil if the folder was never
 	// finished, or if the manifest is damaged.
 	Manifest *artifact.Manifest
+	// Early says that the folder is an early look from outside, as the node's own is not there.
+	Early bool
 	// Request is what was asked of the node, and Result how that went by its manifest and run.json.
 	Request artifact.Request
 	Result  artifact.NodeRecord
@@ -39,6 +41,8 @@ func openNode(files fs.FS, folder, name string) *Node {
 	}
 	return node
 }
+
+func byName(a, b *Node) int { return cmp.Compare(a.Name, b.Name) }
 
 func readManifest(files fs.FS, name string) (*artifact.Manifest, error) {
 	var data bytes.Buffer

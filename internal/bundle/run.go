@@ -68,6 +68,7 @@ func openRun(files fs.FS, dir string) (*Run, error) {
 		}
 	}
 	run.addOwnNodes(folders)
+	run.addEarlyLooks()
 	return run.finishOpening()
 }
 
@@ -117,6 +118,8 @@ func (r *Run) joinNodes() {
 		entry, m := entries[node.Name], node.Manifest
 		entry.Name = node.Name
 		switch {
+		case node.Early:
+			node.joinEarly(entry)
 		case m == nil:
 			node.Request, node.Result = request, entry
 		case m.Run.Folder() == r.Folder():

@@ -5,22 +5,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/internal/bundle"
-	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 	"github.com/nodeobs/node-observability-operator/internal/kube/triage"
 	"github.com/nodeobs/node-observability-operator/internal/report"
 	"github.com/nodeobs/node-observability-operator/internal/retrieve"
+	"github.com/nodeobs/node-observability-operator/internal/words"
 )
 
 const diagnoseDuration = 10 * time.Second
 
 type diagnoseOptions struct {
-	runOptions
+	collectOptions
 	rendering rendering
 	peers     int
 }
@@ -28,14 +28,33 @@ type diagnoseOptions struct {
 func newDiagnoseCommand(p *plugin) *cobra.Command {
 	var o diagnoseOptions
 	cmd := &cobra.Command{
-		Use:               "diagnose [NODE...]",
-		Short:             "Name what makes a node slow, leaky or stuck, with the evidence and the remedy",
+		Use:   "diagnose [NODE...]",
+		Short: "Name what makes a node slow, leaky or stuck, with the evidence and the remedy",
+		Long: `Collect all that the rules read, and print the causes. A single node is compared with healthy peers.
+With no node, take those that look unwell. A node that cannot start a pod is looked at from outside.
+It exits 0 with an answer, however sick the node is, and 3 for what --fail-on names.
+If nothing was found, it exits 2 when some of the evidence is missing, and 1 when all is.`,
+		Example: `  kubectl nodeobs diagnose worker-1
+  kubectl nodeobs diagnose
+  kubectl nodeobs diagnose worker-1 --direct
+  kubectl nodeobs diagnose -l pool=gpu --fail-on cause -o json`,
 		ValidArgsFunction: p.namesOf(nodeKind),
-		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), p, args) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case o.peers < 0:
+				return errors.New("--peers must be 0 or more")
+			case o.direct && cmd.Flags().Changed("executor"):
+				return errors.New("--direct creates nothing in the cluster and reaches only kubelets: drop --executor")
+			}
+			return o.run(cmd.Context(), p, args)
+		},
 	}
 	o.spec.addCommonTo(cmd, diagnoseDuration.String())
 	addDirFlag(cmd, &o.dir)
-	cmd.Flags().IntVar(&o.peers, "peers", 2, "how many healthy nodes to compare a single node with")
+	flags := cmd.Flags()
+	flags.IntVar(&o.peers, "peers", 2, "how many healthy nodes to compare a single node with")
+	flags.StringVar(&o.name, "name", "", "the Run's name (default made from the node's)")
+	flags.BoolVar(&o.direct, "direct", false, "ask only the kubelets and the API server, with your own rights and no operator")
 	o.ruleFlags.addTo(cmd)
 	o.store.addTo(cmd)
 	o.rendering.addTo(cmd, p)
@@ -47,57 +66,103 @@ func (o *diagnoseOptions) run(ctx context.Context, p *plugin, args []string) err
 	if err != nil {
 		return err
 	}
-	spec.Profiles, spec.Duration.Duration = v1alpha2.DiagnosisProfiles(), cmp.Or(spec.Duration.Duration, diagnoseDuration)
-	request := triage.Request{Peers: max(o.peers, 0)}
-	if nodes, err := o.spec.nodes(args); err == nil {
-		request.Nodes = &nodes
-	} else if !errors.Is(err, errNoNodes) {
+	choice, err := o.chooseNodes(ctx, p, args)
+	if err != nil {
 		return err
+	}
+	spec.Nodes, spec.Profiles = choice.Nodes, v1alpha2.DiagnosisProfiles()
+	spec.Duration.Duration = cmp.Or(spec.Duration.Duration, diagnoseDuration)
+	if o.direct {
+		return o.withoutOperator(ctx, p, spec, choice)
+	}
+	return o.withOperator(ctx, p, spec, choice)
+}
+
+func (o *diagnoseOptions) chooseNodes(ctx context.Context, p *plugin, args []string) (choice triage.Choice, _ error) {
+	request := triage.Request{Peers: o.peers, Direct: o.direct}
+	nodes, err := o.spec.nodes(args)
+	if err == nil {
+		request.Nodes = &nodes
+	} else if !errors.Is(err, errNoNodes) || len(args) > 0 { // An empty name may be a script's unset variable.
+		return choice, err
 	}
 	cluster, err := p.connect(ctx)
 	if err != nil {
-		return err
+		return choice, err
 	}
-	choice, err := triage.Choose(ctx, cluster, request, time.Now())
-	if err != nil {
-		return err
+	if unknown := unknownNodes(ctx, p, nodes.Names); len(unknown) > 0 {
+		return choice, fmt.Errorf("nothing was collected: %w", noSuchNodes(ctx, p, unknown))
 	}
+	choice, err = triage.Choose(ctx, cluster, request, time.Now())
 	for _, note := range choice.Notes {
 		p.notef("%s", oneLine(note))
 	}
-	spec.Nodes = choice.Nodes
+	return choice, err
+}
+
+func (o *diagnoseOptions) withOperator(ctx context.Context, p *plugin, spec v1alpha2.RunSpec, choice triage.Choice) error {
+	collector, err := kubeletCollector(p.cluster)
+	if err != nil {
+		return err
+	}
 	output, err := retrieve.OpenOutput(o.dir, "")
 	if err != nil {
 		return err
 	}
 	defer output.Close()
-	run := &v1alpha2.NodeObservabilityRun{Spec: spec}
-	run.GenerateName = "diagnose-"
-	if err := submit(ctx, p, run, runKind); err != nil {
-		return err
-	}
-	if err := follow(ctx, p, run, nil); err != nil {
-		return err
-	}
 	retriever := o.store.newClient(p)
 	defer retriever.Close()
-	fetched, err := retriever.Fetch(ctx, output.Dir, retrieve.FromLive(run), retrieve.Scope{})
+
+	run := &v1alpha2.NodeObservabilityRun{Spec: spec}
+	o.nameRun(run, stemOf(slices.DeleteFunc(slices.Clone(spec.Nodes.Names), func(node string) bool { return slices.Contains(choice.Peers, node) }), "diagnose"))
+	inquiry := &retrieve.Inquiry{
+		Client: retriever, Cluster: p.cluster, Dir: output.Dir, Run: run, Rules: o.rules(),
+		Peers: choice.Peers, NotReady: choice.NotReady, Collect: collector,
+	}
+	defer inquiry.Close()
+	return o.carryOut(ctx, p, run, inquiry.Step, func() error {
+		answer, err := inquiry.Answer(ctx)
+		if err != nil {
+			return err
+		}
+		if err := o.print(p, answer); err != nil || len(answer.Unfetched) == 0 {
+			return err
+		}
+		if nodes := words.SomeOf(answer.Unfetched); run.Finished() {
+			p.notef("The files of %s are not downloaded. To try again: %s", nodes, o.fetchHint(p, run))
+		} else {
+			p.notef("The Run goes on. To fetch the rest of %s when it has ended: %s", nodes, o.fetchHint(p, run))
+		}
+		return nil
+	})
+}
+
+func (o *diagnoseOptions) withoutOperator(ctx context.Context, p *plugin, spec v1alpha2.RunSpec, choice triage.Choice) error {
+	direct, err := o.newDirect(spec, "diagnose")
 	if err != nil {
 		return err
 	}
-	files, err := bundle.Open(fetched.Dir)
+	direct.Peers = choice.Peers
+	collected, err := o.collectDirectly(ctx, p, direct)
 	if err != nil {
 		return err
 	}
-	result, err := diagnosis.Diagnose(ctx, files, o.rules())
+	answer, err := retrieve.Diagnose(ctx, collected, choice.Peers, o.rules(), downloadPrinter{p})
 	if err != nil {
 		return err
 	}
+	answer.Report.Notes = append(answer.Report.Notes, directNote)
+	return o.print(p, answer)
+}
+
+func (o *diagnoseOptions) print(p *plugin, answer *retrieve.Answer) error {
+	result := answer.Report
+	p.outcome = answer.Outcome()
 	o.judge(p, len(result.Causes), len(result.Findings))
 	if o.rendering != "" && o.rendering != "text" {
 		return render(p, o.rendering, result)
 	}
-	err = report.Findings(p.out, result)
+	err := report.Findings(p.out, result)
 	fmt.Fprintln(p.out, "Files are in", result.Dir)
 	return err
 }

@@ -16,15 +16,19 @@ const (
 	cancelTimeout = 3 * time.Minute
 	// maxShownNodes is the most Tasks that are read again at each change of the Run.
 	maxShownNodes = 50
+	// fleetListInterval is how often a watcher gets the Tasks of a larger Run.
+	fleetListInterval = 3 * time.Second
 )
 
-// follow shows a Run's progress until it has finished, and cancels it when interrupted.
-func follow(ctx context.Context, p *plugin, run *v1alpha2.NodeObservabilityRun, interrupted <-chan struct{}) error {
+// watcher sees a Run's Tasks at each poll. It returns lines to print, and whether the Run need not be followed further.
+type watcher func(ctx context.Context, tasks []v1alpha2.NodeObservabilityTask, now time.Time) (notes []string, enough bool)
+
+// follow shows a Run's progress until it has finished or watch has seen enough, and cancels it when interrupted. watch may be nil.
+func follow(ctx context.Context, p *plugin, run *v1alpha2.NodeObservabilityRun, interrupted <-chan struct{}, watch watcher) error {
 	display := newProgress(p)
 	began := time.Now()
 	var cancelled time.Time
-	var tasks []v1alpha2.NodeObservabilityTask
-	var listedFor string
+	lister := taskLister{watched: watch != nil}
 	var hinted bool
 	return p.cluster.Await(ctx, run, func() (bool, error) {
 		select {
@@ -36,15 +40,22 @@ func follow(ctx context.Context, p *plugin, run *v1alpha2.NodeObservabilityRun, 
 			}
 		default:
 		}
-		if counts := run.Status.Counts; counts != nil && counts.Total <= maxShownNodes && listedFor != run.ResourceVersion {
-			// A user who may not read Tasks still gets the counts.
-			tasks, _ = p.cluster.Tasks(ctx, run)
-			listedFor = run.ResourceVersion
+		tasks := lister.current(ctx, p, run)
+		var notes []string
+		var enough bool
+		if watch != nil {
+			notes, enough = watch(ctx, tasks, time.Now())
+		}
+		for _, note := range notes {
+			display.note(note)
+		}
+		if len(tasks) > maxShownNodes {
+			tasks = nil
 		}
 		display.show(run, tasks)
 
 		switch silent := len(run.Status.Conditions) == 0; {
-		case run.Finished():
+		case run.Finished() || enough:
 			return true, nil
 		case silent && (!cancelled.IsZero() || time.Since(began) > run.Spec.StartTimeout.Duration+silenceHint):
 			return false, errors.New("the operator has not taken up the Run. " + checkOperator(p))
@@ -57,6 +68,35 @@ func follow(ctx context.Context, p *plugin, run *v1alpha2.NodeObservabilityRun, 
 		}
 		return false, nil
 	})
+}
+
+// taskLister reads a Run's Tasks no more often than they are needed.
+type taskLister struct {
+	// watched says that their changes matter even while the Run's status stays the same.
+	watched bool
+
+	tasks     []v1alpha2.NodeObservabilityTask
+	listedFor string
+	listedAt  time.Time
+}
+
+// current returns none to a user who may not read Tasks, who still gets the Run's counts.
+func (l *taskLister) current(ctx context.Context, p *plugin, run *v1alpha2.NodeObservabilityRun) []v1alpha2.NodeObservabilityTask {
+	var due bool
+	switch counts := run.Status.Counts; {
+	case counts == nil:
+	case counts.Total <= maxShownNodes:
+		due = l.watched || l.listedFor != run.ResourceVersion
+	default:
+		due = l.watched && (run.Finished() || time.Since(l.listedAt) >= fleetListInterval)
+	}
+	if due {
+		if tasks, err := p.cluster.Tasks(ctx, run); err == nil {
+			l.tasks = tasks
+		}
+		l.listedFor, l.listedAt = run.ResourceVersion, time.Now()
+	}
+	return l.tasks
 }
 
 func checkOperator(p *plugin) string {

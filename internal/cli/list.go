@@ -98,7 +98,7 @@ func listLive(ctx context.Context, p *plugin, retriever *retrieve.Client, q retr
 		}
 		return p.encode(list)
 	}
-	rows := [][]string{{"NAMESPACE", "NAME", "STATUS", "NODES", "UPLOADED", "SCHEDULE", "AGE"}}
+	rows := [][]string{{"NAMESPACE", "NAME", "STATUS", "NODES", "UPLOADED", "SCHEDULE", "AGE", "CAUSE"}}
 	compared := retriever.Compare(ctx, runs)
 	warnOfComparison(p, compared)
 	for _, run := range compared {
@@ -115,7 +115,7 @@ func listLive(ctx context.Context, p *plugin, retriever *retrieve.Client, q retr
 				uploaded = string(metav1.ConditionUnknown)
 			}
 		}
-		rows = append(rows, []string{run.Namespace, run.Name, status, nodes, uploaded, cmp.Or(run.Schedule, "-"), age(run.Created)})
+		rows = append(rows, []string{run.Namespace, run.Name, status, nodes, uploaded, cmp.Or(run.Schedule, "-"), age(run.Created), causeCell(run.Live.Status.Causes)})
 	}
 	if err := ctx.Err(); err != nil {
 		return err
@@ -154,6 +154,18 @@ func listStored(ctx context.Context, p *plugin, retriever *retrieve.Client, q re
 	}
 	printRuns(p, rows, q, fmt.Sprintf("The bucket has no run%s.", q))
 	return nil
+}
+
+// causeCell is like "LogFlood shop/cart-7d9f on worker-2 (+1)".
+func causeCell(causes []v1alpha2.Cause) string {
+	if len(causes) == 0 {
+		return "-"
+	}
+	cell := fmt.Sprintf("%s %s on %s", causes[0].Kind, causes[0].Culprit, causes[0].Node)
+	if len(causes) > 1 {
+		cell += fmt.Sprintf(" (+%d)", len(causes)-1)
+	}
+	return cell
 }
 
 // printRuns leaves out the first column, the namespace, where there can be only one.

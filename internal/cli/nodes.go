@@ -35,10 +35,8 @@ func (o *runOptions) checkNodes(ctx context.Context, p *plugin, names []string) 
 	if _, err := p.connect(ctx); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, nodeCheckTimeout)
-	defer cancel()
 	names = nodeNames(names)
-	unknown := p.cluster.UnknownNodes(ctx, names)
+	unknown := unknownNodes(ctx, p, names)
 	if len(unknown) == 0 {
 		return nil
 	}
@@ -51,8 +49,16 @@ func (o *runOptions) checkNodes(ctx context.Context, p *plugin, names []string) 
 	return nil
 }
 
+func unknownNodes(ctx context.Context, p *plugin, names []string) []string {
+	ctx, cancel := context.WithTimeout(ctx, nodeCheckTimeout)
+	defer cancel()
+	return p.cluster.UnknownNodes(ctx, names)
+}
+
 // noSuchNodes offers the nearest names to a user who may list nodes.
 func noSuchNodes(ctx context.Context, p *plugin, unknown []string) error {
+	ctx, cancel := context.WithTimeout(ctx, nodeCheckTimeout)
+	defer cancel()
 	all, _ := p.cluster.NodeNames(ctx)
 	var parts []string
 	for _, name := range unknown[:min(len(unknown), maxUnknownNodes)] {

@@ -63,6 +63,7 @@ func render[R report.Result](p *plugin, r rendering, result R) error {
 
 type reportOptions struct {
 	fetchFlags
+	ruleFlags
 	rendering rendering
 }
 
@@ -73,7 +74,7 @@ func newReportCommand(p *plugin) *cobra.Command {
 		Short: "Say what stands out in a run, or what keeps growing over a Schedule's runs",
 		Long: `Compare a run's nodes and say what stands out: a busy daemon and its subsystem, stuck goroutines, restarts.
 With --schedule, show CPU, heap and goroutines over time, and name the stacks that keep growing.
-A folder needs no cluster. A Run is downloaded first. The exit code is 0 whatever is found.`,
+A folder needs no cluster. A Run is downloaded first. The exit code is 0 whatever is found, unless --fail-on makes it 3.`,
 		Example: `  kubectl nodeobs report worker-1-x7k2p
   kubectl nodeobs report profiles --latest -o html > report.html
   kubectl nodeobs report --schedule nightly --since 7d`,
@@ -87,6 +88,7 @@ A folder needs no cluster. A Run is downloaded first. The exit code is 0 whateve
 	}
 	o.addOpenFlags(cmd, p, "only these nodes")
 	o.query.addTo(cmd, p)
+	o.ruleFlags.addTo(cmd)
 	o.rendering.addTo(cmd, p)
 	return cmd
 }
@@ -99,10 +101,11 @@ func (o *reportOptions) run(ctx context.Context, p *plugin, args []string) error
 	if err != nil {
 		return err
 	}
-	result, err := diagnosis.Diagnose(ctx, run, diagnosis.Rules)
+	result, err := diagnosis.Diagnose(ctx, run, o.rules())
 	if err != nil {
 		return err
 	}
+	o.judge(p, len(result.Causes), len(result.Findings))
 	return render(p, o.rendering, result)
 }
 
@@ -124,19 +127,20 @@ func (o *reportOptions) runTrend(ctx context.Context, p *plugin, args []string) 
 	if len(runs) == 0 {
 		return fmt.Errorf("none of the %s has files from the nodes of --node", analysis.Count(len(all), "run"))
 	}
-	result, err := diagnosis.DiagnoseTrend(ctx, bareName(o.query.schedule), runs, diagnosis.Rules)
+	result, err := diagnosis.DiagnoseTrend(ctx, bareName(o.query.schedule), runs, o.rules())
 	if err != nil {
 		return err
 	}
+	o.judge(p, 0, len(result.Findings))
 	return render(p, o.rendering, result)
 }
 
 // examine returns nil for a download that cannot be analysed, whose files are still worth having.
-func examine(ctx context.Context, p *plugin, dir string) *diagnosis.Report {
+func examine(ctx context.Context, p *plugin, dir string, rules []diagnosis.Rule) *diagnosis.Report {
 	run, err := bundle.Open(dir)
 	var result *diagnosis.Report
 	if err == nil {
-		result, err = diagnosis.Diagnose(ctx, run, diagnosis.Rules)
+		result, err = diagnosis.Diagnose(ctx, run, rules)
 	}
 	if err != nil {
 		p.notef("Warning: there are no findings, as %v", err)

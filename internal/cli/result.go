@@ -18,10 +18,12 @@ type runResult struct {
 	Errors  []string         `json:"errors,omitempty"`
 	Nodes   []nodeResult     `json:"nodes"`
 	// Only run sets these, as a report has them.
-	Verdict    diagnosis.Verdict     `json:"verdict,omitzero"`
-	Findings   []diagnosis.Finding   `json:"findings,omitzero"`
-	Missing    []bundle.Gap          `json:"missing,omitzero"`
-	NotChecked []diagnosis.Unchecked `json:"notChecked,omitzero"`
+	Verdict    diagnosis.Verdict       `json:"verdict,omitzero"`
+	Causes     []diagnosis.Cause       `json:"causes,omitzero"`
+	Findings   []diagnosis.Finding     `json:"findings,omitzero"`
+	Missing    []bundle.Gap            `json:"missing,omitzero"`
+	Checked    []diagnosis.FindingKind `json:"checked,omitzero"`
+	NotChecked []diagnosis.Unchecked   `json:"notChecked,omitzero"`
 }
 
 type nodeResult struct {
@@ -35,6 +37,11 @@ func newRunResult(fetched *retrieve.Result) *runResult {
 		result.Nodes = append(result.Nodes, nodeResult{NodeResult: node})
 	}
 	return result
+}
+
+func (r *runResult) addVerdict(examined *diagnosis.Report) {
+	r.Verdict, r.Causes, r.Findings = examined.Verdict, examined.Causes, examined.Findings
+	r.Missing, r.Checked, r.NotChecked = examined.Missing, examined.Checked, examined.NotChecked
 }
 
 // has reports whether any node has a file here whose path fits.

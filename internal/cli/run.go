@@ -1,33 +1,30 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
-	"github.com/nodeobs/node-observability-operator/internal/kube"
 	"github.com/nodeobs/node-observability-operator/internal/report"
 	"github.com/nodeobs/node-observability-operator/internal/retrieve"
 	"github.com/nodeobs/node-observability-operator/internal/shell"
 )
 
 type runOptions struct {
-	ruleFlags
-	spec                             specFlags
-	store                            storeFlags
-	name, dir                        string
+	collectOptions
 	schedule, timeZone, fromSchedule string
 	dryRun                           dryRun
-	detach, direct                   bool
+	detach                           bool
 	top                              int
+	// topGiven says that the top functions are wanted of idle daemons too.
+	topGiven bool
 }
 
 // dryRun is kubectl's: none, client or server.
@@ -49,8 +46,8 @@ func newRunCommand(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [NODE...]",
 		Short: "Profile nodes, download the files and print what stands out",
-		Long: `Create a Run, follow it, download and verify its files, and print the top functions and the findings.
-Ctrl-C cancels the Run and fetches what it has. It exits 0 when complete, 2 when partial, and 1 otherwise.`,
+		Long: `Create a Run, follow it, download and verify its files, and print the verdict and the busy daemons' top functions.
+Ctrl-C cancels the Run and fetches what it has. It exits 0 when complete, 2 when partial, 3 for what --fail-on names, and 1 otherwise.`,
 		Example: `  kubectl nodeobs run worker-1
   kubectl nodeobs run worker-1 --preset hang -d incident
   kubectl nodeobs run worker-1 --direct
@@ -61,7 +58,7 @@ Ctrl-C cancels the Run and fetches what it has. It exits 0 when complete, 2 when
 			if err := o.check(cmd, args); err != nil {
 				return err
 			}
-			if o.direct {
+			if o.topGiven = cmd.Flags().Changed("top"); o.direct {
 				return o.runDirect(cmd.Context(), p, args)
 			}
 			if o.schedule != "" {
@@ -78,10 +75,11 @@ Ctrl-C cancels the Run and fetches what it has. It exits 0 when complete, 2 when
 	flags.BoolVar(&o.direct, "direct", false, "profile the kubelets from this machine, with your own rights and no operator")
 	flags.Var(&o.dryRun, "dry-run", "print the object and create nothing; server also has the API server check it")
 	flags.Lookup("dry-run").NoOptDefVal = "client"
-	flags.IntVar(&o.top, "top", 5, "how many functions to print of each CPU profile")
+	flags.IntVar(&o.top, "top", 5, "how many functions to print of each CPU profile; unless given, only for a busy daemon")
 	flags.StringVar(&o.schedule, "schedule", "", "create a Schedule with this cron expression instead of a Run")
 	flags.StringVar(&o.timeZone, "time-zone", "", "the Schedule's time zone (default UTC)")
 	flags.StringVar(&o.fromSchedule, "from-schedule", "", "start this Schedule's Run now")
+	o.ruleFlags.addTo(cmd)
 	o.store.addTo(cmd)
 	p.addFormatFlag(cmd)
 	completeFlag(cmd, "from-schedule", p.namesOf(scheduleKind))
@@ -97,6 +95,8 @@ func (o *runOptions) check(cmd *cobra.Command, args []string) error {
 		}
 	}
 	switch {
+	case (given("fail-on") || given("ignore")) && (o.detach || o.dryRun != "" || given("schedule")):
+		return errors.New("--fail-on and --ignore apply to a verdict, and this prints none: give them to report")
 	case o.top < 0:
 		return errors.New("--top must be 0 or more")
 	case given("schedule") && strings.TrimSpace(o.schedule) == "":
@@ -142,67 +142,57 @@ func (o *runOptions) runOnce(ctx context.Context, p *plugin, args []string) erro
 		return err
 	}
 	defer output.Close()
+	return o.carryOut(ctx, p, run, nil, func() error {
+		retriever := o.store.newClient(p)
+		defer retriever.Close()
+		result, err := retriever.Fetch(ctx, output.Dir, retrieve.FromLive(run), retrieve.Scope{})
+		if err != nil {
+			return err
+		}
+		return o.printResult(ctx, p, newRunResult(result))
+	})
+}
 
-	// From here on, Ctrl-C must find the Run and cancel it.
-	interrupted := make(chan struct{})
-	p.onInterrupt.Store(new(func() { close(interrupted) }))
-	if err := submit(ctx, p, run, runKind); err != nil {
+func (o *runOptions) runDirect(ctx context.Context, p *plugin, args []string) error {
+	spec, err := o.spec.spec(args)
+	if err != nil {
 		return err
 	}
-	p.notef("Created the Run %s in %s. Ctrl-C cancels it and fetches what it has.", run.Name, run.Namespace)
-	if err = follow(ctx, p, run, interrupted); err == nil {
-		p.onInterrupt.Store(nil)
-		err = o.fetchAndPrint(ctx, p, output, run)
+	direct, err := o.newDirect(spec, "run")
+	if err != nil {
+		return err
 	}
-	switch {
-	case err == nil || retrieve.LeftNoFiles(run):
-	case run.Started():
-		p.notef("To fetch its files later: %s", o.fetchHint(p, run))
-	case !run.Finished() && !errors.Is(err, kube.ErrDeleted):
-		p.notef("It had not started. To see whether it does: %s", p.hints.forRun("status", run.Namespace, run.Name))
-	}
-	return err
-}
-
-// fetchHint spells the get that does what run would have done with the files.
-func (o *runOptions) fetchHint(p *plugin, run *v1alpha2.NodeObservabilityRun) string {
-	return p.hints.forRun("get", run.Namespace, run.Name, append(flagWith("dir", o.dir), o.store.repeat()...)...)
-}
-
-func (o *runOptions) fetchAndPrint(ctx context.Context, p *plugin, output *retrieve.Output, run *v1alpha2.NodeObservabilityRun) error {
-	if run.Finished() && !run.Started() {
-		return fmt.Errorf("the Run did not start: %s", cmp.Or(problemLines(p.hints, run.Status.Failures), string(run.Outcome())))
-	}
-	retriever := o.store.newClient(p)
-	defer retriever.Close()
-	result, err := retriever.Fetch(ctx, output.Dir, retrieve.FromLive(run), retrieve.Scope{})
+	result, err := o.collectDirectly(ctx, p, direct)
 	if err != nil {
 		return err
 	}
 	return o.printResult(ctx, p, newRunResult(result))
 }
 
-// printResult prints what a run's files show.
-func (o *runOptions) printResult(ctx context.Context, p *plugin, result *runResult) error {
+// printResult prints what a run's files show. The last line of its text is their folder.
+func (o *runOptions) printResult(ctx context.Context, p *plugin, result *runResult) (err error) {
 	if p.outcome = result.Outcome; o.top > 0 {
 		summarizeCPU(p, result, o.top)
 	}
-	examined := examine(ctx, p, result.Dir)
+	examined := examine(ctx, p, result.Dir, o.rules())
 	if examined != nil {
-		result.Verdict, result.Findings, result.Missing, result.NotChecked = examined.Verdict, examined.Findings, examined.Missing, examined.NotChecked
+		if o.direct && slices.Contains(examined.Request.Profiles, string(v1alpha2.ProfileCensus)) {
+			examined.Notes = append(examined.Notes, directNote)
+		}
+		result.addVerdict(examined)
+		o.judge(p, len(examined.Causes), len(examined.Findings))
 	}
 	if p.format != "" {
 		return p.encode(result)
 	}
-	fmt.Fprintln(p.out, result.Dir)
-	printCPU(p, result)
-	if examined == nil {
-		return nil
+	if examined != nil {
+		err = report.Findings(p.out, examined)
 	}
-	fmt.Fprintln(p.out)
-	err := report.Findings(p.out, examined)
+	printCPU(p, result, o.topGiven)
+	fmt.Fprintln(p.out, result.Dir)
 	html := shell.Command("kubectl", "nodeobs", "report", result.Dir, "-o", "html") + " > report.html"
 	switch {
+	case examined == nil:
 	case result.has(func(name string) bool { return path.Ext(name) == ".pprof" }):
 		p.notef("For flame graphs and more: %s", html)
 	case result.has(func(name string) bool { return !artifact.Routine(name) }):
@@ -211,27 +201,18 @@ func (o *runOptions) printResult(ctx context.Context, p *plugin, result *runResu
 	return err
 }
 
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
-
 func (o *runOptions) newRun(ctx context.Context, p *plugin, args []string) (run *v1alpha2.NodeObservabilityRun, err error) {
-	stem := "run"
 	if o.fromSchedule != "" {
 		if run, err = runFromSchedule(ctx, p, bareName(o.fromSchedule)); err != nil {
 			return nil, err
 		}
-		stem = run.Labels[v1alpha2.LabelSchedule] + "-manual"
-	} else {
-		run = &v1alpha2.NodeObservabilityRun{}
-		if run.Spec, err = o.spec.spec(args); err != nil {
-			return nil, err
-		}
-		if names := run.Spec.Nodes.Names; len(names) == 1 {
-			host, _, _ := strings.Cut(names[0], ".")
-			stem = cmp.Or(strings.Trim(notInName.ReplaceAllString(host, "-"), "-"), stem)
-		}
+		o.nameRun(run, run.Labels[v1alpha2.LabelSchedule]+"-manual")
+		return run, nil
 	}
-	if run.Name = strings.TrimSpace(o.name); run.Name == "" {
-		run.GenerateName = fmt.Sprintf("%.57s-", stem)
+	run = &v1alpha2.NodeObservabilityRun{}
+	if run.Spec, err = o.spec.spec(args); err != nil {
+		return nil, err
 	}
+	o.nameRun(run, stemOf(run.Spec.Nodes.Names, "run"))
 	return run, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,7 +18,7 @@ import (
 func newStatusCommand(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "status RUN",
-		Short:             "Show how a Run went on each node, and what to do about its problems",
+		Short:             "Show the causes that a Run found, how it went on each node, and what to do about its problems",
 		Args:              oneRun(p),
 		ValidArgsFunction: p.namesOf(runKind),
 		RunE:              func(cmd *cobra.Command, args []string) error { return printStatus(cmd.Context(), p, args[0]) },
@@ -61,6 +62,7 @@ func printStatus(ctx context.Context, p *plugin, name string) error {
 		facts = append(facts, []string{"Uploaded:", string(c.Status) + ". " + p.hints.WithFlags(c.Message)})
 	}
 	table(p.out, facts)
+	printCauses(p, run, tasks)
 
 	// The Run's own lists stop at 50, and the Tasks' do not.
 	failures, warnings := run.Status.Failures, run.Status.Warnings
@@ -82,6 +84,32 @@ func printStatus(ctx context.Context, p *plugin, name string) error {
 		fmt.Fprintf(p.out, "\nWarnings:\n  %s\n", problemLines(p.hints, warnings))
 	}
 	return nil
+}
+
+// printCauses goes by the Tasks if it can, as the Run's own list stops at 10.
+func printCauses(p *plugin, run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.NodeObservabilityTask) {
+	causes := slices.Clone(run.Status.Causes)
+	for i := range tasks {
+		for _, cause := range tasks[i].Status.Causes {
+			cause.Node = tasks[i].Spec.NodeName
+			if !slices.ContainsFunc(run.Status.Causes, func(c v1alpha2.Cause) bool {
+				return c.Node == cause.Node && c.Kind == cause.Kind && c.Culprit == cause.Culprit
+			}) {
+				causes = append(causes, cause)
+			}
+		}
+	}
+	if len(causes) == 0 {
+		return
+	}
+	fmt.Fprintln(p.out, "\nCauses:")
+	for _, cause := range causes {
+		fmt.Fprintln(p.out, " ", oneLine(fmt.Sprintf("%s %s: %s", cause.Node, cause.Kind, cmp.Or(cause.Message, cause.Culprit.String()))))
+		if cause.Remedy != "" {
+			fmt.Fprintln(p.out, "   ", p.hints.WithFlags(oneLine(cause.Remedy)))
+		}
+	}
+	fmt.Fprintln(p.out, "  For the evidence:", p.hints.forRun("report", run.Namespace, run.Name))
 }
 
 func whereFilesAre(h hints, run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.NodeObservabilityTask) string {

@@ -57,9 +57,21 @@ func readCPU(name string) (*analysis.CPUTime, error) {
 	return analysis.ReadCPU(file)
 }
 
-func printCPU(p *plugin, result *runResult) {
+// busy reports whether the profile has enough in it for its top functions to be more than chance.
+func (c cpuSummary) busy() bool {
+	const leastCores, leastSeconds = 0.1, 0.5
+	return c.CPUSeconds >= max(leastCores*c.Seconds, leastSeconds)
+}
+
+// printCPU prints the top functions of the busy daemons, or of all. A blank line sets each table apart.
+func printCPU(p *plugin, result *runResult, idleToo bool) {
+	var printed bool
 	for _, node := range result.Nodes {
 		for _, cpu := range node.CPU {
+			if !idleToo && !cpu.busy() {
+				continue
+			}
+			printed = true
 			lasted := time.Duration(cpu.Seconds * float64(time.Second)).Round(100 * time.Millisecond)
 			if len(cpu.Top) == 0 {
 				fmt.Fprintf(p.out, "\n%s %s: idle, with no samples in %s\n", node.Name, cpu.File, lasted)
@@ -71,5 +83,8 @@ func printCPU(p *plugin, result *runResult) {
 					f.FlatSeconds, 100*f.FlatSeconds/cpu.CPUSeconds, 100*f.CumulativeSeconds/cpu.CPUSeconds, oneLine(f.Name))
 			}
 		}
+	}
+	if printed {
+		fmt.Fprintln(p.out)
 	}
 }

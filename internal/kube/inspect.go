@@ -6,6 +6,7 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 )
 
@@ -22,13 +23,26 @@ func (c *Cluster) Read(ctx context.Context, path string, into any) error {
 func (c *Cluster) Allows(ctx context.Context, question authorizationv1.SubjectAccessReviewSpec) (bool, error) {
 	review := authorizationv1.SubjectAccessReview{Spec: question}
 	review.SetGroupVersionKind(authorizationv1.SchemeGroupVersion.WithKind("SubjectAccessReview"))
+	err := c.review(ctx, "subjectaccessreviews", &review)
+	return review.Status.Allowed, err
+}
+
+// MayReachKubelet reports whether the user is known to have the right to a node's proxy.
+func (c *Cluster) MayReachKubelet(ctx context.Context, node string) bool {
+	var review authorizationv1.SelfSubjectAccessReview
+	review.Spec.ResourceAttributes = &authorizationv1.ResourceAttributes{Verb: "get", Resource: "nodes", Subresource: "proxy", Name: node}
+	review.SetGroupVersionKind(authorizationv1.SchemeGroupVersion.WithKind("SelfSubjectAccessReview"))
+	return c.review(ctx, "selfsubjectaccessreviews", &review) == nil && review.Status.Allowed
+}
+
+// review sends an access review, and fills in its status.
+func (c *Cluster) review(ctx context.Context, resource string, review runtime.Object) error {
 	body, err := json.Marshal(review)
 	if err != nil {
-		return false, err
+		return err
 	}
-	err = decode(c.core.RESTClient().Post().AbsPath("/apis/authorization.k8s.io/v1/subjectaccessreviews").
-		SetHeader("Content-Type", "application/json").SetHeader("Accept", "application/json").Body(body).Do(ctx), &review)
-	return review.Status.Allowed, err
+	return decode(c.core.RESTClient().Post().AbsPath("/apis/authorization.k8s.io/v1", resource).
+		SetHeader("Content-Type", "application/json").SetHeader("Accept", "application/json").Body(body).Do(ctx), review)
 }
 
 func decode(result rest.Result, into any) error {

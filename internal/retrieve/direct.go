@@ -20,6 +20,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/clusterfacts"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/retrieve/download"
 )
@@ -36,12 +37,23 @@ const (
 type Direct struct {
 	// Name must be a DNS label.
 	Name string
-	// Spec says what to collect. Its targets and nodes are not used.
+	// Spec says what to collect. Its targets are not used, and DirectNodes turns its nodes into Nodes.
 	Spec  v1alpha2.RunSpec
-	Nodes []protocol.Node
-	// Collect runs the runner on one node's assignment, with dir as its host directory.
-	Collect func(ctx context.Context, work *protocol.Assignment, dir string) protocol.Answer
+	Nodes []DirectNode
+	// Peers are those of the nodes that are stopped if they take longer than the others.
+	Peers   []string
+	Collect Collector
 }
+
+// DirectNode is what the API server says of a node.
+type DirectNode struct {
+	protocol.Node
+	// Cluster is nil unless a census was asked for, and the user may read the Node.
+	Cluster *v1alpha2.ClusterFacts
+}
+
+// Collector runs the runner on one node's assignment, with dir as its host directory.
+type Collector func(ctx context.Context, work *protocol.Assignment, dir string) protocol.Answer
 
 // Duration is how long the timed profiles last.
 func (d *Direct) Duration() time.Duration { return cmp.Or(d.Spec.Duration.Duration, directDuration) }
@@ -63,18 +75,26 @@ func (d *Direct) Run(ctx context.Context, dir *download.Dir, observer Observer, 
 	work := d.assignment()
 	result := &Result{Run: work.Run, Dir: dir.Path(work.Run.Folder()), Nodes: make([]NodeResult, len(d.Nodes))}
 	got := make([]download.Result, len(d.Nodes))
-	var group errgroup.Group
-	group.SetLimit(directParallelism)
+	forPeers, stopPeers := context.WithCancel(ctx)
+	defer stopPeers()
+	var subjects, peers errgroup.Group
+	subjects.SetLimit(directParallelism)
 	for i, node := range d.Nodes {
+		ctx, group := ctx, &subjects
+		if slices.Contains(d.Peers, node.Name) {
+			ctx, group = forPeers, &peers
+		}
 		group.Go(func() error {
 			share := work
-			share.Node = node
+			share.Node, share.Cluster = node.Node, node.Cluster
 			result.Nodes[i], got[i] = d.collectNode(ctx, dir, &share, hints)
 			observer.NodeDone(&result.Nodes[i])
 			return nil
 		})
 	}
-	_ = group.Wait() // No call fails.
+	_ = subjects.Wait() // No call fails.
+	defer time.AfterFunc(peerPatience, stopPeers).Stop()
+	_ = peers.Wait()
 
 	result.Outcome = SumUp(outcomesOf(result.Nodes))
 	record := recordFromManifests(result, got)
@@ -93,8 +113,8 @@ type NoMatchError struct{ Selector labels.Selector }
 func (e NoMatchError) Error() string { return fmt.Sprintf("no node matches %q", e.Selector) }
 
 // DirectNodes chooses nodes as the manager would for a Run. It needs no right to list nodes if they are all named.
-func DirectNodes(ctx context.Context, cluster client.Reader, selection v1alpha2.NodeSelection) (nodes []protocol.Node, err error) {
-	selector := labels.Everything()
+func DirectNodes(ctx context.Context, cluster client.Reader, spec *v1alpha2.RunSpec) (nodes []DirectNode, err error) {
+	selection, selector := spec.Nodes, labels.Everything()
 	if selection.Selector != nil {
 		if selector, err = metav1.LabelSelectorAsSelector(selection.Selector); err != nil {
 			return nil, fmt.Errorf("--selector: %w", err)
@@ -115,10 +135,19 @@ func DirectNodes(ctx context.Context, cluster client.Reader, selection v1alpha2.
 		}
 		list.Items = append(list.Items, node)
 	}
+	var events clusterfacts.Events
+	census := slices.Contains(spec.Profiles, v1alpha2.ProfileCensus)
+	if census {
+		events = clusterfacts.ListEvents(ctx, cluster, time.Now())
+	}
 	for i := range list.Items {
 		if node := &list.Items[i]; selector.Matches(labels.Set(node.Labels)) {
 			info := node.Status.NodeInfo
-			nodes = append(nodes, protocol.Node{Name: node.Name, KubeletVersion: info.KubeletVersion, RuntimeVersion: info.ContainerRuntimeVersion})
+			chosen := DirectNode{Node: protocol.Node{Name: node.Name, KubeletVersion: info.KubeletVersion, RuntimeVersion: info.ContainerRuntimeVersion}}
+			if wasRead := node.UID != ""; census && wasRead {
+				chosen.Cluster = clusterfacts.Of(node, events)
+			}
+			nodes = append(nodes, chosen)
 		}
 	}
 	if len(nodes) == 0 {
@@ -128,7 +157,7 @@ func DirectNodes(ctx context.Context, cluster client.Reader, selection v1alpha2.
 		rand.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
 		nodes = nodes[:size]
 	}
-	slices.SortFunc(nodes, func(a, b protocol.Node) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(nodes, func(a, b DirectNode) int { return strings.Compare(a.Name, b.Name) })
 	return nodes, nil
 }
 

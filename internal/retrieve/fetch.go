@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -25,9 +26,14 @@ func (c *Client) Fetch(ctx context.Context, dir *download.Dir, run Found, scope 
 	got := make([]download.Result, len(names))
 	inParallel(len(names), func(i int) {
 		if place := l.places[names[i]]; ctx.Err() == nil {
-			got[i] = dir.Node(ctx, l.Folder(), names[i], l.sources(place, c.warn)...)
+			fetching, cancel := scope.limit(ctx, names[i])
+			defer cancel()
+			got[i] = dir.Node(fetching, l.Folder(), names[i], l.sources(place, scope.readers[names[i]], c.warn)...)
 			result.Nodes[i] = l.judge(place, got[i], c.config.Hints)
-			c.config.Observer.NodeDone(&result.Nodes[i])
+			// An Inquiry has its own words for the nodes that it did not wait for.
+			if scope.patience == nil || result.Nodes[i].Outcome.Final() {
+				c.config.Observer.NodeDone(&result.Nodes[i])
+			}
 		}
 	})
 	if err := ctx.Err(); err != nil {
@@ -75,13 +81,26 @@ func saveRecord(dir *download.Dir, folder string, record *artifact.Record) error
 	return dir.WriteFile(folder+"/"+artifact.RecordFile, text.Bytes())
 }
 
-// sources returns where to ask for a node's files, in order.
-func (l *location) sources(place *place, warn func(error)) (sources []download.Source) {
+// limit bounds the download of one node, if the scope says so.
+func (s Scope) limit(ctx context.Context, node string) (context.Context, context.CancelFunc) {
+	if s.patience == nil {
+		return ctx, func() {}
+	}
+	patience := s.patience(node)
+	return context.WithTimeoutCause(ctx, patience, fmt.Errorf("they did not arrive within %s", patience))
+}
+
+// sources returns where to ask for a node's files, in order. ahead may be nil.
+func (l *location) sources(place *place, ahead *readerAhead, warn func(error)) (sources []download.Source) {
 	if place.inBucket {
 		sources = append(sources, download.FromBucket(l.store.Bucket))
 	}
-	if place.onNode != absent {
-		reader := l.cluster.Reader(l.plan, cmp.Or(place.record.StoredOn, place.record.Name), warn)
+	switch host := cmp.Or(place.record.StoredOn, place.record.Name); {
+	case place.onNode == absent:
+	case ahead != nil && ahead.host == host:
+		sources = append(sources, download.FromNode(ahead))
+	default:
+		reader := l.cluster.Reader(l.plan, host, warn)
 		if place.onNode == unlikely {
 			reader.StartTimeout = briefStartTimeout
 		}

@@ -20,7 +20,7 @@ func (l *location) judge(place *place, got download.Result, hints Hints) NodeRes
 	}
 	corrected := protocol.JoinNode(status, manifest)
 	node := NodeResult{
-		Name: status.Name, Outcome: fetchedOutcome(corrected, got), Source: got.Source, Files: got.Files, Fetched: got.Fetched,
+		Name: status.Name, Outcome: fetchedOutcome(corrected, got), Source: got.Source, Files: got.Files, Fetched: got.Fetched, whole: got.Whole,
 		Errors: describeProblems(hints, corrected.Errors), Warnings: describeProblems(hints, corrected.Warnings),
 	}
 	if overruled(status, corrected) {

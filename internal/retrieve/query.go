@@ -30,6 +30,11 @@ type Scope struct {
 	Nodes []string
 	// FromNodes reads the nodes and not the bucket.
 	FromNodes bool
+
+	// patience, if set, is how long each node's files may take to arrive.
+	patience func(node string) time.Duration
+	// readers are the reader pods that were started ahead, by the node whose files they are for.
+	readers map[string]*readerAhead
 }
 
 // fitsFolder applies all that a folder's name can answer, which leaves the schedule.

@@ -33,6 +33,9 @@ type NodeResult struct {
 	Warnings []string         `json:"warnings,omitempty"`
 	// Fetched counts the Files that were not here before.
 	Fetched int `json:"-"`
+
+	// whole says that the node's manifest is here, and every file in it.
+	whole bool
 }
 
 // describeProblems returns one line for each problem.

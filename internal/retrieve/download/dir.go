@@ -64,13 +64,27 @@ func (d *Dir) WriteFile(name string, data []byte) error {
 
 // Stage has fill write below a scratch directory, and then moves one folder from there to here.
 func (d *Dir) Stage(folder string, fill func(scratch string)) error {
+	return d.StageAs(folder, func(scratch string) (string, error) {
+		fill(scratch)
+		return folder, nil
+	})
+}
+
+// StageAs is Stage for a folder that has another name below the scratch directory, which fill returns.
+func (d *Dir) StageAs(folder string, fill func(scratch string) (staged string, _ error)) error {
+	if err := artifact.CheckPath(folder); err != nil {
+		return err
+	}
 	scratch := ".nodeobs-" + rand.Text()
 	defer d.root.RemoveAll(scratch) //nolint:errcheck // It holds nothing of value.
-	fill(d.Path(scratch))
+	staged, err := fill(d.Path(scratch))
+	if err != nil {
+		return err
+	}
 	if err := d.root.MkdirAll(path.Dir(folder), 0o700); err != nil {
 		return err
 	}
-	return d.root.Rename(path.Join(scratch, folder), folder)
+	return d.root.Rename(path.Join(scratch, staged), folder)
 }
 
 // write gives a file its name only once fill has succeeded.

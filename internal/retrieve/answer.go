@@ -1,0 +1,174 @@
+package retrieve
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/words"
+)
+
+// How long one node's files may take to arrive.
+const (
+	fetchPatience = 10 * time.Second
+	// briefFetchPatience is for files that the answer can do without.
+	briefFetchPatience = 3 * time.Second
+	// fleetFetchPatience is for a Run so large that no reader pod was started ahead.
+	fleetFetchPatience = 30 * time.Second
+)
+
+// Answer is a diagnosis, and how the collection for it went.
+type Answer struct {
+	Report *diagnosis.Report
+	// Collected is the outcome of the nodes other than the peers, download included.
+	Collected v1alpha2.Outcome
+	// Unfetched are the nodes other than the peers whose own files a later download may bring.
+	Unfetched []string
+}
+
+// Outcome is Succeeded if the diagnosis found something, however stuck the node is. If it found
+// nothing, that is worth as much as what was collected.
+func (a *Answer) Outcome() v1alpha2.Outcome {
+	switch {
+	case len(a.Report.Causes)+len(a.Report.Findings) > 0:
+		return v1alpha2.OutcomeSucceeded
+	case !a.Collected.Final() && a.Report.Judged():
+		return v1alpha2.OutcomePartial
+	default:
+		return a.Collected
+	}
+}
+
+// Diagnose applies the rules to what was fetched. A peer that fell short is left out, so it cannot cost the others their verdict.
+func Diagnose(ctx context.Context, fetched *Result, peers []string, rules []diagnosis.Rule, observer Observer) (*Answer, error) {
+	var outcomes []v1alpha2.Outcome
+	var leftOut []string
+	for _, node := range fetched.Nodes {
+		if !slices.Contains(peers, node.Name) {
+			outcomes = append(outcomes, node.Outcome)
+		} else if node.Outcome != v1alpha2.OutcomeSucceeded {
+			leftOut = append(leftOut, node.Name)
+			observer.Note(fmt.Sprintf("The peer %s is left out, as its files are not all here.", node.Name))
+		}
+	}
+	run, err := bundle.Open(fetched.Dir)
+	if err != nil {
+		return nil, err
+	}
+	report, err := diagnosis.Diagnose(ctx, run.Filter(func(node string) bool { return !slices.Contains(leftOut, node) }), rules)
+	return &Answer{Report: report, Collected: SumUp(outcomes)}, err
+}
+
+// Answer fetches what can be had soon, and diagnoses it. For a node whose files cannot, it takes the causes in the status.
+func (q *Inquiry) Answer(ctx context.Context) (*Answer, error) {
+	fetched, err := q.fetch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var unfetched []string
+	for _, node := range fetched.Nodes {
+		if !node.whole && !slices.Contains(q.Peers, node.Name) && q.mayHaveFiles(node.Name) {
+			unfetched = append(unfetched, node.Name)
+		}
+		if look := q.looks[node.Name]; look != nil && !node.whole && len(q.statusCauses(node.Name)) == 0 {
+			if <-look.done; look.err != nil {
+				q.Client.notef("Warning: there is no early look at %s: %v", node.Name, look.err)
+			}
+		}
+	}
+	q.Close()
+	answer, err := Diagnose(ctx, fetched, q.Peers, q.Rules, q.Client.config.Observer)
+	if err != nil {
+		return nil, err
+	}
+	answer.Unfetched = unfetched
+	var causes []v1alpha2.Cause
+	for _, node := range unfetched {
+		causes = append(causes, q.statusCauses(node)...)
+	}
+	addStatusCauses(answer.Report, causes)
+	return answer, nil
+}
+
+func (q *Inquiry) fetch(ctx context.Context) (*Result, error) {
+	scope := Scope{readers: q.readers, patience: q.patienceWith}
+	if len(q.tasks) == 0 {
+		scope.Nodes = q.Run.Spec.Nodes.Names
+	}
+	fetched, err := q.Client.Fetch(ctx, q.Dir, FromLive(q.Run), scope)
+	if err == nil || ctx.Err() != nil {
+		return fetched, err
+	}
+	// The status and the early looks may still give an answer.
+	q.Client.warn(err)
+	record := protocol.RecordOf(q.Run, nil)
+	fetched = &Result{Run: record.Run, Dir: q.Dir.Path(record.Run.Folder())}
+	names := slices.Collect(maps.Keys(q.nodes))
+	for _, cause := range q.Run.Status.Causes {
+		names = append(names, cause.Node)
+	}
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		fetched.Nodes = append(fetched.Nodes, NodeResult{Name: name, Outcome: v1alpha2.OutcomeFailed})
+	}
+	return fetched, saveRecord(q.Dir, record.Run.Folder(), record)
+}
+
+func (q *Inquiry) patienceWith(node string) time.Duration {
+	switch reader := q.readers[node]; {
+	case slices.Contains(q.Peers, node), reader != nil && reader.stuck() && len(q.statusCauses(node)) > 0:
+		return briefFetchPatience
+	case reader == nil && len(q.nodes) > parallelNodes:
+		return fleetFetchPatience
+	default:
+		return fetchPatience
+	}
+}
+
+// mayHaveFiles is false for a node whose Task has ended with none.
+func (q *Inquiry) mayHaveFiles(node string) bool {
+	task := q.tasks[node]
+	return task == nil || !task.Finished() || len(task.Status.Causes) > 0 || task.Outcome() == v1alpha2.OutcomeSucceeded || mayHaveFiles(task)
+}
+
+// statusCauses returns those that a node found itself, but for the kinds that the user ignores.
+func (q *Inquiry) statusCauses(node string) (causes []v1alpha2.Cause) {
+	all := slices.DeleteFunc(slices.Clone(q.Run.Status.Causes), func(c v1alpha2.Cause) bool { return c.Node != node })
+	if task := q.tasks[node]; task != nil {
+		all = task.Status.Causes
+	}
+	for _, cause := range all {
+		// A newer runner may know kinds that this plugin does not.
+		kind := diagnosis.FindingKind(cause.Kind)
+		if slices.Contains(diagnosis.KindsOf(q.Rules), kind) || !slices.Contains(diagnosis.KindsOf(diagnosis.Rules), kind) {
+			cause.Node = node
+			causes = append(causes, cause)
+		}
+	}
+	return causes
+}
+
+// addStatusCauses puts causes that have no evidence here first. A node's runner saw more than
+// an early look did, so they replace what was found on their nodes.
+func addStatusCauses(r *diagnosis.Report, status []v1alpha2.Cause) {
+	var causes []diagnosis.Cause
+	var nodes []string
+	for _, c := range status {
+		causes = append(causes, diagnosis.Cause{
+			Kind: diagnosis.FindingKind(c.Kind), Node: c.Node, Culprit: c.Culprit, Message: c.Message, Remedy: c.Remedy,
+			Evidence: []diagnosis.Evidence{}, Explains: []diagnosis.FindingKind{},
+		})
+		nodes = append(nodes, c.Node)
+	}
+	if nodes = slices.Compact(nodes); len(nodes) == 0 {
+		return
+	}
+	replaced := func(c diagnosis.Cause) bool { return len(c.OtherNodes) == 0 && slices.Contains(nodes, c.Node) }
+	r.Causes, r.Verdict = append(causes, slices.DeleteFunc(r.Causes, replaced)...), diagnosis.CauseFound
+	r.Notes = slices.Insert(r.Notes, 0, fmt.Sprintf("The causes on %s are from the Run's status. Their evidence is not downloaded.", words.SomeOf(nodes)))
+}

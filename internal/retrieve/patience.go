@@ -1,0 +1,74 @@
+package retrieve
+
+import "time"
+
+// These times let a stuck node answer within 30 s of a diagnosis of 10 s. They are all by this
+// machine's clock, which may not be the cluster's.
+const (
+	// usualStart is how long a healthy node takes to start a pod, at most.
+	usualStart = 4 * time.Second
+	// startPatience is how long a pod may take to start, if an early look has found no cause.
+	startPatience = 22 * time.Second
+	// usualEnd and endPatience are the same for the time from the window's end to a runner's answer.
+	usualEnd    = 8 * time.Second
+	endPatience = 18 * time.Second
+	// peerPatience is how long the peers may take after the other nodes.
+	peerPatience = 2 * time.Second
+)
+
+// stage is how far a node's own collection is.
+type stage int
+
+const (
+	queued stage = iota
+	starting
+	collecting
+	ended
+)
+
+// lookState is how far a node's early look is.
+type lookState int
+
+const (
+	notLooked lookState = iota
+	looking
+	foundNothing
+	foundCause
+)
+
+// nodeProgress is what an Inquiry knows of one node.
+type nodeProgress struct {
+	stage stage
+	// since is when the stage was first seen.
+	since    time.Time
+	notReady bool
+	look     lookState
+}
+
+// late reports whether the node takes longer than a healthy one would, and so is worth an early look.
+func (n nodeProgress) late(window time.Duration, now time.Time) bool {
+	switch n.stage {
+	case starting:
+		return n.notReady || now.Sub(n.since) >= usualStart
+	case collecting:
+		return now.Sub(n.since) >= window+usualEnd
+	default:
+		return false
+	}
+}
+
+// settled reports whether there is no more to wait for from the node.
+func (n nodeProgress) settled(window time.Duration, now time.Time) bool {
+	switch {
+	case n.stage == ended:
+		return true
+	case !n.late(window, now) || n.look == looking:
+		return false
+	case n.look == foundCause:
+		return true
+	case n.stage == starting:
+		return now.Sub(n.since) >= startPatience
+	default:
+		return now.Sub(n.since) >= window+endPatience
+	}
+}
