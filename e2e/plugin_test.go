@@ -78,7 +78,7 @@ var _ = Describe("The plugin", devClusterOnly, func() {
 
 		It("goes from nothing to verified files, and finds them again once the Run is gone", func(ctx context.Context) {
 			keepBusy(node2)
-			session, run := startRun(ctx, node2, node3, "--duration", "3s")
+			session, run := startRun(ctx, node2, node3, "--duration", "3s", "--top", "5")
 			Expect(expectExit(session, 0)).To(And(ContainSubstring("from the node"), MatchRegexp(node2+` kubelet-cpu.pprof: .* of CPU in .*\n.*FUNCTION\n +[0-9.]+s `)))
 			for _, node := range []string{node2, node3} {
 				run.expectDownloaded(ctx, dir, node).expectProfiles(defaultProfiles(daemonsOf(node)...)...)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/kube/triage"
-	"github.com/nodeobs/node-observability-operator/internal/report"
 	"github.com/nodeobs/node-observability-operator/internal/retrieve"
 	"github.com/nodeobs/node-observability-operator/internal/words"
 )
@@ -23,6 +22,8 @@ type diagnoseOptions struct {
 	collectOptions
 	rendering rendering
 	peers     int
+	// unwell says that the user chose no nodes.
+	unwell bool
 }
 
 func newDiagnoseCommand(p *plugin) *cobra.Command {
@@ -40,10 +41,13 @@ If nothing was found, it exits 2 when some of the evidence is missing, and 1 whe
   kubectl nodeobs diagnose -l pool=gpu --fail-on cause -o json`,
 		ValidArgsFunction: p.namesOf(nodeKind),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			given := cmd.Flags().Changed
+			// An empty name or selector may be a script's unset variable, and must not mean any node.
+			o.unwell = len(args) == 0 && !given("selector") && !given("sample") && !o.spec.allNodes
 			switch {
 			case o.peers < 0:
 				return errors.New("--peers must be 0 or more")
-			case o.direct && cmd.Flags().Changed("executor"):
+			case o.direct && given("executor"):
 				return errors.New("--direct creates nothing in the cluster and reaches only kubelets: drop --executor")
 			}
 			return o.run(cmd.Context(), p, args)
@@ -80,17 +84,18 @@ func (o *diagnoseOptions) run(ctx context.Context, p *plugin, args []string) err
 
 func (o *diagnoseOptions) chooseNodes(ctx context.Context, p *plugin, args []string) (choice triage.Choice, _ error) {
 	request := triage.Request{Peers: o.peers, Direct: o.direct}
-	nodes, err := o.spec.nodes(args)
-	if err == nil {
+	if !o.unwell {
+		nodes, err := o.spec.nodes(args)
+		if err != nil {
+			return choice, err
+		}
 		request.Nodes = &nodes
-	} else if !errors.Is(err, errNoNodes) || len(args) > 0 { // An empty name may be a script's unset variable.
-		return choice, err
 	}
 	cluster, err := p.connect(ctx)
 	if err != nil {
 		return choice, err
 	}
-	if unknown := unknownNodes(ctx, p, nodes.Names); len(unknown) > 0 {
+	if unknown := unknownNodes(ctx, p, nodeNames(args)); len(unknown) > 0 {
 		return choice, fmt.Errorf("nothing was collected: %w", noSuchNodes(ctx, p, unknown))
 	}
 	choice, err = triage.Choose(ctx, cluster, request, time.Now())
@@ -162,7 +167,7 @@ func (o *diagnoseOptions) print(p *plugin, answer *retrieve.Answer) error {
 	if o.rendering != "" && o.rendering != "text" {
 		return render(p, o.rendering, result)
 	}
-	err := report.Findings(p.out, result)
-	fmt.Fprintln(p.out, "Files are in", result.Dir)
+	err := printVerdict(p, result)
+	p.notef("The files are in %s", result.Dir)
 	return err
 }

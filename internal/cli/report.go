@@ -135,6 +135,16 @@ func (o *reportOptions) runTrend(ctx context.Context, p *plugin, args []string) 
 	return render(p, o.rendering, result)
 }
 
+// printVerdict prints the short form of a report. Its remedies get the user's flags, so that a pasted one goes to the same cluster.
+func printVerdict(p *plugin, result *diagnosis.Report) error {
+	shown := *result
+	shown.Causes = slices.Clone(result.Causes)
+	for i := range shown.Causes {
+		shown.Causes[i].Remedy = p.hints.WithFlags(shown.Causes[i].Remedy)
+	}
+	return report.Findings(p.out, &shown)
+}
+
 // examine returns nil for a download that cannot be analysed, whose files are still worth having.
 func examine(ctx context.Context, p *plugin, dir string, rules []diagnosis.Rule) *diagnosis.Report {
 	run, err := bundle.Open(dir)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
-	"github.com/nodeobs/node-observability-operator/internal/report"
 	"github.com/nodeobs/node-observability-operator/internal/retrieve"
 	"github.com/nodeobs/node-observability-operator/internal/shell"
 )
@@ -186,7 +185,7 @@ func (o *runOptions) printResult(ctx context.Context, p *plugin, result *runResu
 		return p.encode(result)
 	}
 	if examined != nil {
-		err = report.Findings(p.out, examined)
+		err = printVerdict(p, examined)
 	}
 	printCPU(p, result, o.topGiven)
 	fmt.Fprintln(p.out, result.Dir)

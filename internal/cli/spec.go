@@ -16,8 +16,6 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 )
 
-var errNoNodes = errors.New("say which nodes to profile: name them, or give -l SELECTOR, --sample N or --all-nodes")
-
 // specFlags are the flags that make a Run's spec.
 type specFlags struct {
 	selector, duration, preset, executor string
@@ -102,7 +100,7 @@ func (f *specFlags) nodes(args []string) (nodes v1alpha2.NodeSelection, err erro
 	case narrowed && f.allNodes:
 		return nodes, errors.New("--all-nodes goes with no node name or selector: drop one or the other")
 	case !narrowed && !f.allNodes && f.sample == 0:
-		return nodes, errNoNodes
+		return nodes, errors.New("say which nodes to profile: name them, or give -l SELECTOR, --sample N or --all-nodes")
 	}
 	return nodes, nil
 }

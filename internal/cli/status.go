@@ -11,6 +11,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/report"
 	"github.com/nodeobs/node-observability-operator/internal/retrieve"
 	"github.com/nodeobs/node-observability-operator/internal/words"
 )
@@ -62,7 +63,9 @@ func printStatus(ctx context.Context, p *plugin, name string) error {
 		facts = append(facts, []string{"Uploaded:", string(c.Status) + ". " + p.hints.WithFlags(c.Message)})
 	}
 	table(p.out, facts)
-	printCauses(p, run, tasks)
+	if err := printCauses(p, run); err != nil {
+		return err
+	}
 
 	// The Run's own lists stop at 50, and the Tasks' do not.
 	failures, warnings := run.Status.Failures, run.Status.Warnings
@@ -86,30 +89,18 @@ func printStatus(ctx context.Context, p *plugin, name string) error {
 	return nil
 }
 
-// printCauses goes by the Tasks if it can, as the Run's own list stops at 10.
-func printCauses(p *plugin, run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.NodeObservabilityTask) {
+func printCauses(p *plugin, run *v1alpha2.NodeObservabilityRun) error {
+	if len(run.Status.Causes) == 0 {
+		return nil
+	}
 	causes := slices.Clone(run.Status.Causes)
-	for i := range tasks {
-		for _, cause := range tasks[i].Status.Causes {
-			cause.Node = tasks[i].Spec.NodeName
-			if !slices.ContainsFunc(run.Status.Causes, func(c v1alpha2.Cause) bool {
-				return c.Node == cause.Node && c.Kind == cause.Kind && c.Culprit == cause.Culprit
-			}) {
-				causes = append(causes, cause)
-			}
-		}
+	for i := range causes {
+		causes[i].Remedy = p.hints.WithFlags(causes[i].Remedy)
 	}
-	if len(causes) == 0 {
-		return
-	}
-	fmt.Fprintln(p.out, "\nCauses:")
-	for _, cause := range causes {
-		fmt.Fprintln(p.out, " ", oneLine(fmt.Sprintf("%s %s: %s", cause.Node, cause.Kind, cmp.Or(cause.Message, cause.Culprit.String()))))
-		if cause.Remedy != "" {
-			fmt.Fprintln(p.out, "   ", p.hints.WithFlags(oneLine(cause.Remedy)))
-		}
-	}
-	fmt.Fprintln(p.out, "  For the evidence:", p.hints.forRun("report", run.Namespace, run.Name))
+	fmt.Fprintln(p.out)
+	err := report.Causes(p.out, causes)
+	fmt.Fprintln(p.out, "\nFor the evidence:", p.hints.forRun("report", run.Namespace, run.Name))
+	return err
 }
 
 func whereFilesAre(h hints, run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.NodeObservabilityTask) string {
