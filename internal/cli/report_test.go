@@ -41,6 +41,25 @@ func nightly(t *testing.T) (root string, dirs []string) {
 	return root, dirs
 }
 
+func TestFailOnAndIgnore(t *testing.T) {
+	root, dirs := nightly(t)
+	for flags, want := range map[string]int{
+		"":                                      0,
+		"--fail-on cause":                       0,
+		"--fail-on FINDING":                     3,
+		"--fail-on finding -o json":             3,
+		"--fail-on finding --node a,c":          0,
+		"--fail-on finding --ignore cpuoutlier": 0,
+		"--fail-on finding --ignore Restarted":  3,
+	} {
+		start(t.Context(), append([]string{"report", dirs[0]}, strings.Fields(flags)...)...).exits(t, want)
+	}
+	start(t.Context(), "report", root, "--schedule", "nightly", "--fail-on", "finding").exits(t, 3)
+	if offered := start(t.Context(), "__complete", "diagnose", "--ignore", "").exits(t, 0); !strings.Contains(offered, "CPUOutlier\n") {
+		t.Errorf("--ignore is completed with %q", offered)
+	}
+}
+
 func TestTheVerbsThatReadAFolder(t *testing.T) {
 	root, dirs := nightly(t)
 	for _, test := range []struct {

@@ -35,31 +35,31 @@ type Answer struct {
 // Outcome is Succeeded if the diagnosis found something, however stuck the node is. If it found
 // nothing, that is worth as much as what was collected.
 func (a *Answer) Outcome() v1alpha2.Outcome {
-	switch {
-	case len(a.Report.Causes)+len(a.Report.Findings) > 0:
+	if len(a.Report.Causes)+len(a.Report.Findings) > 0 {
 		return v1alpha2.OutcomeSucceeded
-	case !a.Collected.Final() && a.Report.Judged():
-		return v1alpha2.OutcomePartial
-	default:
-		return a.Collected
 	}
+	return a.Collected
 }
 
 // Diagnose applies the rules to what was fetched. A peer that fell short is left out, so it cannot cost the others their verdict.
 func Diagnose(ctx context.Context, fetched *Result, peers []string, rules []diagnosis.Rule, observer Observer) (*Answer, error) {
-	var outcomes []v1alpha2.Outcome
-	var leftOut []string
-	for _, node := range fetched.Nodes {
-		if !slices.Contains(peers, node.Name) {
-			outcomes = append(outcomes, node.Outcome)
-		} else if node.Outcome != v1alpha2.OutcomeSucceeded {
-			leftOut = append(leftOut, node.Name)
-			observer.Note(fmt.Sprintf("The peer %s is left out, as its files are not all here.", node.Name))
-		}
-	}
 	run, err := bundle.Open(fetched.Dir)
 	if err != nil {
 		return nil, err
+	}
+	var outcomes []v1alpha2.Outcome
+	var leftOut []string
+	for _, node := range fetched.Nodes {
+		early := slices.IndexFunc(run.Nodes, func(n *bundle.Node) bool { return n.Early && n.Name == node.Name })
+		switch {
+		case early >= 0:
+			outcomes = append(outcomes, v1alpha2.Outcome(run.Nodes[early].Result.Outcome))
+		case !slices.Contains(peers, node.Name):
+			outcomes = append(outcomes, node.Outcome)
+		case node.Outcome != v1alpha2.OutcomeSucceeded:
+			leftOut = append(leftOut, node.Name)
+			observer.Note(fmt.Sprintf("The peer %s is left out, as its files are not all here.", node.Name))
+		}
 	}
 	report, err := diagnosis.Diagnose(ctx, run.Filter(func(node string) bool { return !slices.Contains(leftOut, node) }), rules)
 	return &Answer{Report: report, Collected: SumUp(outcomes)}, err
