@@ -19,30 +19,36 @@ type Fleet struct {
 	// Profiles has an entry for each Source that some node has. Compare sets it.
 	Profiles []*FleetProfile
 
-	sums   sums
-	groups map[artifact.Daemon]GroupSet
+	// traits has each combination that some node has, and sums the profiles of the nodes that have it.
+	traits []traits
+	sums   map[traits]sums
+	// likeGroups says which of the traits count as alike. Compare sets it.
+	likeGroups map[traits]int
+	groups     map[artifact.Daemon]GroupSet
 }
 
 // FleetProfile is one Source over all the nodes that have it.
 type FleetProfile struct {
 	// Breakdown is of the average node, outliers included.
 	Breakdown
-	// Outliers are the nodes that are far above the others, the farthest first.
+	// Outliers are the nodes that are far above their like, the farthest first.
 	Outliers []HighNode
 	// Unsure are those that look high, but whose samples are too few to tell.
 	Unsure []Reading
-	// Usual is each subsystem's value on the average node that is no outlier.
-	Usual map[Subsystem]float64
+	// Compared are the nodes that have a like with this profile.
+	Compared []*Node
 }
 
 // HighNode is a node whose profile is far above the others'.
 type HighNode struct {
 	Reading
+	// Usual is each subsystem's value on the average like node that is no outlier.
+	Usual map[Subsystem]float64
 	// Detail is nil once a fleet has MaxDetailed of them.
 	Detail *Outlier
 }
 
-// Outlier is a node's profile, alone and against the mean of the nodes that are not outliers.
+// Outlier is a node's profile, alone and against the mean of the like nodes that are not outliers.
 type Outlier struct {
 	Node string `json:"node"`
 	Comparison
@@ -52,10 +58,14 @@ type Outlier struct {
 // Add adds a node's numbers. The order of the nodes decides the last digits of the sums.
 func (f *Fleet) Add(e *Examination) {
 	if f.sums == nil {
-		f.sums, f.groups = sums{}, map[artifact.Daemon]GroupSet{}
+		f.sums, f.groups = map[traits]sums{}, map[artifact.Daemon]GroupSet{}
 	}
 	f.Nodes = append(f.Nodes, e.Node)
-	f.sums.add(e.profiles)
+	t := traitsOf(e.Node)
+	if f.sums[t] == nil {
+		f.traits, f.sums[t] = append(f.traits, t), sums{}
+	}
+	f.sums[t].add(e.profiles)
 	for daemon, set := range e.groups {
 		if f.groups[daemon] == nil {
 			f.groups[daemon] = GroupSet{}
@@ -73,16 +83,17 @@ func (f *Fleet) Goroutines(daemon artifact.Daemon) (Groups, bool) {
 // Compare averages the nodes' profiles and finds the outliers. Call it once, after the
 // last node was added. It fails only when ctx ends.
 func (f *Fleet) Compare(ctx context.Context) error {
+	f.likeGroups = groupsOf(f.traits)
 	for _, source := range sourcesOf(Kinds...) {
-		total := f.sums[source]
+		total := f.sumOf(source, func(traits) bool { return true })
 		if total == nil {
 			continue
 		}
 		p := &FleetProfile{Breakdown: total.breakdown()}
 		if floor, searched := outlierFloors[source.Kind]; searched {
-			var sure []Reading
-			sure, p.Unsure = StandOut(f.readingsOf(source), floor)
-			if err := p.addOutliers(ctx, sure, total, MaxDetailed-len(f.Details())); err != nil {
+			standing := f.StandOut(f.readingsOf(source), floor)
+			p.Unsure, p.Compared = standing.Unsure, standing.Compared
+			if err := f.addOutliers(ctx, p, standing.Sure); err != nil {
 				return err
 			}
 		}
@@ -112,14 +123,42 @@ func (f *Fleet) readingsOf(source Source) (readings []Reading) {
 	return readings
 }
 
-// addOutliers subtracts the outliers from total, and compares the first few with what remains.
+// sumOf adds up a source over the nodes whose traits are wanted. It is nil if none of them has it.
+func (f *Fleet) sumOf(source Source, wanted func(traits) bool) *sum {
+	var parts []*sum
+	for _, t := range f.traits {
+		if part := f.sums[t][source]; part != nil && wanted(t) {
+			parts = append(parts, part)
+		}
+	}
+	switch len(parts) {
+	case 0:
+		return nil
+	case 1:
+		return parts[0]
+	}
+	total := newSum(source)
+	for _, part := range parts {
+		total.addSum(part)
+	}
+	return total
+}
+
+// addOutliers subtracts each outlier from the sum of its like, and compares the first few with what remains.
 // It reads their profiles a second time, which costs less than keeping every node's in memory.
-func (p *FleetProfile) addOutliers(ctx context.Context, outliers []Reading, total *sum, maxDetails int) error {
+func (f *Fleet) addOutliers(ctx context.Context, p *FleetProfile, outliers []Reading) error {
+	rest := map[int]*sum{}
+	for _, o := range outliers {
+		if group := f.groupOf(o.Node); rest[group] == nil {
+			rest[group] = f.sumOf(p.Source, func(t traits) bool { return f.likeGroups[t] == group })
+		}
+	}
 	var alone []*sum
+	maxDetails := MaxDetailed - len(f.Details())
 	err := InOrder(ctx, outliers, func(o Reading) *measured { return measure(o.Node.Folder.NewReader(), p.Source) }, func(m *measured) {
 		own := newSum(p.Source)
 		if m != nil {
-			total.remove(m)
+			rest[f.groupOf(outliers[len(alone)].Node)].remove(m)
 			if len(alone) < maxDetails {
 				own.add(m)
 			}
@@ -129,14 +168,14 @@ func (p *FleetProfile) addOutliers(ctx context.Context, outliers []Reading, tota
 	if err != nil {
 		return err
 	}
-	p.Usual = map[Subsystem]float64{}
-	for name, value := range total.subsystems {
-		p.Usual[name] = value * total.perNode()
-	}
 	for i, o := range outliers {
-		high := HighNode{Reading: o}
+		others := rest[f.groupOf(o.Node)]
+		high := HighNode{Reading: o, Usual: map[Subsystem]float64{}}
+		for name, value := range others.subsystems {
+			high.Usual[name] = value * others.perNode()
+		}
 		if own := alone[i]; own.nodes > 0 {
-			high.Detail = &Outlier{Node: o.Node.Name, Comparison: own.compare(total), Alone: own.breakdown().Flame}
+			high.Detail = &Outlier{Node: o.Node.Name, Comparison: own.compare(others), Alone: own.breakdown().Flame}
 		}
 		p.Outliers = append(p.Outliers, high)
 	}

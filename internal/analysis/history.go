@@ -18,6 +18,10 @@ type History struct {
 	Lifetimes []*Lifetime
 	// TooShort are the Sources that the node has, but with no such process.
 	TooShort []Source
+	// Spikes has an entry for each Source that is far higher in some run than in the node's others.
+	Spikes []Spike
+	// MostRuns is the largest number of runs that have one of the node's Sources.
+	MostRuns int
 }
 
 // Lifetime is one Source's profiles between two restarts of the daemon. Profiles from
@@ -70,7 +74,11 @@ func partOf(kind Kind, s stack) string {
 }
 
 // lifetimeList is all of one Source's lifetimes on one node, oldest first.
-type lifetimeList struct{ all []*Lifetime }
+type lifetimeList struct {
+	all []*Lifetime
+	// runs has an entry for each profile, whatever its lifetime.
+	runs []measuredRun
+}
 
 func (list *lifetimeList) add(o observed, m *measured) {
 	started := o.started[m.Daemon]
@@ -85,6 +93,7 @@ func (list *lifetimeList) add(o observed, m *measured) {
 			l.heaviest[part] = s
 		}
 	}
+	list.runs = append(list.runs, measuredRun{o.run.Name, l.File, m.Measure})
 	l.Times, l.values = append(l.Times, o.run.Created), append(l.values, values)
 }
 
@@ -105,6 +114,10 @@ func historyOf(node string, lifetimes map[Source]*lifetimeList) *History {
 	for _, source := range sourcesOf(trendKinds...) {
 		if lifetimes[source] == nil {
 			continue
+		}
+		h.MostRuns = max(h.MostRuns, len(lifetimes[source].runs))
+		if spike, found := spikeIn(source, lifetimes[source].runs); found {
+			h.Spikes = append(h.Spikes, spike)
 		}
 		if l := lifetimes[source].latestLongEnough(); l != nil {
 			h.Lifetimes = append(h.Lifetimes, l)

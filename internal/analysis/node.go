@@ -37,6 +37,8 @@ type Node struct {
 	TopProcesses []ProcessUsage `json:"topProcesses,omitempty"`
 	// Roles are from the Node's labels, where the census has them.
 	Roles []string `json:"roles,omitempty"`
+	// rolesKnown tells a Node with no such label from one whose labels were not read.
+	rolesKnown bool
 
 	// Folder is nil for a node that left no files.
 	Folder *bundle.Node `json:"-"`

@@ -25,8 +25,9 @@ type Reading struct {
 	Value float64
 	// Variance is that of Value from sampling alone, or 0 for a value that is not sampled.
 	Variance float64
-	// Median is that of the other nodes. [StandOut] sets it in its results.
+	// Median is that of the other readings, and Others their number. [StandOut] sets both in its results.
 	Median float64
+	Others int
 }
 
 // Excess returns how far the value is above the other nodes' median.
@@ -43,7 +44,7 @@ func StandOut(readings []Reading, floor float64) (sure, unsure []Reading) {
 	for i, r := range readings {
 		// The middle two of the others, which are one and the same if their number is odd.
 		upper, lower := otherThan(readings, i, (len(readings)-2)/2), otherThan(readings, i, (len(readings)-1)/2)
-		r.Median = (upper.Value + lower.Value) / 2
+		r.Median, r.Others = (upper.Value+lower.Value)/2, len(readings)-1
 		switch {
 		case r.Value < outlierRatio*r.Median || r.Excess() < max(floor, outlierSigmas*spread):
 		case r.Excess() < outlierSigmas*math.Sqrt(r.Variance+upper.Variance):

@@ -106,6 +106,14 @@ func (s *sum) addTimes(m *measured, times int) {
 	}
 }
 
+func (s *sum) addSum(other *sum) {
+	s.nodes, s.samples, s.variance = s.nodes+other.nodes, s.samples+other.samples, s.variance+other.variance
+	for name, value := range other.subsystems {
+		s.subsystems[name] += value
+	}
+	s.tree.overlay(&other.tree, 1, 0)
+}
+
 func (s *sum) perNode() float64 { return 1 / float64(s.nodes) }
 
 func (s *sum) mean() Mean {

@@ -16,7 +16,7 @@ var trendKinds = []Kind{CPU, Heap, Goroutine}
 // Trend is the numbers of several runs over time.
 type Trend struct {
 	// Runs are in order of time.
-	Runs    []artifact.Run
+	Runs    []*bundle.Run
 	Missing []bundle.Gap
 	Series  []Series
 }
@@ -61,9 +61,10 @@ func Follow(ctx context.Context, runs []*bundle.Run, onNode func(*History)) (*Tr
 	runs = slices.SortedStableFunc(slices.Values(runs), func(a, b *bundle.Run) int { return a.Created.Compare(b.Created) })
 	t := &Trend{Series: []Series{}}
 	runs, t.Missing = withoutCopies(runs)
+	t.Runs = runs
 	visits := map[string][]visit{}
 	for i, run := range runs {
-		t.Runs, t.Missing = append(t.Runs, run.Run), append(t.Missing, run.Located(run.Shortfalls())...)
+		t.Missing = append(t.Missing, run.Located(run.Shortfalls())...)
 		for _, node := range run.Nodes {
 			visits[node.Name] = append(visits[node.Name], visit{i, run, node})
 		}

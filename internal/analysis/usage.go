@@ -46,7 +46,7 @@ const mostOfEach = 3
 // addCensus keeps the little of a census that a report shows for every node.
 func (n *Node) addCensus(c *Census) {
 	if c.Cluster != nil {
-		n.Roles = c.Cluster.Roles
+		n.Roles, n.rolesKnown = c.Cluster.Roles, true
 	}
 	if c.Pods != nil {
 		n.TopPods = topPods(c)

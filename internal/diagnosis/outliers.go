@@ -10,18 +10,35 @@ import (
 // profileOutliers words the outliers that package analysis found in one kind of profile.
 // verb goes between the daemon and its value.
 func profileOutliers(kind analysis.Kind, verb string) OnFleet {
-	return func(fleet *analysis.Fleet, _ []*analysis.Node) (result Result) {
+	return func(fleet *analysis.Fleet, nodes []*analysis.Node) (result Result) {
+		var compared []*analysis.Node
 		for _, p := range fleet.Profiles {
 			if p.Kind != kind {
 				continue
 			}
+			compared = append(compared, p.Compared...)
 			result.add(tooFewSamples(p))
 			for _, high := range p.Outliers {
 				result.Findings = append(result.Findings, outlierFinding(p, high, verb))
 			}
 		}
+		result.add(withoutLike(nodes, compared))
 		return result
 	}
+}
+
+// withoutLike lists the nodes that were compared with no other. The driver does so for a rule's only node.
+func withoutLike(nodes, compared []*analysis.Node) (result Result) {
+	had := map[*analysis.Node]bool{}
+	for _, node := range compared {
+		had[node] = true
+	}
+	for _, node := range nodes {
+		if !had[node] && len(nodes) > 1 {
+			result.Inconclusive = append(result.Inconclusive, Unchecked{Node: node.Name, Why: "no other node is known to be like it", Lacking: true})
+		}
+	}
+	return result
 }
 
 // IdleNote is a report's note on a profile that has too few samples to divide. It has no bearing
@@ -50,12 +67,12 @@ func outlierFinding(p *analysis.FleetProfile, high analysis.HighNode, verb strin
 	f := Finding{
 		Node: high.Node.Name, Daemon: p.Daemon, File: high.Node.Folder.Path(p.File()),
 		Value: high.Value, Baseline: high.Median, Unit: p.Unit, Detail: OutlierDetail,
-		Message: fmt.Sprintf("%s on %s %s %s, %s.", p.Daemon, high.Node.Name, verb, p.Unit.Format(high.Value), againstPeers(high.Reading, p.Nodes-1, p.Unit)),
+		Message: fmt.Sprintf("%s on %s %s %s, %s.", p.Daemon, high.Node.Name, verb, p.Unit.Format(high.Value), againstOthers(high.Reading, "node", p.Unit)),
 	}
 	if own, _ := high.Node.Measure(p.Source); p.Kind.TooFew(own.Samples) {
 		f.Message += fmt.Sprintf(" Its %s are too few to say where the time goes. Profile for longer.", analysis.Count(own.Samples, "sample"))
 	} else {
-		f.Subsystem, f.Share = analysis.LargestExcess(own.Subsystems, p.Usual)
+		f.Subsystem, f.Share = analysis.LargestExcess(own.Subsystems, high.Usual)
 		f.Message += fmt.Sprintf(" %s of the excess is in %s.", analysis.Fraction.Format(f.Share), f.Subsystem)
 	}
 	if high.Detail != nil && !high.Detail.TooFewSamples {
@@ -72,11 +89,11 @@ func (f *Finding) nameFunction(functions []analysis.Share, excess float64) {
 	}
 }
 
-// againstPeers says how a reading compares with those of the other nodes.
-func againstPeers(r analysis.Reading, peers int, unit analysis.Unit) string {
-	others := fmt.Sprintf("the median of the %d other nodes", peers)
-	if peers == 1 {
-		others = "the other node"
+// againstOthers says how a reading compares with the others. noun is what each is of: a node, or a run.
+func againstOthers(r analysis.Reading, noun string, unit analysis.Unit) string {
+	others := fmt.Sprintf("the median of the %d other %ss", r.Others, noun)
+	if r.Others == 1 {
+		others = "the other " + noun
 	}
 	// Against a median of nearly zero, the ratio is mostly chance, so leave it out.
 	if r.Value > 200*r.Median {

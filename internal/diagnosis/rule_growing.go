@@ -20,7 +20,8 @@ var growing = Rule{
 		What:      "CPU, heap or goroutine profiles from a Schedule's runs",
 		InHistory: func(h *analysis.History) bool { return len(h.Lifetimes)+len(h.TooShort) > 0 },
 	}},
-	Check: OverTime(findGrowth),
+	Explains: []FindingKind{Spike},
+	Check:    OverTime(findGrowth),
 }
 
 const (

@@ -20,14 +20,18 @@ var pressureOutlier = Rule{
 // highPressure is the fraction of the window from which waiting matters.
 const highPressure = 0.25
 
-func findPressure(_ *analysis.Fleet, nodes []*analysis.Node) (result Result) {
+func findPressure(fleet *analysis.Fleet, nodes []*analysis.Node) (result Result) {
+	var compared []*analysis.Node
 	for _, resource := range analysis.Resources {
-		result.add(pressureOn(resource, nodes))
+		ofResource, among := pressureOn(resource, fleet, nodes)
+		result.add(ofResource)
+		compared = append(compared, among...)
 	}
+	result.add(withoutLike(nodes, compared))
 	return result
 }
 
-func pressureOn(resource string, nodes []*analysis.Node) (result Result) {
+func pressureOn(resource string, fleet *analysis.Fleet, nodes []*analysis.Node) (result Result, compared []*analysis.Node) {
 	var readings []analysis.Reading
 	var values []float64
 	for _, node := range nodes {
@@ -36,19 +40,19 @@ func pressureOn(resource string, nodes []*analysis.Node) (result Result) {
 		}
 	}
 	if len(readings) == 0 {
-		return result
+		return result, nil
 	}
 	if usual := analysis.Median(values); usual >= highPressure {
 		result.note("Pressure on %s is high: on the median node, tasks waited for it for %s of the window.", resource, analysis.Fraction.Format(usual))
 	}
-	outliers, _ := analysis.StandOut(readings, highPressure)
-	for _, o := range outliers {
+	standing := fleet.StandOut(readings, highPressure)
+	for _, o := range standing.Sure {
 		result.Findings = append(result.Findings, Finding{
 			Node: o.Node.Name, File: o.Node.Folder.Path(artifact.FactsFile(artifact.After)),
 			Value: o.Value, Baseline: o.Median, Unit: analysis.Fraction,
 			Message: fmt.Sprintf("Tasks on %s waited for %s for %s of the window, %s.",
-				o.Node.Name, resource, analysis.Fraction.Format(o.Value), againstPeers(o, len(readings)-1, analysis.Fraction)),
+				o.Node.Name, resource, analysis.Fraction.Format(o.Value), againstOthers(o, "node", analysis.Fraction)),
 		})
 	}
-	return result
+	return result, standing.Compared
 }

@@ -61,4 +61,5 @@ var Rules = []Rule{
 	slowPodStarts,
 	pressureOutlier,
 	growing,
+	spike,
 }

@@ -1,14 +1,90 @@
 package diagnosis
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
 	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
 )
+
+// daily opens a run for each day's nodes, named day-0 and so on.
+func daily(t *testing.T, days ...[]fake.Files) (runs []*bundle.Run) {
+	for day, nodes := range days {
+		run := fake.Fleet(nodes...)
+		run.Name, run.Created = fmt.Sprint("day-", day), fake.Noon.AddDate(0, 0, day)
+		runs = append(runs, open(t, run.Write(t)))
+	}
+	return runs
+}
+
+func TestASpikeOnOneNodeAgainstItsOwnRuns(t *testing.T) {
+	quiet := []fake.Files{fake.KubeletCPU(fake.Values{fake.PLEG: 0.01})}
+	runs := daily(t, quiet, []fake.Files{fake.KubeletCPU(fake.Values{fake.PLEG: 0.01, fake.Stats: 0.67})}, quiet, quiet)
+	trend, err := DiagnoseTrend(t.Context(), "nightly", runs, Rules)
+	must(t, err)
+	expectFindings(t, trend.Findings, "Spike n1 container stats")
+	expectText(t, trend.Findings[0].Message, "shows 0.680 cores in the run day-1, 68 times the median of the 3 other runs (0.010 cores). 100% of the excess")
+	if trend.Verdict != SymptomsOnly || trend.Findings[0].File != runs[1].Locate("nodes/n1/kubelet-cpu.pprof") {
+		t.Errorf("the verdict is %s, and the file %s", trend.Verdict, trend.Findings[0].File)
+	}
+
+	rules, err := Without(Rules, []string{"spike"})
+	must(t, err)
+	if trend, err = DiagnoseTrend(t.Context(), "nightly", runs, rules); err != nil || trend.Verdict != Healthy {
+		t.Errorf("without that rule: %+v, %v", trend, err)
+	}
+}
+
+func TestATrendHasEachRunsCausesAndFindings(t *testing.T) {
+	// busyPod blames a pod of one workload, whose name differs from run to run.
+	busyPod := Rule{Name: "BusyPod", Explains: []FindingKind{CPUOutlier}, Check: OnNode(func(e *analysis.Examination) Result {
+		m, _ := e.Measure(analysis.Source{Daemon: artifact.Kubelet, Kind: analysis.CPU})
+		if m.Value < 0.6 {
+			return Result{}
+		}
+		culprit := v1alpha2.Culprit{Kind: v1alpha2.CulpritPod, Name: fmt.Sprint("web-", m.Samples), Owner: "Deployment/web"}
+		return Result{Causes: []Cause{{Culprit: culprit, Evidence: []Evidence{{File: e.Folder.Path("kubelet-cpu.pprof")}}}}}
+	})}
+	day := func(extra float64) []fake.Files {
+		return []fake.Files{fake.Busy(extra, 0), fake.Busy(0, 0), fake.Busy(0, 0)}
+	}
+	runs := daily(t, day(0.7), day(0), day(0.4), day(0.8))
+	summary := func(trend *Trend) (all []string) {
+		for _, run := range trend.ByRun {
+			all = append(all, fmt.Sprint(run.Verdict, " ", len(run.Causes), len(run.Findings), run.Skipped))
+		}
+		return all
+	}
+
+	rules := []Rule{busyPod, cpuOutlier}
+	trend, err := DiagnoseTrend(t.Context(), "nightly", runs, rules)
+	must(t, err)
+	want := []string{"CauseFound 1 0 false", "Healthy 0 0 false", "SymptomsOnly 0 1 false", "CauseFound 1 0 false"}
+	if got := summary(trend); trend.Verdict != CauseFound || !slices.Equal(got, want) {
+		t.Fatalf("the verdict is %s, and the runs %q, want %q", trend.Verdict, got, want)
+	}
+	if c := trend.Causes[0]; len(trend.Causes) != 1 || c.Runs != 2 || c.LastRun != "day-3" || c.Evidence[0].File != runs[3].Locate("nodes/n1/kubelet-cpu.pprof") {
+		t.Errorf("the causes are %+v", trend.Causes)
+	}
+
+	if trend, err = DiagnoseTrend(t.Context(), "nightly", runs, rules[1:]); err != nil || trend.Verdict != SymptomsOnly || len(trend.Causes) > 0 {
+		t.Errorf("without the rule for the cause: %+v, %v", trend, err)
+	}
+
+	bounded := &Trend{judged: true}
+	must(t, bounded.addRuns(t.Context(), runs[:2], rules, 3))
+	if got := summary(bounded); bounded.verdict() != NoVerdict || !slices.Equal(got, []string{"NoVerdict 0 0 true", "Healthy 0 0 false"}) {
+		t.Errorf("past the limit, the verdict is %s, and the runs %q", bounded.verdict(), got)
+	}
+	expectText(t, strings.Join(bounded.Notes, " "), "Only the newest 1 of 2 runs")
+}
 
 func TestGrowth(t *testing.T) {
 	heap := func(value float64) (string, []byte) {

@@ -26,7 +26,7 @@ func verdictOn(judged bool, findings []Finding, missing []bundle.Gap, notChecked
 	switch {
 	case len(findings) > 0:
 		return SymptomsOnly
-	case !judged || len(notChecked) > 0 || slices.ContainsFunc(missing, bundle.Gap.LimitsVerdict):
+	case !judged || slices.ContainsFunc(notChecked, func(u Unchecked) bool { return !u.Lacking }) || slices.ContainsFunc(missing, bundle.Gap.LimitsVerdict):
 		return NoVerdict
 	default:
 		return Healthy

@@ -7,6 +7,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
 	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
 	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
@@ -154,6 +155,62 @@ func TestTheTopPodsOfALargeFleetIncludeTheLeaderOfEachResource(t *testing.T) {
 	if got := fmt.Sprint(table.Columns, names, table.More); got != "[node pod cores restarts] [cpu-3999 cpu-3998 crashing] 4998" {
 		t.Errorf("got %s", got)
 	}
+}
+
+func TestAPageLinksEachCauseToItsEvidence(t *testing.T) {
+	r := flooded(t)
+	r.Causes = append(r.Causes, flood("a"))
+	page := render(t, HTML, r)
+	file := func(name string) string { return `href="` + fileIn(r.Dir, name).URL + `"` }
+	expectInOrder(t, page, "2 causes found", `id="causes"`,
+		"It wrote 140 MiB.", file("nodes/b/census/pods.json"), `href="#pods-0"`, "The kubelet is busy.", `href="#outlier-0"`,
+		"It wrote 140 MiB.", file("nodes/a/census/pods.json"), file("nodes/a/kubelet-cpu.pprof"),
+		`id="explained"`, "kubelet on b", "Other findings", "kubelet on c", `id="pods-0"`, "shop/cart", `id="versions"`, "v1.34.3", `id="outlier-0"`)
+	// The page has neither that pod on a, nor a's own flame graph.
+	if ofA := page[strings.Index(page, "</span> on a"):strings.Index(page, `id="explained"`)]; strings.Contains(ofA, `href="#`) {
+		t.Errorf("a's cause links to a part of the page:\n%s", ofA)
+	}
+	if got := fileIn("/runs/a b", "nodes/x#1/?.json").URL; !strings.HasSuffix(got, "/runs/a%20b/nodes/x%231/%3F.json") {
+		t.Errorf("the link is %s", got)
+	}
+}
+
+// spiky is four runs of three nodes. In the second, b's kubelet is 68 times as busy as otherwise.
+func spiky(t *testing.T) (runs []*bundle.Run) {
+	quiet := fake.KubeletCPU(fake.Values{fake.PLEG: 0.01})
+	for day := range 4 {
+		nodes := map[string]fake.Files{"a": quiet, "b": quiet, "c": quiet}
+		if day == 1 {
+			nodes["b"] = fake.KubeletCPU(fake.Values{fake.PLEG: 0.01, fake.Stats: 0.67})
+		}
+		runs = append(runs, open(t, fake.Run{Run: artifact.Run{Name: fmt.Sprint("day-", day), Created: fake.Noon.AddDate(0, 0, day)}, Nodes: nodes}.Write(t)))
+	}
+	return runs
+}
+
+func TestATrendShowsEachRun(t *testing.T) {
+	trend, err := diagnosis.DiagnoseTrend(t.Context(), "nightly", spiky(t), diagnosis.Rules)
+	must(t, err)
+	expectSaid(t, trend, []string{
+		"Symptoms only: 2 findings on b", "not checked in 4 runs", "68 times the median of the 3 other runs", "68 times the median of the 2 other nodes", "Seen in the run day-1.",
+		"day-0   Healthy\n", "day-1   SymptomsOnly   CPUOutlier on b\n", "day-3   Healthy\n",
+	}, []string{"Nothing keeps growing"})
+	expectInOrder(t, render(t, HTML, trend), "Symptoms only", `id="runs"`, "day-1", "CPUOutlier", "day-2")
+	expectInOrder(t, render(t, JSON, trend), `"verdict": "SymptomsOnly"`, `"byRun"`, `"run": "day-1"`, `"kind": "CPUOutlier"`, `"run": "day-2"`, `"kind": "Spike"`)
+
+	trend.ByRun[2].Causes, trend.Causes = []diagnosis.Cause{flood("b")}, []diagnosis.RecurringCause{{Cause: flood("b"), LastRun: "day-2", Runs: 1}}
+	expectInOrder(t, render(t, Text, trend), "Cause found: shop/cart on b. Runs with a cause: 1 of 4.", "1. Flood on b, in the run day-2", "Remedy", "Flood (shop/cart) on b")
+	if shown := runsToShow(trend.ByRun, 3); shown.More != 1 || shown.Items[0].Run != "day-1" || shown.Items[2].Run != "day-3" {
+		t.Errorf("of too many runs it shows %+v", shown)
+	}
+}
+
+func TestATrendDoesNotSpeakForARuleThatWasIgnored(t *testing.T) {
+	rules, err := diagnosis.Without(diagnosis.Rules, []string{"Growing", "Spike", "CPUOutlier"})
+	must(t, err)
+	trend, err := diagnosis.DiagnoseTrend(t.Context(), "nightly", spiky(t), rules)
+	must(t, err)
+	expectSaid(t, trend, []string{"No run has a cause or a finding."}, []string{"Nothing keeps growing", "CPUOutlier", "Spike"})
 }
 
 func TestAnIdleDaemonGetsNoTable(t *testing.T) {

@@ -10,14 +10,16 @@ import (
 	"io"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
 	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
+	"github.com/nodeobs/node-observability-operator/internal/words"
 )
 
-// pageRows is how many findings, or gaps, a page lists. JSON has the rest.
+// pageRows is how many items a list in a page has, such as that of the findings. JSON has the rest.
 const pageRows = 200
 
 var (
@@ -31,16 +33,21 @@ var (
 
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"plain":          plain,
-		"plainLines":     plainLines,
-		"short":          analysis.ShortName,
-		"stamp":          stamp,
-		"signed":         signed,
-		"subjectOf":      subjectOf,
-		"describeMean":   describeMean,
-		"describeChange": describeChange,
-		"describeGroups": describeGroups,
-		"describeWait":   describeWait,
+		"plain":           plain,
+		"plainLines":      plainLines,
+		"short":           analysis.ShortName,
+		"stamp":           stamp,
+		"signed":          signed,
+		"subjectOf":       subjectOf,
+		"describeMean":    describeMean,
+		"describeChange":  describeChange,
+		"describeGroups":  describeGroups,
+		"describeWait":    describeWait,
+		"describeCulprit": describeCulprit,
+		"describeLack":    describeLack,
+		"describeNodes":   describeNodes,
+		"verdictOfRun":    verdictOfRun,
+		"someOf":          words.SomeOf,
 		"percent": func(part, total float64) string {
 			return fmt.Sprintf("%.1f%%", 100*fractionOf(math.Abs(part), math.Abs(total)))
 		},
@@ -52,26 +59,26 @@ var templates = sync.OnceValue(func() *template.Template {
 // page is what the templates show. Each kind of result fills its own part.
 type page struct {
 	Title, Subtitle string
-	Findings        excerpt[linked]
-	IfNone          string
-	Healthy         bool
-	Notes           []string
-	Gaps            excerpt[bundle.Gap]
-	Flames          *flames
+	Verdict, Tone   string
+	Causes          excerpt[linkedCause]
+	// Explained are the findings that a cause accounts for, and Findings the others.
+	Explained, Findings excerpt[linkedFinding]
+	Notes               []string
+	Gaps                excerpt[bundle.Gap]
+	Flames              *flames
 
-	Report   *diagnosis.Report
-	Request  string
-	Sections []section
-	Rows     []row
+	Report           *diagnosis.Report
+	Request, Checked string
+	Lacks            excerpt[lack]
+	Sections         []section
+	Rows             []row
+	Versions         excerpt[versionGroup]
+	Usage            []usageTable
 
-	Diff   *analysis.Diff
+	Diff *analysis.Diff
+
+	Runs   excerpt[diagnosis.RunResult]
 	Charts []chart
-}
-
-// linked is a finding, and the ID of the part of the page that shows its evidence, if one does.
-type linked struct {
-	diagnosis.Finding
-	Anchor string
 }
 
 // Style is the page's style sheet.
@@ -106,13 +113,20 @@ func HTML[R Result](w io.Writer, result R) error {
 }
 
 func reportPage(r *diagnosis.Report) page {
-	return page{
-		Title: "Run " + r.Run.Name, Subtitle: describeRun(r),
-		Findings: link(r.Findings, func(f diagnosis.Finding) string { return anchorOf(r, f) }), Notes: r.Notes,
-		IfNone: verdictOn(r), Healthy: r.Verdict == diagnosis.Healthy,
+	p := page{
+		Title: "Run " + r.Run.Name, Subtitle: describeRun(r), Verdict: verdictOn(r), Tone: toneOf(r.Verdict), Notes: r.Notes,
 		Gaps: first(pageRows, gapsInTurn(r.Missing)), Flames: flamesOfReport(r),
-		Report: r, Request: describeRequest(r), Sections: sectionsOf(r.Nodes), Rows: rowsOf(r),
+		Report: r, Request: describeRequest(r), Checked: strings.Join(namesOf(r.Checked), ", "), Lacks: first(pageRows, lacksOf(r.NotChecked)),
+		Sections: withOneRuntime(sectionsOf(r.Nodes)), Rows: rowsOf(r), Versions: first(pageRows, versionsOf(r.Nodes)), Usage: usageTables(r, pageRows),
 	}
+	causes := first(pageRows, r.Causes)
+	p.Causes.More = causes.More
+	for _, c := range causes.Items {
+		p.Causes.Items = append(p.Causes.Items, linkCause(c, func(file string) reference { return p.referToEvidence(c, file) }))
+	}
+	explained, others := r.SplitFindings()
+	p.Explained, p.Findings = linkFindings(explained, p.referToFinding), linkFindings(others, p.referToFinding)
+	return p
 }
 
 func diffPage(d *analysis.Diff) page {
@@ -123,11 +137,19 @@ func diffPage(d *analysis.Diff) page {
 }
 
 func trendPage(t *diagnosis.Trend) page {
+	// A trend's files have their runs' folders in front.
+	refer := func(file string) reference { return fileIn("", file) }
 	p := page{
-		Title: "Schedule " + t.Schedule, Subtitle: describeTrend(t),
-		Findings: link(t.Findings, func(diagnosis.Finding) string { return "" }), Notes: t.Notes,
-		IfNone: verdictOnTrend(t), Healthy: t.Verdict == diagnosis.Healthy,
-		Gaps: first(pageRows, gapsInTurn(t.Missing)), Flames: newFlames(),
+		Title: "Schedule " + t.Schedule, Subtitle: describeTrend(t), Verdict: verdictOnTrend(t), Tone: toneOf(t.Verdict), Notes: t.Notes,
+		Findings: linkFindings(slices.Concat(t.Findings, findingsOfRuns(t)), func(f diagnosis.Finding) reference { return refer(f.File) }),
+		Gaps:     first(pageRows, gapsInTurn(t.Missing)), Flames: newFlames(), Runs: runsToShow(t.ByRun, pageRows),
+	}
+	causes := first(pageRows, t.Causes)
+	p.Causes.More = causes.More
+	for _, c := range causes.Items {
+		linked := linkCause(c.Cause, refer)
+		linked.Where += ", " + describeRecurrence(c.Runs, c.LastRun)
+		p.Causes.Items = append(p.Causes.Items, linked)
 	}
 	for _, series := range t.Series {
 		p.Charts = append(p.Charts, chartOf(series))
@@ -135,25 +157,13 @@ func trendPage(t *diagnosis.Trend) page {
 	return p
 }
 
-func link(all []diagnosis.Finding, anchor func(diagnosis.Finding) string) excerpt[linked] {
-	findings := first(pageRows, all)
-	result := excerpt[linked]{More: findings.More}
-	for _, f := range findings.Items {
-		result.Items = append(result.Items, linked{f, anchor(f)})
+// toneOf returns the class that colours a verdict.
+func toneOf(v diagnosis.Verdict) string {
+	switch v {
+	case diagnosis.Healthy:
+		return "healthy"
+	case diagnosis.NoVerdict:
+		return "unknown"
 	}
-	return result
-}
-
-func anchorOf(r *diagnosis.Report, f diagnosis.Finding) string {
-	switch f.Detail {
-	case diagnosis.OutlierDetail:
-		if i := slices.IndexFunc(r.Outliers, func(o analysis.Outlier) bool { return o.Node == f.Node && o.Daemon == f.Daemon && o.Unit == f.Unit }); i >= 0 {
-			return outlierID(i)
-		}
-	case diagnosis.GoroutinesDetail:
-		if i := slices.IndexFunc(r.Goroutines, func(g analysis.Groups) bool { return g.Node == f.Node && g.Daemon == f.Daemon }); i >= 0 {
-			return fmt.Sprintf("goroutines-%d", i)
-		}
-	}
-	return ""
+	return "unwell"
 }

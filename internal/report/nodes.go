@@ -16,6 +16,8 @@ type column struct {
 	format func(float64) string
 	// value is nil where it is unknown.
 	value func(*analysis.Node) *float64
+	// words takes the place of value and format in a column that holds no numbers.
+	words func(*analysis.Node) string
 }
 
 // section is columns under one heading.
@@ -28,12 +30,17 @@ type section struct {
 type cell struct {
 	Text  string
 	Value *float64
+	// Words says that the column holds no numbers.
+	Words bool
 }
 
 // Cell is exported for the page's template.
 func (c column) Cell(node *analysis.Node) cell {
+	if c.words != nil {
+		return cell{Text: c.words(node), Words: true}
+	}
 	if value := c.value(node); value != nil {
-		return cell{c.format(*value), value}
+		return cell{Text: c.format(*value), Value: value}
 	}
 	return cell{Text: "-"}
 }
@@ -46,15 +53,15 @@ func sectionsOf(nodes []*analysis.Node) (sections []section) {
 	}
 	pressure := section{Name: "pressure"}
 	for _, resource := range analysis.Resources {
-		pressure.Columns = append(pressure.Columns, column{resource, analysis.Fraction.Format, func(n *analysis.Node) *float64 {
+		pressure.Columns = append(pressure.Columns, column{Name: resource, format: analysis.Fraction.Format, value: func(n *analysis.Node) *float64 {
 			value, known := n.Pressure[resource]
 			return ifKnown(value, known)
 		}})
 	}
 	all = append(all, pressure, section{"pods and latency", []column{
-		{"pods", whole, func(n *analysis.Node) *float64 { return n.Pods }},
-		{"PLEG", analysis.Seconds.Format, func(n *analysis.Node) *float64 { return meanOf(n.PLEG) }},
-		{"runtime", analysis.Seconds.Format, func(n *analysis.Node) *float64 { return meanOf(n.Runtime) }},
+		{Name: "pods", format: whole, value: func(n *analysis.Node) *float64 { return n.Pods }},
+		{Name: "PLEG", format: analysis.Seconds.Format, value: func(n *analysis.Node) *float64 { return meanOf(n.PLEG) }},
+		{Name: "runtime", format: analysis.Seconds.Format, value: func(n *analysis.Node) *float64 { return meanOf(n.Runtime) }},
 	}})
 	for _, s := range all {
 		s.Columns = slices.DeleteFunc(s.Columns, func(c column) bool {
@@ -65,6 +72,41 @@ func sectionsOf(nodes []*analysis.Node) (sections []section) {
 		}
 	}
 	return sections
+}
+
+// withOneRuntime joins the sections of several runtimes. A node has only one, so half of their cells would be empty.
+func withOneRuntime(sections []section) []section {
+	isRuntime := func(s section) bool {
+		return s.Name != string(artifact.Kubelet) && slices.Contains(analysis.Daemons, artifact.Daemon(s.Name))
+	}
+	runtimes := slices.DeleteFunc(slices.Clone(sections), func(s section) bool { return !isRuntime(s) })
+	if len(runtimes) < 2 {
+		return sections
+	}
+	runtimeOf := func(n *analysis.Node) section {
+		for _, s := range runtimes {
+			if n.Daemons[artifact.Daemon(s.Name)] != nil {
+				return s
+			}
+		}
+		return section{Name: "-"}
+	}
+	joined := section{"runtime", []column{{Name: "name", words: func(n *analysis.Node) string { return runtimeOf(n).Name }}}}
+	for _, c := range daemonColumns("") {
+		same := func(other column) bool { return other.Name == c.Name }
+		c.value = func(n *analysis.Node) *float64 {
+			own := runtimeOf(n).Columns
+			if i := slices.IndexFunc(own, same); i >= 0 {
+				return own[i].value(n)
+			}
+			return nil
+		}
+		if slices.ContainsFunc(runtimes, func(s section) bool { return slices.ContainsFunc(s.Columns, same) }) {
+			joined.Columns = append(joined.Columns, c)
+		}
+	}
+	at := slices.IndexFunc(sections, isRuntime)
+	return slices.Insert(slices.DeleteFunc(sections, isRuntime), at, joined)
 }
 
 func daemonColumns(name artifact.Daemon) []column {
@@ -83,12 +125,12 @@ func daemonColumns(name artifact.Daemon) []column {
 		})
 	}
 	return []column{
-		{"cores", cores, profiled(analysis.CPU)},
-		{"user", cores, of(func(d *analysis.Daemon) *float64 { return d.UserCores })},
-		{"system", cores, of(func(d *analysis.Daemon) *float64 { return d.SystemCores })},
-		{"RSS", analysis.Bytes.Format, of(func(d *analysis.Daemon) *float64 { return d.RSSBytes })},
-		{"heap", analysis.Bytes.Format, profiled(analysis.Heap)},
-		{"goroutines", whole, of(func(d *analysis.Daemon) *float64 { return d.Goroutines })},
+		{Name: "cores", format: cores, value: profiled(analysis.CPU)},
+		{Name: "user", format: cores, value: of(func(d *analysis.Daemon) *float64 { return d.UserCores })},
+		{Name: "system", format: cores, value: of(func(d *analysis.Daemon) *float64 { return d.SystemCores })},
+		{Name: "RSS", format: analysis.Bytes.Format, value: of(func(d *analysis.Daemon) *float64 { return d.RSSBytes })},
+		{Name: "heap", format: analysis.Bytes.Format, value: profiled(analysis.Heap)},
+		{Name: "goroutines", format: whole, value: of(func(d *analysis.Daemon) *float64 { return d.Goroutines })},
 	}
 }
 
@@ -110,17 +152,22 @@ func meanOf(latency *analysis.Latency) *float64 {
 	return ifKnown(latency.MeanSeconds, latency.Count > 0)
 }
 
-// row is a node, and whether a finding names it.
+// row is a node, and whether a cause or a finding names it.
 type row struct {
 	*analysis.Node
 	Named bool
 }
 
-// rowsOf puts the nodes with findings first, and then those whose daemons use the most CPU.
+// rowsOf puts the nodes with causes first, then those with findings, and then those whose daemons use the most CPU.
 func rowsOf(r *diagnosis.Report) []row {
 	rank := map[string]int{}
 	for i, f := range slices.Backward(r.Findings) {
 		rank[f.Node] = len(r.Findings) - i
+	}
+	for i, c := range slices.Backward(r.Causes) {
+		for _, node := range c.Nodes() {
+			rank[node] = len(r.Findings) + len(r.Causes) - i
+		}
 	}
 	rows := make([]row, len(r.Nodes))
 	for i, node := range r.Nodes {

@@ -14,6 +14,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
@@ -79,7 +80,20 @@ func hostileResults(t *testing.T) (*diagnosis.Report, *analysis.Diff, *diagnosis
 	must(t, err)
 	trend, err := diagnosis.DiagnoseTrend(t.Context(), hostile, runs, diagnosis.Rules)
 	must(t, err)
-	return analyze(t, runs[0].Dir), diff, trend
+	report := analyze(t, runs[0].Dir)
+
+	const line = hostile + "\nFORGED"
+	cause := diagnosis.Cause{
+		Kind: line, Node: hostile, OtherNodes: []string{line}, Message: line, Remedy: line,
+		Culprit:  v1alpha2.Culprit{Kind: v1alpha2.CulpritPod, Namespace: line, Name: line, Container: line, Owner: line},
+		Evidence: []diagnosis.Evidence{{Says: line, File: "javascript:" + line}},
+	}
+	report.Causes, trend.ByRun[0].Causes, trend.Causes = []diagnosis.Cause{cause}, []diagnosis.Cause{cause}, []diagnosis.RecurringCause{{Cause: cause, LastRun: line, Runs: 1}}
+	node := report.Nodes[0]
+	node.Versions = artifact.Versions{Kubelet: line, Runtime: line, Kernel: line, Runner: line}
+	node.TopPods = []analysis.PodUsage{{Namespace: line, Name: line, Owner: line, Cores: 1}}
+	node.TopProcesses = []analysis.ProcessUsage{{Name: line, State: line, Owner: line, Cores: 1}}
+	return report, diff, trend
 }
 
 func expectInert[R Result](t *testing.T, result R) {
@@ -95,7 +109,7 @@ func expectInert[R Result](t *testing.T, result R) {
 	if want := `<img src=x onerror=alert(1)>"'\x1b[2J\u009b31m\u202e`; !strings.Contains(text, want) {
 		t.Errorf("%T as text lacks %s:\n%s", result, want, text)
 	}
-	if strings.Contains(page, "<img") || strings.Count(page, "<script") != 2 || !strings.Contains(page, "&lt;img src=x") || strings.Contains(page, "ZgotmplZ") {
+	if strings.Contains(page, "<img") || strings.Count(page, "<script") != 2 || !strings.Contains(page, "&lt;img src=x") || strings.Contains(page, "ZgotmplZ") || strings.Contains(page, `="javascript:`) {
 		t.Errorf("%T as HTML has markup from the run, or lost its text", result)
 	}
 	if !json.Valid([]byte(encoded)) {
@@ -108,6 +122,9 @@ func TestTextFromARunStaysText(t *testing.T) {
 	expectInert(t, report)
 	expectInert(t, diff)
 	expectInert(t, trend)
+	if short := render(t, Findings, report); strings.Contains(short, "\nFORGED") || strings.ContainsFunc(short, hidden) {
+		t.Errorf("the short form has a forged line or a control character: %q", short)
+	}
 
 	var decoded struct{ Findings []struct{ Node string } }
 	must(t, json.Unmarshal([]byte(render(t, JSON, report)), &decoded))
@@ -146,7 +163,7 @@ func TestAHealthyFleet(t *testing.T) {
 	report := analyze(t, fake.Run{Nodes: map[string]fake.Files{"a": healthy, "b": healthy}}.Write(t))
 	expectInOrder(t, render(t, Text, report), "Nothing stands out.", "Run sample: 2 nodes", "Asked for CPU of Kubelet, over 30 s.", "Nothing is missing.",
 		"a      0.080", "0.060 cores   75%   PLEG", "0.020 cores   25%   container stats")
-	expectInOrder(t, render(t, HTML, report), `class="finding healthy">Nothing stands out.`, "Nothing is missing.", `id="nodes"`, `id="subsystems"`, "75.0%", `id="flames"`)
+	expectInOrder(t, render(t, HTML, report), `class="verdict healthy">Nothing stands out.`, `id="nodes"`, "Nothing is missing.", `id="subsystems"`, "75.0%", `id="flames"`)
 	expectInOrder(t, render(t, JSON, report), `"verdict": "Healthy"`, `"findings": []`, `"missing": []`, `"notChecked": []`)
 }
 
@@ -156,9 +173,9 @@ func TestARunThatLeftNoFiles(t *testing.T) {
 	trend, err := diagnosis.DiagnoseTrend(t.Context(), "nightly", []*bundle.Run{open(t, report.Dir)}, diagnosis.Rules)
 	must(t, err)
 	expectInOrder(t, render(t, Text, trend), "No verdict", "It is down.")
-	expectInOrder(t, render(t, HTML, trend), `class="finding">No verdict`, "It is down.")
+	expectInOrder(t, render(t, HTML, trend), `class="verdict unknown">No verdict`, "It is down.")
 	expectInOrder(t, render(t, Text, report), "No verdict", "nothing to judge by for 1 of 1 node", "a: NodeNotReady: It is down.")
-	expectInOrder(t, render(t, HTML, report), `class="finding">No verdict`, "nothing to judge by", "It is down.", "no CPU profile")
+	expectInOrder(t, render(t, HTML, report), `class="verdict unknown">No verdict`, "nothing to judge by", "It is down.", "no CPU profile")
 }
 
 func TestALongListShowsEveryReason(t *testing.T) {

@@ -22,6 +22,7 @@ const (
 	textFrames   = 8
 	textUsage    = 10
 	textCauses   = 10
+	textPerRun   = 3
 	kindsPerLine = 6
 	sparkWidth   = 48
 )
@@ -88,7 +89,7 @@ func (t *text) report(r *diagnosis.Report) {
 	t.line(0, "Run %s: %s", r.Run.Name, describeRun(r))
 	t.line(0, "Files are in %s", r.Dir)
 	t.causes(r.Causes)
-	explained, others := splitFindings(r.Causes, r.Findings)
+	explained, others := r.SplitFindings()
 	t.findings(findingsHeading(r.Causes), others)
 	t.findings("FINDINGS THAT FOLLOW FROM THE CAUSES", explained)
 	t.coverage(r)

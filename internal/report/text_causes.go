@@ -22,7 +22,7 @@ func Findings(w io.Writer, r *diagnosis.Report) error {
 	var t text
 	t.line(0, "%s", verdictOn(r))
 	t.causes(r.Causes)
-	_, others := splitFindings(r.Causes, r.Findings)
+	_, others := r.SplitFindings()
 	t.findings(findingsHeading(r.Causes), others)
 
 	remarks := remarksOn(r)
@@ -122,18 +122,6 @@ func findingsHeading(causes []diagnosis.Cause) string {
 		return "OTHER FINDINGS"
 	}
 	return "FINDINGS"
-}
-
-// splitFindings tells the findings that a cause accounts for from the others.
-func splitFindings(causes []diagnosis.Cause, findings []diagnosis.Finding) (explained, others []diagnosis.Finding) {
-	for _, f := range findings {
-		if slices.ContainsFunc(causes, func(c diagnosis.Cause) bool { return c.Accounts(f) }) {
-			explained = append(explained, f)
-		} else {
-			others = append(others, f)
-		}
-	}
-	return explained, others
 }
 
 // describeWhere starts with the node that the cause's figures and evidence are from.

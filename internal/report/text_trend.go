@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
@@ -11,7 +12,18 @@ import (
 func (t *text) trend(trend *diagnosis.Trend) {
 	t.line(0, "%s", verdictOnTrend(trend))
 	t.line(0, "Schedule %s: %s", trend.Schedule, describeTrend(trend))
-	t.findings("FINDINGS", trend.Findings)
+	causes := first(textCauses, trend.Causes)
+	for i, c := range causes.Items {
+		t.heading("%d. %s on %s, %s", i+1, c.Kind, describeWhere(c.Cause), describeRecurrence(c.Runs, c.LastRun))
+		t.cause(c.Cause)
+	}
+	t.more(causes.More)
+	t.findings("FINDINGS OVER TIME", trend.Findings)
+	t.findings("FINDINGS OF SINGLE RUNS", findingsOfRuns(trend))
+	t.runs(trend.ByRun)
+	if len(trend.Notes) > 0 {
+		t.WriteByte('\n')
+	}
 	t.notes(trend.Notes)
 	t.heading("THE AVERAGE NODE OVER TIME")
 	rows := [][]string{{"PROFILE", "FIRST", "LAST", "TREND", "HIGHEST NODE"}}
@@ -24,6 +36,29 @@ func (t *text) trend(trend *diagnosis.Trend) {
 	}
 	t.table(rows)
 	t.missing(trend.Missing)
+}
+
+func (t *text) runs(all []diagnosis.RunResult) {
+	runs := runsToShow(all, textRows)
+	rows := [][]string{{"TIME", "RUN", "VERDICT", "CAUSES AND FINDINGS"}}
+	for _, run := range runs.Items {
+		var found []string
+		for _, c := range run.Causes {
+			found = append(found, fmt.Sprintf("%s (%s) on %s", c.Kind, c.Culprit, describeNodes(c.Nodes())))
+		}
+		for _, f := range run.Findings {
+			found = append(found, fmt.Sprintf("%s on %s", f.Kind, f.Node))
+		}
+		shown := first(textPerRun, found)
+		summary := strings.Join(shown.Items, "; ")
+		if more := shown.More + run.More; more > 0 {
+			summary += fmt.Sprintf("; and %d more", more)
+		}
+		rows = append(rows, []string{stamp(run.Created), run.Run, verdictOfRun(run), summary})
+	}
+	t.heading("RUNS")
+	t.table(rows)
+	t.more(runs.More)
 }
 
 // sparkline draws the means from zero up. With more points than room, a mark is the highest of several.

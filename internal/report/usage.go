@@ -25,7 +25,8 @@ type usageTable struct {
 type usageRow struct {
 	Cells []cell
 	Named bool
-	node  string
+	// blamedBy reports whether the row is a cause's culprit.
+	blamedBy func(diagnosis.Cause) bool
 }
 
 // user is a pod or a process, and its node.
@@ -77,17 +78,11 @@ func tenths(value float64) string { return fmt.Sprintf("%.1f", value) }
 
 // usageTables returns the tables that have rows, each with at most the given number.
 func usageTables(r *diagnosis.Report, rows int) []usageTable {
-	culprits := map[string][]v1alpha2.Culprit{}
-	for _, c := range r.Causes {
-		culprits[c.Node] = append(culprits[c.Node], c.Culprit)
-	}
-	pods := tabulate(usersOf(r.Nodes, func(n *analysis.Node) []pod { return n.TopPods }), podColumns, rows, func(u user[pod]) bool {
-		return slices.ContainsFunc(culprits[u.node], func(c v1alpha2.Culprit) bool {
-			return c.Kind == v1alpha2.CulpritPod && c.Namespace == u.usage.Namespace && c.Name == u.usage.Name
-		})
+	pods := tabulate(usersOf(r.Nodes, func(n *analysis.Node) []pod { return n.TopPods }), podColumns, rows, r.Causes, func(p *pod, c v1alpha2.Culprit) bool {
+		return c.Kind == v1alpha2.CulpritPod && c.Namespace == p.Namespace && c.Name == p.Name
 	})
-	processes := tabulate(usersOf(r.Nodes, func(n *analysis.Node) []process { return n.TopProcesses }), processColumns, rows, func(u user[process]) bool {
-		return slices.ContainsFunc(culprits[u.node], func(c v1alpha2.Culprit) bool { return c.PID != 0 && int(c.PID) == u.usage.PID })
+	processes := tabulate(usersOf(r.Nodes, func(n *analysis.Node) []process { return n.TopProcesses }), processColumns, rows, r.Causes, func(p *process, c v1alpha2.Culprit) bool {
+		return c.PID != 0 && int(c.PID) == p.PID
 	})
 	pods.ID, pods.Title = podsID, "Top pods"
 	processes.ID, processes.Title = processesID, "Top processes"
@@ -112,11 +107,15 @@ func usersOf[T any](nodes []*analysis.Node, listOf func(*analysis.Node) []T) (us
 
 // tabulate lists the culprits first, and the others by the first column that has a number.
 // It leaves out the columns that are empty in every row.
-func tabulate[T any](all []user[T], columns []usageColumn[T], rows int, named func(user[T]) bool) usageTable {
+func tabulate[T any](all []user[T], columns []usageColumn[T], rows int, causes []diagnosis.Cause, is func(*T, v1alpha2.Culprit) bool) usageTable {
+	blamed := map[string][]v1alpha2.Culprit{}
+	for _, c := range causes {
+		blamed[c.Node] = append(blamed[c.Node], c.Culprit)
+	}
 	numeric := slices.DeleteFunc(slices.Clone(columns), func(c usageColumn[T]) bool { return c.value == nil })
 	var chosen []user[T]
 	for _, u := range all {
-		if len(chosen) < rows && named(u) {
+		if len(chosen) < rows && slices.ContainsFunc(blamed[u.node], func(c v1alpha2.Culprit) bool { return is(u.usage, c) }) {
 			chosen = append(chosen, u)
 		}
 	}
@@ -126,7 +125,8 @@ func tabulate[T any](all []user[T], columns []usageColumn[T], rows int, named fu
 
 	table := usageTable{Columns: []string{"node"}, More: len(all) - len(chosen)}
 	for i, u := range chosen {
-		table.Rows = append(table.Rows, usageRow{Cells: []cell{{Text: u.node}}, Named: i < culprits, node: u.node})
+		blamedBy := func(c diagnosis.Cause) bool { return c.Node == u.node && is(u.usage, c.Culprit) }
+		table.Rows = append(table.Rows, usageRow{Cells: []cell{{Text: u.node, Words: true}}, Named: i < culprits, blamedBy: blamedBy})
 	}
 	for _, c := range columns {
 		if !slices.ContainsFunc(chosen, func(u user[T]) bool { return c.has(u.usage) }) {
@@ -177,12 +177,12 @@ func (c usageColumn[T]) has(usage *T) bool {
 
 func (c usageColumn[T]) cell(usage *T) cell {
 	if c.value == nil {
-		return cell{Text: cmp.Or(c.words(usage), "-")}
+		return cell{Text: cmp.Or(c.words(usage), "-"), Words: true}
 	}
 	value := c.value(usage)
 	text := c.format(value)
 	if c.limit != nil && c.limit(usage) > 0 {
 		text += " of " + c.format(c.limit(usage))
 	}
-	return cell{text, &value}
+	return cell{Text: text, Value: &value}
 }

@@ -21,7 +21,7 @@ func verdictOn(r *diagnosis.Report) string {
 	case r.Verdict == diagnosis.Healthy:
 		return "Nothing stands out." + censusCaveat(r)
 	case !r.Judged():
-		return "No verdict: no node left a profile or a goroutine dump to judge by."
+		return "No verdict: no node left a profile, a goroutine dump or a census to judge by."
 	}
 	return partialVerdict(r.Missing, r.NotChecked) + censusCaveat(r)
 }
@@ -44,12 +44,7 @@ func symptomsOnly(findings []diagnosis.Finding) string {
 
 // censusCaveat keeps a verdict from seeming to clear pods and processes that nobody looked at.
 func censusCaveat(r *diagnosis.Report) string {
-	var without []string
-	for _, node := range r.Nodes {
-		if len(node.TopPods)+len(node.TopProcesses) == 0 {
-			without = append(without, node.Name)
-		}
-	}
+	without := r.WithoutCensus()
 	switch len(without) {
 	case 0:
 		return ""
@@ -68,16 +63,42 @@ func describeNodes(nodes []string) string {
 	return words.SomeOf(nodes)
 }
 
+// verdictOnTrend sums a trend up in one line.
 func verdictOnTrend(t *diagnosis.Trend) string {
-	switch {
-	case len(t.Findings) > 0:
-		return symptomsOnly(t.Findings)
-	case t.Verdict == diagnosis.Healthy:
-		return "Nothing keeps growing."
-	case !t.Judged():
-		return "No verdict: no node has enough profiles to judge by."
+	var causes []diagnosis.Cause
+	for _, c := range t.Causes {
+		causes = append(causes, c.Cause)
 	}
-	return partialVerdict(t.Missing, t.NotChecked)
+	findings, caveat := slices.Clone(t.Findings), ""
+	for _, f := range recurringFindings(t.ByRun) {
+		findings = append(findings, f.Finding)
+	}
+	if n := countRuns(t, func(r diagnosis.RunResult) bool { return !r.Census && !r.Skipped }); n > 0 {
+		caveat = fmt.Sprintf(" Pods and processes were not checked in %s, for lack of a census.", analysis.Count(n, "run"))
+	}
+	switch {
+	case len(causes) > 0:
+		n := countRuns(t, func(r diagnosis.RunResult) bool { return len(r.Causes) > 0 })
+		return fmt.Sprintf("%s Runs with a cause: %d of %d.", causesFound(causes), n, len(t.ByRun))
+	case len(findings) > 0:
+		return symptomsOnly(findings) + caveat
+	case t.Verdict == diagnosis.Healthy && t.LookedForGrowth():
+		return "Nothing keeps growing. No run has a cause or a finding." + caveat
+	case t.Verdict == diagnosis.Healthy:
+		return "No run has a cause or a finding." + caveat
+	case !t.Judged():
+		return "No verdict: no node has enough profiles to judge by." + caveat
+	}
+	return partialVerdict(t.Missing, t.NotChecked) + caveat
+}
+
+func countRuns(t *diagnosis.Trend, counts func(diagnosis.RunResult) bool) (n int) {
+	for _, run := range t.ByRun {
+		if counts(run) {
+			n++
+		}
+	}
+	return n
 }
 
 // partialVerdict names the nodes that an absence of findings does not clear.
@@ -95,7 +116,7 @@ func partialVerdict(missing []bundle.Gap, notChecked []diagnosis.Unchecked) stri
 	}
 	const verdict = "No findings in what could be checked, and no verdict on the rest"
 	if nodes[""] || len(nodes) == 0 {
-		return verdict + " of the run."
+		return verdict + "."
 	}
 	return fmt.Sprintf("%s: something is missing or was not checked on %s.", verdict, words.SomeOf(slices.Sorted(maps.Keys(nodes))))
 }

@@ -55,7 +55,7 @@ func expectSaid[R Result](t *testing.T, result R, want, never []string) {
 	}
 }
 
-var allIsWell = []string{"Nothing stands out", "Nothing keeps growing", "finding healthy", `"Healthy"`}
+var allIsWell = []string{"Nothing stands out", "Nothing keeps growing", "verdict healthy", `"Healthy"`}
 
 func TestAVerdictCoversOnlyWhatWasCollected(t *testing.T) {
 	notStarted := artifact.Problem{Reason: "PodNotStarted", Message: "runc is broken."}

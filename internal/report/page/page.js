@@ -128,7 +128,7 @@ class Flame {
 }
 
 function makeSortable(table) {
-  const headings = [...table.tHead.rows[1].cells];
+  const headings = [...table.tHead.lastElementChild.cells];
   const body = table.tBodies[0];
   const byName = new Intl.Collator('en', { numeric: true }).compare;
   headings.forEach((heading, column) => heading.addEventListener('click', () => {
