@@ -1,7 +1,7 @@
 version: "2"
 run:
   allow-parallel-runners: true
-  build-tags: [bench, devcluster]
+  build-tags: [bench, devcluster, diagnosis]
 linters:
   default: standard
   enable:

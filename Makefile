@@ -2,6 +2,7 @@
 
 IMG ?= localhost/node-observability-operator:dev
 KUBECTL ?= kubectl
+DIAGNOSIS_DIR ?= out/diagnosis
 PROBE_ADDRESS ?= 127.0.0.1:8081
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 
@@ -62,6 +63,13 @@ test-full: need-chromium test test-oldest verify-bundle verify-image ## Run the 
 bench: build bin/devcluster ## Measure the operator against its targets. Needs root; FOCUS picks specs.
 	go test ./e2e/bench -tags bench -vet=off -count=1 -timeout=4h -v -ginkgo.v -ginkgo.timeout=4h -ginkgo.focus='$(FOCUS)'
 
+.PHONY: test-diagnosis
+test-diagnosis: export NODEOBS_DIAGNOSIS_DIR = $(abspath $(DIAGNOSIS_DIR))
+test-diagnosis: export NODEOBS_DIAGNOSIS_NODE = $(NODE)
+test-diagnosis: export NODEOBS_DIAGNOSIS_RUNS = $(RUNS)
+test-diagnosis: build bin/devcluster bin/workload ## Stage faults on real nodes, and score what diagnose says. Needs root; FOCUS picks faults.
+	go test ./e2e/diagnosis -tags diagnosis -vet=off -count=1 -timeout=2h -v -ginkgo.v -ginkgo.silence-skips -ginkgo.timeout=2h -ginkgo.focus='$(FOCUS)'
+
 .PHONY: soak
 soak: export NODEOBS_SOAK_RUNS = $(or $(RUNS),200)
 soak: export NODEOBS_SOAK_SEED = $(SEED)
@@ -78,7 +86,7 @@ lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/.cache/lint
 lint: $(GOLANGCI_LINT) ## Run golangci-lint and go vet.
 	$(GOLANGCI_LINT) run
 	cd config/olm/validate && '$(CURDIR)/$(GOLANGCI_LINT)' run
-	go vet -tags bench ./...
+	go vet -tags bench,diagnosis ./...
 
 .PHONY: generate
 generate: $(CONTROLLER_GEN) ## Regenerate the deep copies, the CRDs, the manager's roles and the chart's schema.
@@ -123,6 +131,10 @@ run: build ## Run the manager here, against kubectl's current cluster, with IMG 
 .PHONY: bin/devcluster
 bin/devcluster:
 	go build -o $@ ./e2e/cluster/cmd/devcluster
+
+.PHONY: bin/workload
+bin/workload:
+	go build -ldflags '-s -w' -o $@ ./e2e/faults/cmd/workload
 
 # The tree gets its name last, so that an interrupted run leaves no half of one.
 $(LAST_RELEASE_TREE):

@@ -45,6 +45,11 @@ func (n *Node) KillKubelet(ctx context.Context) error { return n.supervisor().St
 // a line for each request that it has served.
 func (n *Node) KubeletLog() string { return n.log(kubelet) }
 
+// AskKubelet sends the kubelet a GET for a path, through the API server.
+func (n *Node) AskKubelet(ctx context.Context, path string) ([]byte, error) {
+	return n.cluster.client.CoreV1().RESTClient().Get().RequestURI("/api/v1/nodes/" + n.Name() + "/proxy" + path).DoRaw(ctx)
+}
+
 // RestartKubelet stops the kubelet, and starts it with new options. It also
 // brings back a Node object that was deleted.
 func (n *Node) RestartKubelet(ctx context.Context, options KubeletOptions) error {

@@ -26,9 +26,9 @@ const (
 	nodePATH    = nodeBin + ":/usr/sbin:/usr/bin:/sbin:/bin:" + nodeApplets
 )
 
-// initCgroup holds a node's daemons. On cgroup v2 they cannot be in the node's
+// DaemonCgroup holds a node's daemons. On cgroup v2 they cannot be in the node's
 // own group, which hands controllers down to the pods'.
-const initCgroup = "init"
+const DaemonCgroup = "init"
 
 // provision writes the node's disk before it boots.
 func (n *Node) provision(ctx context.Context) error {
@@ -95,7 +95,7 @@ func (n *Node) enterCgroup() error {
 	if err := unix.Unshare(unix.CLONE_NEWCGROUP); err != nil {
 		return fmt.Errorf("creating a cgroup namespace: %w", err)
 	}
-	leaf := n.cgroup().Child(initCgroup)
+	leaf := n.cgroup().Child(DaemonCgroup)
 	if err := errors.Join(leaf.Create(), leaf.Join()); err != nil {
 		return err
 	}

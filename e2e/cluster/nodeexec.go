@@ -82,7 +82,7 @@ func (n *Node) joinNamespaces() error {
 		return err
 	}
 	defer unix.Close(pidfd)
-	if err := n.cgroup().Child(initCgroup).Join(); err != nil {
+	if err := n.cgroup().Child(DaemonCgroup).Join(); err != nil {
 		return err
 	}
 	// A thread can change its mount namespace only once its root is its own.

@@ -63,6 +63,12 @@ func (n *Node) runtimePaths() runtimePaths {
 // Runtime returns the node's container runtime.
 func (n *Node) Runtime() Runtime { return n.spec.Runtime }
 
+// RuntimeSocket returns the path of the CRI socket, inside the node.
+func (n *Node) RuntimeSocket() string { return n.runtimePaths().Socket }
+
+// RuntimeLog returns the path of the runtime's log, which it opens anew at each start.
+func (n *Node) RuntimeLog() string { return n.log(n.runtimeProgram()) }
+
 func (n *Node) runtimeProgram() string {
 	if n.spec.Runtime == CRIO {
 		return "crio"
@@ -116,6 +122,8 @@ func (n *Node) startRuntime(ctx context.Context, options RuntimeOptions) error {
 		err = errors.Join(
 			renderTo(n.onDisk(paths.Config), "crio.conf", settings),
 			writeFile(n.onDisk(imagePolicy), []byte(`{"default": [{"type": "insecureAcceptAnything"}]}`)),
+			// containerd accepts plain HTTP from a registry on loopback without being told to.
+			writeFile(n.onDisk("/etc/containers/registries.conf"), []byte("[[registry]]\nlocation = \"localhost:5000\"\ninsecure = true\n")),
 		)
 	} else {
 		err = renderTo(n.onDisk(paths.Config), "containerd.toml", settings)

@@ -1,0 +1,88 @@
+//go:build diagnosis
+
+package diagnosis_test
+
+import (
+	"context"
+	"fmt"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/nodeobs/node-observability-operator/e2e/faults"
+	"github.com/nodeobs/node-observability-operator/e2e/faults/answer"
+)
+
+// tryFault stages a fault on the sick node, and scores one diagnosis of it.
+func tryFault(ctx context.Context, group group, name string, fault faults.Fault, want answer.Fault) {
+	GinkgoHelper()
+	t := newTrial(group, name, answer.Key{Nodes: []string{sickNode}, Faults: []answer.Fault{want}})
+	scene := newScene(sickNode)
+	Expect(fault.Stage(ctx, scene)).To(Succeed())
+	t.diagnose(ctx)
+	Expect(scene.Undo(ctx)).To(Succeed())
+	t.review(ctx)
+}
+
+// One container keeps the specs in this order, which Ginkgo would otherwise shuffle.
+var _ = Describe("diagnose", Ordered, ContinueOnFailure, func() {
+	Context("healthy", func() {
+		for _, load := range faults.Healthy {
+			It(load.Name, func(ctx context.Context) {
+				scene := newScene(sickNode)
+				if load.Stage != nil {
+					Expect(load.Stage(ctx, scene)).To(Succeed())
+				}
+				for run := range runsPerLoad {
+					if load.BeforeRun != nil {
+						Expect(load.BeforeRun(ctx, scene)).To(Succeed())
+					}
+					t := newTrial(healthy, fmt.Sprint("healthy-", load.Name, "-", run+1), answer.Key{Nodes: []string{scene.Node()}})
+					t.diagnose(ctx)
+					t.review(ctx)
+				}
+			})
+		}
+	})
+
+	Context("two-faults", func() {
+		It("on two nodes", func(ctx context.Context) {
+			first, second := newScene("node-2"), newScene("node-3")
+			t := newTrial(twoFaults, "two-faults", answer.Key{
+				Nodes:  []string{first.Node(), second.Node()},
+				Faults: []answer.Fault{faults.LogFlood.On(first.Node()), faults.CNISleeps.On(second.Node())},
+			})
+			Expect(faults.LogFlood.Stage(ctx, first)).To(Succeed())
+			Expect(faults.CNISleeps.Stage(ctx, second)).To(Succeed())
+			t.diagnose(ctx)
+			t.review(ctx)
+		})
+	})
+
+	Context("by-job", func() {
+		for _, fault := range faults.All {
+			if fault.Blocks == nil {
+				It(fault.Name, func(ctx context.Context) { tryFault(ctx, oneFault, fault.Name, fault, fault.On(sickNode)) })
+			}
+		}
+	})
+
+	Context("by-agent", func() {
+		BeforeAll(enableAgents)
+		for _, fault := range faults.All {
+			if fault.Blocks != nil {
+				It(fault.Name, func(ctx context.Context) { tryFault(ctx, oneFault, fault.Name, fault, fault.On(sickNode)) })
+			}
+		}
+	})
+
+	Context("no-agent", func() {
+		for _, fault := range faults.All {
+			if fault.Blocks != nil {
+				It(fault.Name, func(ctx context.Context) {
+					tryFault(ctx, noAgent, fault.Name+"-noagent", fault, fault.SeenFromOutside(sickNode))
+				})
+			}
+		}
+	})
+})

@@ -1,0 +1,62 @@
+// Workload misbehaves in the ways that a shell script cannot. The faults run it in pods and on
+// nodes of the dev cluster, under the names of ordinary programs:
+//
+//	workload [-exit] BEHAVIOUR [ARGUMENT...]
+//
+// It prints "ready" once the behaviour shows, and keeps it up for ten minutes at most.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+)
+
+const lifetime = 10 * time.Minute
+
+// A behaviour returns once it shows. It may leave goroutines that keep it up.
+type behaviour func() error
+
+var behaviours = map[string]behaviour{
+	"spin":          spin,
+	"serve":         func() error { return serve(number(1)) },
+	"memory":        func() error { return holdMemory(number(1)) },
+	"threads":       func() error { return leakThreads(number(1)) },
+	"descriptors":   func() error { return leakDescriptors(number(1)) },
+	"inotify":       func() error { return leakInotify(number(1)) },
+	"mounts":        func() error { return leakMounts(number(1), flag.Arg(2)) },
+	"deleted-file":  func() error { return holdDeletedFile(number(1), flag.Arg(2)) },
+	"scrape":        func() error { return scrape(flag.Arg(1)) },
+	"poll-runtime":  func() error { return pollRuntime(flag.Arg(1)) },
+	"trickle-image": func() error { return trickleImage(flag.Arg(1)) },
+	"dead-fuse":     func() error { return mountDeadFUSE(flag.Arg(1)) },
+}
+
+func main() {
+	exit := flag.Bool("exit", false, "exit as soon as the behaviour shows")
+	flag.Parse()
+	behave, known := behaviours[flag.Arg(0)]
+	if !known {
+		log.Fatalf("%q is not one of %v", flag.Arg(0), slices.Sorted(maps.Keys(behaviours)))
+	}
+	if err := behave(); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("ready")
+	if !*exit {
+		time.Sleep(lifetime)
+	}
+}
+
+// number returns the argument at an index, which must be a positive number.
+func number(index int) int {
+	n, err := strconv.Atoi(flag.Arg(index))
+	if err != nil || n <= 0 {
+		log.Fatalf("%s needs a positive number, not %q", flag.Arg(0), flag.Arg(index))
+	}
+	return n
+}

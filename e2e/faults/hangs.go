@@ -1,0 +1,160 @@
+package faults
+
+import (
+	"context"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+)
+
+// In these faults, something that the daemons wait on hangs or fails.
+var hangs = []Fault{CNISleeps, cniFails, runcSleeps, runcFails, frozenCgroup, stuckStop, stoppedShim, slowRegistry, deadMount, stoppedRuntime}
+
+// runc is a program that the runtime calls, as it calls a plugin.
+var runc = slices.Concat(named(v1alpha2.CulpritProcess, "runc"), named(v1alpha2.CulpritPlugin, "runc"))
+
+// startPodsBehind starts pods that a fault holds up. It puts their removal before the fault in the
+// scene's record, as they cannot be removed until the fault is undone.
+func (s *Scene) startPodsBehind(fault step, waiting *app, replicas int32) step {
+	return func(ctx context.Context) error {
+		if err := fault(ctx); err != nil {
+			return err
+		}
+		faultEnds := len(s.undo)
+		err := waiting.deploy(replicas)(ctx)
+		s.undo = slices.Concat(s.undo[faultEnds:], s.undo[:faultEnds])
+		return err
+	}
+}
+
+// CNISleeps is a plugin for addresses that does not return.
+var CNISleeps = Fault{
+	Name: "cni-sleeps", Culprit: named(v1alpha2.CulpritPlugin, "host-local"),
+	Stage: func(ctx context.Context, s *Scene) error {
+		plugin := s.wrap("host-local", `if [ "$CNI_COMMAND" = ADD ]; then hang; fi`)
+		return inOrder(ctx, s.startPodsBehind(plugin, s.app("orders", idle), 3), s.untilHanging(3))
+	},
+}
+
+// cniFails has leaked reservations use up the node's addresses. The runtime calls ptp, which calls host-local.
+var cniFails = Fault{
+	Name: "cni-fails", Culprit: named(v1alpha2.CulpritPlugin, "ptp", "host-local"),
+	Stage: func(ctx context.Context, s *Scene) error {
+		const dir = "mkdir -p /var/lib/cni/networks/devcluster; cd /var/lib/cni/networks/devcluster; "
+		leak := s.change(
+			dir+`prefix=$(grep -o '10\.244\.[0-9]*' /etc/cni/net.d/*.conflist)
+				for i in $(seq 2 254); do [ -e "$prefix.$i" ] || printf 'leaked\r\neth0' >"$prefix.$i"; done`,
+			dir+`grep -l '^leaked' 10.* | xargs rm -f`)
+		reviews := s.app("reviews", idle)
+		return inOrder(ctx, s.startPodsBehind(leak, reviews, 3), reviews.untilEvent("FailedCreatePodSandBox"))
+	},
+}
+
+var runcSleeps = Fault{
+	Name: "runc-sleeps", Culprit: runc, Blocks: []string{"RunPodSandbox", "CreateContainer"},
+	Stage: func(ctx context.Context, s *Scene) error {
+		wrapper := s.wrap("runc", `for word; do if [ "$word" = create ]; then hang; fi; done`)
+		return inOrder(ctx, s.startPodsBehind(wrapper, s.app("shipping", idle), 2), s.untilHanging(2))
+	},
+}
+
+var runcFails = Fault{
+	Name: "runc-fails", Culprit: runc, Blocks: []string{"RunPodSandbox", "CreateContainer"},
+	Stage: func(ctx context.Context, s *Scene) error {
+		wrapper := s.wrap("runc", `message='runc create failed: unable to start container process: unable to init seccomp: error loading seccomp filter into kernel: errno 524'
+for word; do
+	if [ "$previous" = --log ]; then log=$word; fi
+	if [ "$word" = create ]; then
+		echo "{\"level\":\"error\",\"msg\":\"$message\"}" >>"${log:-/dev/null}"
+		echo "$message" >&2
+		exit 1
+	fi
+	previous=$word
+done`)
+		invoices := s.app("invoices", idle)
+		return inOrder(ctx, s.startPodsBehind(wrapper, invoices, 2), invoices.untilEvent("FailedCreatePodSandBox"))
+	},
+}
+
+func freeze(g group) step { return g.freeze }
+
+// frozenCgroup is a pod that was left frozen, so that its probe gets no answer.
+var frozenCgroup = Fault{
+	Name: "frozen-cgroup", Culprit: podOf("Deployment/ledger"),
+	Stage: func(ctx context.Context, s *Scene) error {
+		ledger := s.app("ledger", idle, execProbe(3))
+		return inOrder(ctx, ledger.start(1), ledger.inGroup(freeze), ledger.untilEvent("Unhealthy"))
+	},
+}
+
+// stuckStop is a pod that was deleted, and whose processes cannot die because they are frozen.
+var stuckStop = Fault{
+	Name: "stuck-stop", Culprit: podNamed("migrate"),
+	Stage: func(ctx context.Context, s *Scene) error {
+		migrate := s.app("migrate", idle)
+		return inOrder(ctx, migrate.startBare, migrate.inGroup(freeze), migrate.deletePods, migrate.untilOverdue)
+	},
+}
+
+// stoppedShim sends SIGSTOP to the process that watches over a container, and then deletes its pod.
+var stoppedShim = Fault{
+	Name: "stopped-shim", Culprit: named(v1alpha2.CulpritProcess, "containerd-shim*", "conmon"),
+	Stage: func(ctx context.Context, s *Scene) error {
+		mailer := s.app("mailer", idle)
+		stopShim := func(ctx context.Context) error {
+			id, err := mailer.containerID(ctx)
+			if err != nil {
+				return err
+			}
+			// The shim is the parent of the container's first process, which has the lowest PID.
+			shim, err := s.output(ctx, `first=$(grep -ls "/\(crio-\)\?$1\$" /proc/[0-9]*/cgroup | cut -d/ -f3 | sort -n | head -n 1)
+				sed -n 's/^PPid:\s*//p' "/proc/$first/status"`, id)
+			if err != nil {
+				return err
+			}
+			return s.change(`grep -qE '^(containerd-shim|conmon)' "/proc/$1/comm"; kill -STOP "$1"`, `[ ! -d "/proc/$1" ] || kill -CONT "$1"`, shim)(ctx)
+		}
+		return inOrder(ctx, mailer.startBare, stopShim, mailer.deletePods, mailer.untilOverdue)
+	},
+}
+
+// slowImage is served on the node's own loopback, where a runtime accepts plain HTTP.
+const slowImage = "localhost:5000/shop/search:2.4"
+
+var slowRegistry = Fault{
+	Name: "slow-registry", Culprit: named(v1alpha2.CulpritImage, slowImage),
+	Stage: func(ctx context.Context, s *Scene) error {
+		registry := s.service("registry", "trickle-image 127.0.0.1:5000")
+		return inOrder(ctx, s.startPodsBehind(registry, s.app("search", idle, image(slowImage)), 1),
+			s.untilTrue("the layer is on its way", "grep -q sending /tmp/registry.log"))
+	},
+}
+
+// deadMount is a FUSE file system whose server has stopped answering, and a pod that needs it.
+var deadMount = Fault{
+	Name: "dead-mount", Culprit: named(v1alpha2.CulpritMount, "/mnt/archive"),
+	Stage: func(ctx context.Context, s *Scene) error {
+		mount := func(ctx context.Context) error {
+			return inOrder(ctx,
+				s.change(`mkdir -p "$1"; mknod /dev/fuse c 10 229`, `rm -f /dev/fuse; umount -lc "$1"; rmdir "$1"`, "/mnt/archive"),
+				s.service("s3fs", "dead-fuse /mnt/archive"))
+		}
+		reports := s.app("reports", idle, hostPath("/mnt/archive", corev1.HostPathDirectory))
+		return inOrder(ctx, s.startPodsBehind(mount, reports, 1), s.untilGoroutine("hostPathMounter"))
+	},
+}
+
+var stoppedRuntime = Fault{
+	Name: "stopped-runtime", Culprit: theRuntime, Blocks: []string{"ListPodSandbox", "ListContainers", "RunPodSandbox"},
+	Stage: func(ctx context.Context, s *Scene) error {
+		s.onUndo(func(ctx context.Context) error {
+			return inOrder(ctx, func(context.Context) error { return s.node.ThawRuntime() }, s.node.StartKubelet)
+		})
+		if err := s.node.FreezeRuntime(); err != nil {
+			return err
+		}
+		return s.untilGoroutine("ListPodSandbox")(ctx)
+	},
+}
