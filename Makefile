@@ -52,7 +52,7 @@ test-unit: bin/devcluster ## Run the unit and envtest tests.
 	assets=$$(bin/devcluster tools) && KUBEBUILDER_ASSETS="$$assets" go test -vet=off -p 4 -timeout=20m $$(go list ./... | grep -v '/e2e$$')
 
 .PHONY: test-e2e
-test-e2e: build bin/devcluster ## Run the e2e tests. USE_EXISTING_CLUSTER=true uses your kubeconfig; FOCUS picks specs.
+test-e2e: build bin/devcluster bin/workload ## Run the e2e tests. USE_EXISTING_CLUSTER=true uses your kubeconfig; FOCUS picks specs.
 	go test ./e2e -vet=off -count=1 -timeout=2h -v -ginkgo.v -ginkgo.timeout=2h -ginkgo.focus='$(FOCUS)'
 
 .PHONY: test-full
@@ -69,6 +69,10 @@ test-diagnosis: export NODEOBS_DIAGNOSIS_NODE = $(NODE)
 test-diagnosis: export NODEOBS_DIAGNOSIS_RUNS = $(RUNS)
 test-diagnosis: build bin/devcluster bin/workload ## Stage faults on real nodes, and score what diagnose says. Needs root; FOCUS picks faults.
 	go test ./e2e/diagnosis -tags diagnosis -vet=off -count=1 -timeout=2h -v -ginkgo.v -ginkgo.silence-skips -ginkgo.timeout=2h -ginkgo.focus='$(FOCUS)'
+
+.PHONY: save-diagnosis
+save-diagnosis: ## Pack the runs of the last test-diagnosis for the rules' unit tests.
+	go run ./e2e/faults/cmd/pack '$(DIAGNOSIS_DIR)' internal/diagnosis/testdata/faults.tar.zst
 
 .PHONY: soak
 soak: export NODEOBS_SOAK_RUNS = $(or $(RUNS),200)

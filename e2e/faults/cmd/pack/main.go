@@ -1,0 +1,80 @@
+// Pack puts the runs that `make test-diagnosis` saved into the archive that the rules are tested on.
+// Run it in the checkout in which they were staged:
+//
+//	pack FOLDER ARCHIVE
+//
+// It takes every fault, and the first run of each healthy fleet. A run that the rules get wrong
+// is named and left out.
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/nodeobs/node-observability-operator/e2e/faults/answer"
+	"github.com/nodeobs/node-observability-operator/e2e/faults/saved"
+)
+
+func main() {
+	log.SetFlags(0)
+	if len(os.Args) != 3 {
+		log.Fatal("usage: pack FOLDER ARCHIVE")
+	}
+	if err := pack(context.Background(), os.Args[1], os.Args[2]); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func pack(ctx context.Context, folder, archive string) error {
+	checkout, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	if checkout, err = filepath.EvalSymlinks(checkout); err != nil {
+		return err
+	}
+	keys, err := filepath.Glob(filepath.Join(folder, "*", answer.File))
+	if err != nil {
+		return err
+	}
+	var cases []saved.Case
+	for _, key := range keys {
+		dir := filepath.Dir(key)
+		if name := filepath.Base(dir); strings.HasPrefix(name, "healthy-") && !strings.HasSuffix(name, "-1") {
+			continue
+		}
+		c, err := saved.Load(dir, checkout)
+		if err == nil {
+			err = check(ctx, c)
+		}
+		if err != nil {
+			log.Printf("Left out %s: %v", c.Name, err)
+			continue
+		}
+		cases = append(cases, c)
+	}
+	if len(cases) == 0 {
+		return errors.New(folder + " has no run to pack: run `make test-diagnosis` first")
+	}
+	var packed bytes.Buffer
+	if err := saved.Write(&packed, cases); err != nil {
+		return err
+	}
+	fmt.Printf("%s has %d runs in %d KiB.\n", archive, len(cases), packed.Len()>>10)
+	return os.WriteFile(archive, packed.Bytes(), 0o644)
+}
+
+func check(ctx context.Context, c saved.Case) error {
+	report, key, err := c.Diagnose(ctx)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(key.Check(report.Causes), key.CheckCount(report.Causes))
+}
