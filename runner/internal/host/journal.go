@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/runner/internal/supervise"
@@ -22,6 +23,11 @@ var journalctlPaths = []string{"/usr/bin/journalctl", "/bin/journalctl", "/run/c
 // WriteJournal writes a daemon's journal with the newest line first, so that a cut costs
 // the oldest. Only the node's own journalctl is sure to understand the node's files.
 func (h Host) WriteJournal(ctx context.Context, w io.Writer, daemon string, pid int) error {
+	return h.WriteJournalSince(ctx, w, daemon, pid, time.Time{})
+}
+
+// WriteJournalSince is WriteJournal without the lines before a time, unless that is zero.
+func (h Host) WriteJournalSince(ctx context.Context, w io.Writer, daemon string, pid int, since time.Time) error {
 	i := slices.IndexFunc(journalctlPaths, func(program string) bool {
 		_, err := os.Stat(h.Resolve(program))
 		return err == nil
@@ -30,6 +36,9 @@ func (h Host) WriteJournal(ctx context.Context, w io.Writer, daemon string, pid 
 		return ErrAbsent
 	}
 	args := []string{journalctlPaths[i], "--no-pager", "--quiet", "--utc", "--output=short-precise", "--reverse", fmt.Sprint("--lines=", journalLines)}
+	if !since.IsZero() {
+		args = append(args, fmt.Sprint("--since=@", since.Unix()))
+	}
 	for _, unit := range slices.Compact([]string{daemon + ".service", h.service(pid)}) {
 		if unit != "" {
 			args = append(args, "--unit="+unit)

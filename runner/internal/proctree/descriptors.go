@@ -13,7 +13,7 @@ import (
 
 // The limits on the descriptors that are looked at, of one process and of all.
 const (
-	maxOwnDescriptors = 20_000
+	MaxOwnDescriptors = 20_000
 	maxDescriptors    = 200_000
 	// firstOwn is the first descriptor after the standard ones.
 	firstOwn = 3
@@ -55,7 +55,7 @@ func readDescriptors(proc string, pid int) (d Descriptors) {
 		if fd < firstOwn {
 			continue
 		}
-		if seen++; seen > maxOwnDescriptors {
+		if seen++; seen > MaxOwnDescriptors {
 			d.Cut = true
 			break
 		}
@@ -77,7 +77,7 @@ func (s *Snapshot) Descriptors(atLeast int) (byPID map[int]Descriptors, whole bo
 	var pids []int
 	left, whole := maxDescriptors, true
 	for _, p := range s.Processes {
-		if cost := min(p.Files, maxOwnDescriptors); p.Files >= atLeast && cost <= left {
+		if cost := min(p.Files, MaxOwnDescriptors); p.Files >= atLeast && cost <= left {
 			pids, left = append(pids, p.PID), left-cost
 		} else if p.Files >= atLeast {
 			whole = false

@@ -35,7 +35,7 @@ func (s *Snapshot) Roles(daemons []int) map[int]census.Role {
 			role = census.RoleKernel
 		case slices.Contains(daemons, p.PID):
 			role = census.RoleDaemon
-		case slices.Contains(runners, p.PID), strings.HasPrefix(p.Name, ProberPrefix) && p.PodUID == "" && p.state == 'D':
+		case slices.Contains(runners, p.PID), strings.HasPrefix(p.Name, ProberPrefix) && p.PodUID == "" && (p.state == 'D' || p.Exiting()):
 			role = census.RoleRunner
 		default:
 			parent := s.Find(p.Parent)

@@ -53,6 +53,9 @@ func (p *Process) Is(other *Process) bool {
 // isZombie is false while other threads live on after the first.
 func (p *Process) isZombie() bool { return (p.state == 'Z' || p.state == 'X') && p.Threads <= 1 }
 
+// Exiting reports whether its first thread has ended. In a snapshot, other threads of such a process have not.
+func (p *Process) Exiting() bool { return p.state == 'Z' }
+
 // Snapshot is all processes at one moment.
 type Snapshot struct {
 	// Processes are in order of PID, and without zombies.

@@ -43,6 +43,9 @@ func nodeCensus() []collect.Source {
 	return []collect.Source{
 		source(artifact.CensusPods, takePods),
 		source(artifact.CensusProcesses, takeProcesses),
+		source(artifact.CensusTables, takeTables),
+		source(artifact.CensusFileSystems, takeFileSystems),
+		source(artifact.CensusLogs, takeLogs),
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
 	"github.com/nodeobs/node-observability-operator/runner/internal/cgroups"
 	"github.com/nodeobs/node-observability-operator/runner/internal/host"
+	"github.com/nodeobs/node-observability-operator/runner/internal/mounts"
 	"github.com/nodeobs/node-observability-operator/runner/internal/proctree"
 	"github.com/nodeobs/node-observability-operator/runner/internal/wait"
 )
@@ -35,6 +36,8 @@ type Survey struct {
 type Reading struct {
 	At time.Time
 	*proctree.Snapshot
+	// Mounts returns the node's mounts. The first call reads them.
+	Mounts func() (*mounts.Table, error)
 }
 
 // Open takes the first reading.
@@ -46,7 +49,8 @@ func Open(h host.Host, duration time.Duration) *Survey {
 		if s.Cgroups != nil {
 			members = s.Cgroups.Members(h.Proc)
 		}
-		return Reading{time.Now(), proctree.Take(h.Proc, members)}
+		readMounts := sync.OnceValues(func() (*mounts.Table, error) { return mounts.Read(h.Proc + "/1/mountinfo") })
+		return Reading{time.Now(), proctree.Take(h.Proc, members), readMounts}
 	}
 	s.Opening, s.Closing = read(), sync.OnceValue(read)
 	s.Changes = sync.OnceValue(func() []census.Process { return proctree.Changes(s.Opening.Snapshot, s.Closing().Snapshot) })

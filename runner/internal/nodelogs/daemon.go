@@ -1,0 +1,176 @@
+//go:build linux
+
+package nodelogs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
+	"github.com/nodeobs/node-observability-operator/runner/internal/host"
+	"github.com/nodeobs/node-observability-operator/runner/internal/stuck"
+)
+
+const (
+	// maxBytes is how much of the end of a file or of a journal is read.
+	maxBytes = 8 << 20
+	// patience is how long a file or journalctl may take.
+	patience = 3 * time.Second
+)
+
+var fileReads = stuck.Reads[artifact.Daemon]{Patience: patience}
+
+// usualFiles are where distributions keep a log that is not in the journal.
+var usualFiles = map[artifact.Daemon][]string{
+	artifact.Kubelet: {"/var/lib/rancher/rke2/agent/logs/kubelet.log", "/var/log/kubelet.log", "/var/log/kubelet/kubelet.log", "/var/log/k3s.log"},
+	artifact.Containerd: {
+		"/var/lib/rancher/k3s/agent/containerd/containerd.log", "/var/lib/rancher/rke2/agent/containerd/containerd.log",
+		"/var/log/containerd.log", "/var/log/containerd/containerd.log",
+	},
+	artifact.CRIO: {"/var/log/crio/crio.log", "/var/log/crio.log"},
+}
+
+// Daemon is one daemon's log.
+type Daemon struct {
+	host host.Host
+	name artifact.Daemon
+	// pid is the last of its processes that was seen, and stderr what that one's standard error led to.
+	pid    int
+	stderr string
+}
+
+// Of returns the log of a daemon.
+func Of(h host.Host, name artifact.Daemon) *Daemon { return &Daemon{host: h, name: name} }
+
+// Notice looks where a process of the daemon writes, which can no longer be seen once that has ended.
+func (d *Daemon) Notice(pid int) {
+	if pid != 0 && pid != d.pid {
+		if target, err := os.Readlink(d.descriptor(pid)); err == nil {
+			d.pid, d.stderr = pid, target
+		}
+	}
+}
+
+func (d *Daemon) descriptor(pid int) string { return d.host.Proc + "/" + strconv.Itoa(pid) + "/fd/2" }
+
+// Read returns the log, or nil if none was found. With an error it may still return a part.
+func (d *Daemon) Read(ctx context.Context) (*census.Log, error) {
+	// systemd gives a service a socket to its journal. A file in a usual place is then most likely left over.
+	if strings.HasPrefix(d.stderr, "socket:") {
+		if log, err := d.readJournal(ctx); log != nil || err != nil {
+			return log, err
+		}
+		return d.readFiles()
+	}
+	if log, err := d.readFiles(); log != nil || err != nil {
+		return log, err
+	}
+	return d.readJournal(ctx)
+}
+
+func (d *Daemon) readJournal(ctx context.Context) (*census.Log, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	journal, now := host.NewBuffer(maxBytes), time.Now()
+	_, err := host.ReadUntil(ctx, func() (struct{}, error) {
+		return struct{}{}, d.host.WriteJournalSince(ctx, journal, string(d.name), d.pid, now.Add(-census.LogAge))
+	})
+	text := journal.Bytes()
+	switch {
+	case errors.Is(err, host.ErrAbsent):
+		return nil, nil
+	case len(text) == 0 && (err != nil || !strings.HasPrefix(d.stderr, "socket:")):
+		return nil, err
+	}
+	return &census.Log{Source: "journal", Lines: parseJournal(text, time.Now())}, err
+}
+
+func (d *Daemon) readFiles() (*census.Log, error) {
+	type outcome struct {
+		log *census.Log
+		err error
+	}
+	seen := *d // The read can outlive this call.
+	read := stuck.One(&fileReads, d.name, func() outcome {
+		file, name := seen.open()
+		if file == nil {
+			return outcome{}
+		}
+		defer file.Close()
+		lines, err := seen.readEnd(file)
+		if err != nil {
+			return outcome{err: err}
+		}
+		return outcome{log: &census.Log{Source: name, Lines: lines}}
+	})
+	if !read.Done {
+		return nil, fmt.Errorf("its file did not answer in %s", patience)
+	}
+	return read.Value.log, read.Value.err
+}
+
+// open returns the file that the daemon's standard error goes to, or else the usual file that was written last, or nil.
+func (d *Daemon) open() (found *os.File, name string) {
+	if path.IsAbs(d.stderr) {
+		// The descriptor also leads to a file that was deleted, or is outside the node's root.
+		if now, _ := os.Readlink(d.descriptor(d.pid)); strings.HasPrefix(now, d.stderr) {
+			found, _ = openRegular(d.descriptor(d.pid))
+		}
+		if found == nil {
+			found, _ = openRegular(d.host.Resolve(d.stderr))
+		}
+		if found != nil {
+			return found, d.stderr
+		}
+	}
+	var latest time.Time
+	for _, usual := range usualFiles[d.name] {
+		if file, written := openRegular(d.host.Resolve(usual)); file != nil {
+			if written.After(latest) {
+				file, found, name, latest = found, file, usual, written
+			}
+			_ = file.Close() // It may be nil, and nothing was written.
+		}
+	}
+	return found, name
+}
+
+// openRegular returns nil for all but a plain file. Reading a pipe or a terminal would take lines from their reader.
+func openRegular(name string) (_ *os.File, written time.Time) {
+	info, err := os.Stat(name)
+	if err != nil || !info.Mode().IsRegular() {
+		return nil, time.Time{}
+	}
+	file, _ := os.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0) // Then the next place is tried.
+	return file, info.ModTime()
+}
+
+func (d *Daemon) readEnd(file *os.File) ([]census.Line, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if time.Since(info.ModTime()) > census.LogAge {
+		return []census.Line{}, nil
+	}
+	size := min(info.Size(), maxBytes)
+	return parseFile(io.NewSectionReader(file, info.Size()-size, size), d.zone(), time.Now())
+}
+
+func (d *Daemon) zone() *time.Location {
+	data, _ := d.host.ReadFile("/etc/localtime") // A node without one is on UTC.
+	if zone, err := time.LoadLocationFromTZData("node", data); err == nil {
+		return zone
+	}
+	return time.UTC
+}
