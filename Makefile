@@ -38,7 +38,7 @@ build: ## Build the programs into bin/.
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 .PHONY: demo
-demo: ## Profile a throwaway cluster on this machine, and write out/report.html. Needs root.
+demo: ## Plant a fault in a throwaway cluster on this machine, and have diagnose name its pod. Needs root.
 	e2e/demo.sh
 
 .PHONY: test

@@ -163,8 +163,8 @@ func (o *diagnoseOptions) withoutOperator(ctx context.Context, p *plugin, spec v
 func (o *diagnoseOptions) print(p *plugin, answer *retrieve.Answer) error {
 	result := answer.Report
 	p.outcome = answer.Outcome()
-	o.judge(p, len(result.Causes), len(result.Findings))
-	if o.rendering != "" && o.rendering != "text" {
+	o.judge(p, result.Verdict)
+	if !o.rendering.isText() {
 		return render(p, o.rendering, result)
 	}
 	err := printVerdict(p, result)

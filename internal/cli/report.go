@@ -33,6 +33,8 @@ func (r *rendering) Set(typed string) error {
 	return nil
 }
 
+func (r *rendering) isText() bool { return *r == "" || *r == "text" }
+
 func (r *rendering) addTo(cmd *cobra.Command, p *plugin) {
 	cmd.Flags().VarP(r, "output", "o", "text, json, yaml, or html for one self-contained page (default text)")
 	completeFlag(cmd, "output", oneOf(renderings...))
@@ -71,9 +73,9 @@ func newReportCommand(p *plugin) *cobra.Command {
 	var o reportOptions
 	cmd := &cobra.Command{
 		Use:   "report [s3://BUCKET/PREFIX] [RUN|DIR]",
-		Short: "Say what stands out in a run, or what keeps growing over a Schedule's runs",
-		Long: `Compare a run's nodes and say what stands out: a busy daemon and its subsystem, stuck goroutines, restarts.
-With --schedule, show CPU, heap and goroutines over time, and name the stacks that keep growing.
+		Short: "Name the causes and findings in a run, or over a Schedule's runs",
+		Long: `Print a run's causes, and what else stands out: a busy daemon and its subsystem, stuck goroutines, restarts.
+With --schedule, print those of each run, show CPU, heap and goroutines over time, and name spikes and growth.
 A folder needs no cluster. A Run is downloaded first. The exit code is 0 whatever is found, unless --fail-on makes it 3.`,
 		Example: `  kubectl nodeobs report worker-1-x7k2p
   kubectl nodeobs report profiles --latest -o html > report.html
@@ -105,7 +107,10 @@ func (o *reportOptions) run(ctx context.Context, p *plugin, args []string) error
 	if err != nil {
 		return err
 	}
-	o.judge(p, len(result.Causes), len(result.Findings))
+	o.judge(p, result.Verdict)
+	if o.rendering.isText() {
+		result = withUsersFlags(p, result)
+	}
 	return render(p, o.rendering, result)
 }
 
@@ -131,18 +136,23 @@ func (o *reportOptions) runTrend(ctx context.Context, p *plugin, args []string) 
 	if err != nil {
 		return err
 	}
-	o.judge(p, 0, len(result.Findings))
+	o.judge(p, result.Verdict)
 	return render(p, o.rendering, result)
 }
 
-// printVerdict prints the short form of a report. Its remedies get the user's flags, so that a pasted one goes to the same cluster.
+// printVerdict prints the short form of a report.
 func printVerdict(p *plugin, result *diagnosis.Report) error {
+	return report.Findings(p.out, withUsersFlags(p, result))
+}
+
+// withUsersFlags returns a report whose remedies, when pasted, go to the cluster that the user chose.
+func withUsersFlags(p *plugin, result *diagnosis.Report) *diagnosis.Report {
 	shown := *result
 	shown.Causes = slices.Clone(result.Causes)
 	for i := range shown.Causes {
 		shown.Causes[i].Remedy = p.hints.WithFlags(shown.Causes[i].Remedy)
 	}
-	return report.Findings(p.out, &shown)
+	return &shown
 }
 
 // examine returns nil for a download that cannot be analysed, whose files are still worth having.

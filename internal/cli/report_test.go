@@ -55,6 +55,9 @@ func TestFailOnAndIgnore(t *testing.T) {
 		start(t.Context(), append([]string{"report", dirs[0]}, strings.Fields(flags)...)...).exits(t, want)
 	}
 	start(t.Context(), "report", root, "--schedule", "nightly", "--fail-on", "finding").exits(t, 3)
+	// What is left is the finding that each run has by itself.
+	start(t.Context(), "report", root, "--schedule", "nightly", "--fail-on", "finding", "--ignore", "Growing,Spike").exits(t, 3)
+	start(t.Context(), "report", root, "--schedule", "nightly", "--fail-on", "cause").exits(t, 0)
 	if offered := start(t.Context(), "__complete", "diagnose", "--ignore", "").exits(t, 0); !strings.Contains(offered, "CPUOutlier\n") {
 		t.Errorf("--ignore is completed with %q", offered)
 	}

@@ -35,9 +35,9 @@ func (f *ruleFlags) rules() []diagnosis.Rule {
 	return rules
 }
 
-// judge applies --fail-on to how many causes and findings a result has.
-func (f *ruleFlags) judge(p *plugin, causes, findings int) {
-	p.found = f.failOn != "" && causes > 0 || f.failOn == failOnFinding && findings > 0
+// judge applies --fail-on to a result's verdict.
+func (f *ruleFlags) judge(p *plugin, verdict diagnosis.Verdict) {
+	p.found = f.failOn != "" && verdict == diagnosis.CauseFound || f.failOn == failOnFinding && verdict == diagnosis.SymptomsOnly
 }
 
 // failOn is the value of --fail-on.

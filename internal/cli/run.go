@@ -179,7 +179,7 @@ func (o *runOptions) printResult(ctx context.Context, p *plugin, result *runResu
 			examined.Notes = append(examined.Notes, directNote)
 		}
 		result.addVerdict(examined)
-		o.judge(p, len(examined.Causes), len(examined.Findings))
+		o.judge(p, examined.Verdict)
 	}
 	if p.format != "" {
 		return p.encode(result)

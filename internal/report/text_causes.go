@@ -61,10 +61,7 @@ func Causes(w io.Writer, fromStatus []v1alpha2.Cause) error {
 	if len(fromStatus) == 0 {
 		return nil
 	}
-	var causes []diagnosis.Cause
-	for _, c := range fromStatus {
-		causes = append(causes, diagnosis.Cause{Kind: diagnosis.FindingKind(c.Kind), Node: c.Node, Culprit: c.Culprit, Message: c.Message, Remedy: c.Remedy})
-	}
+	causes := diagnosis.CausesInStatus(fromStatus)
 	var t text
 	t.line(0, "%s", causesFound(causes))
 	t.causes(causes)

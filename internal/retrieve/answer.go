@@ -11,7 +11,6 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
 	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
-	"github.com/nodeobs/node-observability-operator/internal/words"
 )
 
 // How long one node's files may take to arrive.
@@ -92,7 +91,7 @@ func (q *Inquiry) Answer(ctx context.Context) (*Answer, error) {
 	for _, node := range unfetched {
 		causes = append(causes, q.statusCauses(node)...)
 	}
-	addStatusCauses(answer.Report, causes)
+	answer.Report.AddStatus(causes)
 	return answer, nil
 }
 
@@ -151,24 +150,4 @@ func (q *Inquiry) statusCauses(node string) (causes []v1alpha2.Cause) {
 		}
 	}
 	return causes
-}
-
-// addStatusCauses puts causes that have no evidence here first. A node's runner saw more than
-// an early look did, so they replace what was found on their nodes.
-func addStatusCauses(r *diagnosis.Report, status []v1alpha2.Cause) {
-	var causes []diagnosis.Cause
-	var nodes []string
-	for _, c := range status {
-		causes = append(causes, diagnosis.Cause{
-			Kind: diagnosis.FindingKind(c.Kind), Node: c.Node, Culprit: c.Culprit, Message: c.Message, Remedy: c.Remedy,
-			Evidence: []diagnosis.Evidence{}, Explains: []diagnosis.FindingKind{},
-		})
-		nodes = append(nodes, c.Node)
-	}
-	if nodes = slices.Compact(nodes); len(nodes) == 0 {
-		return
-	}
-	replaced := func(c diagnosis.Cause) bool { return len(c.OtherNodes) == 0 && slices.Contains(nodes, c.Node) }
-	r.Causes, r.Verdict = append(causes, slices.DeleteFunc(r.Causes, replaced)...), diagnosis.CauseFound
-	r.Notes = slices.Insert(r.Notes, 0, fmt.Sprintf("The causes on %s are from the Run's status. Their evidence is not downloaded.", words.SomeOf(nodes)))
 }

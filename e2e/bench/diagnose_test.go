@@ -1,0 +1,58 @@
+//go:build bench
+
+package bench_test
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
+)
+
+var _ = Describe("A diagnosis", Ordered, ContinueOnFailure, func() {
+	const node, rounds, window = "node-3", 5, 10 * time.Second
+	var c *realCluster
+	BeforeAll(func(ctx context.Context) { c = startRealCluster(ctx) })
+
+	// wait is from the end of the node's window, by its kubelet's CPU profile, until the plugin has exited.
+	wait := func(ctx context.Context) time.Duration {
+		GinkgoHelper()
+		printed := execute(exec.CommandContext(ctx, program("kubectl-nodeobs"), "diagnose", node,
+			"--kubeconfig="+c.Kubeconfig(), "--cache-dir="+GinkgoT().TempDir(), "--dir="+GinkgoT().TempDir(), "--output=json"))
+		answered := time.Now()
+		var report diagnosis.Report
+		Expect(json.Unmarshal([]byte(printed), &report)).To(Succeed())
+		Expect(report.Request.DurationSeconds).To(BeEquivalentTo(window.Seconds()))
+		Expect(len(report.Nodes)).To(BeNumerically(">", 1), "It answered without a peer.")
+		Expect(report.WithoutCensus()).To(BeEmpty())
+		return answered.Sub(readCPUProfile(filepath.Join(report.Dir, "nodes", node, "kubelet-cpu.pprof")).began.Add(window))
+	}
+	measure := func(ctx context.Context, what string) {
+		var waits []time.Duration
+		for round := range rounds {
+			c.awaitPhase(ctx, round, rounds)
+			waits = append(waits, wait(ctx))
+		}
+		record(figure{
+			What: what, Value: slices.Max(waits).Seconds(), Unit: "s", Target: atMost(5),
+			Detail: fmt.Sprintf("the worst of %d; the median is %.2f s", rounds, median(waits).Seconds()),
+		})
+	}
+
+	It("answers soon after its window, through a bucket", func(ctx context.Context) {
+		measure(ctx, "`diagnose` of a node and its peers, from the window's end to the answer, through a bucket")
+	})
+
+	It("answers soon after its window, from the nodes", func(ctx context.Context) {
+		c.changeSettings(ctx, `{"storage": {"s3": null}}`)
+		measure(ctx, "The same with no bucket")
+	})
+})

@@ -1,0 +1,45 @@
+package diagnosis
+
+import (
+	"slices"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/words"
+)
+
+// CausesInStatus ranks the causes that nodes found themselves, and makes one entry of the same
+// cause on several nodes. They have no evidence. A kind that only a newer runner knows comes last.
+func CausesInStatus(status []v1alpha2.Cause) []Cause { return rankWithStatus(nil, status, nil) }
+
+// AddStatus adds the causes that nodes found themselves, for nodes whose own files are not in the report.
+// A node's runner saw more than an early look did, so they replace what was found on their nodes.
+func (r *Report) AddStatus(status []v1alpha2.Cause) {
+	if len(status) == 0 {
+		return
+	}
+	var nodes []string
+	for _, c := range status {
+		nodes = append(nodes, c.Node)
+	}
+	nodes = slices.Compact(slices.Sorted(slices.Values(nodes)))
+	others := slices.DeleteFunc(r.Causes, func(c Cause) bool { return len(c.OtherNodes) == 0 && slices.Contains(nodes, c.Node) })
+	r.Causes, r.Verdict = rankWithStatus(others, status, r.Findings), CauseFound
+	r.Notes = slices.Insert(r.Notes, 0, "The causes on "+words.SomeOf(nodes)+" are from the Run's status. Their evidence is not downloaded.")
+}
+
+// rankWithStatus puts the causes that have evidence first, so that one of those heads an entry that several nodes share.
+func rankWithStatus(withEvidence []Cause, status []v1alpha2.Cause, findings []Finding) []Cause {
+	position, follows := map[FindingKind]int{}, map[FindingKind][]FindingKind{}
+	for i, rule := range Rules {
+		position[rule.Name], follows[rule.Name] = i, rule.Explains
+	}
+	causes := slices.Clone(withEvidence)
+	for _, c := range status {
+		kind := FindingKind(c.Kind)
+		if _, known := position[kind]; !known {
+			position[kind] = len(Rules)
+		}
+		causes = append(causes, Cause{Kind: kind, Node: c.Node, Culprit: c.Culprit, Message: c.Message, Remedy: c.Remedy, Evidence: []Evidence{}, follows: follows[kind]})
+	}
+	return rankCauses(causes, findings, position)
+}
