@@ -164,7 +164,12 @@ func TestAHealthyFleet(t *testing.T) {
 	expectInOrder(t, render(t, Text, report), "Nothing stands out.", "Run sample: 2 nodes", "Asked for CPU of Kubelet, over 30 s.", "Nothing is missing.",
 		"a      0.080", "0.060 cores   75%   PLEG", "0.020 cores   25%   container stats")
 	expectInOrder(t, render(t, HTML, report), `class="verdict healthy">Nothing stands out.`, `id="nodes"`, "Nothing is missing.", `id="subsystems"`, "75.0%", `id="flames"`)
-	expectInOrder(t, render(t, JSON, report), `"verdict": "Healthy"`, `"findings": []`, `"missing": []`, `"notChecked": []`)
+	expectInOrder(t, render(t, JSON, report), `"verdict": "Healthy"`, `"findings": []`, `"missing": []`, `"notChecked"`, "it lacks the census of pods")
+	for _, u := range report.NotChecked {
+		if !u.Lacking {
+			t.Errorf("%s was inconclusive on %s: %s", u.Rule, u.Node, u.Why)
+		}
+	}
 }
 
 func TestARunThatLeftNoFiles(t *testing.T) {

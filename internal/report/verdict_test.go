@@ -55,7 +55,8 @@ func expectSaid[R Result](t *testing.T, result R, want, never []string) {
 	}
 }
 
-var allIsWell = []string{"Nothing stands out", "Nothing keeps growing", "verdict healthy", `"Healthy"`}
+// allIsWell is how each format gives a healthy verdict. In JSON the indent tells a trend's own from that of one of its runs.
+var allIsWell = []string{"Nothing stands out", "Nothing keeps growing", "verdict healthy", "\n    " + `"verdict": "Healthy"`}
 
 func TestAVerdictCoversOnlyWhatWasCollected(t *testing.T) {
 	notStarted := artifact.Problem{Reason: "PodNotStarted", Message: "runc is broken."}
