@@ -61,7 +61,7 @@ var _ = Describe("diagnose", Ordered, ContinueOnFailure, func() {
 
 	Context("by-job", func() {
 		for _, fault := range faults.All {
-			if fault.Blocks == nil {
+			if fault.Blocks == nil && !fault.NeedsAgent {
 				It(fault.Name, func(ctx context.Context) { tryFault(ctx, oneFault, fault.Name, fault, fault.On(sickNode)) })
 			}
 		}
@@ -70,7 +70,7 @@ var _ = Describe("diagnose", Ordered, ContinueOnFailure, func() {
 	Context("by-agent", func() {
 		BeforeAll(enableAgents)
 		for _, fault := range faults.All {
-			if fault.Blocks != nil {
+			if fault.Blocks != nil || fault.NeedsAgent {
 				It(fault.Name, func(ctx context.Context) { tryFault(ctx, oneFault, fault.Name, fault, fault.On(sickNode)) })
 			}
 		}

@@ -15,7 +15,7 @@ import (
 )
 
 // In these faults, a workload or a client makes the daemons work.
-var busyDaemons = []Fault{execProbes, LogFlood, podChurn, jobChurn, crashLoop, kubeletClient, runtimeClient}
+var busyDaemons = []Fault{execProbes, LogFlood, podChurn, jobChurn, crashLoop, kubeletClient, runtimeClient, manyConnections, manyFiles}
 
 // execProbes has 12 containers with an exec probe every second.
 var execProbes = Fault{
@@ -67,9 +67,7 @@ var podChurn = Fault{
 			if len(pods) >= 6 {
 				return nil
 			}
-			return s.api.Create(ctx, &corev1.Pod{
-				ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, GenerateName: "build-", Labels: build.labels()}, Spec: build.spec,
-			})
+			return build.createCopy(ctx)
 		})
 		return until("pods come and go", func(context.Context) error { return atLeast(10, int(deleted.Load())) })(ctx)
 	},
@@ -127,5 +125,23 @@ var runtimeClient = Fault{
 	Stage: func(ctx context.Context, s *Scene) error {
 		sensor := s.program("sensor", "poll-runtime /data", hostPath(s.node.RuntimeSocket(), corev1.HostPathSocket))
 		return inOrder(ctx, sensor.start(1), sensor.untilLogged("ready"))
+	},
+}
+
+// manyConnections is an agent that opens a new connection to the runtime for each question, and closes none.
+var manyConnections = Fault{
+	Name: "many-connections", Culprit: podOf("Deployment/inventory"),
+	Stage: func(ctx context.Context, s *Scene) error {
+		inventory := s.program("inventory", "connections 800 /data", hostPath(s.node.RuntimeSocket(), corev1.HostPathSocket))
+		return inOrder(ctx, inventory.start(1), inventory.untilLogged("ready"))
+	},
+}
+
+// manyFiles is a pod with 150,000 files in its writable layer, which the daemons walk to measure it.
+var manyFiles = Fault{
+	Name: "many-files", Culprit: podOf("Deployment/tiles"),
+	Stage: func(ctx context.Context, s *Scene) error {
+		tiles := s.app("tiles", `for dir in $(seq 150); do mkdir -p /cache/$dir; (cd /cache/$dir; touch $(seq 1000)); done; echo ready; `+idle)
+		return inOrder(ctx, tiles.start(1), tiles.untilLogged("ready"))
 	},
 }

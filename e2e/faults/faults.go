@@ -24,6 +24,8 @@ type Fault struct {
 	Culprit []answer.Culprit
 	// Blocks is set if no pod can start on the node. It has the CRI methods that hang or fail.
 	Blocks []string
+	// NeedsAgent is set if no pod can start, and the kubelet cannot tell why either.
+	NeedsAgent bool
 	// Stage returns once the fault shows. Whether or not it fails, [Scene.Undo] restores the node.
 	Stage func(context.Context, *Scene) error
 }

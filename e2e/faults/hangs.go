@@ -3,14 +3,20 @@ package faults
 import (
 	"context"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 )
 
 // In these faults, something that the daemons wait on hangs or fails.
-var hangs = []Fault{CNISleeps, cniFails, runcSleeps, runcFails, frozenCgroup, stuckStop, stoppedShim, slowRegistry, deadMount, stoppedRuntime}
+var hangs = []Fault{
+	CNISleeps, cniFails, cniSlow, heldLock, fileGate, runcSleeps, runcFails, frozenCgroup, stuckStop, stoppedShim,
+	slowRegistry, deadMount, stuckDriver, stoppedRuntime, stoppedKubelet,
+}
 
 // runc is a program that the runtime calls, as it calls a plugin.
 var runc = slices.Concat(named(v1alpha2.CulpritProcess, "runc"), named(v1alpha2.CulpritPlugin, "runc"))
@@ -49,6 +55,48 @@ var cniFails = Fault{
 			dir+`grep -l '^leaked' 10.* | xargs rm -f`)
 		reviews := s.app("reviews", idle)
 		return inOrder(ctx, s.startPodsBehind(leak, reviews, 3), reviews.untilEvent("FailedCreatePodSandBox"))
+	},
+}
+
+// cniSlow is a plugin that takes 6 s to add a pod, on a node that gets a new pod every few seconds.
+var cniSlow = Fault{
+	Name: "cni-slow", Culprit: named(v1alpha2.CulpritPlugin, "ptp"),
+	Stage: func(ctx context.Context, s *Scene) error {
+		const slots = 12
+		arrivals, count := s.app("arrivals", idle), 0
+		s.onUndo(arrivals.removePods)
+		if err := s.wrap("ptp", `if [ "$CNI_COMMAND" = ADD ]; then sleep 6; fi`)(ctx); err != nil {
+			return err
+		}
+		s.keepDoing(ctx, 4*time.Second, func(ctx context.Context) error {
+			if count++; count > slots {
+				return nil
+			}
+			return arrivals.createCopy(ctx)
+		})
+		return arrivals.untilReady(1)(ctx)
+	},
+}
+
+// heldLock is a pod that keeps the lock on the node's list of addresses.
+var heldLock = Fault{
+	Name: "held-lock", Culprit: podOf("Deployment/ip-audit"),
+	Stage: func(ctx context.Context, s *Scene) error {
+		audit := s.program("ip-audit", "hold-lock /data/lock", hostPath("/var/lib/cni/networks/devcluster", corev1.HostPathDirectory),
+			func(p *corev1.PodSpec) { p.HostNetwork = true })
+		hold := func(ctx context.Context) error { return inOrder(ctx, audit.start(1), audit.untilLogged("ready")) }
+		return inOrder(ctx, s.startPodsBehind(hold, s.app("loyalty", idle), 2), s.untilTrue("a plugin waits", "grep -q -e '->' /proc/locks"))
+	},
+}
+
+// fileGate is a virus scanner that has hung. It vets only a wrapper, since the real programs are all nodes'.
+var fileGate = Fault{
+	Name: "file-gate", Culprit: named(v1alpha2.CulpritProcess, "av-scan"),
+	Stage: func(ctx context.Context, s *Scene) error {
+		scan := func(ctx context.Context) error {
+			return inOrder(ctx, s.wrap("host-local", ""), s.service("av-scan", "vet-file /opt/bin/host-local"))
+		}
+		return inOrder(ctx, s.startPodsBehind(scan, s.app("wishlist", idle), 2), s.untilTrue("a plugin waits", "grep -qs fanotify /proc/[0-9]*/wchan"))
 	},
 }
 
@@ -143,6 +191,31 @@ var deadMount = Fault{
 		}
 		reports := s.app("reports", idle, hostPath("/mnt/archive", corev1.HostPathDirectory))
 		return inOrder(ctx, s.startPodsBehind(mount, reports, 1), s.untilGoroutine("hostPathMounter"))
+	},
+}
+
+// stuckDriver is a CSI driver that does not finish mounting a pod's volume.
+var stuckDriver = Fault{
+	Name: "stuck-driver", Culprit: podOf("Deployment/blob-driver"),
+	Stage: func(ctx context.Context, s *Scene) error {
+		const name, dir = "blobs.example.com", "/var/lib/kubelet/plugins_registry"
+		driver := s.program("blob-driver", "csi-driver "+name+" /data "+dir, hostPath(dir, corev1.HostPathDirectory))
+		photos := s.app("photos", idle, volume("/data", corev1.VolumeSource{CSI: &corev1.CSIVolumeSource{Driver: name}}))
+		return inOrder(ctx,
+			s.create(&storagev1.CSIDriver{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: storagev1.CSIDriverSpec{
+				AttachRequired: new(false), VolumeLifecycleModes: []storagev1.VolumeLifecycleMode{storagev1.VolumeLifecycleEphemeral},
+			}}),
+			s.change(`touch "$1/.hang"`, `rm -f "$1/csi.sock"`, dir), driver.start(1), driver.untilLogged("NotifyRegistrationStatus"),
+			photos.deploy(1), s.change("true", `rm "$1/.hang"`, dir), driver.untilLogged("NodePublishVolume"))
+	},
+}
+
+// stoppedKubelet leaves nobody to ask from outside, so only the agent can tell.
+var stoppedKubelet = Fault{
+	Name: "stopped-kubelet", Culprit: theKubelet, NeedsAgent: true,
+	Stage: func(ctx context.Context, s *Scene) error {
+		s.onUndo(s.node.StartKubelet)
+		return s.change(`kill -STOP $(pidof kubelet)`, `kill -CONT $(pidof kubelet)`)(ctx)
 	},
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // In these faults, something leaks or fills.
-var leaks = []Fault{podMounts, hostMounts, Zombies, threads, descriptors, inotify, inodes, fullVolume, deletedFile}
+var leaks = []Fault{podMounts, hostMounts, leftCgroups, Zombies, threads, descriptors, inotify, inodes, fullVolume, deletedFile}
 
 // mountPoint makes a folder a mount of its own, so that all mounts below it can be taken away at once.
 func (s *Scene) mountPoint(dir string) step {
@@ -37,6 +37,15 @@ var hostMounts = Fault{
 	Stage: func(ctx context.Context, s *Scene) error {
 		const dir = "/var/lib/snapshots"
 		return inOrder(ctx, s.mountPoint(dir), s.sh(`"$1" -exit mounts 8000 "$2"`, s.workload, dir))
+	},
+}
+
+// leftCgroups is 1,200 empty cgroups that a batch system has left below its own.
+var leftCgroups = Fault{
+	Name: "left-cgroups", Culprit: named(v1alpha2.CulpritKernel, "batch.service"),
+	Stage: func(ctx context.Context, s *Scene) error {
+		unit := s.unit("batch")
+		return inOrder(ctx, unit.create, s.change(`for dir; do cd "$dir"; mkdir $(seq -w 1200); done`, `for dir; do cd "$dir"; rmdir $(seq -w 1200); done`, unit.dirs()...))
 	},
 }
 

@@ -118,6 +118,11 @@ func (a *app) startBare(ctx context.Context) error {
 	return inOrder(ctx, a.createOwner(pod), a.untilReady(1))
 }
 
+// createCopy makes one more pod that has no owner.
+func (a *app) createCopy(ctx context.Context) error {
+	return a.api.Create(ctx, &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: Namespace, GenerateName: a.name + "-", Labels: a.labels()}, Spec: a.spec})
+}
+
 // createOwner creates what the app's pods come from. Undoing that waits until they are gone.
 func (a *app) createOwner(owner client.Object) step {
 	return func(ctx context.Context) error {

@@ -9,7 +9,7 @@ import (
 )
 
 // In these faults, the node or a part of it is starved.
-var starvation = []Fault{unlimitedPod, hostProcess, throttledKubelet, oomKills}
+var starvation = []Fault{unlimitedPod, hostProcess, throttledKubelet, memoryHog, oomKills}
 
 // startNeighbour starts a pod that needs a little less CPU than it asked for, and so can be kept waiting.
 func (s *Scene) startNeighbour(ctx context.Context) error {
@@ -37,6 +37,23 @@ var throttledKubelet = Fault{
 	Stage: func(ctx context.Context, s *Scene) error {
 		unit := s.unit("kubelet")
 		return inOrder(ctx, unit.create, unit.adopt("$(pidof kubelet)"), unit.limitCPU("3000"), untilThrottled(unit))
+	},
+}
+
+// memoryHog is a pod with no limit that takes nearly all of what is left for pods, which is made little.
+var memoryHog = Fault{
+	Name: "memory-hog", Culprit: podOf("Deployment/graph-db"),
+	Stage: func(ctx context.Context, s *Scene) error {
+		limit := group{s, "/kubepods"}.file("memory.limit_in_bytes")
+		if s.hasCgroupV2() {
+			limit = group{s, "/kubepods"}.file("memory.max")
+		}
+		before, err := s.output(ctx, `cat "$1"`, limit)
+		if err != nil {
+			return err
+		}
+		graph := s.program("graph-db", "memory 940", resources(corev1.ResourceMemory, "64Mi", ""))
+		return inOrder(ctx, s.change(`echo 1G >"$1"`, `echo "$2" >"$1"`, limit, before), graph.start(1), graph.untilLogged("ready"))
 	},
 }
 

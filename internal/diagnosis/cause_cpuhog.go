@@ -17,7 +17,7 @@ var cpuHog = Rule{
 	Doc: "The node's CPUs are 85% busy, and others wait for them. A workload or a program outside the pods uses a quarter of them beyond " +
 		"what it asked for, which is half of all such excess and a third of what the node uses. A pod has asked for its limit or, with none, its request.",
 	Needs:    []Need{needsPods, needsProcesses, needsWindow},
-	Explains: also(slowness, PressureOutlier),
+	Explains: also(slowness, SlowTool, PressureOutlier),
 	Check:    OnNode(findCPUHog),
 }
 

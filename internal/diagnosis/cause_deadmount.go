@@ -19,7 +19,7 @@ var deadMount = Rule{
 	Name: DeadMount, Family: Hang,
 	Doc:      "`statfs` on a mount does not return, takes 1 s at both readings, or fails at both.",
 	Needs:    []Need{needsFileSystems},
-	Explains: also(stall, StuckTool, PressureOutlier),
+	Explains: also(stall, StuckTool, StuckDriver, SlowTool, PressureOutlier),
 	Check:    OnNode(findDeadMounts),
 }
 

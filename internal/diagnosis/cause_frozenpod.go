@@ -17,7 +17,7 @@ var frozenPod = Rule{
 	Name: FrozenPod, Family: Hang,
 	Doc:      "A pod's cgroup, or a container's, is frozen at both readings.",
 	Needs:    []Need{needsPods, needsWindow},
-	Explains: also(stall, StuckTool),
+	Explains: also(stall, StuckTool, StuckDriver),
 	Check:    OnNode(findFrozenPods),
 }
 

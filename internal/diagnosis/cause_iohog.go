@@ -18,7 +18,7 @@ var ioHog = Rule{
 	Doc: "The device under the daemons' folders is busy for 70% of the window, with 2 operations under way on average or a wait for I/O in half of the window. " +
 		"A workload or a program outside the pods does 70% of the node's I/O, and 10 MiB or 500 operations a second.",
 	Needs:    []Need{needsPods, needsProcesses, needsFileSystems, needsWindow},
-	Explains: also(slowness, SlowDisk, BlockedInKernel, PressureOutlier),
+	Explains: also(slowness, SlowTool, SlowDisk, BlockedInKernel, PressureOutlier),
 	Check:    OnNode(findIOHog),
 }
 

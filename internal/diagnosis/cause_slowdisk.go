@@ -17,7 +17,7 @@ var slowDisk = Rule{
 	Name: SlowDisk, Family: Hang,
 	Doc:      "The device under one of the daemons' folders is busy for 90% of the window, and its operations take 0.5 s on average, or none ends.",
 	Needs:    []Need{needsFileSystems, needsWindow},
-	Explains: also(stall, PressureOutlier),
+	Explains: also(stall, SlowTool, PressureOutlier),
 	Check:    OnNode(findSlowDisks),
 }
 

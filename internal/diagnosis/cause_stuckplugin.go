@@ -17,28 +17,37 @@ var stuckPlugin = Rule{
 	Name: StuckPlugin, Family: Hang,
 	Doc:      "A CNI plugin has run through the window, or for 10 s, and only waits. The culprit is the innermost plugin of a chain.",
 	Needs:    []Need{needsProcesses, needsWindow},
-	Explains: stall,
+	Explains: also(stall, SlowTool),
 	Check:    OnNode(findStuckPlugins),
 }
 
 func isPlugin(p *census.Process) bool { return p.Command != nil && p.Command.CNI != "" }
 
 func findStuckPlugins(e *analysis.Examination) (result Result) {
-	for _, runs := range byProgram(stuckRuns(e.Census, isPlugin)) {
+	for _, runs := range byProgram(waitingRuns(e.Census, stuckAge(e.Census), isPlugin)) {
 		oldest := runs[0]
-		plugin := oldest.started
-		// Plugins call each other from one folder. What else they start, such as iptables, is evidence.
-		for _, p := range oldest.below {
-			if isPlugin(p) && path.Dir(p.Command.Program) == path.Dir(oldest.started.Command.Program) && !slices.Contains(plumbing, programOf(p)) {
-				plugin = p
-			}
-		}
-		b := blameNamed(v1alpha2.CulpritPlugin, programOf(plugin))
-		b.PID = int32(plugin.PID)
-		result.add(caused(b.causeThat(
+		plugin := oldest.plugin()
+		result.add(caused(blamePlugin(plugin).causeThat(
 			fmt.Sprintf("%s the CNI plugin %s, whose %s has not returned.", waitingFor(e, runs), describe(plugin), plugin.Command.CNI),
 			"Check the network's agent on this node, and what it hands out addresses from. "+oldest.advice(),
 			slices.Concat([]Evidence{oldest.cite(e)}, citeWaitingCalls(e), citeOperation(e, "run_podsandbox"))...)))
 	}
 	return result
+}
+
+// plugin returns the innermost plugin of a chain. Plugins call each other from one folder, and
+// what else they start, such as iptables, is only evidence.
+func (r stuckRun) plugin() *census.Process {
+	for _, p := range slices.Backward(r.below) {
+		if isPlugin(p) && path.Dir(p.Command.Program) == path.Dir(r.started.Command.Program) && !slices.Contains(plumbing, programOf(p)) {
+			return p
+		}
+	}
+	return r.started
+}
+
+func blamePlugin(p *census.Process) blame {
+	b := blameNamed(v1alpha2.CulpritPlugin, programOf(p))
+	b.PID, b.who = int32(p.PID), "The CNI plugin "+describe(p)
+	return b
 }

@@ -17,7 +17,7 @@ var stuckTool = Rule{
 	Doc: "A program that a daemon or a shim started has run through the window, or for 10 s, and only waits. It counts if it is " +
 		"one step of runc's or its like, is blocked in the kernel, or the kubelet waits for a child in every dump. Helpers that are meant to stay do not.",
 	Needs:    []Need{needsProcesses, needsWindow},
-	Explains: stall,
+	Explains: also(stall, SlowTool),
 	Check:    OnNode(findStuckTools),
 }
 
@@ -27,7 +27,7 @@ var briefSteps = []string{"create", "start", "delete", "kill", "state", "pause",
 
 func findStuckTools(e *analysis.Examination) (result Result) {
 	kubeletWaits := kubeletWaitsForChild(e)
-	stuck := stuckRuns(e.Census, func(p *census.Process) bool {
+	stuck := waitingRuns(e.Census, stuckAge(e.Census), func(p *census.Process) bool {
 		return !isPlugin(p) && (stepOf(p) != "" || p.State == "D" && p.StateHeld ||
 			kubeletWaits && e.Census.DaemonWithPID(p.Parent) == artifact.Kubelet && p.AgeSeconds < e.Census.Process(p.Parent).AgeSeconds-stuckToolSeconds)
 	})

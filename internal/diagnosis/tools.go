@@ -25,9 +25,11 @@ const (
 	idleToolCores = 0.05
 )
 
-// stuckRuns returns those of the tools that counts accepts which have waited through the window, or for 10 s.
-func stuckRuns(c *analysis.Census, counts func(*census.Process) bool) (runs []stuckRun) {
-	least := min(c.Processes.Seconds, stuckToolSeconds)
+// stuckAge is the age from which a tool that only waits is stuck: the whole window, or 10 s.
+func stuckAge(c *analysis.Census) float64 { return min(c.Processes.Seconds, stuckToolSeconds) }
+
+// waitingRuns returns those of the tools that counts accepts which only wait, and are at least some seconds old.
+func waitingRuns(c *analysis.Census, least float64, counts func(*census.Process) bool) (runs []stuckRun) {
 	for i, p := range c.AllProcesses() {
 		if p.Role != census.RoleTool || p.AgeSeconds < least {
 			continue

@@ -69,8 +69,19 @@ type Process struct {
 
 	// WaitsIn is the kernel function that it sleeps in. It is read for a tool, and in state D.
 	WaitsIn string `json:"waitsIn,omitempty"`
-	// Command is set for a daemon, a shim and a tool.
-	Command *Command `json:"command,omitempty"`
+	// Command is set for a daemon, a shim and a tool, and so is Lock.
+	Command *Command  `json:"command,omitempty"`
+	Lock    *LockWait `json:"lock,omitempty"`
+	// VetsFiles says that it listens through fanotify, in a way that makes others wait for its permission to open a file.
+	VetsFiles bool `json:"vetsFiles,omitempty"`
+}
+
+// LockWait is a wait for a lock on a file, which lasted through the window or began with the process.
+type LockWait struct {
+	// Holder is the PID of the process that took the lock. It may have ended, and left the lock to a child.
+	Holder int `json:"holder"`
+	// Path is empty if the file was not found among the waiter's.
+	Path string `json:"path,omitempty"`
 }
 
 // Command is how a daemon, a shim or a tool was started.
@@ -97,6 +108,8 @@ type Daemon struct {
 	// Clients are connected to its ports and sockets, and Servers are what it has connected to over TCP.
 	Clients []Peer `json:"clients,omitempty"`
 	Servers []Peer `json:"servers,omitempty"`
+	// Plugins are the servers that it kept a Unix connection to through the window, such as a CSI driver. Shims are left out.
+	Plugins []Peer `json:"plugins,omitempty"`
 }
 
 // Peer is the other end of some of a daemon's connections.
@@ -108,7 +121,7 @@ type Peer struct {
 	Parent int    `json:"parent,omitempty"`
 	Name   string `json:"name,omitempty"`
 	PodUID string `json:"podUID,omitempty"`
-	// Address is a TCP client's IP address, or a server's address and port.
+	// Address is a TCP client's IP address, a server's address and port, or the path that a plugin listens on.
 	Address string `json:"address,omitempty"`
 	// Open counts the connections at the end of the window, and Seen all that were seen in it.
 	Open int `json:"open"`

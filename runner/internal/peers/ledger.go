@@ -52,7 +52,7 @@ func (l ledger) peers() (peers []census.Peer) {
 }
 
 // Peers are those of one daemon.
-type Peers struct{ Clients, Servers []census.Peer }
+type Peers struct{ Clients, Servers, Plugins []census.Peer }
 
 // End takes the last listing, and returns the peers of each daemon in the order that NewWatch was given.
 func (w *Watch) End(closing *proctree.Snapshot) []Peers {
@@ -86,7 +86,7 @@ func (w *Watch) End(closing *proctree.Snapshot) []Peers {
 				peer.PodUID = pods[peer.Address]
 			}
 		}
-		all[i] = Peers{d.clients.peers(), d.servers.peers()}
+		all[i] = Peers{d.clients.peers(), d.servers.peers(), d.plugins.peers()}
 	}
 	return all
 }

@@ -35,8 +35,8 @@ type daemon struct {
 	// open has its connections at the last listing.
 	open map[connectionID]*connection
 	// notClients has the inodes of its sockets that are known to be no client's connection.
-	notClients       map[uint32]bool
-	clients, servers ledger
+	notClients                map[uint32]bool
+	clients, servers, plugins ledger
 }
 
 // connectionID is the addresses of a TCP connection, or the inode of the daemon's end of a Unix one.
@@ -46,10 +46,13 @@ type connectionID struct {
 }
 
 type connection struct {
-	toServer bool
-	// address is empty for a Unix socket.
+	// toServer marks a TCP connection that the daemon made, and toPlugin a Unix one.
+	toServer, toPlugin bool
+	// lasted says that it was there as the window opened.
+	lasted bool
+	// address is empty for a client on a Unix socket.
 	address string
-	// otherEnd is the inode of the client's socket, if that is in the node's network namespace.
+	// otherEnd is the inode of the peer's socket, if that is in the node's network namespace.
 	otherEnd uint32
 	client   *client
 	// received is the count of bytes at the last listing, and before is that as the window opened.
@@ -60,7 +63,7 @@ type connection struct {
 func NewWatch(proc string, opening *proctree.Snapshot, daemons []*proctree.Lives) *Watch {
 	w := &Watch{clients: newFinder(proc, opening)}
 	for _, lives := range daemons {
-		w.daemons = append(w.daemons, &daemon{lives: lives, clients: ledger{}, servers: ledger{}})
+		w.daemons = append(w.daemons, &daemon{lives: lives, clients: ledger{}, servers: ledger{}, plugins: ledger{}})
 	}
 	w.list()
 	return w
@@ -148,8 +151,12 @@ func tcpConnections(all []sockets.TCP, own map[uint32]int) map[connectionID]*con
 func (d *daemon) addUnixConnections(found map[connectionID]*connection, all []sockets.Unix, own map[uint32]int, clients *finder) {
 	paths := map[string]bool{}
 	for _, socket := range all {
-		if _, isOwn := own[socket.Inode]; isOwn && socket.Listening && socket.Path != "" {
+		_, isOwn := own[socket.Inode]
+		if isOwn && socket.Listening && socket.Path != "" {
 			paths[socket.Path] = true
+		}
+		if _, peerIsOwn := own[socket.Peer]; peerIsOwn && !isOwn && socket.Path != "" {
+			found[connectionID{inode: socket.Peer}] = &connection{toPlugin: true, address: socket.Path, otherEnd: socket.Inode}
 		}
 	}
 	for _, socket := range all {
@@ -188,9 +195,9 @@ func (d *daemon) update(now map[connectionID]*connection, first bool) (unknown [
 			continue
 		}
 		if first {
-			c.before = c.received
+			c.before, c.lasted = c.received, true
 		}
-		if c.client == nil && c.otherEnd != 0 {
+		if c.client == nil && c.otherEnd != 0 && !c.toPlugin {
 			unknown = append(unknown, c)
 		}
 	}
@@ -204,9 +211,14 @@ func (d *daemon) update(now map[connectionID]*connection, first bool) (unknown [
 }
 
 func (d *daemon) enter(c *connection, open int) {
-	if c.toServer {
+	switch {
+	case c.toPlugin:
+		if c.lasted && open > 0 && c.client != nil && !proctree.IsShim(c.client.name) {
+			d.plugins.add(c, open)
+		}
+	case c.toServer:
 		d.servers.add(c, open)
-	} else {
+	default:
 		d.clients.add(c, open)
 	}
 }

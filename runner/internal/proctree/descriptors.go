@@ -24,8 +24,8 @@ var descriptorReads = stuck.Reads[int]{Patience: 500 * time.Millisecond}
 // Descriptors are those of a process's descriptors that a census asks about.
 type Descriptors struct {
 	Sockets []Socket
-	// Inotify and Deleted have the numbers of its inotify instances, and of its files that have no name any more.
-	Inotify, Deleted []int
+	// These have the numbers of its inotify instances, its fanotify groups, and its files that have no name any more.
+	Inotify, Fanotify, Deleted []int
 	// Cut says that there were too many to look at.
 	Cut bool
 }
@@ -64,6 +64,8 @@ func readDescriptors(proc string, pid int) (d Descriptors) {
 			d.Sockets = append(d.Sockets, Socket{fd, uint32(kernfile.Value(target, "socket:["))})
 		case string(target) == "anon_inode:inotify":
 			d.Inotify = append(d.Inotify, fd)
+		case string(target) == "anon_inode:[fanotify]":
+			d.Fanotify = append(d.Fanotify, fd)
 		case bytes.HasSuffix(target, []byte(" (deleted)")):
 			d.Deleted = append(d.Deleted, fd)
 		}

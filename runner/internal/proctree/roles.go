@@ -54,7 +54,7 @@ func roleBelow(p, parent *Process, parentRole census.Role) census.Role {
 	switch {
 	case parentRole == census.RoleRunner:
 		return census.RoleRunner
-	case isShim(p.Name) && p.ContainerID == "":
+	case IsShim(p.Name) && p.ContainerID == "":
 		return census.RoleShim
 	case parentRole == "" || parentRole == census.RoleKernel:
 		return ""
@@ -71,7 +71,8 @@ func roleBelow(p, parent *Process, parentRole census.Role) census.Role {
 	}
 }
 
-func isShim(name string) bool {
+// IsShim goes by the name of a process.
+func IsShim(name string) bool {
 	return strings.HasPrefix(name, "containerd-shim") || name == "conmon" || name == "conmonrs"
 }
 

@@ -22,6 +22,7 @@ func takeProcesses(ctx context.Context, w *collect.Work, s *survey.Survey) (cens
 	}
 	contenders := append(daemonPIDs(), s.Opening.Running()...)
 	waitsBefore := proctree.ReadCPUWaits(w.Host.Proc, contenders)
+	locksBefore := proctree.ReadLockWaits(w.Host.Proc)
 	connections := peers.NewWatch(w.Host.Proc, s.Opening.Snapshot, lives)
 
 	stopped := s.Sample(ctx, peers.Interval, connections.Sample)
@@ -34,10 +35,11 @@ func takeProcesses(ctx context.Context, w *collect.Work, s *survey.Survey) (cens
 	file := &census.Processes{Header: census.Between(s.Opening.At, closing.At), Processes: slices.Clone(s.Changes())}
 	for i, others := range connections.End(closing.Snapshot) {
 		file.Daemons = append(file.Daemons, census.Daemon{
-			Name: names[i], PID: lives[i].PID(), Lives: lives[i].Count, Clients: others.Clients, Servers: others.Servers,
+			Name: names[i], PID: lives[i].PID(), Lives: lives[i].Count, Clients: others.Clients, Servers: others.Servers, Plugins: others.Plugins,
 		})
 	}
 	closing.Describe(file.Processes, daemonPIDs())
+	closing.DescribeObstacles(file.Processes, s.Opening.Snapshot, locksBefore)
 	for i := range file.Processes {
 		file.Processes[i].CPUWaitSeconds = waits.SecondsSince(waitsBefore, file.Processes[i].PID)
 	}

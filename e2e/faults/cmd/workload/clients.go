@@ -28,6 +28,21 @@ func scrape(url string) error {
 
 // pollRuntime asks a runtime for its containers' statistics over and over.
 func pollRuntime(socket string) error {
+	transport := runtimeTransport(socket)
+	return flood(func() error { return askRuntime(transport, "ListContainerStats") })
+}
+
+// leakConnections asks a runtime for its version, each time over a new connection that stays open.
+func leakConnections(count int, socket string) error {
+	for range count {
+		if err := askRuntime(runtimeTransport(socket), "Version"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func runtimeTransport(socket string) *http.Transport {
 	transport := &http.Transport{
 		Protocols: new(http.Protocols),
 		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -35,11 +50,11 @@ func pollRuntime(socket string) error {
 		},
 	}
 	transport.Protocols.SetUnencryptedHTTP2(true)
-	emptyMessage := make([]byte, 5) // gRPC's compression flag, and a length of 0.
-	return flood(func() error {
-		return send(transport, http.MethodPost, "http://localhost/runtime.v1.RuntimeService/ListContainerStats",
-			http.Header{"Content-Type": {"application/grpc"}}, emptyMessage)
-	})
+	return transport
+}
+
+func askRuntime(transport *http.Transport, method string) error {
+	return send(transport, http.MethodPost, "http://localhost/runtime.v1.RuntimeService/"+method, http.Header{"Content-Type": {"application/grpc"}}, grpcMessage())
 }
 
 const callers = 4

@@ -130,3 +130,20 @@ func holdDeletedFile(mebibytes int, dir string) error {
 	}
 	return errors.Join(os.Remove(path), unix.Fallocate(fd, 0, 0, int64(mebibytes)*mebibyte))
 }
+
+func holdLock(path string) error {
+	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CREAT, 0o644)
+	if err != nil {
+		return err
+	}
+	return unix.Flock(fd, unix.LOCK_EX)
+}
+
+// vetFile has every opening of one file wait for a permission that it never gives. They go on when this process ends.
+func vetFile(path string) error {
+	group, err := unix.FanotifyInit(unix.FAN_CLASS_CONTENT, unix.O_RDONLY)
+	if err != nil {
+		return err
+	}
+	return unix.FanotifyMark(group, unix.FAN_MARK_ADD|unix.FAN_MARK_DONT_FOLLOW, unix.FAN_OPEN_PERM, unix.AT_FDCWD, path)
+}
