@@ -20,7 +20,7 @@ var slowTool = Rule{
 	Check:    OnNode(findSlowTool),
 }
 
-const slowCallSeconds, leastToolWait = 3, 0.5
+const slowStartSeconds, leastToolWait = 3, 0.5
 
 func findSlowTool(e *analysis.Examination) Result {
 	// A node that starts many pods at once has slow calls too, as its tools take turns.
@@ -30,7 +30,7 @@ func findSlowTool(e *analysis.Examination) Result {
 	for _, run := range waitingRuns(e.Census, leastToolWait, func(p *census.Process) bool { return isPlugin(p) || stepOf(p) != "" }) {
 		for _, operation := range operationsServedBy(run.started) {
 			mean := e.Operations[operation].MeanSeconds
-			if mean < slowCallSeconds {
+			if mean < slowStartSeconds {
 				continue
 			}
 			b := blameProcess(e.Census, run.culprit())

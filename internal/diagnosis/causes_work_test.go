@@ -21,6 +21,14 @@ func logging(bytesPerSecond int64) func(*census.Pod, *census.Workload) {
 	}
 }
 
+// young is a pod that came a minute before the window's end. It runs unless it has a reason to wait.
+func young(restarts int64, waiting string) func(*census.Pod, *census.Workload) {
+	return func(_ *census.Pod, spec *census.Workload) {
+		spec.Arrived = sceneEnd.Add(-time.Minute)
+		spec.Containers[0] = census.WorkloadContainer{Name: "app", Restarts: census.Level{Now: restarts}, Running: waiting == "", Waiting: waiting}
+	}
+}
+
 func restarting(ever, inWindow int64) func(*census.Pod, *census.Workload) {
 	return func(_ *census.Pod, spec *census.Workload) {
 		spec.Containers[0].Restarts = census.Level{Now: ever, Growth: inWindow}
@@ -74,6 +82,8 @@ func TestWhoMakesTheDaemonsWork(t *testing.T) {
 
 		{"a crash loop", func(s *scene) { s.copies("api", 3, restarting(9, 2)) }, "CrashLoop Pod shop/api-0", "36 times a minute"},
 		{"a crash loop that has backed off", func(s *scene) { s.pod("api", restarting(400, 1)) }, "", ""},
+		{"a young crash loop between two tries", func(s *scene) { s.copies("api", 8, young(3, "CrashLoopBackOff")) }, "CrashLoop Pod shop/api-0", "24 times a minute"},
+		{"young pods that have recovered", func(s *scene) { s.copies("api", 8, young(3, "")) }, "", ""},
 		{"many pods that each fail once", func(s *scene) { s.copies("api", 20, restarting(1, 1)) }, "", ""},
 
 		{"a pod that floods the kubelet", func(s *scene) {
