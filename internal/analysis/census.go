@@ -50,7 +50,7 @@ func joinCensus(files evidence.Census) *Census {
 			pod.Spec, pod.Ours = spec, pod.Ours || spec.Ours
 		}
 	}
-	c.markUnlistedPodsOfOurs()
+	c.settleWhichPodsAreOurs()
 
 	all := c.AllProcesses()
 	c.processes = make(map[int]*census.Process, len(all))
@@ -74,17 +74,20 @@ func (c *Census) addPod(uid, namespace, name string) *Pod {
 	return pod
 }
 
-// markUnlistedPodsOfOurs covers a pod that came and went between the kubelet's two lists. Its
-// labels are unknown, so it counts as ours if it is in the namespace of the runner's pod.
-func (c *Census) markUnlistedPodsOfOurs() {
-	var namespace string
-	for _, pod := range c.AllPods {
-		if pod.Cgroup != nil && pod.Cgroup.Runner {
-			namespace = pod.Namespace
-		}
+// ourPrefix begins the names of the manager's pod and of the plugin's readers, which lack the runners' label.
+const ourPrefix = "node-observability-"
+
+// settleWhichPodsAreOurs goes by the namespace of the runner's pod, if the census shows that.
+// Outside it no pod is ours, whatever label it has copied. Within it, so is one that came and
+// went between the kubelet's two lists, and whose labels are therefore unknown.
+func (c *Census) settleWhichPodsAreOurs() {
+	runner := slices.IndexFunc(c.AllPods, func(pod *Pod) bool { return pod.Cgroup != nil && pod.Cgroup.Runner && pod.Namespace != "" })
+	if runner < 0 {
+		return
 	}
+	namespace := c.AllPods[runner].Namespace
 	for _, pod := range c.AllPods {
-		pod.Ours = pod.Ours || pod.Spec == nil && namespace != "" && pod.Namespace == namespace
+		pod.Ours = pod.Namespace == namespace && (pod.Ours || pod.Spec == nil || strings.HasPrefix(pod.Name, ourPrefix))
 	}
 }
 

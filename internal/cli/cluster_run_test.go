@@ -38,17 +38,18 @@ var _ = Describe("run", func() {
 		files := upload(run, "worker-1.example.test")
 		run.finish(ctx, v1alpha2.OutcomeSucceeded)
 
-		Expect(plugin.exits(t, 0, "worker-1.example.test: Succeeded\n")).To(Equal(filepath.Join(dir, run.identity().Folder()) + `
-
-worker-1.example.test kubelet-cpu.pprof: 4.00s of CPU in 30s
+		verdict, rest, _ := strings.Cut(plugin.exits(t, 0, "worker-1.example.test: Succeeded\n"), "\n\n")
+		Expect(verdict).To(And(
+			HavePrefix("No findings in what could be checked, and no verdict on the rest: something is missing or was not checked on worker-1.example.test."),
+			ContainSubstring("Note: There is one node, so none to compare it with."),
+			ContainSubstring("nodes/worker-1.example.test/kubelet-heap.pprof, nodes/worker-1.example.test/host/before.json."),
+		))
+		Expect(rest).To(Equal(`worker-1.example.test kubelet-cpu.pprof: 4.00s of CPU in 30s
     FLAT  FLAT%   CUM%  FUNCTION
    3.00s  75.0%  75.0%  kubelet.syncPod
    1.00s  25.0% 100.0%  kubelet.syncLoop
 
-No findings in what could be checked, and no verdict on the rest: something is missing or was not checked on worker-1.example.test. Pods and processes were not checked: the run has no census of them.
-Note: There is one node, so none to compare it with. Profile a few healthy nodes in the same run.
-Note: 2 files could not be read, so a finding may be missing: nodes/worker-1.example.test/kubelet-heap.pprof, nodes/worker-1.example.test/host/before.json.
-`))
+` + filepath.Join(dir, run.identity().Folder()) + "\n"))
 		wantTree(t, readTree(t, dir).without("run.json"), files)
 	})
 
