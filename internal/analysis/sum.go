@@ -58,15 +58,29 @@ type Comparison struct {
 	variance, baseVariance float64
 }
 
-// BeyondNoise returns those of the comparison's shares whose change sampling does not explain.
-// There can be some even if the totals are within noise, as work can move between subsystems.
-func (c Comparison) BeyondNoise(shares []Share) []Share {
+// leastChange is the smallest difference that is worth a reader's time. Two healthy nodes differ
+// by less, and goroutines are counted exactly, so sampling alone would let every one of them show.
+var leastChange = map[Kind]float64{CPU: 0.005, Heap: 8 << 20, Goroutine: 20, Allocs: 64 << 10, Block: 0.001, Mutex: 0.001}
+
+// Notable returns those of the comparison's shares whose change is large enough to matter, and that
+// sampling does not explain. There can be some even if the totals are alike, as work can move between subsystems.
+func (c Comparison) Notable(shares []Share) []Share {
 	// A share has its part of the samples, and so the same part of the variance.
 	partOf := func(variance, part, total float64) float64 { return variance * part / max(total, residue) }
 	return slices.DeleteFunc(slices.Clone(shares), func(s Share) bool {
 		noise := noiseSigmas * math.Sqrt(partOf(c.variance, s.Value, c.Value)+partOf(c.baseVariance, s.Base, c.Base.Value))
-		return c.TooFewSamples || math.Abs(s.Change()) <= noise
+		return c.TooFewSamples || math.Abs(s.Change()) <= noise || math.Abs(s.Change()) < leastChange[c.Kind]
 	})
+}
+
+// TotalDiffers is [Comparison.Notable] for the totals.
+func (c Comparison) TotalDiffers() bool {
+	return !c.WithinNoise && math.Abs(c.Value-c.Base.Value) >= leastChange[c.Kind]
+}
+
+// Differs reports whether the totals differ, or any part of them does.
+func (c Comparison) Differs() bool {
+	return c.TotalDiffers() || len(c.Notable(c.Subsystems))+len(c.Notable(c.Functions)) > 0
 }
 
 // Busier returns the side with the higher value, whose samples have to explain the difference.

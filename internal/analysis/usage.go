@@ -3,6 +3,7 @@ package analysis
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
 )
@@ -23,6 +24,8 @@ type PodUsage struct {
 	ProbesPerSecond   float64 `json:"probesPerSecond"`
 	// Restarts counts those in the window.
 	Restarts int64 `json:"restarts"`
+	OOMKills int64 `json:"oomKills,omitempty"`
+	Frozen   bool  `json:"frozen,omitempty"`
 }
 
 // ProcessUsage is what one process used in the window.
@@ -38,10 +41,12 @@ type ProcessUsage struct {
 	Threads     int64   `json:"threads"`
 	Files       int64   `json:"files"`
 	Zombies     int64   `json:"zombies,omitempty"`
+	// WaitsIn is the kernel function that it sleeps in, if it is a daemon's tool or is blocked.
+	WaitsIn string `json:"waitsIn,omitempty"`
 }
 
 // mostOfEach is how many pods, or processes, are kept for each resource.
-const mostOfEach = 3
+const mostOfEach = 5
 
 // addCensus keeps the little of a census that a report shows for every node.
 func (n *Node) addCensus(c *Census) {
@@ -70,7 +75,9 @@ func topPods(c *Census) []PodUsage {
 		func(u PodUsage) float64 { return u.IOBytesPerSecond },
 		func(u PodUsage) float64 { return u.LogBytesPerSecond },
 		func(u PodUsage) float64 { return u.ProbesPerSecond },
-		func(u PodUsage) float64 { return float64(u.Restarts) })
+		func(u PodUsage) float64 { return float64(u.Restarts) },
+		func(u PodUsage) float64 { return float64(u.OOMKills) },
+		func(u PodUsage) float64 { return oneIf(u.Frozen) })
 }
 
 func (c *Census) usageOf(pod *Pod) PodUsage {
@@ -79,7 +86,8 @@ func (c *Census) usageOf(pod *Pod) PodUsage {
 		Namespace: pod.Namespace, Name: cmp.Or(pod.Name, pod.UID), Owner: pod.Owner(),
 		Cores: c.Pods.PerSecond(used.CPUSeconds), CPULimit: used.CPULimit,
 		MemoryBytes: used.Memory.Now, MemoryLimit: used.Memory.Limit, Tasks: used.Tasks.Now,
-		IOBytesPerSecond: c.Pods.PerSecond(float64(used.IOBytes)),
+		IOBytesPerSecond: c.Pods.PerSecond(float64(used.IOBytes)), OOMKills: used.OOMKills,
+		Frozen: used.Frozen || slices.ContainsFunc(used.Containers, func(c census.Container) bool { return c.Frozen }),
 	}
 	var logged, probes int64
 	for _, bytes := range used.LogBytes {
@@ -107,10 +115,13 @@ func topProcesses(c *Census) (top []ProcessUsage) {
 		func(p *census.Process) float64 { return float64(p.Memory.Now) },
 		func(p *census.Process) float64 { return float64(p.Threads.Now) },
 		func(p *census.Process) float64 { return float64(p.Files.Now) },
-		func(p *census.Process) float64 { return float64(p.Zombies.Now) }) {
+		func(p *census.Process) float64 { return float64(p.Zombies.Now) },
+		// These use nothing, and are what a hang is about.
+		func(p *census.Process) float64 { return oneIf(p.Role == census.RoleTool) * p.AgeSeconds },
+		func(p *census.Process) float64 { return oneIf(p.StateHeld && strings.ContainsAny(p.State, "DTt")) }) {
 		usage := ProcessUsage{
 			PID: p.PID, Name: p.Name, State: p.State, Owner: p.Cgroup, Cores: c.Cores(p),
-			MemoryBytes: p.Memory.Now, Threads: p.Threads.Now, Files: p.Files.Now, Zombies: p.Zombies.Now,
+			MemoryBytes: p.Memory.Now, Threads: p.Threads.Now, Files: p.Files.Now, Zombies: p.Zombies.Now, WaitsIn: p.WaitsIn,
 		}
 		if pod := c.Pod(p.PodUID); pod != nil {
 			usage.Owner = pod.String()
@@ -118,6 +129,13 @@ func topProcesses(c *Census) (top []ProcessUsage) {
 		top = append(top, usage)
 	}
 	return top
+}
+
+func oneIf(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
 }
 
 // largest returns the items that are among the largest by any of the measures, in order of the first measure.

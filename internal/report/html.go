@@ -114,7 +114,7 @@ func HTML[R Result](w io.Writer, result R) error {
 
 func reportPage(r *diagnosis.Report) page {
 	p := page{
-		Title: "Run " + r.Run.Name, Subtitle: describeRun(r), Verdict: verdictOn(r), Tone: toneOf(r.Verdict), Notes: r.Notes,
+		Title: "Run " + r.Run.Name, Subtitle: describeRun(r), Verdict: verdictOn(r), Tone: toneOf(r.Verdict), Notes: notesBesideVerdict(r),
 		Gaps: first(pageRows, gapsInTurn(r.Missing)), Flames: flamesOfReport(r),
 		Report: r, Request: describeRequest(r), Checked: strings.Join(namesOf(r.Checked), ", "), Lacks: first(pageRows, lacksOf(r.NotChecked)),
 		Sections: withOneRuntime(sectionsOf(r.Nodes)), Rows: rowsOf(r), Versions: first(pageRows, versionsOf(r.Nodes)), Usage: usageTables(r, pageRows),
@@ -132,7 +132,7 @@ func reportPage(r *diagnosis.Report) page {
 func diffPage(d *analysis.Diff) page {
 	return page{
 		Title: fmt.Sprintf("From %s to %s", d.Base, d.Subject), Subtitle: "The average node of each side, in units that do not depend on a profile's length",
-		Notes: d.Notes, Gaps: first(pageRows, gapsInTurn(d.Missing)), Flames: flamesOfDiff(d), Diff: d,
+		Verdict: verdictOnDiff(d), Tone: neutralTone, Notes: d.Notes, Gaps: first(pageRows, gapsInTurn(d.Missing)), Flames: flamesOfDiff(d), Diff: d,
 	}
 }
 
@@ -157,13 +157,16 @@ func trendPage(t *diagnosis.Trend) page {
 	return p
 }
 
+// neutralTone is for a verdict that is neither good nor bad.
+const neutralTone = "unknown"
+
 // toneOf returns the class that colours a verdict.
 func toneOf(v diagnosis.Verdict) string {
 	switch v {
 	case diagnosis.Healthy:
 		return "healthy"
 	case diagnosis.NoVerdict:
-		return "unknown"
+		return neutralTone
 	}
 	return "unwell"
 }

@@ -251,7 +251,7 @@ func (t *text) subsystems(profiles []analysis.Breakdown) {
 func (t *text) changes(c analysis.Comparison) {
 	var rows [][]string
 	add := func(heading string, shares []analysis.Share, name func(string) string) {
-		if shares = c.BeyondNoise(shares); len(shares) == 0 {
+		if shares = c.Notable(shares); len(shares) == 0 {
 			return
 		}
 		rows = append(rows, []string{"CHANGE", "FROM", "TO", heading})
@@ -290,12 +290,26 @@ func (t *text) stack(functions []string) {
 	}
 }
 
+// diff gives a table to each profile that differs, and then a line to each of the others.
 func (t *text) diff(d *analysis.Diff) {
-	t.heading("From %s to %s", d.Base, d.Subject)
+	t.line(0, "%s", verdictOnDiff(d))
+	t.line(0, "From %s to %s", d.Base, d.Subject)
 	t.notes(d.Notes)
+	var alike []string
 	for _, c := range d.Comparisons {
-		t.heading("%s: %s", strings.ToUpper(c.String()), describeChange(c))
+		summary := strings.ToUpper(c.String()) + ": " + describeChange(c)
+		if !c.Differs() {
+			alike = append(alike, summary)
+			continue
+		}
+		t.heading("%s", summary)
 		t.changes(c)
+	}
+	if len(alike) > 0 {
+		t.WriteByte('\n')
+	}
+	for _, summary := range alike {
+		t.line(0, "%s", summary)
 	}
 	t.missing(d.Missing)
 }

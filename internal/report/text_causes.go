@@ -43,16 +43,21 @@ func remarksOn(r *diagnosis.Report) (lines []string) {
 		lines = append(lines, describeChecked(r))
 	}
 	lines = append(lines, summarizeLacks(lacksOf(r.NotChecked), len(r.Nodes))...)
-	for _, note := range r.Notes {
-		if !slices.ContainsFunc(r.Profiles, func(b analysis.Breakdown) bool { return note == diagnosis.IdleNote(b) }) {
-			lines = append(lines, "Note: "+note)
-		}
+	for _, note := range notesBesideVerdict(r) {
+		lines = append(lines, "Note: "+note)
 	}
 	if room := healthyLines - 1; healthy && len(lines) > room {
 		lines[room-1] += fmt.Sprintf(" The full report has %s.", analysis.Count(len(lines)-room, "more note"))
 		return lines[:room]
 	}
 	return lines
+}
+
+// notesBesideVerdict leaves out that a daemon was idle, which is no news. Its CPU's own section says so.
+func notesBesideVerdict(r *diagnosis.Report) []string {
+	return slices.DeleteFunc(slices.Clone(r.Notes), func(note string) bool {
+		return slices.ContainsFunc(r.Profiles, func(b analysis.Breakdown) bool { return note == diagnosis.IdleNote(b) })
+	})
 }
 
 // Causes writes the causes in a Run's status as [Findings] would, but for the evidence, which

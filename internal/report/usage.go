@@ -59,6 +59,13 @@ var podColumns = []usageColumn[pod]{
 	{name: "logs", format: analysis.BytesPerSecond.Format, value: func(p *pod) float64 { return p.LogBytesPerSecond }},
 	{name: "probes/s", format: tenths, value: func(p *pod) float64 { return p.ProbesPerSecond }},
 	{name: "restarts", format: whole, value: func(p *pod) float64 { return float64(p.Restarts) }},
+	{name: "OOM kills", format: whole, value: func(p *pod) float64 { return float64(p.OOMKills) }},
+	{name: "state", words: func(p *pod) string {
+		if p.Frozen {
+			return "frozen"
+		}
+		return ""
+	}},
 	{name: "owner", words: func(p *pod) string { return p.Owner }},
 }
 
@@ -71,6 +78,7 @@ var processColumns = []usageColumn[process]{
 	{name: "threads", format: whole, value: func(p *process) float64 { return float64(p.Threads) }},
 	{name: "files", format: whole, value: func(p *process) float64 { return float64(p.Files) }},
 	{name: "zombies", format: whole, value: func(p *process) float64 { return float64(p.Zombies) }},
+	{name: "waits in", words: func(p *process) string { return p.WaitsIn }},
 	{name: "owner", words: func(p *process) string { return p.Owner }},
 }
 
@@ -82,7 +90,7 @@ func usageTables(r *diagnosis.Report, rows int) []usageTable {
 		return c.Kind == v1alpha2.CulpritPod && c.Namespace == p.Namespace && c.Name == p.Name
 	})
 	processes := tabulate(usersOf(r.Nodes, func(n *analysis.Node) []process { return n.TopProcesses }), processColumns, rows, r.Causes, func(p *process, c v1alpha2.Culprit) bool {
-		return c.PID != 0 && int(c.PID) == p.PID
+		return c.PID != 0 && int(c.PID) == p.PID || c.Kind == v1alpha2.CulpritDaemon && c.Name == p.Name
 	})
 	pods.ID, pods.Title = podsID, "Top pods"
 	processes.ID, processes.Title = processesID, "Top processes"

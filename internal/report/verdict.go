@@ -63,6 +63,26 @@ func describeNodes(nodes []string) string {
 	return words.SomeOf(nodes)
 }
 
+// verdictOnDiff names the profiles that differ, in one line.
+func verdictOnDiff(d *analysis.Diff) string {
+	var differing []string
+	for _, c := range d.Comparisons {
+		if c.TotalDiffers() {
+			differing = append(differing, fmt.Sprintf("%s (%s)", c.Source, signed(c.Unit, c.Value-c.Base.Value)))
+		} else if c.Differs() {
+			differing = append(differing, fmt.Sprintf("%s (divided differently)", c.Source))
+		}
+	}
+	compared := analysis.Count(len(d.Comparisons), "profile")
+	switch {
+	case len(differing) > 0:
+		return fmt.Sprintf("Differences in %d of %s: %s.", len(differing), compared, words.SomeOf(differing))
+	case len(d.Notes) > 0 || slices.ContainsFunc(d.Missing, bundle.Gap.LimitsVerdict):
+		return fmt.Sprintf("No difference that matters in the %s that could be compared. Something is missing.", compared)
+	}
+	return fmt.Sprintf("No difference that matters in %s.", compared)
+}
+
 // verdictOnTrend sums a trend up in one line.
 func verdictOnTrend(t *diagnosis.Trend) string {
 	var causes []diagnosis.Cause
