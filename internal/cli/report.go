@@ -137,6 +137,11 @@ func (o *reportOptions) runTrend(ctx context.Context, p *plugin, args []string) 
 		return err
 	}
 	o.judge(p, result.Verdict)
+	if o.rendering.isText() {
+		for i := range result.Causes {
+			result.Causes[i].Remedy = p.hints.WithFlags(result.Causes[i].Remedy)
+		}
+	}
 	return render(p, o.rendering, result)
 }
 

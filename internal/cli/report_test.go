@@ -63,6 +63,24 @@ func TestFailOnAndIgnore(t *testing.T) {
 	}
 }
 
+func TestARealCauseDecidesTheExitCodeAndGetsTheUsersFlags(t *testing.T) {
+	dir := fake.Real(t, fake.Flooded)
+	for _, test := range []struct {
+		flags, want string
+		code        int
+	}{
+		{"", "Cause found: shop/cart-", 0},
+		{"--fail-on cause --context prod", "kubectl --context=prod -n shop logs cart-", 3},
+		{"--fail-on finding -o json", `"verdict": "CauseFound"`, 3},
+		{"--fail-on cause --node node-1,node-3", "Nothing stands out.", 0},
+		{"--fail-on cause --ignore LogFlood", "Symptoms only: 1 finding on node-2", 0},
+	} {
+		if got := start(t.Context(), append([]string{"report", dir}, strings.Fields(test.flags)...)...).exits(t, test.code); !strings.Contains(got, test.want) {
+			t.Errorf("%q printed, without %q:\n%.2000s", test.flags, test.want, got)
+		}
+	}
+}
+
 func TestTheVerbsThatReadAFolder(t *testing.T) {
 	root, dirs := nightly(t)
 	for _, test := range []struct {

@@ -230,12 +230,13 @@ func TestADiffPrintsOnlyWhatSamplingDoesNotExplain(t *testing.T) {
 		must(t, err)
 		return render(t, Text, diff)
 	}
-	if noise := from(fake.Values{fake.PLEG: 0.21, fake.Stats: 0.2}); !strings.HasSuffix(noise, "within sampling noise\n") {
+	noise := from(fake.Values{fake.PLEG: 0.21, fake.Stats: 0.2})
+	if !strings.HasPrefix(noise, "No difference that matters in 1 profile.\n") || !strings.HasSuffix(noise, "within sampling noise\n") {
 		t.Errorf("it has rows of noise:\n%s", noise)
 	}
 	if one := from(fake.Values{fake.PLEG: 0.21, fake.Stats: 0.6}); !strings.Contains(one, "container stats") || strings.Contains(one, "PLEG") {
 		t.Errorf("want a row for the stats, and none for the PLEG:\n%s", one)
 	}
 	// The totals are alike, but the work has moved.
-	expectInOrder(t, from(fake.Values{fake.PLEG: 0.39, fake.Stats: 0.02}), "within sampling noise", "+0.190 cores", "PLEG", "-0.180 cores")
+	expectInOrder(t, from(fake.Values{fake.PLEG: 0.39, fake.Stats: 0.02}), "kubelet CPU (divided differently).", "within sampling noise", "+0.190 cores", "PLEG", "-0.180 cores")
 }

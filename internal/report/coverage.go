@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
 	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 	"github.com/nodeobs/node-observability-operator/internal/words"
 )
@@ -25,7 +26,7 @@ var censusSubjects = []struct {
 	{artifact.CensusLogs, "logs"},
 }
 
-// describeChecked says in one line what a healthy verdict rests on.
+// describeChecked says in one line what a verdict of no findings rests on.
 func describeChecked(r *diagnosis.Report) string {
 	var subjects []string
 	for _, daemon := range analysis.Daemons {
@@ -40,6 +41,40 @@ func describeChecked(r *diagnosis.Report) string {
 		}
 	}
 	return fmt.Sprintf("Checked %s by %s: %s.", analysis.Count(len(r.Nodes), "node"), analysis.Count(len(r.Checked), "rule"), strings.Join(subjects, ", "))
+}
+
+// summarizeGaps gives the reasons of some gaps, and their nodes, in at most one line.
+func summarizeGaps(gaps []bundle.Gap) []string {
+	nodes := map[string][]string{}
+	for _, gap := range gaps {
+		nodes[gap.Reason] = append(nodes[gap.Reason], cmp.Or(gap.Node, "the run"))
+	}
+	if len(nodes) == 0 {
+		return nil
+	}
+	var parts []string
+	for _, reason := range slices.Sorted(maps.Keys(nodes)) {
+		parts = append(parts, fmt.Sprintf("%s (%s)", reason, describeNodes(slices.Compact(slices.Sorted(slices.Values(nodes[reason]))))))
+	}
+	return []string{"Evidence is missing: " + words.SomeOf(parts) + "."}
+}
+
+// joinAlike makes one gap of a node's files that are missing for the same reason, as all of a newer census's are.
+func joinAlike(gaps []bundle.Gap) (joined []bundle.Gap) {
+	files := map[bundle.Gap][]string{}
+	for _, gap := range gaps {
+		file := gap.File
+		if gap.File = ""; files[gap] == nil {
+			joined = append(joined, gap)
+		}
+		files[gap] = append(files[gap], file)
+	}
+	for i, gap := range joined {
+		if joined[i].File = files[gap][0]; len(files[gap]) > 1 {
+			joined[i].File += fmt.Sprintf(" and %d more", len(files[gap])-1)
+		}
+	}
+	return joined
 }
 
 // lack is one reason why rules were not applied, with the rules and the nodes that it holds for.

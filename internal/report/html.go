@@ -139,10 +139,12 @@ func diffPage(d *analysis.Diff) page {
 func trendPage(t *diagnosis.Trend) page {
 	// A trend's files have their runs' folders in front.
 	refer := func(file string) reference { return fileIn("", file) }
+	referToFinding := func(f diagnosis.Finding) reference { return refer(f.File) }
+	explained, others := splitOverTime(t)
 	p := page{
 		Title: "Schedule " + t.Schedule, Subtitle: describeTrend(t), Verdict: verdictOnTrend(t), Tone: toneOf(t.Verdict), Notes: t.Notes,
-		Findings: linkFindings(slices.Concat(t.Findings, findingsOfRuns(t)), func(f diagnosis.Finding) reference { return refer(f.File) }),
-		Gaps:     first(pageRows, gapsInTurn(t.Missing)), Flames: newFlames(), Runs: runsToShow(t.ByRun, pageRows),
+		Explained: linkFindings(explained, referToFinding), Findings: linkFindings(slices.Concat(others, findingsOfRuns(t)), referToFinding),
+		Gaps: first(pageRows, gapsInTurn(t.Missing)), Flames: newFlames(), Runs: runsToShow(t.ByRun, pageRows),
 	}
 	causes := first(pageRows, t.Causes)
 	p.Causes.More = causes.More

@@ -50,6 +50,27 @@ func findingsOfRuns(t *diagnosis.Trend) (findings []diagnosis.Finding) {
 	return findings
 }
 
+// splitOverTime tells the findings over time that a cause accounts for from the others. A cause
+// accounts for one whose file it cites, as it does for the spike in the run that has the cause.
+func splitOverTime(t *diagnosis.Trend) (explained, others []diagnosis.Finding) {
+	cited := map[string]bool{}
+	for _, run := range t.ByRun {
+		for _, c := range run.Causes {
+			for _, e := range c.Evidence {
+				cited[e.File] = true
+			}
+		}
+	}
+	for _, f := range t.Findings {
+		if cited[f.File] {
+			explained = append(explained, f)
+		} else {
+			others = append(others, f)
+		}
+	}
+	return explained, others
+}
+
 func describeRecurrence(runs int, last string) string {
 	if runs == 1 {
 		return "in the run " + last

@@ -23,7 +23,7 @@ const (
 	textUsage    = 10
 	textCauses   = 10
 	textPerRun   = 3
-	kindsPerLine = 6
+	kindsPerLine = 8
 	sparkWidth   = 48
 )
 
@@ -91,7 +91,7 @@ func (t *text) report(r *diagnosis.Report) {
 	t.causes(r.Causes)
 	explained, others := r.SplitFindings()
 	t.findings(findingsHeading(r.Causes), others)
-	t.findings("FINDINGS THAT FOLLOW FROM THE CAUSES", explained)
+	t.findings(explainedHeading, explained)
 	t.coverage(r)
 	t.heading("COLLECTION")
 	t.line(1, "%s", describeRequest(r))
@@ -124,8 +124,10 @@ func (t *text) report(r *diagnosis.Report) {
 // coverage lists the rules that were applied, and those that were not.
 func (t *text) coverage(r *diagnosis.Report) {
 	t.heading("CHECKS")
+	label := "Checked:"
 	for kinds := range slices.Chunk(r.Checked, kindsPerLine) {
-		t.line(1, "Checked: %s", strings.Join(namesOf(kinds), ", "))
+		t.line(1, "%-8s %s", label, strings.Join(namesOf(kinds), ", "))
+		label = ""
 	}
 	lacks := first(textRows, lacksOf(r.NotChecked))
 	for _, lack := range lacks.Items {

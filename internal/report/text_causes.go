@@ -32,16 +32,21 @@ func Findings(w io.Writer, r *diagnosis.Report) error {
 	for _, remark := range remarks {
 		t.line(0, "%s", remark)
 	}
-	t.missing(slices.DeleteFunc(slices.Clone(r.Missing), func(g bundle.Gap) bool { return !g.FromRequest() }))
+	t.missing(joinAlike(slices.DeleteFunc(slices.Clone(r.Missing), toldByDownload)))
 	return t.send(w)
 }
+
+// toldByDownload reports whether the plugin has printed a gap's message by the time of the verdict.
+// A download checks that a file is the one that the node wrote, but does not parse it.
+func toldByDownload(g bundle.Gap) bool { return !g.FromRequest() && g.Reason != bundle.FileUnreadable }
 
 // remarksOn returns the lines that end the short form.
 func remarksOn(r *diagnosis.Report) (lines []string) {
 	healthy := r.Verdict == diagnosis.Healthy
-	if healthy {
+	if len(r.Causes)+len(r.Findings) == 0 && r.Judged() {
 		lines = append(lines, describeChecked(r))
 	}
+	lines = append(lines, summarizeGaps(slices.DeleteFunc(slices.Clone(r.Missing), func(g bundle.Gap) bool { return !toldByDownload(g) || !g.LimitsVerdict() }))...)
 	lines = append(lines, summarizeLacks(lacksOf(r.NotChecked), len(r.Nodes))...)
 	for _, note := range notesBesideVerdict(r) {
 		lines = append(lines, "Note: "+note)
@@ -118,6 +123,8 @@ func (t *text) findings(heading string, all []diagnosis.Finding) {
 	}
 	t.more(findings.More)
 }
+
+const explainedHeading = "FINDINGS THAT FOLLOW FROM THE CAUSES"
 
 func findingsHeading(causes []diagnosis.Cause) string {
 	if len(causes) > 0 {

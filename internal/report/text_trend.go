@@ -18,8 +18,10 @@ func (t *text) trend(trend *diagnosis.Trend) {
 		t.cause(c.Cause)
 	}
 	t.more(causes.More)
-	t.findings("FINDINGS OVER TIME", trend.Findings)
+	explained, others := splitOverTime(trend)
+	t.findings("FINDINGS OVER TIME", others)
 	t.findings("FINDINGS OF SINGLE RUNS", findingsOfRuns(trend))
+	t.findings(explainedHeading, explained)
 	t.runs(trend.ByRun)
 	if len(trend.Notes) > 0 {
 		t.WriteByte('\n')

@@ -162,6 +162,12 @@ func addLeaders[T any](chosen, all []user[T], columns []usageColumn[T], rows int
 			}
 		}
 	}
+	// Those that lead in nothing, such as a tool that hangs, take the rows that are left.
+	for _, u := range all {
+		if len(chosen) < rows && !slices.Contains(chosen, u) {
+			chosen = append(chosen, u)
+		}
+	}
 	return chosen
 }
 

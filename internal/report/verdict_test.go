@@ -255,7 +255,7 @@ func TestATrendAndADiffSayWhatTheyDidNotSee(t *testing.T) {
 	t.Run("a diff", func(t *testing.T) {
 		diff, err := analysis.DiffRuns(t.Context(), three[0], short)
 		must(t, err)
-		expectSaid(t, diff, []string{"For day-3, kubelet CPU is from only 1 of 2 nodes.", "no change", "not collected: kubelet CPU", "10 s of the 30 s"}, nil)
+		expectSaid(t, diff, []string{"that could be compared. Something is missing.", "For day-3, kubelet CPU is from only 1 of 2 nodes.", "no change", "not collected: kubelet CPU", "10 s of the 30 s"}, nil)
 	})
 }
 

@@ -21,6 +21,9 @@ const (
 	Loaded = "loaded"
 	// Frozen has a relay's Stacks of node-3's kubelet, while its runtime was stopped.
 	Frozen = "frozen"
+	// Flooded is a diagnosis of node-2 and two peers, while a pod of the Deployment shop/cart flooded node-2 with logs.
+	// The kernel's log is taken out of it, and the checkout's path is replaced.
+	Flooded = "flooded"
 )
 
 // Real unpacks a real run into a temporary directory, and returns that.
@@ -41,12 +44,15 @@ func Real(t testing.TB, name string) string {
 	return dir
 }
 
-// RealNode returns the files of the node that was under load in Loaded, but for its manifest.
-func RealNode(t testing.TB) Files {
+// RealNode returns the files of the node that was under load in Loaded.
+func RealNode(t testing.TB) Files { return FilesOf(t, Loaded, "node-2") }
+
+// FilesOf returns a node's files in a real run, but for its manifest.
+func FilesOf(t testing.TB, run, nodeName string) Files {
 	t.Helper()
-	folders, _ := filepath.Glob(filepath.Join(Real(t, Loaded), "*/nodes/node-2"))
+	folders, _ := filepath.Glob(filepath.Join(Real(t, run), "*/nodes", nodeName))
 	if len(folders) != 1 {
-		t.Fatalf("the run has %d folders for node-2", len(folders))
+		t.Fatalf("the run has %d folders for %s", len(folders), nodeName)
 	}
 	node, files := os.DirFS(folders[0]), Files{}
 	err := fs.WalkDir(node, ".", func(name string, entry fs.DirEntry, err error) error {

@@ -92,9 +92,11 @@ func (r Run) WriteIn(t testing.TB, root string) string {
 
 // takenAfter holds the files that are not taken at a run's start.
 var takenAfter = map[string]time.Duration{
-	artifact.StacksFile(artifact.Kubelet, 2): 15 * time.Second,
-	artifact.StacksFile(artifact.Kubelet, 3): 30 * time.Second,
-	artifact.MetricsFile(artifact.After):     30 * time.Second,
+	artifact.StacksFile(artifact.Kubelet, 2):    15 * time.Second,
+	artifact.StacksFile(artifact.Kubelet, 3):    30 * time.Second,
+	artifact.StacksFile(artifact.Containerd, 2): 15 * time.Second,
+	artifact.StacksFile(artifact.Containerd, 3): 30 * time.Second,
+	artifact.MetricsFile(artifact.After):        30 * time.Second,
 }
 
 // profilesIn returns what must have been asked of the kubelet for a node to have these files.
