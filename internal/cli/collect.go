@@ -28,7 +28,9 @@ func (o *collectOptions) carryOut(ctx context.Context, p *plugin, run *v1alpha2.
 	// From here on, Ctrl-C must find the Run and cancel it.
 	interrupted := make(chan struct{})
 	p.onInterrupt.Store(new(func() { close(interrupted) }))
-	if err := submit(ctx, p, run, runKind); err != nil {
+	if err := submit(ctx, p, run, runKind); kube.NotInstalled(err) {
+		return fmt.Errorf("%w\n%s", err, directHint)
+	} else if err != nil {
 		return err
 	}
 	p.notef("Created the Run %s in %s. Ctrl-C cancels it and fetches what it has.", run.Name, run.Namespace)

@@ -169,5 +169,8 @@ func (o *diagnoseOptions) print(p *plugin, answer *retrieve.Answer) error {
 	}
 	err := printVerdict(p, result)
 	p.notef("The files are in %s", result.Dir)
+	if len(result.Causes)+len(result.Findings) > 0 && result.Judged() {
+		p.notef("For a page that shows the evidence: %s", pageCommand(result.Dir))
+	}
 	return err
 }

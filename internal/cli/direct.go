@@ -22,6 +22,9 @@ import (
 // directNote says what a diagnosis with --direct leaves unchecked.
 const directNote = "--direct cannot see into a node, so its runtime, processes, cgroups, kernel tables, file systems and logs were not checked."
 
+// directHint is for a user whose operator is absent or down, as it may be if it runs on the sick node.
+const directHint = "With --direct, the kubelets are asked from this machine, and no operator is needed."
+
 // collectDirectly does what a relay does, in this process.
 func (o *collectOptions) collectDirectly(ctx context.Context, p *plugin, direct *retrieve.Direct) (*retrieve.Result, error) {
 	cluster, err := p.connect(ctx)

@@ -100,5 +100,5 @@ func (l *taskLister) current(ctx context.Context, p *plugin, run *v1alpha2.NodeO
 }
 
 func checkOperator(p *plugin) string {
-	return "See that it runs, and watches the Run's namespace: " + p.hints.kubectl("get", "pods", "-n", p.cluster.Namespace)
+	return "See that it runs, and watches the Run's namespace: " + p.hints.kubectl("get", "pods", "-n", p.cluster.Namespace) + "\n" + directHint
 }

@@ -74,6 +74,11 @@ func (h hints) kubectl(args ...string) string {
 	return shell.Command(slices.Concat([]string{"kubectl"}, args, h.clusterFlags())...)
 }
 
+// pageCommand spells the command that makes a page of a downloaded run, which needs no cluster.
+func pageCommand(dir string) string {
+	return shell.Command("kubectl", "nodeobs", "report", dir, "-o", "html") + " > report.html"
+}
+
 // commandStart finds the commands in a remedy. kubectl takes its flags right after its own
 // name, but for a plugin, which takes them after its name.
 var commandStart = regexp.MustCompile(`\bkubectl (nodeobs )?`)

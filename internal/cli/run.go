@@ -13,7 +13,6 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/retrieve"
-	"github.com/nodeobs/node-observability-operator/internal/shell"
 )
 
 type runOptions struct {
@@ -189,7 +188,7 @@ func (o *runOptions) printResult(ctx context.Context, p *plugin, result *runResu
 	}
 	printCPU(p, result, o.topGiven)
 	fmt.Fprintln(p.out, result.Dir)
-	html := shell.Command("kubectl", "nodeobs", "report", result.Dir, "-o", "html") + " > report.html"
+	html := pageCommand(result.Dir)
 	switch {
 	case examined == nil:
 	case result.has(func(name string) bool { return path.Ext(name) == ".pprof" }):

@@ -87,8 +87,9 @@ func mixedFleet(t *testing.T) *diagnosis.Report {
 		const workload = "kube-prometheus-stack-prometheus-node-exporter"
 		node.TopPods = append(node.TopPods, analysis.PodUsage{
 			Namespace: "openshift-user-workload-monitoring", Name: workload + "-x7k2p", Owner: "DaemonSet/" + workload, Cores: 0.01, MemoryBytes: 100 << 20, MemoryLimit: 512 << 20,
-			Tasks: 10, IOBytesPerSecond: 1e5, ProbesPerSecond: 0.2, Restarts: 1,
+			Tasks: 10, IOBytesPerSecond: 1e5, ProbesPerSecond: 0.2, Restarts: 1, OOMKills: 1, Frozen: true,
 		})
+		node.TopProcesses[0].WaitsIn, node.TopProcesses[0].Files, node.TopProcesses[0].Zombies = "fanotify_handle_event", 100_000, 1500
 		node.TopProcesses[0].Owner = "/kubepods.slice/kubepods-burstable.slice/crio-conmon-" + strings.Repeat("0123abcd", 8) + ".scope"
 	}
 	return r
