@@ -47,6 +47,9 @@ type scheduler struct {
 	sources []Source
 	tally   *Tally
 	running sync.WaitGroup
+	// implied are the sources that nobody asked for. They are not among running, and stop when impliedTime is done.
+	implied     sync.WaitGroup
+	impliedTime context.Context
 	// abandoned says that a daemon was found stopped after it had answered.
 	abandoned atomic.Bool
 }
@@ -59,6 +62,9 @@ func Run(ctx context.Context, c *Collection, sources []Source) *Tally {
 		c.Timeouts = c.Timeouts.hurried(c.Duration.Duration)
 	}
 	s := &scheduler{Collection: c, sources: sources, tally: newTally(c.Log)}
+	var stopImplied context.CancelFunc
+	s.impliedTime, stopImplied = context.WithCancel(ctx)
+	defer stopImplied()
 
 	s.start(ctx, AtOnce, nil)
 	daemons := c.Daemons()
@@ -85,8 +91,12 @@ func Run(ctx context.Context, c *Collection, sources []Source) *Tally {
 		})
 	}
 	window.wait()
+	opened := time.Now()
 	s.start(ctx, During, nil)
 	s.running.Wait()
+	// If all that was asked for has failed early, the answer must not wait out a window of hours.
+	defer time.AfterFunc(c.Timeouts.Implied-time.Since(opened), stopImplied).Stop()
+	s.implied.Wait()
 
 	s.takeAfter(ctx, daemons)
 	return s.tally
@@ -133,12 +143,16 @@ func (s *scheduler) start(ctx context.Context, phase Phase, d *daemon.Daemon) (r
 			time.AfterFunc(nodeReadDelay, doneReading)
 		}
 		read = append(read, reading.Done())
+		ctx, group := ctx, &s.running
+		if need == implied {
+			ctx, group = s.impliedTime, &s.implied
+		}
 		ctx, cancel := s.limit(ctx, source, phase)
 		w := &Work{
 			Collection: s.Collection, Daemon: d, Phase: phase, Budget: source.Budget, DoneReading: doneReading,
 			name: source.Name, need: need, tally: s.tally, whyEnded: func() error { return context.Cause(ctx) },
 		}
-		s.running.Go(func() {
+		group.Go(func() {
 			defer cancel()
 			defer doneReading()
 			w.Report(source.Take(ctx, w))

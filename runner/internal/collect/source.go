@@ -23,7 +23,7 @@ type Source struct {
 	// always taken, does not count as collected, and its errors are only warnings.
 	AskedFor func(*v1alpha2.Collection) bool
 	// Implied reports whether a collection that does not ask for it takes it all the same. It then
-	// does not count as collected, and its errors are only logged.
+	// does not count as collected, and its errors are only logged. It is for the phase During.
 	Implied func(*v1alpha2.Collection) bool
 	// MaxDelay is the longest that the next sources wait for it in the phases Before and After. Unset,
 	// that is a second in the scope Node, where a read can hang, and no limit for a daemon.
@@ -110,6 +110,8 @@ type Timeouts struct {
 	Slice time.Duration
 	// EarlyEnd is for a daemon to send a profile that was stopped.
 	EarlyEnd time.Duration
+	// Implied is how long into the window the implied sources go on once all others have ended.
+	Implied time.Duration
 }
 
 // DefaultTimeouts returns the timeouts that hold outside tests.
@@ -120,5 +122,6 @@ func DefaultTimeouts() Timeouts {
 		Busy:     35 * time.Second, // This outlasts a profile of pprof's default length.
 		Slice:    30 * time.Second,
 		EarlyEnd: 3 * time.Second,
+		Implied:  6 * time.Second, // The rules about rates need a census of 5 s.
 	}
 }

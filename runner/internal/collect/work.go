@@ -79,7 +79,7 @@ func (w *Work) Implied() bool { return w.need == implied }
 func (w *Work) Warn(err error) {
 	if w.need != implied {
 		w.tally.warn(w.daemonName(), w.name, w.explain(err))
-	} else if err != nil {
+	} else if err != nil && !errors.Is(err, context.Canceled) {
 		w.Log.Info("Left out", "item", w.name, "because", err)
 	}
 }

@@ -3,11 +3,13 @@ package source
 import (
 	"cmp"
 	"context"
+	"runtime/debug"
 	"sync"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
 	"github.com/nodeobs/node-observability-operator/runner/internal/proctree"
 	"github.com/nodeobs/node-observability-operator/runner/internal/survey"
@@ -27,7 +29,14 @@ func nodeCensus() []collect.Source {
 			Phase:    collect.During,
 			AskedFor: askedForBy(v1alpha2.ProfileCensus),
 			Implied:  censusImplied,
-			Take: func(ctx context.Context, w *collect.Work) error {
+			Take: func(ctx context.Context, w *collect.Work) (err error) {
+				// A census parses much that a sick node can make strange, and a bug there must not cost the profiles.
+				defer func() {
+					if problem := recover(); problem != nil {
+						w.Log.Error("Panicked", "item", kind.Name, "stack", string(debug.Stack()))
+						err = protocol.Faultf(v1alpha2.ReasonEvidenceIncomplete, "a bug in the runner: %v", problem)
+					}
+				}()
 				if err := ctx.Err(); err != nil {
 					return err
 				}
