@@ -200,6 +200,9 @@ var workloadText = []struct{ begins, ends string }{
 	{"exec hook ([", "])"},
 	{"Exec lifecycle hook ([", "])"},
 	{`command \"`, `\" timed out`},
+	{`command "`, `" timed out`},
+	// This is a hook that failed. What it printed follows its exit code, and is cut with it.
+	{"command '", `" pod="`},
 }
 
 func withoutWorkloadText(text string) string {

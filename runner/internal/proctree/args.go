@@ -18,6 +18,9 @@ const (
 // secretWords mark a flag or an option whose value may be a secret.
 var secretWords = []string{"token", "secret", "pass", "pwd", "key", "credential", "auth", "bearer", "datastore", "cookie", "signature"}
 
+// secretFlags are short for a token, a password and a variable.
+var secretFlags = []string{"-t", "-p", "-e", "--env"}
+
 // safeArgs returns the arguments that may be stored.
 func safeArgs(args []string) (safe []string) {
 	for i := 0; i < len(args) && len(safe) < maxArgs; i++ {
@@ -31,13 +34,20 @@ func safeArgs(args []string) (safe []string) {
 			return safe
 		case arg == "--": // Another program's command line follows.
 			return safe
-		case arg == "-t" && i+1 < len(args) && !isFileSystemType(args[i+1]), arg == "-p", arg == "-e", arg == "--env":
-			i++ // These are short for a token, a password and a variable.
+		case arg == "-t" && i+1 < len(args) && isFileSystemType(args[i+1]):
+			safe = append(safe, arg)
+		case slices.Contains(secretFlags, arg):
+			i++ // The next one is its value.
+		case slices.ContainsFunc(secretFlags, func(flag string) bool { return strings.HasPrefix(arg, flag+"=") }):
 		case !maybeSecret(arg):
 			if len(arg) <= maxArgLength {
 				safe = append(safe, arg)
 			}
-		case strings.HasPrefix(arg, "-") && !strings.Contains(arg, "=") && i+1 < len(args) && !strings.HasPrefix(args[i+1], "--"):
+		case strings.ContainsAny(arg, "=:"): // It holds its own value.
+		case !strings.HasPrefix(arg, "-"):
+			// It names a setting whose value may come anywhere later, as in iscsiadm -n node.session.auth.password -v VALUE.
+			return safe
+		case i+1 < len(args) && !strings.HasPrefix(args[i+1], "--"):
 			i++ // The next one is its value.
 		}
 	}

@@ -111,7 +111,13 @@ func (s *Snapshot) readCommand(p *Process, role census.Role, pods map[string]str
 	return c
 }
 
-var interpreters = regexp.MustCompile(`^((ba|da|a|k|z)?sh|busybox|python[0-9.]*|perl[0-9.]*|ruby[0-9.]*|node)$`)
+var (
+	interpreters = regexp.MustCompile(`^((ba|da|a|k|z)?sh|busybox|python[0-9.]*|perl[0-9.]*|ruby[0-9.]*|node)$`)
+	// These flags give an interpreter a program as text, and not as a file.
+	shellTextFlags, otherTextFlags = regexp.MustCompile(`^-[a-zA-Z]*c`), regexp.MustCompile(`^(-[a-zA-Z]*?[ceEp]|--eval|--print)`)
+	// shellOption is followed by its value, as in bash -euo pipefail.
+	shellOption = regexp.MustCompile(`^-[a-z]*o$`)
+)
 
 // programOf returns the program, which for an interpreter is its script, and the arguments that follow.
 func programOf(executable string, args []string) (program string, rest []string) {
@@ -122,12 +128,18 @@ func programOf(executable string, args []string) (program string, rest []string)
 	if !interpreters.MatchString(path.Base(program)) {
 		return program, rest
 	}
+	textFlags := otherTextFlags
+	if strings.HasSuffix(program, "sh") || path.Base(program) == "busybox" {
+		textFlags = shellTextFlags
+	}
 	for i, arg := range rest {
-		if !strings.HasPrefix(arg, "-") {
+		switch {
+		case textFlags.MatchString(arg):
+			return program, append(rest[:i:i], textFlags.FindString(arg)) // The text of a program follows, which can hold anything.
+		case strings.HasPrefix(arg, "-"):
+		case i > 0 && shellOption.MatchString(rest[i-1]):
+		default:
 			return arg, rest[i+1:]
-		}
-		if !strings.HasPrefix(arg, "--") && (strings.Contains(arg, "c") || arg == "-e" && !strings.HasSuffix(program, "sh") && path.Base(program) != "busybox") {
-			return program, rest[:i+1] // The text of a program follows, which can hold anything.
 		}
 	}
 	return program, rest
