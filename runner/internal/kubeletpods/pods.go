@@ -86,8 +86,11 @@ var errNoList = errors.New("it is not a list of pods")
 
 func readItems(decoder *json.Decoder) ([]census.Workload, error) {
 	workloads := []census.Workload{}
-	if start, err := decoder.Token(); err != nil || start == nil { // A kubelet with no pods says null.
-		return workloads, err
+	switch start, err := decoder.Token(); {
+	case err == nil && start == nil: // A kubelet with no pods says null.
+		return workloads, nil
+	case err != nil || start != json.Delim('['):
+		return nil, cmp.Or(err, errNoList)
 	}
 	for decoder.More() {
 		var p pod
@@ -96,8 +99,11 @@ func readItems(decoder *json.Decoder) ([]census.Workload, error) {
 		}
 		workloads = append(workloads, p.workload())
 	}
-	_, err := decoder.Token()
-	return workloads, err
+	// The pods after a cut would otherwise pass for gone.
+	if _, err := decoder.Token(); err != nil {
+		return nil, err
+	}
+	return workloads, nil
 }
 
 func (p *pod) workload() census.Workload {

@@ -5,6 +5,7 @@ package podlogs
 
 import (
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -154,7 +155,10 @@ func entriesIfChanged(root kernfile.Dir, path string, changed *unix.Timespec) (n
 	if unix.Fstatat(int(root), path, &stat, 0) != nil || stat.Mtim == *changed {
 		return nil
 	}
-	*changed = stat.Mtim
+	// A folder's time has steps of up to 10 ms, so a change right after this listing may not move it.
+	if *changed = stat.Mtim; time.Since(time.Unix(stat.Mtim.Unix())) < 20*time.Millisecond {
+		*changed = unix.Timespec{}
+	}
 	dir, _ := root.Open(path) // It may have gone.
 	defer dir.Close()
 	for entry := range dir.Entries() {
