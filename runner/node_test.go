@@ -32,6 +32,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/nodetest"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
 	"github.com/nodeobs/node-observability-operator/runner/internal/host"
@@ -58,6 +59,8 @@ type daemonConfig struct {
 	Garbage string
 	// Trace, if set, is what it sends in place of its own trace.
 	Trace []byte
+	// Pods is the items of its list of pods.
+	Pods string
 	// Hangs is a path that never answers.
 	Hangs string
 	// Dump makes it a runtime with no /debug/goroutines, which on SIGUSR1 writes its
@@ -90,6 +93,8 @@ func must[T any](value T, err error) T {
 func serveAsDaemon(config daemonConfig) {
 	mux := http.NewServeMux()
 	mux.HandleFunc("/metrics", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "# HELP up\nup 1") })
+	mux.HandleFunc("/metrics/probes", func(http.ResponseWriter, *http.Request) {})
+	mux.HandleFunc("/pods", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintf(w, `{"items": [%s]}`, config.Pods) })
 	mux.HandleFunc("/debug/goroutines", func(w http.ResponseWriter, r *http.Request) {
 		r.URL.RawQuery = "debug=2"
 		pprof.Handler("goroutine").ServeHTTP(w, r)
@@ -159,6 +164,7 @@ type node struct {
 	t          *testing.T
 	assignment protocol.Assignment
 	env        Environment
+	cgroups    nodetest.Cgroups
 }
 
 func newNode(t *testing.T, spec v1alpha2.RunSpec) *node {
@@ -182,10 +188,14 @@ func newNode(t *testing.T, spec v1alpha2.RunSpec) *node {
 		Log:        t.Output(),
 		tuning:     defaultTuning(),
 	}
+	n.env.tuning.timeouts.Implied = 0 // Else each test of a daemon that fails would wait for the census.
 	n.write(n.env.Kubelet.TokenFile, testToken+"\r\n")
 	for _, name := range []string{"stat", "pressure", "sys"} {
 		n.link("/proc/"+name, filepath.Join(n.env.Host.Proc, name))
 	}
+	nodetest.Write(n.env.Host.Proc+"/1/mountinfo", "2 1 0:1 / / rw - tmpfs tmpfs rw\n")
+	n.cgroups = nodetest.Cgroups{Root: n.path("/sys/fs/cgroup"), Version: 2}
+	n.cgroups.Set("/", nodetest.Figures{})
 	return n
 }
 
@@ -199,6 +209,11 @@ func (n *node) allow(limit time.Duration, names ...string) {
 		}
 		return sources
 	}
+}
+
+// askOnlyForHeap makes the next runs end at once.
+func (n *node) askOnlyForHeap() {
+	n.assignment.Collection.Profiles, n.assignment.Collection.CensusImplied = onlyHeap, false
 }
 
 func seconds(n int) metav1.Duration { return metav1.Duration{Duration: time.Duration(n) * time.Second} }
@@ -221,7 +236,7 @@ func (n *node) link(target, name string) {
 
 func (n *node) start(name string, config daemonConfig, args ...string) *standIn {
 	program := filepath.Join(n.t.TempDir(), name)
-	n.link(must(os.Executable()), program)
+	n.link("/proc/self/exe", program) // An isolated test can no longer reach it by its path.
 	d := &standIn{Cmd: exec.Command(program, args...), requests: make(chan string, 4096)}
 	d.Env, d.Stderr = []string{daemonVariable + "=" + string(must(json.Marshal(config))), "TMPDIR=" + filepath.Dir(n.path("/tmp/file"))}, os.Stderr
 	must(d.StdinPipe())

@@ -146,7 +146,8 @@ func TestARunnerThatOutlastsItsDeadlineNotesItsStart(t *testing.T) {
 	n.expectUploaded(answer())
 
 	n.next()
-	n.assignment.Collection.Profiles, n.assignment.NotAfter = onlyHeap, time.Now().Add(time.Hour)
+	n.askOnlyForHeap()
+	n.assignment.NotAfter = time.Now().Add(time.Hour)
 	n.expectUploaded(n.run())
 	n.Expect(n.store.Keys(n.assignment.Folder())).NotTo(ContainElement(ContainSubstring(".started")))
 }
@@ -196,7 +197,7 @@ func TestAKilledRunnersFilesAreUploaded(t *testing.T) {
 	n.assignment.UploadOnly = false
 	killRunner()
 	killed := n.next()
-	n.assignment.Collection.Profiles = onlyHeap
+	n.askOnlyForHeap()
 	n.Expect(n.run().Backlog).To(ConsistOf(protocol.FolderID(killed)))
 	n.Expect(n.store.Keys(killed)).To(ContainElements(HaveSuffix("crio-heap.pprof"), HaveSuffix(artifact.ManifestFile)))
 }
@@ -239,7 +240,7 @@ func TestADiskThatFailsInMidRun(t *testing.T) {
 			fault(v1alpha2.ReasonWriteFailed, ""), fault(v1alpha2.ReasonWriteFailed, "", "crio-cpu.pprof"), uploadFailed)
 
 		failed := n.next()
-		n.assignment.Collection.Profiles = onlyHeap
+		n.askOnlyForHeap()
 		n.run()
 		n.next()
 		n.mountKeys(n.store.Secret())
