@@ -106,7 +106,7 @@ func (c *Census) usageOf(pod *Pod) PodUsage {
 func topProcesses(c *Census) (top []ProcessUsage) {
 	var all []*census.Process
 	for i, p := range c.AllProcesses() {
-		if p.Role != census.RoleRunner {
+		if pod := c.Pod(p.PodUID); p.Role != census.RoleRunner && (pod == nil || !pod.Ours) {
 			all = append(all, &c.Processes.Processes[i])
 		}
 	}

@@ -27,14 +27,15 @@ func setReady(ctx context.Context, name string, status corev1.ConditionStatus) {
 func decodeReport(text string) (report diagnosis.Report) {
 	GinkgoHelper()
 	var keys struct {
-		Dir     string
-		Verdict diagnosis.Verdict
-		Causes  []diagnosis.Cause
-		Notes   []string
-		Missing []bundle.Gap
+		Dir        string
+		Verdict    diagnosis.Verdict
+		Causes     []diagnosis.Cause
+		Notes      []string
+		Missing    []bundle.Gap
+		NotChecked []diagnosis.Unchecked
 	}
 	Expect(json.Unmarshal([]byte(text), &keys)).To(Succeed())
-	return diagnosis.Report{Dir: keys.Dir, Verdict: keys.Verdict, Causes: keys.Causes, Notes: keys.Notes, Missing: keys.Missing}
+	return diagnosis.Report{Dir: keys.Dir, Verdict: keys.Verdict, Causes: keys.Causes, Notes: keys.Notes, Missing: keys.Missing, NotChecked: keys.NotChecked}
 }
 
 var _ = Describe("diagnose", func() {
@@ -88,6 +89,7 @@ var _ = Describe("diagnose", func() {
 		Expect(report.Verdict).To(Equal(diagnosis.CauseFound))
 		Expect(report.Causes).To(HaveExactElements(HaveField("Brief()", flood)))
 		Expect(report.Notes).To(ContainElement(ContainSubstring("evidence is not downloaded")))
+		Expect(report.NotChecked).To(HaveEach(HaveField("Why", "its files are not downloaded")))
 
 		Expect(kubectl(ctx, "status", run.Name).exits(t, 0)).To(And(
 			ContainSubstring("OfANewerRunner on a"), ContainSubstring("See kubectl --kubeconfig="), Not(ContainSubstring("\x1b"))))
@@ -103,7 +105,7 @@ var _ = Describe("diagnose", func() {
 		keepStarting(ctx, run, "a")
 		Eventually(plugin.err).Should(gbytes.Say("a is not Ready, so its kubelet gets an early look"))
 		early := filepath.Join(dir, run.identity().Folder(), "early/a")
-		Eventually(filepath.Join(early, "kubelet-stacks-3.txt")).Should(BeARegularFile())
+		Eventually(filepath.Join).WithArguments(early, "kubelet-stacks-3.txt").Should(BeARegularFile())
 		Expect(filepath.Join(early, "kubelet-cpu.pprof")).NotTo(BeAnExistingFile())
 		run.setNode(ctx, "a", v1alpha2.OutcomeFailed, v1alpha2.Problem{Reason: v1alpha2.ReasonPodRejected})
 		run.finish(ctx, v1alpha2.OutcomeFailed)
@@ -135,7 +137,7 @@ var _ = Describe("diagnose", func() {
 		relay := begin(ctx, &relayed, plan, "a")
 		collected(relay.identity(), "a").putIn(server, plan.Storage.S3.Prefix)
 		relay.finish(ctx, v1alpha2.OutcomeSucceeded)
-		Eventually(filepath.Join(dir, run.identity().Folder(), "early/a/manifest.json")).Should(BeARegularFile())
+		Eventually(filepath.Join).WithArguments(dir, run.identity().Folder(), "early/a/manifest.json").Should(BeARegularFile())
 
 		By("waiting for the node's own pod, which starts after all")
 		run.setNode(ctx, "a", v1alpha2.OutcomeRunning)

@@ -59,7 +59,7 @@ If nothing was found, it exits 2 when some of the evidence is missing, and 1 whe
 	flags.IntVar(&o.peers, "peers", 2, "how many healthy nodes to compare a single node with")
 	flags.StringVar(&o.name, "name", "", "the Run's name (default made from the node's)")
 	flags.BoolVar(&o.direct, "direct", false, "ask only the kubelets and the API server, with your own rights and no operator")
-	o.ruleFlags.addTo(cmd)
+	o.addRuleFlags(cmd)
 	o.store.addTo(cmd)
 	o.rendering.addTo(cmd, p)
 	return cmd

@@ -90,7 +90,7 @@ A folder needs no cluster. A Run is downloaded first. The exit code is 0 whateve
 	}
 	o.addOpenFlags(cmd, p, "only these nodes")
 	o.query.addTo(cmd, p)
-	o.ruleFlags.addTo(cmd)
+	o.addRuleFlags(cmd)
 	o.rendering.addTo(cmd, p)
 	return cmd
 }

@@ -18,7 +18,7 @@ type ruleFlags struct {
 	ignore ignoredKinds
 }
 
-func (f *ruleFlags) addTo(cmd *cobra.Command) {
+func (f *ruleFlags) addRuleFlags(cmd *cobra.Command) {
 	cmd.Flags().Var(&f.failOn, "fail-on", "exit 3 if there is a cause, or with finding, a cause or a finding")
 	cmd.Flags().Var(&f.ignore, "ignore", "leave out the rule of this kind, such as LogFlood; repeat it, or use commas")
 	completeFlag(cmd, "fail-on", oneOf(failOnCause, failOnFinding))

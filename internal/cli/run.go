@@ -77,7 +77,7 @@ Ctrl-C cancels the Run and fetches what it has. It exits 0 when complete, 2 when
 	flags.StringVar(&o.schedule, "schedule", "", "create a Schedule with this cron expression instead of a Run")
 	flags.StringVar(&o.timeZone, "time-zone", "", "the Schedule's time zone (default UTC)")
 	flags.StringVar(&o.fromSchedule, "from-schedule", "", "start this Schedule's Run now")
-	o.ruleFlags.addTo(cmd)
+	o.addRuleFlags(cmd)
 	o.store.addTo(cmd)
 	p.addFormatFlag(cmd)
 	completeFlag(cmd, "from-schedule", p.namesOf(scheduleKind))

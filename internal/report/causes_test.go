@@ -170,6 +170,9 @@ func TestAPageLinksEachCauseToItsEvidence(t *testing.T) {
 	if ofA := page[strings.Index(page, "</span> on a"):strings.Index(page, `id="explained"`)]; strings.Contains(ofA, `href="#`) {
 		t.Errorf("a's cause links to a part of the page:\n%s", ofA)
 	}
+	r.Causes = []diagnosis.Cause{flood("b")}
+	r.Causes[0].Evidence = []diagnosis.Evidence{{Says: "It has 8,000 mounts.", File: "nodes/b/census/tables.json"}}
+	expectInOrder(t, render(t, HTML, r), "8,000 mounts", `href="#pods-0">Show the pod`)
 	if got := fileIn("/runs/a b", "nodes/x#1/?.json").URL; !strings.HasSuffix(got, "/runs/a%20b/nodes/x%231/%3F.json") {
 		t.Errorf("the link is %s", got)
 	}

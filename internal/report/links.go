@@ -94,10 +94,10 @@ func (p *page) referToEvidence(c diagnosis.Cause, file string) reference {
 	inFolder := strings.TrimPrefix(file, p.Rows[row].Folder.Path("")+"/")
 	kind, key := artifact.Identify(inFolder)
 	switch kind {
-	case artifact.CensusPods, artifact.CensusWorkloads:
-		ref.Anchor, ref.Label = p.culpritAnchor(podsID, c), "Show the pod"
+	case artifact.CensusPods, artifact.CensusWorkloads, artifact.CensusTables, artifact.CensusFileSystems:
+		ref.Anchor, ref.Label = p.culpritAnchor(c, podsID, processesID)
 	case artifact.CensusProcesses:
-		ref.Anchor, ref.Label = p.culpritAnchor(processesID, c), "Show the process"
+		ref.Anchor, ref.Label = p.culpritAnchor(c, processesID, podsID)
 	case artifact.Facts, artifact.KubeletMetrics:
 		ref.Anchor, ref.Label = fmt.Sprintf("node-%d", row), "Show the node"
 	case artifact.Stacks:
@@ -108,13 +108,16 @@ func (p *page) referToEvidence(c diagnosis.Cause, file string) reference {
 	return ref
 }
 
-func (p *page) culpritAnchor(tableID string, c diagnosis.Cause) string {
-	for _, table := range p.Usage {
-		if i := slices.IndexFunc(table.Rows, func(r usageRow) bool { return r.blamedBy(c) }); i >= 0 && table.ID == tableID {
-			return fmt.Sprintf("%s-%d", tableID, i)
+// culpritAnchor finds a cause's culprit in the first of some tables that has it.
+func (p *page) culpritAnchor(c diagnosis.Cause, tableIDs ...string) (anchor, label string) {
+	for _, id := range tableIDs {
+		for _, table := range p.Usage {
+			if i := slices.IndexFunc(table.Rows, func(r usageRow) bool { return r.blamedBy(c) }); i >= 0 && table.ID == id {
+				return fmt.Sprintf("%s-%d", id, i), "Show the " + table.Columns[1]
+			}
 		}
 	}
-	return ""
+	return "", ""
 }
 
 func (p *page) goroutinesAnchor(node string, daemon artifact.Daemon) string {

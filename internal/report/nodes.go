@@ -34,9 +34,12 @@ type cell struct {
 	Words bool
 }
 
+// Words reports whether the column holds no numbers.
+func (c column) Words() bool { return c.words != nil }
+
 // Cell is exported for the page's template.
 func (c column) Cell(node *analysis.Node) cell {
-	if c.words != nil {
+	if c.Words() {
 		return cell{Text: c.words(node), Words: true}
 	}
 	if value := c.value(node); value != nil {

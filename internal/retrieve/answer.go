@@ -92,7 +92,26 @@ func (q *Inquiry) Answer(ctx context.Context) (*Answer, error) {
 		causes = append(causes, q.statusCauses(node)...)
 	}
 	answer.Report.AddStatus(causes)
+	answer.explainUnfetched()
 	return answer, nil
+}
+
+// explainUnfetched corrects what the folder alone suggests: the unfetched nodes may well have files, which are not here yet.
+func (a *Answer) explainUnfetched() {
+	absent := map[string]bool{}
+	for _, node := range a.Report.Nodes {
+		absent[node.Name] = node.Folder == nil && slices.Contains(a.Unfetched, node.Name)
+	}
+	for i, unchecked := range a.Report.NotChecked {
+		if absent[unchecked.Node] {
+			a.Report.NotChecked[i].Why = "its files are not downloaded"
+		}
+	}
+	for i, gap := range a.Report.Missing {
+		if absent[gap.Node] && gap.Reason == bundle.NodeMissing {
+			a.Report.Missing[i].Message = "Its files are not downloaded."
+		}
+	}
 }
 
 func (q *Inquiry) fetch(ctx context.Context) (*Result, error) {
