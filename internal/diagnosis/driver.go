@@ -154,7 +154,7 @@ func (d *driver) checked() []FindingKind {
 
 // notChecked returns what was inconclusive, and then what lacked its evidence.
 func (d *driver) notChecked() []Unchecked {
-	all := slices.Clone(d.Inconclusive)
+	all := slices.DeleteFunc(slices.Clone(d.Inconclusive), func(u Unchecked) bool { return u.Lacking })
 	for _, rule := range d.rules {
 		for _, u := range rule.coverage.NotChecked {
 			if u.Lacking {
