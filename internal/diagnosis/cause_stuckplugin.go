@@ -2,7 +2,6 @@ package diagnosis
 
 import (
 	"fmt"
-	"path"
 	"slices"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -35,11 +34,10 @@ func findStuckPlugins(e *analysis.Examination) (result Result) {
 	return result
 }
 
-// plugin returns the innermost plugin of a chain. Plugins call each other from one folder, and
-// what else they start, such as iptables, is only evidence.
+// plugin returns the innermost plugin of a chain. What else they start, such as iptables, is only evidence.
 func (r stuckRun) plugin() *census.Process {
 	for _, p := range slices.Backward(r.below) {
-		if isPlugin(p) && path.Dir(p.Command.Program) == path.Dir(r.started.Command.Program) && !slices.Contains(plumbing, programOf(p)) {
+		if isPlugin(p) && p.Command.IsPlugin && !slices.Contains(plumbing, programOf(p)) {
 			return p
 		}
 	}

@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -22,7 +23,7 @@ func TestWhatTheDaemonsWaitOn(t *testing.T) {
 		return census.Command{Program: "/usr/bin/runc", Args: args, ForPodUID: "web-1"}
 	}
 	plugin := func(program string) census.Command {
-		return census.Command{Program: program, CNI: "ADD", ForPodUID: "web-1"}
+		return census.Command{Program: program, CNI: "ADD", IsPlugin: strings.HasPrefix(program, "/opt/cni/"), ForPodUID: "web-1"}
 	}
 	shim := func(s *scene) int { return s.process(census.Process{Name: "containerd-shim", Role: census.RoleShim}) }
 	pulling := func(s *scene, bytesPerSecond int64) {

@@ -96,6 +96,8 @@ type Command struct {
 	ForPodUID string `json:"forPodUID,omitempty"`
 	// CNI is the operation, such as ADD or DEL, of a CNI plugin and of what that has started.
 	CNI string `json:"cni,omitempty"`
+	// IsPlugin says that it was started from a folder of CNI plugins, unlike a program that a plugin only uses.
+	IsPlugin bool `json:"isPlugin,omitempty"`
 }
 
 // Daemon is what was seen of the kubelet or the runtime over the window.

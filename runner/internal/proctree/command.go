@@ -101,9 +101,10 @@ func (s *Snapshot) readCommand(p *Process, role census.Role, pods map[string]str
 			}
 			return c
 		}
-		var forPod string
-		c.CNI, forPod = cniCall(kernfile.ReadAll(dir+"/environ", 64<<10))
-		c.ForPodUID = cmp.Or(forPod, c.ForPodUID)
+		call := cniCallIn(kernfile.ReadAll(dir+"/environ", 64<<10))
+		c.CNI, c.ForPodUID = call.operation, cmp.Or(call.podUID, c.ForPodUID)
+		// The executable's own path is where a link leads, so the path that it was called by counts too.
+		c.IsPlugin = slices.Contains(call.folders, path.Dir(program)) || slices.Contains(call.folders, path.Dir(args[0]))
 	}
 	if c.ForPodUID = cmp.Or(c.ForPodUID, podNamedIn(rest, pods)); c.ForPodUID == "" {
 		c.ForPodUID = podOfBundle(dir, role, rest)
@@ -145,23 +146,33 @@ func programOf(executable string, args []string) (program string, rest []string)
 	return program, rest
 }
 
-// cniCall returns the operation and the pod that an environment asks a CNI plugin for.
-func cniCall(environment []byte) (operation, podUID string) {
+// cniCall is what the runtime asks of a CNI plugin.
+type cniCall struct {
+	operation, podUID string
+	// folders hold the plugins.
+	folders []string
+}
+
+func cniCallIn(environment []byte) (call cniCall) {
 	for variable := range bytes.SplitSeq(environment, []byte{0}) {
 		switch name, value, _ := strings.Cut(string(variable), "="); name {
 		case "CNI_COMMAND":
 			if slices.Contains([]string{"ADD", "DEL", "CHECK", "GC", "STATUS", "VERSION"}, value) {
-				operation = value
+				call.operation = value
+			}
+		case "CNI_PATH":
+			for folder := range strings.SplitSeq(value, ":") {
+				call.folders = append(call.folders, path.Clean(folder))
 			}
 		case "CNI_ARGS":
 			for pair := range strings.SplitSeq(value, ";") {
 				if uid, ok := strings.CutPrefix(pair, "K8S_POD_UID="); ok && cgroups.IsUID(uid) {
-					podUID = uid
+					call.podUID = uid
 				}
 			}
 		}
 	}
-	return operation, podUID
+	return call
 }
 
 // podNamedIn returns the pod whose container or whose folder some argument names.
