@@ -7,6 +7,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
 	"github.com/nodeobs/node-observability-operator/internal/shell"
 )
 
@@ -15,7 +16,7 @@ const PodChurn FindingKind = "PodChurn"
 
 var podChurn = Rule{
 	Name: PodChurn, Family: Work,
-	Doc: "Pods of one workload start 12 times a minute, and at least 2 of them, and a third, end again within 15 s. " +
+	Doc: "Pods of one workload start 12 times a minute, and 2 or more, a third as many, have just ended within 15 s of their start. " +
 		"The pods of a rollout stay, and so do not count.",
 	Needs:    []Need{needsPods, needsWindow},
 	Explains: busyness,
@@ -33,12 +34,11 @@ func findPodChurn(e *analysis.Examination) (result Result) {
 	var started shares
 	brief := map[string]int{}
 	for _, pod := range e.Census.AllPods {
-		if pod.Cgroup == nil || pod.Cgroup.Appeared.IsZero() || pod.Name == "" {
-			continue
-		}
 		b := blamePod(pod, "")
-		started.add(b, 1)
-		if !pod.Cgroup.Vanished.IsZero() && pod.Cgroup.Vanished.Sub(pod.Cgroup.Appeared) <= briefLife {
+		if pod.Name != "" && pod.Cgroup != nil && !pod.Cgroup.Appeared.IsZero() {
+			started.add(b, 1)
+		}
+		if cameAndWent(pod) || finishedAtOnce(pod, e.Census.End()) {
 			brief[b.group]++
 		}
 	}
@@ -48,11 +48,28 @@ func findPodChurn(e *analysis.Examination) (result Result) {
 		if ended := brief[s.group]; perMinute < churnPerMinute || ended < leastBriefPods || float64(ended) < leastBriefShare*s.amount {
 			continue
 		}
-		backing := []Evidence{cite(e, artifact.CensusPods, fmt.Sprintf("in %s, %.0f of them started, and %d of those ended again", lasting(window.Seconds), s.amount, brief[s.group]))}
+		backing := []Evidence{cite(e, artifact.CensusPods, fmt.Sprintf("in %s, %.0f of them started; %d have lately ended within seconds", lasting(window.Seconds), s.amount, brief[s.group]))}
 		result.add(caused(s.causeThat(
 			fmt.Sprintf("Pods like %s start %.0f times a minute, and end within seconds.", s.pod, perMinute),
 			"Find what makes them, and slow it down or have each pod do more: "+shell.Command("kubectl", "-n", s.Namespace, "get", "events", "--sort-by=.lastTimestamp"),
 			slices.Concat(backing, citeMachinery(e), citeDaemonWork(e, analysis.StartingAndStopping, analysis.PodSync))...)))
 	}
 	return result
+}
+
+// cameAndWent reports whether a pod had a short life within the window.
+func cameAndWent(pod *analysis.Pod) bool {
+	cgroup := pod.Cgroup
+	return cgroup != nil && !cgroup.Appeared.IsZero() && !cgroup.Vanished.IsZero() && cgroup.Vanished.Sub(cgroup.Appeared) <= briefLife
+}
+
+// finishedAtOnce reports whether a pod ran to its end in seconds, within the last minute. A node
+// that is slow from such pods takes longer than a window to start one and clear it away.
+func finishedAtOnce(pod *analysis.Pod, now time.Time) bool {
+	if pod.Spec == nil || pod.Spec.Phase != "Succeeded" && pod.Spec.Phase != "Failed" || now.Sub(pod.Spec.Arrived) > time.Minute {
+		return false
+	}
+	return !slices.ContainsFunc(pod.Spec.Containers, func(c census.WorkloadContainer) bool {
+		return c.LastExit == nil || c.LastExit.Time.Sub(pod.Spec.Arrived) > briefLife
+	})
 }

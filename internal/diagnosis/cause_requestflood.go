@@ -18,8 +18,8 @@ const RequestFlood FindingKind = "RequestFlood"
 
 var requestFlood = Rule{
 	Name: RequestFlood, Family: Work,
-	Doc: "The kubelet serves 10 requests a second and uses 0.05 cores. Or the runtime spends 0.05 cores on lists, status and stats " +
-		"while the kubelet asks for few. The culprit is the client that is far busier than the others; with no such client there is no cause.",
+	Doc: "The kubelet serves 5 requests a second and uses 0.05 cores. Or the runtime and its shims spend 0.05 cores, and 0.003 more for each pod, " +
+		"on lists, status and stats while the kubelet asks for few. The culprit is the client that is far busier than the others; with no such client there is no cause.",
 	Needs:    []Need{needsProcesses, needsOperations, needsWindow},
 	Explains: also(busyness, ManyFiles, CPUHog, DaemonLeak),
 	Check:    OnNode(findRequestFloods),
@@ -27,17 +27,23 @@ var requestFlood = Rule{
 
 const (
 	// Scrapers and health checks together make about one request a second.
-	floodRequests = 10
+	floodRequests = 5
 	requestCores  = 0.05
+	// answerCoresPerPod is several times what the kubelet's own questions about a pod cost a runtime.
+	answerCoresPerPod = 0.003
 	// kubeletQueries a second are what a kubelet asks while nothing changes, with room to spare.
 	kubeletQueries = 20
 	// leastClientCores tells a client that works from one that is only connected.
-	leastClientCores = 0.01
+	leastClientCores = 0.005
 )
 
 func findRequestFloods(e *analysis.Examination) (result Result) {
 	for _, daemon := range e.Census.Daemons() {
-		load, backing := requestLoad(e, daemon.Name)
+		loadOn := runtimeLoad
+		if daemon.Name == artifact.Kubelet {
+			loadOn = kubeletLoad
+		}
+		load, backing := loadOn(e, daemon.Name)
 		if load == "" {
 			continue
 		}
@@ -56,21 +62,43 @@ func findRequestFloods(e *analysis.Examination) (result Result) {
 	return result
 }
 
-// requestLoad words the requests that a daemon serves, or returns "" if they are ordinary.
-func requestLoad(e *analysis.Examination, daemon artifact.Daemon) (load string, backing []Evidence) {
-	seconds := max(e.MetricsWindow.Seconds(), e.Census.Seconds())
-	if daemon != artifact.Kubelet {
-		answering := []analysis.Subsystem{analysis.ListingAndStatus, analysis.ContainerStats, analysis.GRPC}
-		cores := coresIn(e, daemon, answering...)
-		if _, profiled := e.Measure(analysis.Source{Daemon: daemon, Kind: analysis.CPU}); !profiled && !startsOrStops(e) {
-			cores = coresOf(e, daemon) / 2 // Without a profile, only a load twice as large is put down to requests.
-		}
-		if cores < requestCores || e.Runtime == nil || float64(e.Runtime.Count)/seconds > kubeletQueries {
-			return "", nil
-		}
-		return "requests, so that it uses " + inCores(coresOf(e, daemon)), append(citeDaemonWork(e, answering...),
-			citeMetrics(e, fmt.Sprintf("the kubelet itself makes only %.0f list and status calls a second", float64(e.Runtime.Count)/seconds)))
+// runtimeLoad is kubeletLoad for a runtime, which keeps no count of its requests.
+func runtimeLoad(e *analysis.Examination, daemon artifact.Daemon) (load string, backing []Evidence) {
+	answering := []analysis.Subsystem{analysis.ListingAndStatus, analysis.ContainerStats, analysis.GRPC}
+	cores := coresIn(e, daemon, answering...)
+	switch profile, profiled := e.Measure(analysis.Source{Daemon: daemon, Kind: analysis.CPU}); {
+	case !profiled && !startsOrStops(e):
+		cores = coresOf(e, daemon) / 2 // Without a profile, only a load twice as large is put down to requests.
+	case cores > profile.Value/4:
+		cores += shimCores(e.Census) // containerd passes each question about a container's use on to its shim.
 	}
+	if cores < requestCores+answerCoresPerPod*float64(len(e.Census.AllPods)) || e.Runtime == nil {
+		return "", nil
+	}
+	queries := float64(e.Runtime.Count) / requestSeconds(e)
+	if queries > kubeletQueries {
+		return "", nil
+	}
+	return fmt.Sprintf("requests, which cost it %s", inCores(cores)), append(citeDaemonWork(e, answering...),
+		citeMetrics(e, fmt.Sprintf("the kubelet itself makes only %.0f list and status calls a second", queries)))
+}
+
+func shimCores(c *analysis.Census) (cores float64) {
+	for _, p := range c.AllProcesses() {
+		if p.Role == census.RoleShim {
+			cores += c.Processes.PerSecond(p.CPUSeconds)
+		}
+	}
+	return cores
+}
+
+func requestSeconds(e *analysis.Examination) float64 {
+	return max(e.MetricsWindow.Seconds(), e.Census.Seconds())
+}
+
+// kubeletLoad words the requests that the kubelet serves, or returns "" if they are ordinary.
+func kubeletLoad(e *analysis.Examination, daemon artifact.Daemon) (load string, backing []Evidence) {
+	seconds := requestSeconds(e)
 	var total int
 	var top string
 	for _, path := range slices.Sorted(maps.Keys(e.Requests)) {

@@ -20,7 +20,7 @@ const RuntimeFailing FindingKind = "RuntimeFailing"
 
 var runtimeFailing = Rule{
 	Name: RuntimeFailing, Family: Hang,
-	Doc: "The kubelet's metrics count failures to make or stop a sandbox, or to start the containers of two workloads, and no success in the window. " +
+	Doc: "The kubelet's metrics count failures to make or stop a sandbox, or to start the containers of two workloads, and no success in the window but for pods on the node's network. " +
 		"A pod still waits for that, and none that came later got it. The error's text tells whether a CNI plugin, runc or the runtime is at fault.",
 	Needs:    []Need{needsOperations, needsWorkloads},
 	Explains: []FindingKind{CrashLoop, StuckStop, SlowPodStarts},
@@ -65,7 +65,7 @@ func containerWaits(reason string) func(*census.Workload, time.Time) bool {
 
 func findFailingCalls(e *analysis.Examination) Result {
 	for _, call := range lifecycleCalls {
-		if o := e.Operations[call.operation]; !o.EverFailed || o.Succeeded() > 0 {
+		if o := e.Operations[call.operation]; !o.EverFailed || o.Succeeded() > hostSandboxes(e.Census, call) {
 			continue
 		}
 		held, text, quoted := heldUpByErrors(e, call)
@@ -90,6 +90,28 @@ func findFailingCalls(e *analysis.Examination) Result {
 			append(quoted, citeOperation(e, call.operation)...)...))
 	}
 	return Result{}
+}
+
+// hostSandboxes counts the calls in the window that may have been for a pod on the node's network,
+// as ours are. They need no CNI plugin, so their success clears none.
+func hostSandboxes(c *analysis.Census, call lifecycleCall) (count int) {
+	for _, pod := range c.AllPods {
+		if spec := pod.Spec; spec != nil && spec.HostNetwork && call.mayBeFor(spec, c.Workloads.From) {
+			count++
+		}
+	}
+	return count
+}
+
+func (call lifecycleCall) mayBeFor(spec *census.Workload, opened time.Time) bool {
+	const startTime = 10 * time.Second
+	switch call.method {
+	case "RunPodSandbox":
+		return opened.Sub(spec.Arrived) < startTime
+	case "StopPodSandbox":
+		return spec.Gone || !spec.StopBy.IsZero() || spec.Phase == "Succeeded" || spec.Phase == "Failed"
+	}
+	return false
 }
 
 // heldUpByErrors returns the pods that wait for a call which has failed for them, and the text of one such error.

@@ -111,6 +111,11 @@ func TestWhatTheDaemonsWaitOn(t *testing.T) {
 			failing(s, "OCI runtime create failed: open /proc/sys/net/no: no such file")
 			s.pod("later", func(_ *census.Pod, spec *census.Workload) { spec.Arrived = fake.Noon })
 		}, "", ""},
+		{"a plugin that fails, while a pod on the node's network starts", func(s *scene) {
+			failing(s, noAddresses)
+			s.calls("run_podsandbox", 3, 2)
+			s.pod("agent", func(_ *census.Pod, spec *census.Workload) { spec.Arrived, spec.HostNetwork = fake.Noon, true })
+		}, "RuntimeFailing Plugin bridge", ""},
 		{"a forged Event", func(s *scene) { failing(s, noAddresses); s.calls("run_podsandbox", 0, 0) }, "", ""},
 		{"a failure among successes", func(s *scene) { failing(s, noAddresses); s.calls("run_podsandbox", 5, 1) }, "", ""},
 		{"one workload with a wrong command", func(s *scene) {

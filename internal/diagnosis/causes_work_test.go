@@ -44,6 +44,10 @@ func TestWhoMakesTheDaemonsWork(t *testing.T) {
 	brief := func(cgroup *census.Pod, _ *census.Workload) {
 		cgroup.Appeared, cgroup.Vanished = fake.Noon, fake.Noon.Add(4*time.Second)
 	}
+	finished := func(_ *census.Pod, spec *census.Workload) {
+		spec.Phase, spec.Arrived = "Succeeded", fake.Noon.Add(-20*time.Second)
+		spec.Containers[0] = census.WorkloadContainer{LastExit: &census.Exit{Time: spec.Arrived.Add(6 * time.Second)}}
+	}
 	flooded := func(s *scene, clients ...census.Peer) {
 		s.counters[`kubelet_http_requests_total{path="stats"}`] = 600
 		s.profile(artifact.Kubelet, fake.Values{fake.Stats: 0.3})
@@ -78,6 +82,11 @@ func TestWhoMakesTheDaemonsWork(t *testing.T) {
 			s.copies("new", 20, func(cgroup *census.Pod, _ *census.Workload) { cgroup.Appeared = fake.Noon })
 			s.copies("old", 20, func(cgroup *census.Pod, _ *census.Workload) { cgroup.Vanished = sceneEnd })
 		}, "", ""},
+		{"a Job whose pods take longer than the window to come and go", func(s *scene) {
+			s.copies("job", 4, func(cgroup *census.Pod, _ *census.Workload) { cgroup.Appeared = fake.Noon })
+			s.copies("job-1", 4, finished)
+		}, "PodChurn Pod shop/job-0", "start 24 times a minute"},
+		{"a Job that has just finished", func(s *scene) { s.copies("job", 30, finished) }, "", ""},
 		{"unrelated Jobs on the hour", func(s *scene) { s.pod("backup", brief); s.pod("mail", brief); s.pod("report", brief) }, "", ""},
 
 		{"a crash loop", func(s *scene) { s.copies("api", 3, restarting(9, 2)) }, "CrashLoop Pod shop/api-0", "36 times a minute"},
@@ -101,6 +110,12 @@ func TestWhoMakesTheDaemonsWork(t *testing.T) {
 		{"a busy process that is only connected to the runtime", func(s *scene) {
 			s.profile(artifact.Containerd, fake.Values{listing: 0.02})
 			s.processes.Daemons[1].Clients = []census.Peer{{PID: s.process(census.Process{Name: "scanner", CPUSeconds: 4}), Open: 1, Seen: 1}}
+		}, "", ""},
+		{"a monitor on a full node", func(s *scene) {
+			s.copies("db", 200, nil)
+			s.profile(artifact.Containerd, fake.Values{listing: 0.15})
+			s.process(census.Process{Role: census.RoleShim, CPUSeconds: 2})
+			s.processes.Daemons[1].Clients = []census.Peer{{PID: s.process(census.Process{Name: "monitor", CPUSeconds: 1}), Open: 1, Seen: 1}}
 		}, "", ""},
 		{"connections that are never closed", func(s *scene) {
 			s.processes.Daemons[0].Clients = []census.Peer{{PodUID: "web-3", Open: 3000, Seen: 3000}}

@@ -93,3 +93,15 @@ func TestNodesAreComparedOnlyWithTheirLike(t *testing.T) {
 		})
 	}
 }
+
+func TestMorePodsExplainMoreGoroutines(t *testing.T) {
+	for goroutines, want := range map[float64]int{1300: 0, 4000: 1} {
+		full, empty := healthyScene(), healthyScene()
+		full.copies("tenant", 60, nil)
+		full.files[artifact.ProfileFile(artifact.Containerd, "goroutine")] = fake.Goroutines(fake.Values{"main.wait": goroutines})
+		empty.files[artifact.ProfileFile(artifact.Containerd, "goroutine")] = fake.Goroutines(fake.Values{"main.wait": 120})
+		if findings := diagnoseScenes(t, full, empty).Findings; len(findings) != want {
+			t.Errorf("with 60 more pods and %.0f goroutines, the findings are %+v, want %d", goroutines, findings, want)
+		}
+	}
+}

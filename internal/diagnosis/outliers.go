@@ -8,8 +8,8 @@ import (
 )
 
 // profileOutliers words the outliers that package analysis found in one kind of profile.
-// verb goes between the daemon and its value.
-func profileOutliers(kind analysis.Kind, verb string) OnFleet {
+// verb goes between the daemon and its value. perPod is what a node is allowed for each pod that it has more than the others.
+func profileOutliers(kind analysis.Kind, verb string, perPod float64) OnFleet {
 	return func(fleet *analysis.Fleet, nodes []*analysis.Node) (result Result) {
 		var compared []*analysis.Node
 		for _, p := range fleet.Profiles {
@@ -19,12 +19,28 @@ func profileOutliers(kind analysis.Kind, verb string) OnFleet {
 			compared = append(compared, p.Compared...)
 			result.add(tooFewSamples(p))
 			for _, high := range p.Outliers {
-				result.Findings = append(result.Findings, outlierFinding(p, high, verb))
+				if high.Excess() > perPod*extraPods(high.Node, p.Compared) {
+					result.Findings = append(result.Findings, outlierFinding(p, high, verb))
+				}
 			}
 		}
 		result.add(withoutLike(nodes, compared))
 		return result
 	}
+}
+
+// extraPods is how many more pods a node has than the median of the others, or 0 if that is not known.
+func extraPods(node *analysis.Node, compared []*analysis.Node) float64 {
+	var others []float64
+	for _, other := range compared {
+		if other != node && other.Pods != nil {
+			others = append(others, *other.Pods)
+		}
+	}
+	if node.Pods == nil || len(others) == 0 {
+		return 0
+	}
+	return *node.Pods - analysis.Median(others)
 }
 
 // withoutLike lists the nodes that were compared with no other. The driver does so for a rule's only node.

@@ -10,5 +10,5 @@ var cpuOutlier = Rule{
 	Doc:      "3 times the others, and 0.1 cores more.",
 	Needs:    []Need{needsCPUProfile},
 	Explains: []FindingKind{HighCPU},
-	Check:    profileOutliers(analysis.CPU, "uses"),
+	Check:    profileOutliers(analysis.CPU, "uses", 0),
 }

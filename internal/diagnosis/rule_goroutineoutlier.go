@@ -7,7 +7,7 @@ const GoroutineOutlier FindingKind = "GoroutineOutlier"
 
 var goroutineOutlier = Rule{
 	Name:  GoroutineOutlier,
-	Doc:   "3 times the others, and 1,000 more.",
+	Doc:   "3 times the others, and 1,000 more. A node is allowed 40 for each pod that it has more than they do.",
 	Needs: []Need{needsProfile(analysis.Goroutine, "a goroutine profile")},
-	Check: profileOutliers(analysis.Goroutine, "has"),
+	Check: profileOutliers(analysis.Goroutine, "has", goroutinesPerPod),
 }

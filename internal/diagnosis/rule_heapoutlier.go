@@ -9,5 +9,5 @@ var heapOutlier = Rule{
 	Name:  HeapOutlier,
 	Doc:   "3 times the others, and 128 MiB more.",
 	Needs: []Need{needsProfile(analysis.Heap, "a heap profile")},
-	Check: profileOutliers(analysis.Heap, "has a heap of"),
+	Check: profileOutliers(analysis.Heap, "has a heap of", 0),
 }

@@ -29,13 +29,13 @@ import (
 
 const (
 	// ReaderName starts the names of reader pods, and is their app.kubernetes.io/name.
-	ReaderName = "node-observability-reader"
+	ReaderName = nodepod.Reader
 
 	// readerLifetime ends a reader whose plugin was killed.
 	readerLifetime     = 30 * time.Minute
 	readerStartTimeout = 2 * time.Minute
 	removeTimeout      = 15 * time.Second
-	nameLabel          = "app.kubernetes.io/name"
+	nameLabel          = nodepod.LabelName
 	readerContainer    = "reader"
 )
 

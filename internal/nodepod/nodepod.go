@@ -124,3 +124,14 @@ func configMap(name v1alpha2.ObjectName, items ...corev1.KeyToPath) corev1.Volum
 
 // Seconds is a duration as a pod's spec has it.
 func Seconds(d time.Duration) int64 { return int64(d / time.Second) }
+
+// The pods through which the plugin reads a node's files have the label LabelName with the value Reader.
+const (
+	LabelName = "app.kubernetes.io/name"
+	Reader    = "node-observability-reader"
+)
+
+// IsOurs reports whether a pod's labels are those of one that the manager or the plugin makes.
+func IsOurs(labels map[string]string) bool {
+	return labels[LabelManagedBy] == Manager || labels[LabelName] == Reader
+}

@@ -109,7 +109,7 @@ func readItems(decoder *json.Decoder) ([]census.Workload, error) {
 func (p *pod) workload() census.Workload {
 	w := census.Workload{
 		UID: p.Metadata.UID, Namespace: p.Metadata.Namespace, Name: p.Metadata.Name, Owner: p.owner(),
-		Ours:        p.Metadata.Labels[nodepod.LabelManagedBy] == nodepod.Manager,
+		Ours:        nodepod.IsOurs(p.Metadata.Labels),
 		HostNetwork: p.Spec.HostNetwork, HostPaths: p.writableHostPaths(), Phase: p.Status.Phase,
 		Arrived: cmp.Or(p.Status.StartTime, p.Metadata.CreationTimestamp).UTC(),
 		StopBy:  p.Metadata.DeletionTimestamp.UTC(), // The API server has added the grace period.

@@ -19,11 +19,11 @@ const (
 	// manyDescriptors is the number from which a process's sockets are counted at both ends of the window.
 	manyDescriptors = 1000
 	// watchesTime bounds the counting of watches, for each of which the kernel prints a line.
-	watchesTime = 250 * time.Millisecond
+	watchesTime = time.Second
 )
 
 // watchReads wait for the lock of an inotify instance.
-var watchReads = stuck.Reads[int]{Patience: time.Second}
+var watchReads = stuck.Reads[int]{Patience: 2 * watchesTime}
 
 // countSockets goes by the descriptors that were looked at, where a process has too many for that.
 func countSockets(s *proctree.Snapshot, descriptors map[int]proctree.Descriptors) map[int]int64 {
