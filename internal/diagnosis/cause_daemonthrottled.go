@@ -31,7 +31,7 @@ func findThrottledDaemons(e *analysis.Examination) (result Result) {
 		result.add(caused(blameDaemon(g.Daemons[0]).cause(
 			fmt.Sprintf("is held back by a CPU limit of %s, which it used up in %s of its periods.", inCores(g.CPULimit), percent(periods)),
 			fmt.Sprintf("Raise or remove the limit of the cgroup %s, which is CPUQuota in a systemd unit.", g.Path),
-			cite(e, artifact.CensusPods, fmt.Sprintf("%s was throttled for %s in %s", g.Path, analysis.Seconds.Format(g.ThrottledSeconds), lasting(window.Seconds))))))
+			cite(e, artifact.CensusPods, fmt.Sprintf("%s was throttled for %s in %s, added up over its CPUs", g.Path, analysis.Seconds.Format(g.ThrottledSeconds), lasting(window.Seconds))))))
 	}
 	return result
 }

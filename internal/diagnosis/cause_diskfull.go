@@ -57,7 +57,7 @@ func findFullDisks(e *analysis.Examination) (result Result) {
 		uncounted := holder.AtLeast && !slices.ContainsFunc(fs.Holders, func(h census.Holder) bool { return h.AtLeast && h != holder }) && what == "inodes"
 		switch owner, isVolume := blameHolder(e.Census, census.Holder{PodUID: fs.PodUID, Path: fs.Path}, v1alpha2.CulpritMount); {
 		case top.amount >= diskHolderShare*float64(used.Now) || uncounted:
-			if holder.Path != "" {
+			if holder.Path != "" && holder.Path != fs.Path {
 				backing = append(backing, cite(e, artifact.CensusFileSystems, "the most is in "+holder.Path))
 			}
 			result.add(caused(top.causeThat(fmt.Sprintf("%s, and %s holds %s%s.", full, top.who, atLeast(holder), format(int64(top.amount))), freeAdvice(top.blame, holder), backing...)))

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
+	"github.com/nodeobs/node-observability-operator/internal/shell"
 )
 
 // FrozenPod is a pod whose cgroup is frozen, so that runc can neither enter nor stop it.
@@ -41,7 +43,8 @@ func findFrozenPods(e *analysis.Examination) (result Result) {
 		}
 		result.add(caused(b.cause(
 			"is frozen: its processes do not run, and the runtime can neither enter nor stop them.",
-			fmt.Sprintf("Unless someone paused it on purpose, %s in that cgroup, on the node. The cgroup's path has the pod's UID, %s.", thaw, pod.UID),
+			fmt.Sprintf("Unless someone paused it on purpose, %s in that cgroup. To find the pod's, on the node: %s",
+				thaw, shell.Command("find", "/sys/fs/cgroup", "-name", "*pod"+strings.ReplaceAll(pod.UID, "-", "?")+"*")),
 			append([]Evidence{cite(e, artifact.CensusPods, fmt.Sprintf("%s was frozen at both readings, %s apart", which, lasting(e.Census.Pods.Seconds)))}, citeWaitingCalls(e)...)...)))
 	}
 	return result

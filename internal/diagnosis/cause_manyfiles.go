@@ -13,7 +13,7 @@ const ManyFiles FindingKind = "ManyFiles"
 
 var manyFiles = Rule{
 	Name: ManyFiles, Family: Work,
-	Doc:      "The daemons spend 0.05 cores on walking folders, and one workload has 20,000 files, and half of all that the pods have.",
+	Doc:      "The daemons spend 0.05 cores on walking folders, and one workload has 20,000 files or too many to count in time, and half of all that the pods have.",
 	Needs:    []Need{needsFileSystems, needsCPUProfile},
 	Explains: busyness,
 	Check:    OnNode(findManyFiles),
@@ -38,7 +38,7 @@ func findManyFiles(e *analysis.Examination) Result {
 		}
 	}
 	top := files.largest()
-	if top.amount < manyFilesCount || top.fraction < 0.5 {
+	if (top.amount < manyFilesCount && !largest.AtLeast) || top.fraction < 0.5 {
 		return Result{}
 	}
 	for _, daemon := range analysis.Daemons {

@@ -117,7 +117,7 @@ func (call lifecycleCall) mayBeFor(spec *census.Workload, opened time.Time) bool
 // heldUpByErrors returns the pods that wait for a call which has failed for them, and the text of one such error.
 func heldUpByErrors(e *analysis.Examination, call lifecycleCall) (held []*analysis.Pod, text string, quoted []Evidence) {
 	c := e.Census
-	for _, pod := range c.AllPods {
+	for _, pod := range oursLast(c.AllPods) {
 		if pod.Spec == nil || pod.Spec.Gone || !call.awaitedBy(pod.Spec, c.End()) {
 			continue
 		}
@@ -131,6 +131,19 @@ func heldUpByErrors(e *analysis.Examination, call lifecycleCall) (held []*analys
 		}
 	}
 	return held, text, quoted
+}
+
+// oursLast orders pods so that a message names one that the reader cares for.
+func oursLast(pods []*analysis.Pod) []*analysis.Pod {
+	var theirs, ours []*analysis.Pod
+	for _, pod := range pods {
+		if pod.Ours {
+			ours = append(ours, pod)
+		} else {
+			theirs = append(theirs, pod)
+		}
+	}
+	return append(theirs, ours...)
 }
 
 // errorFor prefers the kubelet's log to an Event, which others can forge.

@@ -28,7 +28,11 @@ func findFullTables(e *analysis.Examination) (result Result) {
 		if table.Used.Fullness() < fullTable {
 			continue
 		}
-		full := fmt.Sprintf("The node has used %s of its %s %s", number(table.Used.Now), number(table.Used.Limit), table.Name)
+		user := "The node"
+		if table.Name == census.InotifyInstances || table.Name == census.InotifyWatches {
+			user = "One user"
+		}
+		full := fmt.Sprintf("%s has used %s of its %s %s", user, number(table.Used.Now), number(table.Used.Limit), table.Name)
 		seen := cite(e, artifact.CensusTables, fmt.Sprintf("%s is %s, and %s of that is used", table.Setting, number(table.Used.Limit), percent(table.Used.Fullness())))
 		if top := holdersOf(e.Census, table).largest(); top.amount >= tableHolderShare*float64(table.Used.Now) {
 			result.add(caused(top.causeThat(fmt.Sprintf("%s, and %s holds %s.", full, top.who, number(int64(top.amount))),

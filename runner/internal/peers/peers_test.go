@@ -88,6 +88,19 @@ func TestADaemonsServersAreListed(t *testing.T) {
 	g.Expect(w.End(opening)[0]).To(Equal(Peers{Servers: []census.Peer{{Address: registry.Addr().String(), Open: 1, Seen: 1}}}))
 }
 
+func TestADaemonsPluginsAreNamed(t *testing.T) {
+	if !nodetest.Isolate(t) {
+		return
+	}
+	g, driver := NewWithT(t), nodetest.Must(net.Listen("unix", "/tmp/csi.sock"))
+	kubelet, end := connect("kubelet", driver, nil)
+	defer end()
+	opening := proctree.Take("/proc", nil)
+	got := NewWatch("/proc", opening, []*proctree.Lives{proctree.Follow(opening, kubelet, nil)}).End(opening)[0]
+	g.Expect(got.Plugins).To(ConsistOf(And(HaveField("PID", os.Getpid()), HaveField("Address", "/tmp/csi.sock"))))
+	g.Expect(append(got.Clients, got.Servers...)).To(BeEmpty())
+}
+
 func TestShortLivedClientsOfOneParentAreOnePeer(t *testing.T) {
 	g, l := NewWithT(t), ledger{}
 	for pid := 100; pid < 110; pid++ {
