@@ -44,6 +44,8 @@ var _ = Describe("run", func() {
 			ContainSubstring("Note: There is one node, so none to compare it with."),
 			ContainSubstring("nodes/worker-1.example.test/kubelet-heap.pprof, nodes/worker-1.example.test/host/before.json."),
 		))
+		missing, rest, _ := strings.Cut(rest, "\n\n")
+		Expect(missing).To(HavePrefix("MISSING\n  nodes/worker-1.example.test/kubelet-heap.pprof: FileUnreadable"))
 		Expect(rest).To(Equal(`worker-1.example.test kubelet-cpu.pprof: 4.00s of CPU in 30s
     FLAT  FLAT%   CUM%  FUNCTION
    3.00s  75.0%  75.0%  kubelet.syncPod
