@@ -92,7 +92,7 @@ func Diagnose(ctx context.Context, run *bundle.Run, rules []Rule) (*Report, erro
 	}
 	slices.SortFunc(r.Nodes, func(a, b *analysis.Node) int { return cmp.Compare(a.Name, b.Name) })
 	slices.SortStableFunc(r.Missing, func(a, b bundle.Gap) int { return cmp.Compare(a.Node, b.Node) })
-	r.noteEmptyNodes()
+	r.Notes = append(r.Notes, r.noteOnEmptyNodes()...)
 	r.noteLostFiles()
 	r.Notes = append(r.Notes, bundle.NoteOnDesktopFiles(desktopFiles)...)
 
@@ -141,17 +141,18 @@ func (r *Report) addFleet(fleet *analysis.Fleet) {
 	}
 }
 
-// noteEmptyNodes names the nodes that gave no numbers of any daemon.
-func (r *Report) noteEmptyNodes() {
+// noteOnEmptyNodes names the nodes that gave no numbers of any daemon, but for some. It returns one note or none.
+func (r *Report) noteOnEmptyNodes(except ...string) []string {
 	var empty []string
 	for _, node := range r.Nodes {
-		if len(node.Daemons)+len(node.TopProcesses) == 0 {
+		if len(node.Daemons)+len(node.TopProcesses) == 0 && !slices.Contains(except, node.Name) {
 			empty = append(empty, node.Name)
 		}
 	}
-	if len(empty) > 0 {
-		r.note("There is nothing to judge by for %d of %s: %s.", len(empty), analysis.Count(len(r.Nodes), "node"), words.SomeOf(empty))
+	if len(empty) == 0 {
+		return nil
 	}
+	return []string{fmt.Sprintf("There is nothing to judge by for %d of %s: %s.", len(empty), analysis.Count(len(r.Nodes), "node"), words.SomeOf(empty))}
 }
 
 // noteLostFiles names the files that could not be read, so that the verdict does not seem to cover them.

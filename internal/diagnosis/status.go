@@ -24,7 +24,10 @@ func (r *Report) AddStatus(status []v1alpha2.Cause) {
 	nodes = slices.Compact(slices.Sorted(slices.Values(nodes)))
 	others := slices.DeleteFunc(r.Causes, func(c Cause) bool { return len(c.OtherNodes) == 0 && slices.Contains(nodes, c.Node) })
 	r.Causes, r.Verdict = rankWithStatus(others, status, r.Findings), CauseFound
-	r.Notes = slices.Insert(r.Notes, 0, "The causes on "+words.SomeOf(nodes)+" are from the Run's status. Their evidence is not downloaded.")
+	outdated := r.noteOnEmptyNodes()
+	r.Notes = slices.Concat(
+		[]string{"The causes on " + words.SomeOf(nodes) + " are from the Run's status. Their evidence is not downloaded."},
+		r.noteOnEmptyNodes(nodes...), slices.DeleteFunc(r.Notes, func(note string) bool { return slices.Contains(outdated, note) }))
 }
 
 // rankWithStatus puts the causes that have evidence first, so that one of those heads an entry that several nodes share.
