@@ -1,6 +1,9 @@
 package v1alpha2
 
 import (
+	"slices"
+	"strings"
+
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -89,6 +92,22 @@ type NodeCondition struct {
 	Message string `json:"message,omitempty"`
 	// since is when the status last changed.
 	Since metav1.Time `json:"since,omitzero"`
+}
+
+// harmlessConditions are True on healthy nodes of k3s, RKE2 and GKE.
+var harmlessConditions = []string{"EtcdIsVoter", "SysctlChanged", "Swap"}
+
+// TellsOfTrouble reports whether the condition is in its unhealthy state. For most that is True, as for the
+// kubelet's pressures and node-problem-detector's. Those named like KernelReady are the other way round.
+func (c NodeCondition) TellsOfTrouble() bool {
+	switch {
+	case c.Type == "Ready":
+		return c.Status != "True"
+	case strings.HasSuffix(c.Type, "Ready") && !strings.HasSuffix(c.Type, "NotReady"), strings.HasSuffix(c.Type, "Healthy"):
+		return c.Status == "False"
+	default:
+		return c.Status == "True" && !slices.Contains(harmlessConditions, c.Type) && !strings.HasPrefix(c.Type, "Deprecated")
+	}
 }
 
 // NodeEvent is an Event of a Node, or of a pod on it.

@@ -14,12 +14,23 @@ import (
 )
 
 // In these faults, a daemon is at fault itself.
-var sickDaemons = []Fault{runtimeLock, runtimeRestarts, kubeletRestarts}
+var sickDaemons = []Fault{runtimeLock, runtimeRestarts, kubeletRestarts, kubeletRestartsSlowly}
 
 var kubeletRestarts = Fault{
 	Name: "kubelet-restarts", Culprit: theKubelet,
 	Stage: func(ctx context.Context, s *Scene) error {
 		return s.crashLoop(ctx, s.node.KillKubelet, s.node.StartKubelet)
+	},
+}
+
+// kubeletRestartsSlowly has the pause of kubeadm's unit, RestartSec=10, after each end.
+var kubeletRestartsSlowly = Fault{
+	Name: "kubelet-restarts-slowly", Culprit: theKubelet, NeedsAgent: true,
+	Stage: func(ctx context.Context, s *Scene) error {
+		return s.crashLoop(ctx, s.node.KillKubelet, func(ctx context.Context) error {
+			time.Sleep(10 * time.Second)
+			return s.node.StartKubelet(ctx)
+		})
 	},
 }
 

@@ -2,19 +2,21 @@ package faults
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 )
 
 // In these faults, something that the daemons wait on hangs or fails.
 var hangs = []Fault{
-	CNISleeps, cniFails, cniSlow, heldLock, fileGate, runcSleeps, runcFails, frozenCgroup, stuckStop, stoppedShim,
+	CNISleeps, cniFails, cniSlow, cniGone, heldLock, fileGate, runcSleeps, execSleeps, runcFails, frozenCgroup, stuckStop, stoppedShim,
 	slowRegistry, deadMount, stuckDriver, stoppedRuntime, stoppedKubelet,
 }
 
@@ -78,6 +80,29 @@ var cniSlow = Fault{
 	},
 }
 
+// cniGone is a node whose CNI configuration has been removed.
+var cniGone = Fault{
+	Name: "cni-gone", Culprit: named(v1alpha2.CulpritPlugin, "CNI"),
+	Stage: func(ctx context.Context, s *Scene) error {
+		const file = "/etc/cni/net.d/10-devcluster.conflist"
+		s.onUndo(s.node.StartKubelet)
+		return inOrder(ctx, s.change(`cp "$1" /tmp/cni; rm "$1"`, `cp /tmp/cni "$1"`, file), until("the node is not Ready", s.isNotReady))
+	},
+}
+
+func (s *Scene) isNotReady(ctx context.Context) error {
+	var node corev1.Node
+	if err := s.api.Get(ctx, client.ObjectKey{Name: s.Node()}, &node); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionFalse
+	}) {
+		return errors.New("it is Ready")
+	}
+	return nil
+}
+
 // heldLock is a pod that keeps the lock on the node's list of addresses.
 var heldLock = Fault{
 	Name: "held-lock", Culprit: podOf("Deployment/ip-audit"),
@@ -105,6 +130,15 @@ var runcSleeps = Fault{
 	Stage: func(ctx context.Context, s *Scene) error {
 		wrapper := s.wrap("runc", `for word; do if [ "$word" = create ]; then hang; fi; done`)
 		return inOrder(ctx, s.startPodsBehind(wrapper, s.app("shipping", idle), 2), s.untilHanging(2))
+	},
+}
+
+// execSleeps is a runc that starts containers, but hangs when it is to run a probe in one.
+var execSleeps = Fault{
+	Name: "runc-exec-sleeps", Culprit: runc,
+	Stage: func(ctx context.Context, s *Scene) error {
+		return inOrder(ctx, s.app("sessions", idle, execProbe(5)).start(2),
+			s.wrap("runc", `for word; do if [ "$word" = exec ]; then hang; fi; done`), s.untilHanging(2))
 	},
 }
 

@@ -27,6 +27,10 @@ type Cause struct {
 	// group and ours are those of the culprit's blame.
 	group string
 	ours  bool
+	// contained says that it harms only the culprit's own pod or mount. It then explains nothing, and ranks after all others.
+	contained bool
+	// idle says that the culprit is a daemon that does no work, so that no load on the node explains it.
+	idle bool
 	// follows has all the kinds that could follow from it, whether or not the node has them.
 	follows []FindingKind
 }

@@ -17,7 +17,7 @@ var daemonDeadlock = Rule{
 	Doc: "Goroutines are `StuckOnLock` for a minute, or in dumps that span 5 s while the daemons are nearly idle. " +
 		"The kubelet's locks count only while its runtime answers.",
 	Needs:    []Need{needsDumps},
-	Explains: []FindingKind{RuntimeUnanswered, DaemonLeak, Unresponsive, WaitingOnRuntime, StuckOnLock, PLEGStalled, SlowRuntime, SlowPLEG, GoroutineOutlier},
+	Explains: []FindingKind{RuntimeUnanswered, DaemonLeak, BadCondition, Unresponsive, WaitingOnRuntime, StuckOnLock, PLEGStalled, SlowRuntime, SlowPLEG, GoroutineOutlier},
 	Check:    OnNode(findDeadlocks),
 }
 
@@ -28,14 +28,16 @@ func findDeadlocks(e *analysis.Examination) (result Result) {
 			continue
 		}
 		// Under load, the same goroutines can stand in line at a lock for seconds and still get it.
-		idle := longEnough(dumps.Window.Seconds()) && max(e.Census.MachineryCores(), coresOf(e, daemon)) < workingCores
+		idle := longEnough(dumps.Window.Seconds()) && nearlyIdle(e)
 		for _, f := range stuckLocksOf(e.Name, daemon, dumps) {
 			if !idle && !slices.ContainsFunc(f.stuck, func(g *analysis.Group) bool { return g.WaitMinutes > 0 }) {
 				continue
 			}
-			result.add(caused(blameDaemon(daemon).cause(
+			cause := blameDaemon(daemon).cause(
 				fmt.Sprintf("does not release a lock: %s waited for it in %s for the whole window.", analysis.Goroutines.Format(f.Value), analysis.ShortName(f.Function)),
-				reportAdvice(daemon), append([]Evidence{{Says: strings.TrimSuffix(f.Message, "."), File: f.File}}, citeWaitingCalls(e)...)...)))
+				reportAdvice(daemon), append([]Evidence{{Says: strings.TrimSuffix(f.Message, "."), File: f.File}}, citeWaitingCalls(e)...)...)
+			cause.idle = doesNoWork(e, daemon)
+			result.add(caused(cause))
 		}
 	}
 	return result

@@ -3,9 +3,11 @@ package diagnosis
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
 )
 
 // DaemonRestarts is a daemon that ends again and again.
@@ -13,10 +15,22 @@ const DaemonRestarts FindingKind = "DaemonRestarts"
 
 var daemonRestarts = Rule{
 	Name: DaemonRestarts, Family: OwnFault,
-	Doc:      "A daemon's process ends twice in the window. One restart is only a finding.",
+	Doc:      "A daemon's process ends twice in the window, or once while its log has 3 starts in the last 2 minutes. One restart is only a finding.",
 	Needs:    []Need{needsProcesses},
 	Explains: also(slowness, Restarted, RuntimeFailing, StuckStop, CPUOutlier, UnexplainedCPU),
 	Check:    OnNode(findRestartLoops),
+}
+
+// systemd waits 5 to 10 s before it starts a daemon again, so a window seldom holds two ends.
+const loopStarts, loopTime = 3, 2 * time.Minute
+
+func recentStarts(c *analysis.Census, daemon artifact.Daemon) (starts int) {
+	for _, line := range logOf(c, daemon) {
+		if c.Processes.To.Sub(line.Time) <= loopTime && census.MarksStart([]byte(line.Text)) {
+			starts++
+		}
+	}
+	return starts
 }
 
 func findRestartLoops(e *analysis.Examination) (result Result) {
@@ -26,15 +40,22 @@ func findRestartLoops(e *analysis.Examination) (result Result) {
 		if daemon.PID != 0 {
 			ends--
 		}
-		if ends < 2 {
+		var does string
+		var backing Evidence
+		switch starts := recentStarts(e.Census, daemon.Name); {
+		case ends >= 2:
+			does = fmt.Sprintf("ended %d times in %s, and is started again each time.", ends, lasting(e.Census.Processes.Seconds))
+			backing = cite(e, artifact.CensusProcesses, fmt.Sprintf("%d of its processes were seen in the window", daemon.Lives))
+		case ends == 1 && starts >= loopStarts:
+			does = fmt.Sprintf("has been started %d times in %s, and ended again in the window.", starts, lasting(loopTime.Seconds()))
+			backing = cite(e, artifact.CensusLogs, "its log has a line for each start")
+		default:
 			continue
 		}
 		b := blameDaemon(daemon.Name)
-		return caused(b.cause(
-			fmt.Sprintf("ended %d times in %s, and is started again each time.", ends, lasting(e.Census.Processes.Seconds)),
+		return caused(b.cause(does,
 			"Its last lines before each end say why. "+b.look(),
-			append([]Evidence{cite(e, artifact.CensusProcesses, fmt.Sprintf("%d of its processes were seen in the window", daemon.Lives))},
-				citeLog(e, daemon.Name, "panic", "fatal", "command failed")...)...))
+			append([]Evidence{backing}, citeLog(e, daemon.Name, "panic", "fatal", "command failed")...)...))
 	}
 	return result
 }

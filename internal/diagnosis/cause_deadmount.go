@@ -60,7 +60,8 @@ func findDeadMounts(e *analysis.Examination) (result Result) {
 			backing = append(backing, citeLog(e, "", "server "+server)...)
 		}
 		result.add(caused(b.causeThat(message,
-			fmt.Sprintf("Bring %s back. If it is gone for good, detach the mount on the node: %s", source, shell.Command("umount", "-f", "-l", fs.Path)), backing...)))
+			fmt.Sprintf("Bring %s back. If it is gone for good, detach the mount on the node: %s", source, shell.Command("umount", "-f", "-l", fs.Path)), backing...,
+		).containedIf(!fs.Hung && fs.AnswerSeconds < slowAnswerSeconds && len(fs.Holds) == 0))) // One that fails at once holds nobody up.
 	}
 	return result
 }

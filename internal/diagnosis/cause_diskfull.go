@@ -51,7 +51,7 @@ func findFullDisks(e *analysis.Examination) (result Result) {
 			}
 		}
 		full := fmt.Sprintf("%s has used %s of its %s", fs.Path, percent(used.Fullness()), what)
-		top := held.largest()
+		top, contained := held.largest(), len(fs.Holds) == 0 && fs.Path != "/"
 		holder := largest[top.group]
 		// A holder that is too large to count, while all others were counted whole, has what those do not.
 		uncounted := holder.AtLeast && !slices.ContainsFunc(fs.Holders, func(h census.Holder) bool { return h.AtLeast && h != holder }) && what == "inodes"
@@ -60,13 +60,13 @@ func findFullDisks(e *analysis.Examination) (result Result) {
 			if holder.Path != "" && holder.Path != fs.Path {
 				backing = append(backing, cite(e, artifact.CensusFileSystems, "the most is in "+holder.Path))
 			}
-			result.add(caused(top.causeThat(fmt.Sprintf("%s, and %s holds %s%s.", full, top.who, atLeast(holder), format(int64(top.amount))), freeAdvice(top.blame, holder), backing...)))
+			result.add(caused(top.causeThat(fmt.Sprintf("%s, and %s holds %s%s.", full, top.who, atLeast(holder), format(int64(top.amount))), freeAdvice(top.blame, holder), backing...).containedIf(contained)))
 		case used.Fullness() < fullDisk:
 		case isVolume && owner.pod != nil:
-			result.add(caused(owner.causeThat(fmt.Sprintf("%s. It is a volume of %s.", full, owner.who), freeAdvice(owner, holder), backing...)))
+			result.add(caused(owner.causeThat(fmt.Sprintf("%s. It is a volume of %s.", full, owner.who), freeAdvice(owner, holder), backing...).containedIf(contained)))
 		default:
 			mount := blameNamed(v1alpha2.CulpritMount, fs.Path)
-			result.add(caused(mount.causeThat(full+".", freeAdvice(mount, holder), backing...)))
+			result.add(caused(mount.causeThat(full+".", freeAdvice(mount, holder), backing...).containedIf(contained)))
 		}
 	}
 	return result

@@ -27,7 +27,7 @@ func findFileLimits(e *analysis.Examination) (result Result) {
 			result.add(caused(b.cause(
 				fmt.Sprintf("has %s files and sockets open, of the %s that it may have.", number(p.Files.Now), number(p.Files.Limit)),
 				fmt.Sprintf("Fix the leak, or raise its limit if it needs that many. To see what they are, on the node: ls -l /proc/%d/fd", p.PID),
-				cite(e, artifact.CensusProcesses, fmt.Sprintf("%s holds them, and gained %d in the window", describe(&p), p.Files.Growth)))))
+				cite(e, artifact.CensusProcesses, fmt.Sprintf("%s holds them, and gained %d in the window", describe(&p), p.Files.Growth))).containedIf(!analysis.IsMachinery(p.Role))))
 		}
 	}
 	return result

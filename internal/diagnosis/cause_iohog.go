@@ -16,7 +16,8 @@ const IOHog FindingKind = "IOHog"
 var ioHog = Rule{
 	Name: IOHog, Family: Starvation,
 	Doc: "The device under the daemons' folders is busy for 70% of the window, with 2 operations under way on average or a wait for I/O in half of the window. " +
-		"A workload or a program outside the pods does 70% of the node's I/O, and 10 MiB or 500 operations a second.",
+		"A workload or a program outside the pods does 70% of the node's I/O, and 10 MiB or 500 operations a second. " +
+		"That is about what the device does, so it does not go to a volume of its own.",
 	Needs:    []Need{needsPods, needsProcesses, needsFileSystems, needsWindow},
 	Explains: also(slowness, SlowTool, SlowDisk, BlockedInKernel, PressureOutlier),
 	Check:    OnNode(findIOHog),
@@ -52,8 +53,11 @@ func findIOHog(e *analysis.Examination) Result {
 			load.add(b, c.Processes.PerSecond(float64(p.IOBytes)))
 		}
 	}
-	top := load.largest()
-	if top.fraction < ioHogShare || top.amount < ioHogBytes {
+	top, fs := load.largest(), c.FileSystems.FileSystems[i]
+	// The cgroups' figures are for all devices together. The margin allows for writes that the kernel merges or puts off.
+	const margin = 3
+	onDevice := c.FileSystems.PerSecond(float64(max(fs.Device.Bytes, fs.Device.Operations*bytesPerOperation)))
+	if top.fraction < ioHogShare || top.amount < ioHogBytes || top.amount > margin*onDevice || onDevice > margin*top.amount {
 		return Result{}
 	}
 	amount := inBytes(top.amount) + " a second"
@@ -61,7 +65,6 @@ func findIOHog(e *analysis.Examination) Result {
 		u := top.pod.Usage()
 		amount = fmt.Sprintf("%s in %.0f operations a second", inBytes(c.Pods.PerSecond(float64(u.IOBytes))), c.Pods.PerSecond(float64(u.IOOperations)))
 	}
-	fs := c.FileSystems.FileSystems[i]
 	return caused(top.cause(
 		fmt.Sprintf("does %s of the node's I/O, %s, and %s is saturated.", percent(top.fraction), amount, fs.Device.Name),
 		"Move its data to a volume of its own, or have it write less. "+top.look(),

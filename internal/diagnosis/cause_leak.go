@@ -15,8 +15,9 @@ const Leak FindingKind = "Leak"
 
 var leak = Rule{
 	Name: Leak, Family: Exhaustion,
-	Doc: "One holder has 1,000 mounts or cgroups, 5,000 tasks, 50,000 open files or 100,000 sockets. Or it has a fifth of that, and gains 1% " +
-		"in the window and 2 a second. A daemon or a folder that serves all pods is allowed 20 more for each pod.",
+	Doc: "One workload, program or folder has 1,000 mounts or cgroups, 5,000 tasks, 50,000 open files or 100,000 sockets. Or it has a fifth of that, and gains 5% " +
+		"in the window and 2 a second. A daemon or a folder that serves all pods is allowed 20 more for each pod. " +
+		"Large servers need many tasks, files and sockets, so those are only a finding while they do not grow and are under a tenth of the node's limit.",
 	Needs:    []Need{needsTables},
 	Explains: also(busyness, DaemonLeak),
 	Check:    OnNode(findLeaks),
@@ -27,36 +28,42 @@ var leak = Rule{
 var farTooMany = []struct {
 	table census.TableName
 	count int64
+	// slowsDaemons says that each entry costs the daemons time, however far the limit is.
+	slowsDaemons bool
 }{
-	{census.Mounts, 1000}, {census.Cgroups, 1000}, {census.Tasks, 5000}, {census.Sockets, 100_000}, {census.OpenFiles, 50_000},
+	{census.Mounts, 1000, true}, {census.Cgroups, 1000, true}, {census.Tasks, 5000, false}, {census.Sockets, 100_000, false}, {census.OpenFiles, 50_000, false},
 }
 
 const (
 	allowancePerPod                = 20
-	growingShare, growingPerSecond = 0.01, 2
+	growingShare, growingPerSecond = 0.05, 2
+	harmlessShare                  = 0.1
 )
 
 func findLeaks(e *analysis.Examination) (result Result) {
 	c := e.Census
 	for _, most := range farTooMany {
 		table := tableOf(c, most.table)
-		for _, holder := range table.Holders {
-			b, known := blameHolder(c, holder, folderKindOf(table))
-			count, allowance := holder.Count, int64(0)
+		for _, holding := range holdingsOf(c, table) {
+			b, holder, count, allowance := holding.blame, holding.largest, holding.count, int64(0)
 			if b.pod == nil {
 				allowance = allowancePerPod * int64(len(c.AllPods))
 			}
 			if table.Name == census.OpenFiles {
-				allowance += socketsOf(c, holder.PID)
+				allowance += socketsOf(c, b)
 			}
 			growth := c.Tables.PerSecond(float64(count.Growth))
 			growing := growth >= growingPerSecond && float64(count.Growth) >= growingShare*float64(count.Now) && longEnough(c.Tables.Seconds) && !justStarted(c, b)
-			if excess := count.Now - allowance; !known || excess < most.count && (!growing || excess < most.count/5) {
+			if excess := count.Now - allowance; excess < most.count && (!growing || excess < most.count/5) {
 				continue
 			}
 			does := fmt.Sprintf("holds %s %s, %s of the node's.", number(count.Now), table.Name, percent(float64(count.Now)/float64(max(table.Used.Now, count.Now))))
 			if growing {
 				does += fmt.Sprintf(" It gains %.0f a second.", growth)
+			}
+			if !growing && !most.slowsDaemons && (census.Level{Now: count.Now, Limit: table.Used.Limit}).Fullness() < harmlessShare {
+				result.add(found(Finding{File: e.Folder.Path(artifact.CensusTables.Pattern), Message: fmt.Sprintf("On %s, %s %s", e.Name, b.who, does)}))
+				continue
 			}
 			says := fmt.Sprintf("the node has %s %s", number(table.Used.Now), table.Name)
 			if holder.Path != "" {
@@ -69,6 +76,31 @@ func findLeaks(e *analysis.Examination) (result Result) {
 	return result
 }
 
+// holding is one workload's, program's or folder's part of a table.
+type holding struct {
+	blame
+	count census.Level
+	// largest is the pod, process or folder that has most of it.
+	largest census.Holder
+}
+
+// holdingsOf adds up the copies of one workload or program. It leaves out our own.
+func holdingsOf(c *analysis.Census, table census.Table) (holdings []holding) {
+	for _, s := range holdersOf(c, table).ranked() {
+		sum := holding{blame: s.blame}
+		for _, holder := range table.Holders {
+			if b, known := blameHolder(c, holder, folderKindOf(table)); known && b.group == s.group {
+				sum.count.Now, sum.count.Growth = sum.count.Now+holder.Count.Now, sum.count.Growth+holder.Count.Growth
+				if holder.Count.Now > sum.largest.Count.Now {
+					sum.largest = holder
+				}
+			}
+		}
+		holdings = append(holdings, sum)
+	}
+	return holdings
+}
+
 // tableOf returns the zero value for a table that the census lacks.
 func tableOf(c *analysis.Census, name census.TableName) census.Table {
 	for _, table := range c.Tables.Tables {
@@ -79,10 +111,10 @@ func tableOf(c *analysis.Census, name census.TableName) census.Table {
 	return census.Table{}
 }
 
-func socketsOf(c *analysis.Census, pid int) int64 {
-	for _, holder := range tableOf(c, census.Sockets).Holders {
-		if holder.PID == pid {
-			return holder.Count.Now
+func socketsOf(c *analysis.Census, b blame) int64 {
+	for _, holding := range holdingsOf(c, tableOf(c, census.Sockets)) {
+		if holding.group == b.group {
+			return holding.count.Now
 		}
 	}
 	return 0

@@ -24,7 +24,7 @@ const manyFilesCount, walkingCores = 20_000, 0.05
 // walkingMarks are the functions in which the kubelet, containerd and CRI-O measure or change a whole tree.
 var walkingMarks = []string{"volume/util/fs.DiskUsage", "cadvisor/fs.GetDirUsage", "volume.walkDeep", "continuity/fs.DiskUsage", "/pkg/directory.Usage"}
 
-func findManyFiles(e *analysis.Examination) Result {
+func findManyFiles(e *analysis.Examination) (result Result) {
 	var files shares
 	var largest census.Holder
 	for _, fs := range e.Census.FileSystems.FileSystems {
@@ -51,7 +51,11 @@ func findManyFiles(e *analysis.Examination) Result {
 				Evidence{File: e.Folder.Path(source.File()), Says: fmt.Sprintf("%s of the CPU of %s is in walking folders", inCores(cores), daemon)}))
 		}
 	}
-	return Result{}
+	if largest.AtLeast && top.amount >= manyFilesCount {
+		result.note("On %s, %s has at least %s files. The kubelet counts such files once a minute, so it takes a window of 70 s to see what that costs.",
+			e.Name, top.who, number(int64(top.amount)))
+	}
+	return result
 }
 
 func atLeast(holder census.Holder) string {

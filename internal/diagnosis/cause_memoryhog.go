@@ -17,13 +17,17 @@ const MemoryHog FindingKind = "MemoryHog"
 var memoryHog = Rule{
 	Name: MemoryHog, Family: Starvation,
 	Doc: "The node, or the cgroup of all pods, has used 90% of its memory, or the Node has MemoryPressure. A workload or a program outside " +
-		"the pods holds 15% of it beyond what it asked for. A pod has asked for its limit or, with none, its request.",
+		"the pods holds 15% of it beyond what it asked for, which is half of all such excess. A daemon or a shim counts from 30%.",
 	Needs:    []Need{needsPods, needsProcesses, needsWorkloads},
 	Explains: also(breakage, OOMKills, IOHog, SlowDisk, PressureOutlier),
 	Check:    OnNode(findMemoryHog),
 }
 
-const fullMemory, memoryHogShare = 0.9, 0.15
+const (
+	fullMemory, memoryHogShare = 0.9, 0.15
+	// machineryShare is higher, since on a small node the daemons need a fair part.
+	machineryShare = 0.3
+)
 
 func findMemoryHog(e *analysis.Examination) Result {
 	c := e.Census
@@ -33,27 +37,32 @@ func findMemoryHog(e *analysis.Examination) Result {
 	}
 	var excess shares
 	for _, pod := range c.AllPods {
-		asked := pod.Usage().Memory.Limit
-		if asked == 0 {
-			for _, container := range pod.Containers() {
-				asked += max(container.MemoryRequest, container.MemoryLimit)
-			}
+		var request, limit int64
+		for _, container := range pod.Containers() {
+			request, limit = request+container.MemoryRequest, limit+max(container.MemoryRequest, container.MemoryLimit)
 		}
-		excess.add(blamePod(pod, ""), float64(pod.Usage().Memory.Now-asked))
+		asked := askedFor(float64(request), float64(cmp.Or(pod.Usage().Memory.Limit, limit)), float64(memory.Limit))
+		excess.add(blamePod(pod, ""), float64(pod.Usage().Memory.Now)-asked)
 	}
 	// Processes of one program share much of their memory, so only the largest counts.
-	if outside := outsidePods(c); len(outside) > 0 {
-		p := slices.MaxFunc(outside, func(a, b *census.Process) int { return cmp.Compare(a.Memory.Now, b.Memory.Now) })
-		excess.add(blameProcess(c, p), float64(p.Memory.Now))
+	var largest census.Process
+	for _, p := range c.AllProcesses() {
+		if p.PodUID == "" && p.Memory.Now > largest.Memory.Now && (p.Role == "" || float64(p.Memory.Now) >= machineryShare*float64(memory.Limit)) {
+			largest = p
+		}
 	}
+	excess.add(blameProcess(c, &largest), float64(largest.Memory.Now))
 	top := excess.largest()
-	if top.amount == 0 || top.amount < memoryHogShare*float64(memory.Limit) {
+	if top.fraction < 0.5 || top.amount < memoryHogShare*float64(memory.Limit) {
 		return Result{}
 	}
 	does := fmt.Sprintf("runs outside any pod, and holds %s of the node's %s.", inBytes(top.amount), inBytes(memory.Limit))
 	remedy := "Stop it, or bound it with MemoryMax and the kubelet's systemReserved. "
-	if top.pod != nil {
-		does = fmt.Sprintf("has no memory limit, and holds %s more than it asked for, of the node's %s.", inBytes(top.amount), inBytes(memory.Limit))
+	if top.Kind == v1alpha2.CulpritDaemon {
+		does = fmt.Sprintf("holds %s of the node's %s.", inBytes(top.amount), inBytes(memory.Limit))
+		remedy = "Restarting it frees that for now, and leaves the containers running. Keep its heap profile, which shows what grows. "
+	} else if top.pod != nil {
+		does = fmt.Sprintf("has no memory limit that holds it, and holds %s more than it asked for, of the node's %s.", inBytes(top.amount), inBytes(memory.Limit))
 		remedy = "Give it a memory request that fits what it uses, and a limit. "
 	}
 	return caused(top.cause(does, remedy+top.look(),

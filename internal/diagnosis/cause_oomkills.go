@@ -19,9 +19,8 @@ var oomKills = Rule{
 	Name: OOMKills, Family: Starvation,
 	Doc: "The kernel has killed a workload's processes at their own memory limit twice in 10 minutes, and last within a minute of the window. " +
 		"The cgroups, the kernel's log and the containers' last exits each show it.",
-	Needs:    []Need{needsPods},
-	Explains: []FindingKind{PressureOutlier},
-	Check:    OnNode(findOOMKills),
+	Needs: []Need{needsPods},
+	Check: OnNode(findOOMKills),
 }
 
 const leastKills, recentKill = 2, time.Minute
@@ -56,7 +55,7 @@ func findOOMKills(e *analysis.Examination) (result Result) {
 			does += " at its limit of " + inBytes(limit)
 		}
 		result.add(caused(s.cause(fmt.Sprintf("%s: the kernel has killed its processes %.0f times.", does, s.amount),
-			"Raise its memory limit, or fix what grows. "+s.look(), backing[s.pod]...)))
+			"Raise its memory limit, or fix what grows. "+s.look(), backing[s.pod]...).containedIf(true)))
 	}
 	return result
 }

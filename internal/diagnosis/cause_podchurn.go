@@ -17,22 +17,24 @@ const PodChurn FindingKind = "PodChurn"
 var podChurn = Rule{
 	Name: PodChurn, Family: Work,
 	Doc: "Pods of one workload start 12 times a minute, and 2 or more, a third as many, have just ended within 15 s of their start. " +
-		"The pods of a rollout stay, and so do not count.",
+		"At least 4 have come or gone. The pods of a rollout stay, and so do not count.",
 	Needs:    []Need{needsPods, needsWindow},
 	Explains: busyness,
 	Check:    OnNode(findPodChurn),
 }
 
 const (
-	churnPerMinute  = 12
-	briefLife       = 15 * time.Second
-	leastBriefPods  = 2
-	leastBriefShare = 1.0 / 3
+	churnPerMinute = 12
+	briefLife      = 15 * time.Second
+	leastBriefPods = 2
+	// leastPassingPods must have come or gone, which is more than a small Job has.
+	leastPassingPods = 4
+	leastBriefShare  = 1.0 / 3
 )
 
 func findPodChurn(e *analysis.Examination) (result Result) {
 	var started shares
-	brief := map[string]int{}
+	brief, passing := map[string]int{}, map[string]int{}
 	for _, pod := range e.Census.AllPods {
 		b := blamePod(pod, "")
 		if pod.Name != "" && pod.Cgroup != nil && !pod.Cgroup.Appeared.IsZero() {
@@ -41,11 +43,14 @@ func findPodChurn(e *analysis.Examination) (result Result) {
 		if cameAndWent(pod) || finishedAtOnce(pod, e.Census.End()) {
 			brief[b.group]++
 		}
+		if cgroup := pod.Cgroup; cgroup != nil && (!cgroup.Appeared.IsZero() || !cgroup.Vanished.IsZero()) || finishedAtOnce(pod, e.Census.End()) {
+			passing[b.group]++
+		}
 	}
 	window := e.Census.Pods
 	for _, s := range started.ranked() {
 		perMinute := 60 * window.PerSecond(s.amount)
-		if ended := brief[s.group]; perMinute < churnPerMinute || ended < leastBriefPods || float64(ended) < leastBriefShare*s.amount {
+		if ended := brief[s.group]; perMinute < churnPerMinute || passing[s.group] < leastPassingPods || ended < leastBriefPods || float64(ended) < leastBriefShare*s.amount {
 			continue
 		}
 		backing := []Evidence{cite(e, artifact.CensusPods, fmt.Sprintf("in %s, %.0f of them started; %d have lately ended within seconds", lasting(window.Seconds), s.amount, brief[s.group]))}
@@ -66,7 +71,8 @@ func cameAndWent(pod *analysis.Pod) bool {
 // finishedAtOnce reports whether a pod ran to its end in seconds, within the last minute. A node
 // that is slow from such pods takes longer than a window to start one and clear it away.
 func finishedAtOnce(pod *analysis.Pod, now time.Time) bool {
-	if pod.Spec == nil || pod.Spec.Phase != "Succeeded" && pod.Spec.Phase != "Failed" || now.Sub(pod.Spec.Arrived) > time.Minute {
+	// A pod that is deleted, as in a rollout, ends in one of these phases too.
+	if pod.Spec == nil || !pod.Spec.StopBy.IsZero() || pod.Spec.Phase != "Succeeded" && pod.Spec.Phase != "Failed" || now.Sub(pod.Spec.Arrived) > time.Minute {
 		return false
 	}
 	return !slices.ContainsFunc(pod.Spec.Containers, func(c census.WorkloadContainer) bool {

@@ -16,7 +16,8 @@ const ProbeLoad FindingKind = "ProbeLoad"
 var probeLoad = Rule{
 	Name: ProbeLoad, Family: Work,
 	Doc: "Probes with a period of 3 s or less run 4 times a second on the node, or 80 times if they are not exec probes, " +
-		"and running the pods costs 0.05 cores. Or exec probes of any period run 25 times a second.",
+		"and running the pods costs 0.05 cores. Or exec probes of any period run 25 times a second. " +
+		"The culprit has 30% of that load, or runs about an exec probe a second by itself. With no such workload it is a finding.",
 	Needs:    []Need{needsWorkloads, needsWindow},
 	Explains: busyness,
 	Check:    OnNode(findProbeLoad),
@@ -29,7 +30,9 @@ const (
 	frequentPeriod = 3
 	// These are in exec probes a second.
 	frequentProbesLimit, allProbesLimit = 4, 25
-	leastProbeCores                     = 0.05
+	// probeShare is of the load, and heavyProbing in exec probes a second.
+	probeShare, heavyProbing = 0.3, 0.8
+	leastProbeCores          = 0.05
 )
 
 func findProbeLoad(e *analysis.Examination) Result {
@@ -44,6 +47,10 @@ func findProbeLoad(e *analysis.Examination) Result {
 	top := load.largest()
 	if top.pod == nil || c.Processes != nil && c.MachineryCores() < leastProbeCores {
 		return Result{}
+	}
+	if top.fraction < probeShare && top.amount < heavyProbing {
+		return found(Finding{Daemon: artifact.Kubelet, File: e.Folder.Path(artifact.CensusWorkloads.Pattern), Message: fmt.Sprintf(
+			"The probes on %s cost as much as %.0f exec probes a second, and no one workload stands out.", e.Name, all.total)})
 	}
 	var runs, failures int64
 	var costliest census.Probe

@@ -19,7 +19,7 @@ const RequestFlood FindingKind = "RequestFlood"
 var requestFlood = Rule{
 	Name: RequestFlood, Family: Work,
 	Doc: "The kubelet serves 5 requests a second and uses 0.05 cores. Or the runtime and its shims spend 0.05 cores, and 0.003 more for each pod, " +
-		"on lists, status and stats while the kubelet asks for few. The culprit is the client that is far busier than the others; with no such client there is no cause.",
+		"on lists, status and stats while the kubelet asks for few. The culprit is the client that sends far more than the others, or else the only one that does any work. With neither there is no cause.",
 	Needs:    []Need{needsProcesses, needsOperations, needsWindow},
 	Explains: also(busyness, ManyFiles, CPUHog, DaemonLeak),
 	Check:    OnNode(findRequestFloods),
@@ -29,8 +29,6 @@ const (
 	// Scrapers and health checks together make about one request a second.
 	floodRequests = 5
 	requestCores  = 0.05
-	// answerCoresPerPod is several times what the kubelet's own questions about a pod cost a runtime.
-	answerCoresPerPod = 0.003
 	// kubeletQueries a second are what a kubelet asks while nothing changes, with room to spare.
 	kubeletQueries = 20
 	// leastClientCores tells a client that works from one that is only connected.
@@ -49,8 +47,8 @@ func findRequestFloods(e *analysis.Examination) (result Result) {
 		}
 		client, found := busiestClient(e.Census, daemon)
 		if !found {
-			if daemon.Name == artifact.Kubelet {
-				result.Inconclusive = append(result.Inconclusive, Unchecked{Daemon: daemon.Name, Why: "the kubelet serves " + load + ", but no one client stands out"})
+			if daemon.Name == artifact.Kubelet || client.Name != "" {
+				result.Inconclusive = append(result.Inconclusive, Unchecked{Daemon: daemon.Name, Why: fmt.Sprintf("%s serves %s, but no one client stands out", daemon.Name, load)})
 			}
 			continue
 		}
@@ -72,7 +70,7 @@ func runtimeLoad(e *analysis.Examination, daemon artifact.Daemon) (load string, 
 	case cores > profile.Value/4:
 		cores += shimCores(e.Census) // containerd passes each question about a container's use on to its shim.
 	}
-	if cores < requestCores+answerCoresPerPod*float64(len(e.Census.AllPods)) || e.Runtime == nil {
+	if cores < requestCores+restingCoresPerPod*float64(len(e.Census.AllPods)) || e.Runtime == nil {
 		return "", nil
 	}
 	queries := float64(e.Runtime.Count) / requestSeconds(e)
@@ -124,16 +122,17 @@ func startsOrStops(e *analysis.Examination) bool {
 	return false
 }
 
-// busiestClient goes by what each client sent and, where the kernel does not count that, by its CPU.
+// busiestClient goes by what each client sent. The kernel does not count that for a Unix socket, and a client's
+// CPU may go to anything, so there a client stands out only by connecting anew, or if no other does any work.
 func busiestClient(c *analysis.Census, daemon census.Daemon) (_ blame, found bool) {
+	// A connection that was opened and closed between two looks sent at least a handshake.
+	const handshakeBytes = 1024
 	var sent, worked shares
 	for _, peer := range daemon.Clients {
 		b, process, outside := blameClient(c, peer)
 		if !outside {
 			continue
 		}
-		// A connection that was opened and closed between two looks sent at least a TLS handshake.
-		const handshakeBytes = 1024
 		if peer.ReceivedBytes > 0 || peer.Seen > peer.Open {
 			sent.add(b, float64(peer.ReceivedBytes)+handshakeBytes*float64(peer.Seen-peer.Open))
 		}
@@ -141,12 +140,11 @@ func busiestClient(c *analysis.Census, daemon census.Daemon) (_ blame, found boo
 			worked.add(b, c.Cores(process))
 		}
 	}
-	const farBusier = 0.7
-	top := worked.largest()
-	if daemon.Name == artifact.Kubelet && sent.total > 0 {
-		top = sent.largest()
+	const farBusier, manyHandshakes = 0.7, 5 * handshakeBytes
+	if top := sent.largest(); top.amount >= manyHandshakes || daemon.Name == artifact.Kubelet && sent.total > 0 {
+		return top.blame, top.fraction >= farBusier
 	}
-	return top.blame, top.fraction >= farBusier
+	return worked.largest().blame, len(worked.groups) == 1
 }
 
 // blameClient returns the process that makes the requests too, if it is known. For short-lived clients that
@@ -158,7 +156,7 @@ func blameClient(c *analysis.Census, peer census.Peer) (_ blame, _ *census.Proce
 	}
 	if process != nil {
 		b := blameProcess(c, process)
-		return b, process, !b.ours && !analysis.IsMachinery(process.Role)
+		return b, process, !b.ours && (!analysis.IsMachinery(process.Role) || process.ContainerID != "")
 	}
 	for _, pod := range c.AllPods {
 		if pod.UID == peer.PodUID || pod.Spec != nil && !pod.Spec.HostNetwork && slices.Contains(pod.Spec.IPs, peer.Address) {

@@ -21,7 +21,8 @@ const RuntimeFailing FindingKind = "RuntimeFailing"
 var runtimeFailing = Rule{
 	Name: RuntimeFailing, Family: Hang,
 	Doc: "The kubelet's metrics count failures to make or stop a sandbox, or to start the containers of two workloads, and no success in the window but for pods on the node's network. " +
-		"A pod still waits for that, and none that came later got it. The error's text tells whether a CNI plugin, runc or the runtime is at fault.",
+		"A pod still waits for that, and none that came later got it. The error's text tells whether a CNI plugin, runc or the runtime is at fault. " +
+		"One workload does not count if the error is of its own making, such as a sysctl or a memory limit.",
 	Needs:    []Need{needsOperations, needsWorkloads},
 	Explains: []FindingKind{CrashLoop, StuckStop, SlowPodStarts},
 	Check:    OnNode(findFailingCalls),
@@ -74,7 +75,7 @@ func findFailingCalls(e *analysis.Examination) Result {
 			workloads[pod.Workload()] = true
 		}
 		part := evidence.ParseRuntimeError(text)
-		if len(workloads) < call.leastWorkloads || call.prevents == "start" && laterPodRuns(e.Census, held, part) {
+		if len(workloads) < call.leastWorkloads || len(workloads) == 1 && evidence.IsPodsOwnError(text) || call.prevents == "start" && laterPodRuns(e.Census, held, part) {
 			continue
 		}
 		b, advice := blamePart(e, part)

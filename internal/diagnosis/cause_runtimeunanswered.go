@@ -16,12 +16,9 @@ var runtimeUnanswered = Rule{
 	Doc: "A call of the kubelet's is under way in dumps that span 5 s, and the runtime makes no progress: it ends no relist, " +
 		"or for a call that starts or stops something, no call of that sort.",
 	Needs:    []Need{needsKubeletDumps},
-	Explains: []FindingKind{Unresponsive, WaitingOnRuntime, PLEGStalled, SlowRuntime, SlowPLEG, SlowPodStarts, GoroutineOutlier},
+	Explains: []FindingKind{BadCondition, Unresponsive, WaitingOnRuntime, PLEGStalled, SlowRuntime, SlowPLEG, SlowPodStarts, GoroutineOutlier},
 	Check:    OnNode(findUnansweringRuntime),
 }
-
-// workingCores is CPU of the daemons' and their tools' that shows a long line of work, and no hang.
-const workingCores = 0.2
 
 func findUnansweringRuntime(e *analysis.Examination) Result {
 	dumps := e.Dumps[artifact.Kubelet]
@@ -32,7 +29,7 @@ func findUnansweringRuntime(e *analysis.Examination) Result {
 		case !longEnough(dumps.Window.Seconds()), call.Method == "PullImage":
 			return true
 		case slices.Contains(slowCalls, call.Method) || call.Method == "StopContainer":
-			return e.Operations == nil || startsOrStopsSucceed(e) || e.Census.MachineryCores() >= workingCores
+			return e.Operations == nil || startsOrStopsSucceed(e) || !nearlyIdle(e)
 		}
 		// The same goroutine can be caught in three quick calls of a slow runtime, which then ends relists too.
 		return e.PLEG != nil && e.PLEG.Count > 0
@@ -49,7 +46,9 @@ func findUnansweringRuntime(e *analysis.Examination) Result {
 	if e.Census.Processes == nil {
 		remedy = "It is stuck, or waits for runc, a shim or a CNI plugin. To tell which, diagnose with the agent on, or look on the node: ps -ef --forest"
 	}
-	return caused(b.cause(fmt.Sprintf("has not answered the kubelet's %s for %s or more.", listCalls(calls), lasting(seconds)), remedy, citeWaitingCalls(e)...))
+	cause := b.cause(fmt.Sprintf("has not answered the kubelet's %s for %s or more.", listCalls(calls), lasting(seconds)), remedy, citeWaitingCalls(e)...)
+	cause.idle = doesNoWork(e, runtimeOf(e))
+	return caused(cause)
 }
 
 func startsOrStopsSucceed(e *analysis.Examination) bool {

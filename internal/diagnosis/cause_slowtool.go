@@ -13,7 +13,7 @@ const SlowTool FindingKind = "SlowTool"
 
 var slowTool = Rule{
 	Name: SlowTool, Family: Hang,
-	Doc: "The kubelet's calls to make or stop a sandbox, or to create or start a container, take 3 s on average while the daemons are nearly idle. " +
+	Doc: "The kubelet's calls to make or stop a sandbox, or to create, start or probe a container, take 3 s on average while the daemons are nearly idle. " +
 		"As the window ends, a CNI plugin or one step of runc's has only waited for half a second or more.",
 	Needs:    []Need{needsProcesses, needsOperations, needsWindow},
 	Explains: slowness,
@@ -24,11 +24,11 @@ const slowStartSeconds, leastToolWait = 3, 0.5
 
 func findSlowTool(e *analysis.Examination) Result {
 	// A node that starts many pods at once has slow calls too, as its tools take turns.
-	if e.Census.MachineryCores() >= workingCores {
+	if !nearlyIdle(e) {
 		return Result{}
 	}
-	for _, run := range waitingRuns(e.Census, leastToolWait, func(p *census.Process) bool { return isPlugin(p) || stepOf(p) != "" }) {
-		for _, operation := range operationsServedBy(run.started) {
+	for _, run := range waitingRuns(e.Census, leastToolWait, func(p *census.Process) bool { return isPlugin(p) || stepOf(e.Census, p) != "" }) {
+		for _, operation := range operationsServedBy(e.Census, run.started) {
 			mean := e.Operations[operation].MeanSeconds
 			if mean < slowStartSeconds {
 				continue
@@ -47,13 +47,15 @@ func findSlowTool(e *analysis.Examination) Result {
 }
 
 // operationsServedBy names the kubelet's calls that wait for a tool, as its metrics do.
-func operationsServedBy(tool *census.Process) []string {
-	switch {
+func operationsServedBy(c *analysis.Census, tool *census.Process) []string {
+	switch step := stepOf(c, tool); {
 	case isPlugin(tool) && tool.Command.CNI == "DEL":
 		return []string{"stop_podsandbox"}
 	case isPlugin(tool):
 		return []string{"run_podsandbox"}
-	case stepOf(tool) == "create", stepOf(tool) == "start":
+	case step == "exec":
+		return []string{"exec_sync"}
+	case step == "create", step == "start":
 		return []string{"start_container", "create_container", "run_podsandbox"}
 	}
 	return nil

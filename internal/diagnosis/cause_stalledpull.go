@@ -91,7 +91,7 @@ func awaitedImages(c *analysis.Census) (images []awaitedImage) {
 			continue
 		}
 		i := slices.IndexFunc(pod.Containers(), func(container census.WorkloadContainer) bool {
-			return slices.Contains([]string{"ContainerCreating", "PodInitializing", "ErrImagePull", "ImagePullBackOff"}, container.Waiting)
+			return container.Waiting == "ContainerCreating" || container.Waiting == "PodInitializing" || isBackingOff(container)
 		})
 		if i >= 0 && !slices.ContainsFunc(pod.Containers()[:i], func(earlier census.WorkloadContainer) bool { return earlier.Init && earlier.Running }) {
 			images = append(images, awaitedImage{pod, pulledImage(c, pod, pod.Containers()[i].Image)})
@@ -102,6 +102,8 @@ func awaitedImages(c *analysis.Census) (images []awaitedImage) {
 		switch registry, _, _ := strings.Cut(w.image, "/"); {
 		case slices.Contains(servers, registry), slices.Contains(servers, registry+":443"):
 			return 0
+		case slices.ContainsFunc(w.pod.Containers(), isBackingOff):
+			return 3
 		case latestEvent(c, w.pod, "Pulling") != nil:
 			return 1
 		}
@@ -111,6 +113,11 @@ func awaitedImages(c *analysis.Census) (images []awaitedImage) {
 		return cmp.Or(cmp.Compare(unlikelihood(a), unlikelihood(b)), a.pod.Spec.Arrived.Compare(b.pod.Spec.Arrived))
 	})
 	return images
+}
+
+// isBackingOff reports whether a container's last pull has failed. It then spends most of its time waiting to try again.
+func isBackingOff(container census.WorkloadContainer) bool {
+	return container.Waiting == "ErrImagePull" || container.Waiting == "ImagePullBackOff"
 }
 
 // pulledImage tells which of a pod's images the kubelet has got to, as it reports no container's start until it has tried all.

@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -16,7 +17,7 @@ const StuckDriver FindingKind = "StuckDriver"
 
 var stuckDriver = Rule{
 	Name: StuckDriver, Family: Hang,
-	Doc: "A call of the kubelet's to a CSI driver, a device plugin or a DRA driver is under way in dumps that span 5 s. " +
+	Doc: "A call of the kubelet's to a CSI driver, a device plugin or a DRA driver is under way in dumps that span 5 s, or for a minute if it may format or grow a volume. " +
 		"The culprit is the one such server that the kubelet stays connected to. With none or several, only its sort is named.",
 	Needs:    []Need{needsKubeletDumps},
 	Explains: []FindingKind{StuckStop, DaemonDeadlock, StuckOnLock, SlowPodStarts, GoroutineOutlier},
@@ -37,6 +38,9 @@ var driverSorts = []driverSort{
 	{"device plugin", ".(*devicePluginClient).", regexp.MustCompile(`/device-plugins?/`)},
 	{"DRA driver", ".(*dRAPluginClient).", regexp.MustCompile(`\bdra\b`)},
 }
+
+// lengthyCalls can run mkfs, fsck or resize2fs.
+var lengthyCalls = []string{"NodeStageVolume", "NodeExpandVolume"}
 
 func findStuckDrivers(e *analysis.Examination) (result Result) {
 	dumps := e.Dumps[artifact.Kubelet]
@@ -69,7 +73,7 @@ func (s driverSort) waitingCall(dumps analysis.Dumps) (method string, seconds fl
 			continue
 		}
 		for _, function := range g.Stack {
-			if _, method, calls := strings.Cut(function, s.client); calls {
+			if _, method, calls := strings.Cut(function, s.client); calls && (g.WaitMinutes > 0 || !slices.Contains(lengthyCalls, method)) {
 				return method, max(dumps.Window.Seconds(), 60*float64(g.WaitMinutes))
 			}
 		}

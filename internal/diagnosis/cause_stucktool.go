@@ -21,21 +21,20 @@ var stuckTool = Rule{
 	Check:    OnNode(findStuckTools),
 }
 
-// briefSteps are the commands of an OCI runtime, and of a shim, that should end at once. Others, such as exec,
-// last as long as a user's command does. A lone "runc init" is a container that awaits its start.
+// briefSteps are the commands of an OCI runtime, and of a shim, that should end at once. A lone "runc init" is a container that awaits its start.
 var briefSteps = []string{"create", "start", "delete", "kill", "state", "pause", "resume", "update", "ps"}
 
 func findStuckTools(e *analysis.Examination) (result Result) {
 	kubeletWaits := kubeletWaitsForChild(e)
 	stuck := waitingRuns(e.Census, stuckAge(e.Census), func(p *census.Process) bool {
-		return !isPlugin(p) && (stepOf(p) != "" || p.State == "D" && p.StateHeld ||
+		return !isPlugin(p) && (stepOf(e.Census, p) != "" || p.State == "D" && p.StateHeld ||
 			kubeletWaits && e.Census.DaemonWithPID(p.Parent) == artifact.Kubelet && p.AgeSeconds < e.Census.Process(p.Parent).AgeSeconds-stuckToolSeconds)
 	})
 	for _, runs := range byProgram(stuck) {
 		oldest := runs[0]
 		b := blameProcess(e.Census, oldest.culprit())
 		what := "which has not returned"
-		if step := stepOf(oldest.started); step != "" {
+		if step := stepOf(e.Census, oldest.started); step != "" {
 			what = fmt.Sprintf("whose step %q has not returned", step)
 		}
 		result.add(caused(b.causeThat(
@@ -46,12 +45,13 @@ func findStuckTools(e *analysis.Examination) (result Result) {
 }
 
 // stepOf returns the brief step that a tool was started for, if any.
-func stepOf(p *census.Process) string {
+func stepOf(c *analysis.Census, p *census.Process) string {
 	if p.Command == nil {
 		return ""
 	}
 	if slices.Contains(p.Command.Args, "exec") {
-		if slices.Contains(p.Command.Args, "--detach") || slices.Contains(p.Command.Args, "-d") {
+		// A shim has runc start a command and end. Where the runtime calls runc itself, that lasts as long as the user's command.
+		if parent := c.Process(p.Parent); parent != nil && parent.Role == census.RoleShim && !runsWorkload(c, p) {
 			return "exec"
 		}
 		return ""
@@ -62,6 +62,10 @@ func stepOf(p *census.Process) string {
 		}
 	}
 	return ""
+}
+
+func runsWorkload(c *analysis.Census, tool *census.Process) bool {
+	return slices.ContainsFunc(c.Descendants(tool), func(p *census.Process) bool { return p.Role == "" })
 }
 
 // kubeletWaitsForChild reports whether a goroutine of the kubelet's waits for a command's output in every dump.

@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"fmt"
 
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
@@ -13,7 +14,7 @@ const TaskLimit FindingKind = "TaskLimit"
 
 var taskLimit = Rule{
 	Name: TaskLimit, Family: Exhaustion,
-	Doc:   "A pod, a container or a daemon's cgroup has 90% of the tasks that it may have, or was refused one in the window.",
+	Doc:   "A pod, a container, a daemon's cgroup or that of all pods has 90% of the tasks that it may have, or was refused one in the window.",
 	Needs: []Need{needsPods},
 	Check: OnNode(findTaskLimits),
 }
@@ -29,7 +30,7 @@ func findTaskLimits(e *analysis.Examination) (result Result) {
 	add := func(b blame, u census.Usage, remedy string) {
 		result.add(caused(b.cause(
 			fmt.Sprintf("has %s threads and processes, of the %s that it may have.", number(u.Tasks.Now), number(u.Tasks.Limit)), remedy+" "+b.look(),
-			cite(e, artifact.CensusPods, fmt.Sprintf("in the window it gained %d, and the kernel refused it %d", u.Tasks.Growth, u.RefusedForks)))))
+			cite(e, artifact.CensusPods, fmt.Sprintf("in the window it gained %d, and the kernel refused it %d", u.Tasks.Growth, u.RefusedForks))).containedIf(b.pod != nil)))
 	}
 	const podRemedy = "Bound its threads, or raise the kubelet's podPidsLimit if it needs that many."
 	for _, pod := range e.Census.AllPods {
@@ -49,6 +50,24 @@ func findTaskLimits(e *analysis.Examination) (result Result) {
 		if len(group.Daemons) > 0 && atTaskLimit(group.Usage) {
 			add(blameDaemon(group.Daemons[0]), group.Usage, fmt.Sprintf("Raise the limit of the cgroup %s, which is TasksMax in a systemd unit.", group.Path))
 		}
+		if group.HoldsPods && atTaskLimit(group.Usage) {
+			result.add(tasksOfAllPods(e, group))
+		}
 	}
 	return result
+}
+
+// tasksOfAllPods blames the workload that has most of the tasks which all pods must share.
+func tasksOfAllPods(e *analysis.Examination, all census.Group) Result {
+	var tasks shares
+	for _, pod := range e.Census.AllPods {
+		tasks.add(blamePod(pod, ""), float64(pod.Usage().Tasks.Now))
+	}
+	full := fmt.Sprintf("The pods have %s of the %s threads and processes that they may have together", number(all.Tasks.Now), number(all.Tasks.Limit))
+	seen := cite(e, artifact.CensusPods, fmt.Sprintf("in the window the kernel refused %s %d", all.Path, all.RefusedForks))
+	if top := tasks.largest(); top.fraction >= tableHolderShare {
+		return caused(top.causeThat(fmt.Sprintf("%s, and %s has %s.", full, top.who, number(int64(top.amount))),
+			"Bound each pod with the kubelet's podPidsLimit. "+top.look(), seen))
+	}
+	return caused(blameNamed(v1alpha2.CulpritKernel, all.Path).causeThat(full+", and no one stands out.", "Run less on the node, or raise kernel.pid_max and restart the kubelet.", seen))
 }

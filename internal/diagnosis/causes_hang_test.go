@@ -5,6 +5,9 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
 	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
@@ -40,6 +43,10 @@ func TestWhatTheDaemonsWaitOn(t *testing.T) {
 	deleted := func(graceEnds time.Duration) func(*census.Pod, *census.Workload) {
 		return func(_ *census.Pod, spec *census.Workload) { spec.StopBy = fake.Noon.Add(graceEnds) }
 	}
+	noConfiguration := func(s *scene, lasted time.Duration) {
+		s.cluster.Conditions = []v1alpha2.NodeCondition{{Type: "Ready", Status: "False", Since: metav1.NewTime(fake.Noon.Add(-lasted)),
+			Message: "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady"}}
+	}
 	const noAddresses = `failed to setup network for sandbox "ab": plugin type="bridge" failed (add): no IP addresses available`
 	runScenes(t, []sceneTest{
 		{"a plugin that another has called", func(s *scene) {
@@ -60,6 +67,7 @@ func TestWhatTheDaemonsWaitOn(t *testing.T) {
 			s.tool(s.tool(shim(s), 30, runc("create")), 30, census.Command{Program: "/usr/bin/gpu-hook"})
 		}, "StuckTool Process gpu-hook", ""},
 		{"a user's shell in a container", func(s *scene) { s.tool(runtimePID, 900, runc("exec", "--process")) }, "", ""},
+		{"runc, which does not start a probe's command", func(s *scene) { s.tool(shim(s), 30, runc("exec")) }, "StuckTool Process runc", `step "exec"`},
 		{"a container that awaits its start", func(s *scene) { s.tool(shim(s), 30, runc("init")) }, "", ""},
 		{"a helper that is meant to stay", func(s *scene) { s.tool(runtimePID, 9e4, census.Command{Program: "/opt/nri/plugins/10-topology"}) }, "", ""},
 		{"a mount that the kubelet waits for", func(s *scene) {
@@ -99,6 +107,15 @@ func TestWhatTheDaemonsWaitOn(t *testing.T) {
 		}, "ShimStopped Process conmon", "cannot reach shop/web-1"},
 
 		{"a trickling pull that holds up another", func(s *scene) { pulling(s, 200) }, "StalledPull Image 192.0.2.9:5000/model:1", "receives 200 B a second. 2 pods wait"},
+		{"a trickling pull beside an image that does not exist", func(s *scene) {
+			s.pod("typo", func(cgroup *census.Pod, spec *census.Workload) {
+				unstarted(true, "registry.example/typo:1")(cgroup, spec)
+				spec.Arrived, spec.Containers[0].Waiting = fake.Noon.Add(-time.Hour), "ImagePullBackOff"
+			})
+			s.pod("model", unstarted(true, "registry.example/model:1"))
+			s.waits("PullImage")
+			s.processes.Daemons[1].Servers = []census.Peer{{Address: "192.0.2.9:443", Open: 1, Seen: 1}}
+		}, "StalledPull Image registry.example/model:1", ""},
 		{"a large pull", func(s *scene) { pulling(s, 20<<20) }, "", ""},
 		{"a pull that is being unpacked", func(s *scene) { pulling(s, 0); s.runtime().CPUSeconds = 8 }, "", ""},
 
@@ -116,6 +133,15 @@ func TestWhatTheDaemonsWaitOn(t *testing.T) {
 			s.calls("run_podsandbox", 3, 2)
 			s.pod("agent", func(_ *census.Pod, spec *census.Workload) { spec.Arrived, spec.HostNetwork = fake.Noon, true })
 		}, "RuntimeFailing Plugin bridge", ""},
+		{"the newest pod, whose memory limit is too low", func(s *scene) {
+			failing(s, "OCI runtime create failed: runc create failed: container init was OOM-killed (memory limit too low?)")
+		}, "", ""},
+		{"a configuration that has gone", func(s *scene) {
+			noConfiguration(s, time.Second)
+			s.workloads.Pods[0].IPs = []string{"192.0.2.7"}
+		}, "NoNetwork Plugin CNI", "containerd finds no CNI configuration"},
+		{"a configuration that never came", func(s *scene) { noConfiguration(s, time.Hour) }, "NoNetwork Plugin CNI", ""},
+		{"a new node that awaits its configuration", func(s *scene) { noConfiguration(s, time.Minute) }, "", ""},
 		{"a forged Event", func(s *scene) { failing(s, noAddresses); s.calls("run_podsandbox", 0, 0) }, "", ""},
 		{"a failure among successes", func(s *scene) { failing(s, noAddresses); s.calls("run_podsandbox", 5, 1) }, "", ""},
 		{"one workload with a wrong command", func(s *scene) {

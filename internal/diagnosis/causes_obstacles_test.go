@@ -60,6 +60,11 @@ func TestWhoHoldsUpAToolOrACall(t *testing.T) {
 
 		{"a slow plugin", func(s *scene) { sandboxesTake(s, 6) }, "SlowTool Plugin host-local", "run_podsandbox takes 6"},
 		{"a plugin of ordinary speed", func(s *scene) { sandboxesTake(s, 2) }, "", ""},
+		{"a slow plugin on a full node", func(s *scene) {
+			sandboxesTake(s, 6)
+			s.copies("more", 100, nil)
+			s.kubelet().CPUSeconds = 3
+		}, "SlowTool Plugin host-local", ""},
 		{"plugins that take turns on a busy node", func(s *scene) {
 			sandboxesTake(s, 6)
 			s.runtime().ChildCPUSeconds = 8
@@ -75,6 +80,9 @@ func TestWhoHoldsUpAToolOrACall(t *testing.T) {
 			plugin(s, "shares", "/csi/csi.sock")
 			plugin(s, "disks", "/csi/csi.sock")
 		}, "StuckDriver Plugin CSI driver", "A CSI driver has not answered"},
+		{"a driver that formats a volume", func(s *scene) {
+			s.dumps[artifact.Kubelet] += fake.Dump(50, 1, "select", "main.work;example.com/csi.(*nodeClient).NodeStageVolume")
+		}, "", ""},
 		{"a driver that is only connected", func(s *scene) { plugin(s, "disks", "/csi/csi.sock") }, "", ""},
 	})
 }

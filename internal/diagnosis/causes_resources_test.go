@@ -53,6 +53,15 @@ func TestWhatLeaksOrFills(t *testing.T) {
 		{"a large JVM", func(s *scene) {
 			s.table(census.Tasks, level(3000, 4e6), census.Holder{PodUID: "web-1", Count: census.Level{Now: 2000, Growth: 3}})
 		}, "", ""},
+		{"a JVM that gains a few threads", func(s *scene) {
+			s.table(census.Tasks, level(3000, 4e6), census.Holder{PodUID: "web-1", Count: census.Level{Now: 1200, Growth: 20}})
+		}, "", ""},
+		{"a broker with many files", func(s *scene) {
+			s.table(census.OpenFiles, level(60_000, 1e9), census.Holder{PID: s.process(census.Process{Name: "java", PodUID: "web-1"}), Count: level(55_000, 0)})
+		}, "", ""},
+		{"mounts of several copies", func(s *scene) {
+			s.table(census.Mounts, level(2000, 1e5), census.Holder{PodUID: "web-1", Count: level(900, 0)}, census.Holder{PodUID: "web-2", Count: level(800, 0)})
+		}, "Leak Pod shop/web-1", "with 1 more like it, holds 1,700 mounts"},
 		{"a proxy with many clients", func(s *scene) {
 			holder := census.Holder{PID: s.process(census.Process{Name: "envoy", PodUID: "web-1"}), Count: level(70_000, 0)}
 			s.table(census.Sockets, level(71_000, 0), holder)
@@ -63,6 +72,13 @@ func TestWhatLeaksOrFills(t *testing.T) {
 			s.process(census.Process{Name: "node", PodUID: "web-1", Zombies: level(1000, 0)})
 			s.pods.Pods[1].Tasks = level(1010, 1024)
 		}, "Zombies Pod shop/web-1", "1,000 zombie processes"},
+		{"zombies of a program that has our name", func(s *scene) {
+			s.process(census.Process{Name: "runner", Role: census.RoleRunner, PodUID: "web-1", Zombies: level(1000, 0)})
+		}, "Zombies Pod shop/web-1", ""},
+		{"threads at the limit of all pods", func(s *scene) {
+			s.pods.Groups = []census.Group{{Path: "/kubepods", HoldsPods: true, Usage: census.Usage{Tasks: level(2000, 2000)}}}
+			s.pod("indexer", func(cgroup *census.Pod, _ *census.Workload) { cgroup.Tasks.Now = 1940 })
+		}, "TaskLimit Pod shop/indexer", "may have together"},
 		{"a few zombies", func(s *scene) { s.process(census.Process{Name: "node", PodUID: "web-1", Zombies: level(12, 0)}) }, "", ""},
 		{"threads at a pod's limit", func(s *scene) { s.pods.Pods[1].Tasks = level(1024, 1024) }, "TaskLimit Pod shop/web-1", "1,024 threads"},
 		{"descriptors at a daemon's limit", func(s *scene) { s.runtime().Files = level(1020, 1024) }, "FileLimit Daemon containerd", ""},
@@ -107,6 +123,7 @@ func TestWhoStarvesTheNode(t *testing.T) {
 		{"a pod with no CPU limit", func(s *scene) { saturate(s); s.pod("miner", spinning(0.1, 0)) }, "CPUHog Pod shop/miner", "2.80 cores more than it asked for, of the node's 4"},
 		{"a pod that uses its request", func(s *scene) { saturate(s); s.pod("batch", spinning(3, 0)) }, "", ""},
 		{"a pod that uses its limit", func(s *scene) { saturate(s); s.pod("batch", spinning(0.1, 3)) }, "", ""},
+		{"a pod whose limit is beyond the node", func(s *scene) { saturate(s); s.pod("miner", spinning(0.1, 64)) }, "CPUHog Pod shop/miner", ""},
 		{"a burst into idle CPUs", func(s *scene) {
 			s.pods.Machine.IdleSeconds, s.kubelet().CPUWaitSeconds = 9, 0.5
 			s.pod("batch", spinning(0.1, 0))
@@ -121,6 +138,14 @@ func TestWhoStarvesTheNode(t *testing.T) {
 
 		{"a pod with no memory limit", func(s *scene) { s.pods.Machine.Memory.Now = 15 << 30; s.pod("cache", holding(0)) }, "MemoryHog Pod shop/cache", "9 GiB more than it asked for"},
 		{"a pod within its memory limit", func(s *scene) { s.pods.Machine.Memory.Now = 15 << 30; s.pod("cache", holding(9<<30)) }, "", ""},
+		{"a pod whose memory limit is beyond the node", func(s *scene) { s.pods.Machine.Memory.Now = 15 << 30; s.pod("cache", holding(64<<30)) }, "MemoryHog Pod shop/cache", ""},
+		{"a runtime that holds more than any pod", func(s *scene) {
+			s.pods.Machine.Memory.Now, s.runtime().Memory.Now, s.pods.Pods[1].Memory.Now = 15<<30, 10<<30, 3<<30
+		}, "MemoryHog Daemon containerd", "holds 10 GiB of the node's 16 GiB"},
+		{"a runtime at its unit's limit on memory", func(s *scene) {
+			s.pods.Groups = []census.Group{{Path: "/system.slice/containerd.service", Daemons: []artifact.Daemon{artifact.Containerd},
+				Usage: census.Usage{Memory: census.Level{Now: 99 << 20, Limit: 100 << 20}}}}
+		}, "DaemonMemoryLimit Daemon containerd", "a limit of 100 MiB"},
 		{"a large pod with memory to spare", func(s *scene) { s.pod("cache", holding(0)) }, "", ""},
 
 		{"repeated OOM kills", func(s *scene) { killed(s, 3*time.Minute, time.Minute, 5*time.Second) }, "OOMKills Pod shop/cache", "at its limit of 64 MiB: the kernel has killed its processes 3 times"},
@@ -129,9 +154,13 @@ func TestWhoStarvesTheNode(t *testing.T) {
 
 		{"a pod that saturates the disk", func(s *scene) {
 			writing(s)
-			*s.disk().Device = census.Device{Name: "sda1", Operations: 100, WaitSeconds: 90, BusySeconds: 10}
+			*s.disk().Device = census.Device{Name: "sda1", Operations: 9000, Bytes: 2 << 30, WaitSeconds: 90, BusySeconds: 10}
 		},
 			"IOHog Pod shop/etl", "sda1 is saturated"},
+		{"a pod that writes to its own volume, beside a slow disk", func(s *scene) {
+			writing(s)
+			*s.disk().Device = census.Device{Name: "sda1", Operations: 100, Bytes: 1 << 20, WaitSeconds: 90, BusySeconds: 10}
+		}, "SlowDisk Device sda1", ""},
 		{"a pod that writes to a fast disk", writing, "", ""},
 
 		{"a throttled kubelet", throttled(80, 6), "DaemonThrottled Daemon kubelet", "a CPU limit of 0.10 cores"},
@@ -140,11 +169,20 @@ func TestWhoStarvesTheNode(t *testing.T) {
 }
 
 func TestWhenADaemonIsAtFaultItself(t *testing.T) {
+	started := func(s *scene, secondsAgo ...time.Duration) {
+		log := &census.Log{}
+		for _, ago := range secondsAgo {
+			log.Lines = append(log.Lines, census.Line{Time: fake.Noon.Add(-ago * time.Second), Text: `I0101 server.go:529] "Kubelet version" kubeletVersion="v1.34.3"`})
+		}
+		s.processes.Daemons[0].Lives, s.logs.Daemons = 2, map[artifact.Daemon]*census.Log{artifact.Kubelet: log}
+	}
 	locked := func(s *scene) {
 		s.dumps[artifact.Kubelet] += fake.Dump(500, 8, "sync.Mutex.Lock", "k8s.io/kubernetes/pkg/kubelet/status.(*manager).Set;sync.(*Mutex).Lock")
 	}
 	runScenes(t, []sceneTest{
 		{"a restart loop", func(s *scene) { s.processes.Daemons[0].Lives = 4 }, "DaemonRestarts Daemon kubelet", "ended 3 times in 10 s"},
+		{"a restart loop at systemd's pace", func(s *scene) { started(s, 30, 15, -1) }, "DaemonRestarts Daemon kubelet", "started 3 times in 2 minutes"},
+		{"a restart after some long ago", func(s *scene) { started(s, 500, 400, -1) }, "", ""},
 		{"one restart", func(s *scene) { s.processes.Daemons[0].Lives = 2 }, "", ""},
 		{"a lock", locked, "DaemonDeadlock Daemon kubelet", "8 goroutines waited for it in status.(*manager).Set"},
 		{"a line at a lock, under load", func(s *scene) { locked(s); s.kubelet().CPUSeconds = 9 }, "", ""},

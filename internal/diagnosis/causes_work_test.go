@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -62,6 +63,11 @@ func TestWhoMakesTheDaemonsWork(t *testing.T) {
 		{"exec probes over many pods", func(s *scene) { s.copies("db", 9, probed(census.ExecProbe, "Liveness", 1)) },
 			"ProbeLoad Pod shop/db-0", "shop/db-0, with 8 more like it, runs 9 exec probes a second"},
 		{"a full node of ordinary exec probes", func(s *scene) { s.copies("db", 110, probed(census.ExecProbe, "Liveness", 10)) }, "", ""},
+		{"very many ordinary exec probes of unrelated pods", func(s *scene) {
+			for i := range 300 {
+				s.pod(fmt.Sprintf("app%dx", i), probed(census.ExecProbe, "Liveness", 10))
+			}
+		}, "", ""},
 		{"a few frequent HTTP probes", func(s *scene) { s.copies("db", 20, probed(census.HTTPProbe, "Readiness", 1)) }, "", ""},
 		{"very many frequent HTTP probes", func(s *scene) { s.copies("db", 100, probed(census.HTTPProbe, "Readiness", 1)) }, "ProbeLoad Pod shop/db-0", "100 http probes"},
 		{"startup probes in a rollout", func(s *scene) { s.copies("db", 20, probed(census.ExecProbe, "Startup", 1)) }, "", ""},
@@ -87,6 +93,11 @@ func TestWhoMakesTheDaemonsWork(t *testing.T) {
 			s.copies("job-1", 4, finished)
 		}, "PodChurn Pod shop/job-0", "start 24 times a minute"},
 		{"a Job that has just finished", func(s *scene) { s.copies("job", 30, finished) }, "", ""},
+		{"a rollout that replaces young pods", func(s *scene) {
+			s.copies("web-1", 6, func(cgroup *census.Pod, _ *census.Workload) { cgroup.Appeared = fake.Noon })
+			s.copies("web-2", 6, func(cgroup *census.Pod, spec *census.Workload) { finished(cgroup, spec); spec.StopBy = fake.Noon })
+		}, "", ""},
+		{"a small Job", func(s *scene) { s.copies("job", 3, brief) }, "", ""},
 		{"unrelated Jobs on the hour", func(s *scene) { s.pod("backup", brief); s.pod("mail", brief); s.pod("report", brief) }, "", ""},
 
 		{"a crash loop", func(s *scene) { s.copies("api", 3, restarting(9, 2)) }, "CrashLoop Pod shop/api-0", "36 times a minute"},
@@ -110,6 +121,12 @@ func TestWhoMakesTheDaemonsWork(t *testing.T) {
 		{"a busy process that is only connected to the runtime", func(s *scene) {
 			s.profile(artifact.Containerd, fake.Values{listing: 0.02})
 			s.processes.Daemons[1].Clients = []census.Peer{{PID: s.process(census.Process{Name: "scanner", CPUSeconds: 4}), Open: 1, Seen: 1}}
+		}, "", ""},
+		{"a flood of the runtime from one of two busy clients", func(s *scene) {
+			s.profile(artifact.Containerd, fake.Values{listing: 0.4})
+			s.processes.Daemons[1].Clients = []census.Peer{
+				{PID: s.process(census.Process{Name: "monitor", CPUSeconds: 3}), Open: 1, Seen: 1}, {PID: s.process(census.Process{Name: "scanner", CPUSeconds: 1}), Open: 1, Seen: 1},
+			}
 		}, "", ""},
 		{"a monitor on a full node", func(s *scene) {
 			s.copies("db", 200, nil)

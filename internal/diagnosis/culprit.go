@@ -51,7 +51,7 @@ func blameProcess(c *analysis.Census, p *census.Process) blame {
 	}
 	if pod := c.Pod(p.PodUID); pod != nil && !analysis.IsMachinery(p.Role) {
 		b := blamePod(pod, containerName(pod, p.ContainerID))
-		b.PID, b.ours = int32(p.PID), b.ours || p.Role == census.RoleRunner
+		b.PID = int32(p.PID)
 		return b
 	}
 	b := blameNamed(v1alpha2.CulpritProcess, programOf(p))

@@ -70,7 +70,7 @@ func (d *driver) addNode(node *analysis.Node, outcomes []outcome) []Finding {
 	slices.SortStableFunc(all.Inconclusive, func(a, b Unchecked) int {
 		return cmp.Or(cmp.Compare(slices.Index(daemons, a.Daemon), slices.Index(daemons, b.Daemon)), cmp.Compare(a.Rule, b.Rule))
 	})
-	all.Causes = deepestOnNode(all.Causes, func(kind FindingKind) []FindingKind { return d.rules[d.position[kind]].Explains })
+	all.Causes = deepestOnNode(all.Causes, func(kind FindingKind) Rule { return d.rules[d.position[kind]].Rule })
 	d.add(all)
 	return all.Findings
 }

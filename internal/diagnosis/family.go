@@ -18,7 +18,7 @@ const (
 var (
 	// slowness is daemons that still answer, but late.
 	slowness = []FindingKind{
-		RuntimeUnanswered, DaemonDeadlock, Unresponsive, WaitingOnRuntime, StuckOnLock, PLEGStalled, SlowRuntime, SlowPLEG, SlowPodStarts,
+		RuntimeUnanswered, DaemonDeadlock, Unresponsive, WaitingOnRuntime, StuckOnLock, PLEGStalled, SlowRuntime, SlowPLEG, SlowPodStarts, BadCondition,
 	}
 	// busyness is daemons that work hard.
 	busyness = slices.Concat(slowness, []FindingKind{

@@ -44,6 +44,7 @@ var (
 	needsTables      = needsCensus("the census of kernel tables", func(c *analysis.Census) bool { return c.Tables != nil })
 	needsFileSystems = needsCensus("the census of file systems", func(c *analysis.Census) bool { return c.FileSystems != nil })
 	needsWorkloads   = needsCensus("the census of the kubelet's pods", func(c *analysis.Census) bool { return c.Workloads != nil })
+	needsConditions  = needsCensus("the Node's conditions", func(c *analysis.Census) bool { return c.Cluster != nil })
 	needsWindow      = needsCensus("a census of 5 s or more", func(c *analysis.Census) bool { return longEnough(c.Seconds()) })
 )
 

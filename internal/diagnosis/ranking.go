@@ -7,32 +7,56 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 )
 
-// deepestOnNode takes one node's causes in the order of the rules, and its findings. It leaves out each cause that
-// follows from a deeper one, or that blames the same culprit again, and notes on the deeper one what it explains.
-func deepestOnNode(causes []Cause, explains func(FindingKind) []FindingKind) (kept []Cause) {
+// deepestOnNode takes one node's causes in the order of the rules. It leaves out each cause that follows
+// from a deeper one, or that blames the same culprit again, and notes on the deeper one what it explains.
+func deepestOnNode(causes []Cause, ruleOf func(FindingKind) Rule) (kept []Cause) {
 	// A cause that was left out still explains what follows from it, on behalf of the one that was kept.
 	type reach struct {
 		kinds []FindingKind
-		group string
-		by    int
+		// byLoad says that it does its harm by keeping the daemons busy.
+		byLoad bool
+		group  string
+		by     int
 	}
 	var reaches []reach
 	for _, cause := range causes {
 		if cause.ours {
 			continue
 		}
-		by := len(kept)
-		if i := slices.IndexFunc(reaches, func(r reach) bool { return r.group == cause.group || slices.Contains(r.kinds, cause.Kind) }); i >= 0 {
-			by = reaches[i].by
-			kept[by].explain(cause.Kind)
+		own := reach{byLoad: ruleOf(cause.Kind).Family == Work, group: cause.group, by: len(kept)}
+		if !cause.contained {
+			own.kinds = ruleOf(cause.Kind).Explains
+		}
+		if i := slices.IndexFunc(reaches, func(r reach) bool {
+			return r.group == cause.group || slices.Contains(r.kinds, cause.Kind) && (!r.byLoad || !cause.idle)
+		}); i >= 0 {
+			own.by = reaches[i].by
+			kept[own.by].explain(cause.Kind)
+			kept[own.by].contained = kept[own.by].contained && cause.contained
 		} else {
 			cause.Explains = []FindingKind{}
 			kept = append(kept, cause)
 		}
-		kept[by].follows = append(kept[by].follows, explains(cause.Kind)...)
-		reaches = append(reaches, reach{explains(cause.Kind), cause.group, by})
+		kept[own.by].follows, reaches = append(kept[own.by].follows, own.kinds...), append(reaches, own)
 	}
+	slices.SortStableFunc(kept, containedLast)
 	return kept
+}
+
+func containedLast(a, b Cause) int {
+	switch {
+	case a.contained == b.contained:
+		return 0
+	case a.contained:
+		return 1
+	}
+	return -1
+}
+
+// containedIf marks a cause that, in this case, harms only its own pod or mount.
+func (c Cause) containedIf(so bool) Cause {
+	c.contained = so
+	return c
 }
 
 func (c *Cause) explain(kind FindingKind) {
@@ -74,6 +98,8 @@ func rankCauses(causes []Cause, findings []Finding, position map[FindingKind]int
 			}
 		}
 	}
-	slices.SortStableFunc(ranked, func(a, b Cause) int { return cmp.Compare(position[a.Kind], position[b.Kind]) })
+	slices.SortStableFunc(ranked, func(a, b Cause) int {
+		return cmp.Or(containedLast(a, b), cmp.Compare(position[a.Kind], position[b.Kind]))
+	})
 	return ranked
 }

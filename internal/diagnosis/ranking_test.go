@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
 	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
@@ -110,4 +111,52 @@ func TestProcessesThatAreEachOthersParentsEndTheWalk(t *testing.T) {
 	first := s.process(census.Process{Parent: 1004, Name: "conmon", Role: census.RoleShim, State: "T", StateHeld: true})
 	s.process(census.Process{Parent: first, Name: "child"})
 	expectCauses(t, diagnoseScenes(t, s), "ShimStopped Process conmon")
+}
+
+func TestWhatIsHarmlessToTheNodeHidesNoHang(t *testing.T) {
+	const hang = "RuntimeUnanswered Daemon containerd"
+	runScenes(t, []sceneTest{
+		{"a pod's full volume", func(s *scene) {
+			s.waits("RunPodSandbox")
+			s.mount(census.FileSystem{Path: "/data", PodUID: "web-1", Bytes: census.Level{Now: 99, Limit: 100}})
+		}, hang + "; DiskFull Pod shop/web-1", ""},
+		{"a mount that fails at once", func(s *scene) {
+			s.waits("RunPodSandbox")
+			s.mount(census.FileSystem{Path: "/mnt/old", Type: "fuse", Error: "transport endpoint is not connected"})
+		}, hang + "; DeadMount Mount /mnt/old", ""},
+		{"logs that cost the runtime nothing", func(s *scene) {
+			s.waits("RunPodSandbox")
+			s.pod("cart", logging(3<<20))
+		}, "LogFlood Pod shop/cart; " + hang, ""},
+	})
+}
+
+func TestAStatusKeepsAContainedCauseLast(t *testing.T) {
+	causes := CausesInStatus([]v1alpha2.Cause{{Kind: string(RuntimeUnanswered), Node: "a"}, {Kind: string(DiskFull), Node: "a"}})
+	if causes[0].Kind != RuntimeUnanswered {
+		t.Errorf("the causes are %+v", causes)
+	}
+}
+
+func TestANodeThatIsUnwellWithNoCulpritIsNotHealthy(t *testing.T) {
+	for name, stage := range map[FindingKind]func(*scene){
+		BadCondition: func(s *scene) {
+			s.cluster.Conditions = []v1alpha2.NodeCondition{{Type: "DiskPressure", Status: "True"}}
+		},
+		CPUHog: func(s *scene) {
+			s.pods.Machine.IdleSeconds, s.pods.Node.CPUSeconds, s.kubelet().CPUWaitSeconds = 0, 40, 2
+			for _, name := range []string{"render", "encode", "train"} {
+				s.pod(name, func(cgroup *census.Pod, _ *census.Workload) { cgroup.CPUSeconds = 10 })
+			}
+		},
+		Leak: func(s *scene) {
+			s.table(census.Tasks, census.Level{Now: 7000, Limit: 4e6}, census.Holder{PodUID: "web-1", Count: census.Level{Now: 6000}})
+		},
+	} {
+		s := healthyScene()
+		stage(s)
+		if report := diagnoseScenes(t, s); report.Verdict != SymptomsOnly || report.Findings[0].Kind != name {
+			t.Errorf("the verdict is %s, with the findings %+v, want %s", report.Verdict, report.Findings, name)
+		}
+	}
 }

@@ -12,12 +12,14 @@ var Rules = []Rule{
 	frozenPod,
 	shimStopped,
 	memoryHog,
+	daemonMemoryLimit,
 	heldLock,
 	fileGate,
 	stuckPlugin,
 	stuckTool,
 	stuckDriver,
 	stalledPull,
+	noNetwork,
 	oomKills,
 
 	// Then comes who makes the work, and who takes what the daemons need for it.
@@ -50,6 +52,7 @@ var Rules = []Rule{
 	daemonLeak,
 
 	// The findings: what has stopped comes before what is slow.
+	badCondition,
 	unresponsive,
 	restarted,
 	waitingOnRuntime,

@@ -37,12 +37,18 @@ func rankWithStatus(withEvidence []Cause, status []v1alpha2.Cause, findings []Fi
 		position[rule.Name], follows[rule.Name] = i, rule.Explains
 	}
 	causes := slices.Clone(withEvidence)
+	reached := map[string]int{}
 	for _, c := range status {
 		kind := FindingKind(c.Kind)
 		if _, known := position[kind]; !known {
 			position[kind] = len(Rules)
 		}
-		causes = append(causes, Cause{Kind: kind, Node: c.Node, Culprit: c.Culprit, Message: c.Message, Remedy: c.Remedy, Evidence: []Evidence{}, follows: follows[kind]})
+		cause := Cause{Kind: kind, Node: c.Node, Culprit: c.Culprit, Message: c.Message, Remedy: c.Remedy, Evidence: []Evidence{}, follows: follows[kind]}
+		if position[kind] < len(Rules) {
+			// A node lists its causes in the order of the rules, but for the contained ones, which it puts last.
+			cause.contained, reached[c.Node] = position[kind] < reached[c.Node], max(reached[c.Node], position[kind])
+		}
+		causes = append(causes, cause)
 	}
 	return rankCauses(causes, findings, position)
 }

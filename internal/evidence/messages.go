@@ -33,6 +33,8 @@ func ParseOOMKill(line string) (_ OOMKill, is bool) {
 var (
 	namedPlugin  = regexp.MustCompile(`(?:plugin type=|failed to find plugin )\\*"([\w.-]{1,64})\\*"`)
 	networkError = regexp.MustCompile(`(?i)failed to (?:setup|destroy|create pod|remove) network|\bcni\b`)
+	// podsOwnError matches what a pod's own spec brings about: its memory limit, sysctls, profiles, runtime class or extra networks.
+	podsOwnError = regexp.MustCompile(`(?i)OOM-killed|memory limit too low|sysctl|/proc/sys/|(seccomp|apparmor) profile|no runtime for|failed to find runtime handler|network-?attachment-?definition`)
 	ociRuntime   = regexp.MustCompile(`\b(runc|crun|runsc|youki)\b`)
 )
 
@@ -57,3 +59,6 @@ func ParseRuntimeError(text string) FailedPart {
 	}
 	return FailedPart{OCI: strings.Contains(text, "OCI runtime") || strings.Contains(text, "container create failed")}
 }
+
+// IsPodsOwnError reports whether such an error is known to come from a pod's own spec.
+func IsPodsOwnError(text string) bool { return podsOwnError.MatchString(text) }

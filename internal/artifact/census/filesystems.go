@@ -43,6 +43,8 @@ type FileSystem struct {
 type Device struct {
 	Name       string `json:"name"`
 	Operations int64  `json:"operations"`
+	// Bytes is what they read and wrote.
+	Bytes int64 `json:"bytes,omitempty"`
 	// WaitSeconds is the time that those operations took, added up.
 	WaitSeconds float64 `json:"waitSeconds"`
 	// BusySeconds is the time in which it had any under way.

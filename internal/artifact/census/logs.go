@@ -1,6 +1,8 @@
 package census
 
 import (
+	"bytes"
+	"slices"
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -13,7 +15,7 @@ const (
 	MaxLineLength = 1024
 )
 
-// Logs are the recent messages of the kernel, and the daemons' recent warnings and errors.
+// Logs are the recent messages of the kernel, and the daemons' recent warnings, errors and starts.
 type Logs struct {
 	Header
 	// Kernel is nil if the kernel's log cannot be read.
@@ -33,4 +35,12 @@ type Log struct {
 type Line struct {
 	Time time.Time `json:"time"`
 	Text string    `json:"text"`
+}
+
+// startMarks are in the line that the kubelet, containerd and CRI-O each log once as they start.
+var startMarks = [][]byte{[]byte(`"Kubelet version"`), []byte(`"starting containerd"`), []byte(`"Starting CRI-O, version`)}
+
+// MarksStart reports whether a daemon's line says that it has started.
+func MarksStart(line []byte) bool {
+	return slices.ContainsFunc(startMarks, func(mark []byte) bool { return bytes.Contains(line, mark) })
 }

@@ -28,9 +28,6 @@ const (
 	warningEvent
 )
 
-// harmlessConditions are True on healthy nodes of k3s, RKE2 and GKE.
-var harmlessConditions = []string{"EtcdIsVoter", "SysctlChanged", "Swap"}
-
 // nodeWarnings are the reasons of the kubelet's Events that point at the node. A failing probe,
 // a crash loop or a wrong image points at an app, and some warnings come with every kubelet's start.
 var nodeWarnings = []string{
@@ -45,7 +42,7 @@ func signsOf(facts *v1alpha2.ClusterFacts, now time.Time) (signs []sign) {
 		signs = append(signs, sign{notReady, "its kubelet has never reported"})
 	}
 	for _, c := range facts.Conditions {
-		if !bad(c.Type, corev1.ConditionStatus(c.Status)) {
+		if !c.TellsOfTrouble() {
 			continue
 		}
 		s := sign{badCondition, c.Type + " is " + c.Status}
@@ -71,19 +68,6 @@ func signsOf(facts *v1alpha2.ClusterFacts, now time.Time) (signs []sign) {
 	return signs
 }
 
-// bad reports whether a condition tells of trouble. Most do so by being True, as the kubelet's
-// pressures and node-problem-detector's do. Those named like KernelReady are the other way round.
-func bad(kind string, status corev1.ConditionStatus) bool {
-	switch {
-	case kind == string(corev1.NodeReady):
-		return status != corev1.ConditionTrue
-	case strings.HasSuffix(kind, "Ready") && !strings.HasSuffix(kind, "NotReady"), strings.HasSuffix(kind, "Healthy"):
-		return status == corev1.ConditionFalse
-	default:
-		return status == corev1.ConditionTrue && !slices.Contains(harmlessConditions, kind) && !strings.HasPrefix(kind, "Deprecated")
-	}
-}
-
 func pointsAtNode(e v1alpha2.NodeEvent) bool {
 	// The kubelet gives these reasons whatever went wrong. A timeout is the runtime's, unless a registry was asked.
 	timedOut := (e.Reason == "Failed" || e.Reason == "FailedSync") && strings.Contains(e.Message, "deadline exceeded") && !strings.Contains(e.Message, "pull")
@@ -97,5 +81,7 @@ func ready(node *corev1.Node) bool {
 }
 
 func healthy(node *corev1.Node) bool {
-	return ready(node) && !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return bad(string(c.Type), c.Status) })
+	return ready(node) && !slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return v1alpha2.NodeCondition{Type: string(c.Type), Status: string(c.Status)}.TellsOfTrouble()
+	})
 }

@@ -16,8 +16,8 @@ import (
 type disks map[uint64]disk
 
 type disk struct {
-	name                 string
-	operations, inFlight int64
+	name                          string
+	operations, sectors, inFlight int64
 	// waited and busy are in milliseconds.
 	waited, busy int64
 }
@@ -27,13 +27,14 @@ func readDisks(proc string) disks {
 }
 
 func parseDisks(diskstats string) disks {
-	const major, minor, name, reads, readTime, writes, writeTime, inFlight, busyTime = 0, 1, 2, 3, 6, 7, 10, 11, 12
+	const major, minor, name, reads, readSectors, readTime, writes, writeSectors, writeTime, inFlight, busyTime = 0, 1, 2, 3, 5, 6, 7, 9, 10, 11, 12
 	all := disks{}
 	for line := range strings.Lines(diskstats) {
 		if fields := strings.Fields(line); len(fields) > busyTime {
 			n := func(field int) int64 { return kernfile.Number(fields[field]) }
 			all[unix.Mkdev(uint32(n(major)), uint32(n(minor)))] = disk{
-				name: fields[name], operations: n(reads) + n(writes), inFlight: n(inFlight), waited: n(readTime) + n(writeTime), busy: n(busyTime),
+				name: fields[name], operations: n(reads) + n(writes), sectors: n(readSectors) + n(writeSectors),
+				inFlight: n(inFlight), waited: n(readTime) + n(writeTime), busy: n(busyTime),
 			}
 		}
 	}
@@ -57,7 +58,7 @@ func (d disks) since(earlier disks, m *mounts.Mount) *census.Device {
 	// The times have 32 bits, and so wrap around.
 	seconds := func(milliseconds int64) float64 { return float64(uint32(milliseconds)) / 1000 }
 	return &census.Device{
-		Name: now.name, Operations: max(0, now.operations-was.operations), InFlight: now.inFlight,
+		Name: now.name, Operations: max(0, now.operations-was.operations), Bytes: max(0, now.sectors-was.sectors) * blockSize, InFlight: now.inFlight,
 		WaitSeconds: seconds(now.waited - was.waited), BusySeconds: seconds(now.busy - was.busy),
 	}
 }

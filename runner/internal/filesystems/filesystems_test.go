@@ -107,8 +107,8 @@ func TestMountsThatChangeWithinTheWindow(t *testing.T) {
 
 func TestADevicesWork(t *testing.T) {
 	earlier := parseDisks("   8       1 sda1 100 0 0 4294967000 100 0 0 0 0 1000 0\n")
-	later := parseDisks("   8       1 sda1 110 0 0 204 130 0 0 1000 3 3500 0\nnonsense\n") // Its time of reading has wrapped around.
-	want := &census.Device{Name: "sda1", Operations: 40, WaitSeconds: 1.5, BusySeconds: 2.5, InFlight: 3}
+	later := parseDisks("   8       1 sda1 110 0 2 204 130 0 6 1000 3 3500 0\nnonsense\n") // Its time of reading has wrapped around.
+	want := &census.Device{Name: "sda1", Operations: 40, Bytes: 4096, WaitSeconds: 1.5, BusySeconds: 2.5, InFlight: 3}
 	g := NewWithT(t)
 	g.Expect(later.since(earlier, &mounts.Mount{Device: unix.Mkdev(8, 1)})).To(Equal(want))
 	g.Expect(later.since(earlier, &mounts.Mount{Device: unix.Mkdev(0, 30), Type: "btrfs", Source: "/dev/sda1"})).To(Equal(want))

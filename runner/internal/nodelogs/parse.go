@@ -19,7 +19,7 @@ import (
 // maxMessage is how much of one message is read.
 const maxMessage = 64 << 10
 
-// troubles picks the warnings and errors out of a daemon's lines, which it is given oldest first.
+// troubles picks the warnings, the errors and each start out of a daemon's lines, which it is given oldest first.
 type troubles struct {
 	recent
 	// zone is the node's, in which klog writes its times.
@@ -39,7 +39,7 @@ func (t *troubles) addLine(line []byte, timeOf func() time.Time) {
 		}
 		return
 	}
-	if t.endMessage(); isTrouble(line) {
+	if t.endMessage(); isTrouble(line) || census.MarksStart(line) {
 		if at := timeOf(); t.wants(at) {
 			t.add(at, string(line))
 			t.open = true
