@@ -181,9 +181,10 @@ func (f Figures) filesV2() map[string]string {
 		return fmt.Sprintf("some avg10=0.00 avg60=0.00 avg300=0.00 total=%d\nfull avg10=0.00 avg60=0.00 avg300=0.00 total=0", waited.Microseconds())
 	}
 	return map[string]string{
-		"cgroup.controllers": "cpuset cpu io memory pids",
-		"cgroup.freeze":      frozen,
-		"cgroup.events":      "populated 1\nfrozen " + frozen,
+		"cgroup.controllers":     "cpuset cpu io memory pids",
+		"cgroup.subtree_control": "cpuset cpu io memory pids",
+		"cgroup.freeze":          frozen,
+		"cgroup.events":          "populated 1\nfrozen " + frozen,
 		"cpu.stat": fmt.Sprintf("usage_usec %d\nuser_usec 0\nsystem_usec 0\nnr_periods %d\nnr_throttled %d\nthrottled_usec %d",
 			f.CPU.Microseconds(), f.Periods, f.ThrottledPeriods, f.Throttled.Microseconds()),
 		"cpu.weight":     fmt.Sprint(1 + (f.shares()-2)*9999/262142),

@@ -89,7 +89,7 @@ type Pod struct {
 // Container is a cgroup within a pod's.
 type Container struct {
 	ID string `json:"id"`
-	// Name is empty for the sandbox.
+	// Name is empty for the sandbox, of which as a rule only Frozen is read.
 	Name string `json:"name,omitempty"`
 	Usage
 }

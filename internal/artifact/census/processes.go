@@ -57,7 +57,7 @@ type Process struct {
 	// CPUWaitSeconds is how long its threads were ready to run and had no CPU. It is read for the
 	// daemons, and for processes that were running as the window opened.
 	CPUWaitSeconds float64 `json:"cpuWait,omitempty"`
-	// IOBytes is what it read from and wrote to block devices.
+	// IOBytes is what it read from and wrote to block devices. It is not read for a pod's process on cgroup v2, where its container has the figure.
 	IOBytes int64 `json:"ioBytes,omitempty"`
 	// Memory is resident, in bytes.
 	Memory  Level `json:"memory,omitzero"`

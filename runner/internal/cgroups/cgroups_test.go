@@ -37,7 +37,7 @@ func TestAGroupsUsageIsTheSameInEachLayout(t *testing.T) {
 			CPU: time.Hour, Throttled: time.Minute, Periods: 1000, ThrottledPeriods: 100, CPURequest: 500, CPULimit: 1500,
 			Memory: 5000, Inactive: 1000, OOMKills: 1, ReadBytes: 4096, Tasks: 10, RefusedForks: 1, CPUWait: time.Second, Frozen: true,
 		})
-		first := fs.Read(group)
+		first := fs.ReadFirst(group)
 		tree.Set(group, nodetest.Figures{
 			CPU: time.Hour + 2500*time.Millisecond, Throttled: time.Minute + time.Second, Periods: 1100, ThrottledPeriods: 140, CPURequest: 500, CPULimit: 1500,
 			Memory: 9000, Inactive: 2000, MemoryLimit: 10_000, OOMKills: 3, ReadBytes: 8192, WrittenBytes: 8192,

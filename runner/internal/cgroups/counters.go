@@ -5,6 +5,8 @@ package cgroups
 import (
 	"bytes"
 	"math"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
@@ -57,9 +59,14 @@ func Seconds(d time.Duration) float64 { return thousandths(d.Seconds()) }
 func thousandths(x float64) float64 { return math.Round(x*1000) / 1000 }
 
 // Read returns a group's figures.
-func (fs *FS) Read(group string) Counters {
+func (fs *FS) Read(group string) Counters { return fs.read(group, true) }
+
+// ReadFirst is Read without the request and the limits, which only the later of two readings needs.
+func (fs *FS) ReadFirst(group string) Counters { return fs.read(group, false) }
+
+func (fs *FS) read(group string, withLimits bool) Counters {
 	if fs.Version == 1 {
-		return fs.readV1(group)
+		return fs.readV1(group, withLimits)
 	}
 	dir := fs.open("", group)
 	defer dir.Close()
@@ -74,13 +81,13 @@ func (fs *FS) Read(group string) Counters {
 		Throttled:        time.Duration(kernfile.Value(stat, "throttled_usec ")) * time.Microsecond,
 		Periods:          kernfile.Value(stat, "nr_periods "),
 		ThrottledPeriods: kernfile.Value(stat, "nr_throttled "),
-		CPURequest:       coresOfWeight(dir.Number("cpu.weight")),
-		MemoryLimit:      dir.Number("memory.max"),
 		Tasks:            dir.Number("pids.current"),
-		TaskLimit:        dir.Number("pids.max"),
 	}
-	quota, period, _ := bytes.Cut(dir.Read("cpu.max", buf[:]), []byte(" "))
-	c.CPULimit = cores(kernfile.Number(quota), kernfile.Number(period))
+	if withLimits {
+		quota, period, _ := bytes.Cut(dir.Read("cpu.max", buf[:]), []byte(" "))
+		c.CPURequest, c.CPULimit = coresOfWeight(dir.Number("cpu.weight")), cores(kernfile.Number(quota), kernfile.Number(period))
+		c.MemoryLimit, c.TaskLimit = dir.Number("memory.max"), dir.Number("pids.max")
+	}
 
 	used, memory := dir.Number("memory.current"), dir.Read("memory.stat", buf[:])
 	if used == 0 { // The machine's root has no such file.
@@ -94,12 +101,18 @@ func (fs *FS) Read(group string) Counters {
 		c.IOOperations += kernfile.Value(field, "rios=") + kernfile.Value(field, "wios=")
 	}
 	c.Waits = ReadWaits(dir, ".pressure")
-	c.Frozen = dir.Number("cgroup.freeze") == 1 || kernfile.Value(dir.Read("cgroup.events", buf[:]), "frozen ") == 1
+	c.Frozen = fs.Frozen(group)
 	return c
 }
 
-func (fs *FS) readV1(group string) (c Counters) {
+func (fs *FS) readV1(group string, withLimits bool) (c Counters) {
 	var buf [8192]byte
+	setting := func(dir kernfile.Dir, name string) int64 {
+		if !withLimits {
+			return 0
+		}
+		return dir.Number(name)
+	}
 	with := func(controller string, read func(kernfile.Dir)) {
 		if dir := fs.open(controller, group); dir != kernfile.None {
 			c.Found = true
@@ -109,9 +122,9 @@ func (fs *FS) readV1(group string) (c Counters) {
 	}
 	with("cpuacct", func(dir kernfile.Dir) { c.CPU = time.Duration(dir.Number("cpuacct.usage")) })
 	with("cpu", func(dir kernfile.Dir) {
-		c.CPURequest = coresOfShares(dir.Number("cpu.shares"))
+		c.CPURequest = coresOfShares(setting(dir, "cpu.shares"))
 		if quota := dir.Number("cpu.cfs_quota_us"); quota > 0 {
-			c.CPULimit = cores(quota, dir.Number("cpu.cfs_period_us"))
+			c.CPULimit = cores(quota, setting(dir, "cpu.cfs_period_us"))
 			stat := dir.Read("cpu.stat", buf[:])
 			c.Periods, c.ThrottledPeriods = kernfile.Value(stat, "nr_periods "), kernfile.Value(stat, "nr_throttled ")
 			c.Throttled = time.Duration(kernfile.Value(stat, "throttled_time "))
@@ -120,13 +133,13 @@ func (fs *FS) readV1(group string) (c Counters) {
 	with("memory", func(dir kernfile.Dir) {
 		const unlimited = 1 << 62
 		c.WorkingSet = max(0, dir.Number("memory.usage_in_bytes")-kernfile.Value(dir.Read("memory.stat", buf[:]), "total_inactive_file "))
-		if limit := dir.Number("memory.limit_in_bytes"); limit < unlimited {
+		if limit := setting(dir, "memory.limit_in_bytes"); limit < unlimited {
 			c.MemoryLimit = limit
 		}
 		c.OOMKills = kernfile.Value(dir.Read("memory.oom_control", buf[:]), "oom_kill ")
 	})
 	with("pids", func(dir kernfile.Dir) {
-		c.Tasks, c.TaskLimit = dir.Number("pids.current"), dir.Number("pids.max")
+		c.Tasks, c.TaskLimit = dir.Number("pids.current"), setting(dir, "pids.max")
 		c.RefusedForks = kernfile.Value(dir.Read("pids.events", buf[:]), "max ")
 	})
 	if fs.CountsIO() {
@@ -135,9 +148,25 @@ func (fs *FS) readV1(group string) (c Counters) {
 			c.IOOperations = kernfile.Value(dir.Read("blkio.throttle.io_serviced_recursive", buf[:]), "Total ")
 		})
 	}
-	state := kernfile.Read(fs.folder("freezer", group+"/freezer.state"), buf[:])
-	c.Frozen = bytes.HasPrefix(state, []byte("FROZEN")) || bytes.HasPrefix(state, []byte("FREEZING"))
+	c.Frozen = fs.Frozen(group)
 	return c
+}
+
+// Frozen reports whether a group is frozen or freezing. On version 2, one that is so only because
+// of a group above it does not count.
+func (fs *FS) Frozen(group string) bool {
+	var buf [16]byte
+	if fs.Version == 2 {
+		return kernfile.Number(kernfile.Read(fs.folder("", group+"/cgroup.freeze"), buf[:])) == 1
+	}
+	state := kernfile.Read(fs.folder("freezer", group+"/freezer.state"), buf[:])
+	return bytes.HasPrefix(state, []byte("FROZEN")) || bytes.HasPrefix(state, []byte("FREEZING"))
+}
+
+// countsAllIO reports whether the groups below one count the I/O of their processes, with what goes through the page cache.
+func (fs *FS) countsAllIO(group string) bool {
+	var buf [256]byte
+	return fs.Version == 2 && slices.Contains(strings.Fields(string(kernfile.Read(fs.folder("", group)+"/cgroup.subtree_control", buf[:]))), "io")
 }
 
 // CountsIO reports whether the groups count I/O at all. On version 1, a newer kernel does so only for a disk that is throttled.

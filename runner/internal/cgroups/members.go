@@ -45,9 +45,10 @@ type Members struct {
 	Groups []string
 	Whole  bool
 
-	fs    *FS
-	proc  string
-	byPID map[int]string
+	fs          *FS
+	proc        string
+	byPID       map[int]string
+	podsCountIO bool
 	// A path in /proc/PID/cgroup is relative to the reader's cgroup namespace. The root of that is at
 	// inner on the node. For a reader that is outside the node's own namespace, the node's root is at outer.
 	inner, outer string
@@ -56,6 +57,7 @@ type Members struct {
 // Members lists the processes of all groups. proc is the node's /proc.
 func (fs *FS) Members(proc string) *Members {
 	m := &Members{PodsGroup: fs.PodsGroup(), fs: fs, proc: proc, byPID: map[int]string{}}
+	m.podsCountIO = fs.countsAllIO(m.PodsGroup)
 	m.Whole = fs.walk(fs.main, func(group string, dir kernfile.Dir) {
 		m.Groups = append(m.Groups, group)
 		for pid := range bytes.Lines(dir.ReadAll("cgroup.procs", 8<<20)) {
@@ -119,6 +121,11 @@ func (m *Members) Owner(group string) Owner {
 		return Owner{}
 	}
 	return OwnerOf(group, m.PodsGroup)
+}
+
+// CountsIOOf reports whether a process is in a pod whose groups count its I/O.
+func (m *Members) CountsIOOf(pid int) bool {
+	return m != nil && m.podsCountIO && m.Owner(m.byPID[pid]).PodUID != ""
 }
 
 // GroupsAround returns the groups that a process is in or below, for any controller, without the root.

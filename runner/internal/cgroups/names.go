@@ -45,7 +45,7 @@ func PodUID(name string) string {
 
 // IsUID recognises a pod's UID, which for a static pod is a hash with no dashes.
 func IsUID(text string) bool {
-	return len(text) >= 32 && len(text) <= 36 && isHex(strings.ReplaceAll(text, "-", ""))
+	return len(text) >= 32 && len(text) <= 36 && !strings.ContainsFunc(text, func(r rune) bool { return r != '-' && notHex(r) })
 }
 
 // containerID returns the ID in a name like ID, crio-ID or cri-containerd-ID.scope, or nothing.
@@ -58,8 +58,6 @@ func containerID(name string) string {
 }
 
 // IsContainerID recognises the ID of a container or a sandbox.
-func IsContainerID(text string) bool { return len(text) == 64 && isHex(text) }
+func IsContainerID(text string) bool { return len(text) == 64 && !strings.ContainsFunc(text, notHex) }
 
-func isHex(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return (r < '0' || r > '9') && (r < 'a' || r > 'f') })
-}
+func notHex(r rune) bool { return (r < '0' || r > '9') && (r < 'a' || r > 'f') }

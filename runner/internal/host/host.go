@@ -82,7 +82,12 @@ func (h Host) process(pid int) (procfs.Proc, error) {
 }
 
 // Command returns a process's name, or nothing if there is no such process.
-func (h Host) Command(pid int) string { return h.procFile(strconv.Itoa(pid) + "/comm") }
+func (h Host) Command(pid int) string {
+	if !h.Available() {
+		return ""
+	}
+	return strings.TrimSpace(readShort(h.Proc + "/" + strconv.Itoa(pid) + "/comm"))
+}
 
 // Flag returns the value of a flag on a process's command line.
 func (h Host) Flag(pid int, name string) string {

@@ -7,6 +7,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/nodeobs/node-observability-operator/runner/internal/kernfile"
 )
 
 // DumpSignal makes CRI-O and containerd write their goroutines to a file.
@@ -20,6 +22,12 @@ func KernelLog(most int) ([]byte, error) {
 		return nil, os.NewSyscallError("syslog", err)
 	}
 	return log[:n], nil
+}
+
+// readShort returns a file of /proc that has a few bytes, or nothing. It is cheap enough to call for each process.
+func readShort(name string) string {
+	var buf [64]byte
+	return string(kernfile.Read(name, buf[:]))
 }
 
 // openPlain follows no link, and waits for no FIFO's writer.

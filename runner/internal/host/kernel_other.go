@@ -16,6 +16,7 @@ var DumpSignal os.Signal
 // KernelLog fails.
 func KernelLog(int) ([]byte, error) { return nil, errors.ErrUnsupported }
 
+func readShort(string) string            { return "" }
 func openPlain(string) (*os.File, error) { return nil, errors.ErrUnsupported }
 func ownerOf(fs.FileInfo) string         { return "" }
 func tryLock(*os.File) bool              { return true }

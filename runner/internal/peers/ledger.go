@@ -18,6 +18,9 @@ import (
 // maxPeers is how many clients, or servers, one daemon has listed. Any more are added to a peer that has no name.
 const maxPeers = 512
 
+// fewConnections are not worth a look at every descriptor on the node.
+const fewConnections = 10
+
 // ledger adds up connections by peer. A key has the fields that tell one peer from another.
 type ledger map[census.Peer]*census.Peer
 
@@ -65,11 +68,18 @@ func (w *Watch) End(closing *proctree.Snapshot) []Peers {
 			}
 		}
 	}
-	if len(wanted) > 0 {
-		descriptors, _ := closing.AllDescriptors()
+	search := func(read func() (map[int]proctree.Descriptors, bool)) {
+		descriptors, _ := read()
 		for _, p := range closing.Processes {
 			w.clients.claim(wanted, p.PID, descriptors[p.PID])
 		}
+	}
+	if len(wanted) > 0 {
+		search(closing.LikelyDescriptors)
+	}
+	// A few are left on any node, as they have just been closed. Many are those of a pool of workers.
+	if len(wanted) > fewConnections {
+		search(closing.AllDescriptors)
 	}
 
 	var pods map[string]string

@@ -24,6 +24,9 @@ const (
 	maxUnits      = 256
 )
 
+// logInterval is the least time between two readings of the logs, unless a pod needs its name.
+const logInterval = 2500 * time.Millisecond
+
 // Watch is what has been seen of the pods since the window opened.
 type Watch struct {
 	// Opened is the time of the first reading.
@@ -39,6 +42,8 @@ type Watch struct {
 	machine machine
 	// before has the first reading of each group.
 	before map[string]cgroups.Counters
+	// named is when the logs were last read.
+	named time.Time
 	// oomKills is the machine's count at the last sample.
 	oomKills int64
 }
@@ -48,6 +53,8 @@ type pod struct {
 	census.Pod
 	group    string
 	lastSeen time.Time
+	// sandbox is the ID of the container of which only the freezer is read, if any.
+	sandbox string
 	// killed has the containers in which a sample saw OOM kills, by ID. Version 1 forgets those with the container.
 	killed map[string]census.Container
 }
@@ -58,16 +65,32 @@ func Open(h host.Host, fs *cgroups.FS, members *cgroups.Members, daemons map[art
 	w.Opened, w.machine = time.Now(), readMachine(h.Proc)
 	w.oomKills = w.machine.oomKills
 	groups := append(slices.Collect(maps.Keys(w.otherGroups(members, daemons))), "/")
+	names := w.logs.containerNames()
 	for uid, group := range fs.Pods(w.podsGroup) {
-		if w.add(uid, group, w.Opened) != nil {
-			groups = slices.AppendSeq(append(groups, group), maps.Values(fs.Containers(group)))
+		if p := w.add(uid, group, w.Opened); p != nil {
+			containers := fs.Containers(group)
+			if p.sandbox = sandboxAmong(containers, names); p.sandbox != "" {
+				w.before[containers[p.sandbox]] = cgroups.Counters{Frozen: fs.Frozen(containers[p.sandbox])}
+				delete(containers, p.sandbox)
+			}
+			groups = slices.AppendSeq(append(groups, group), maps.Values(containers))
 		}
 	}
 	for _, group := range groups {
-		w.before[group] = fs.Read(group)
+		w.before[group] = fs.ReadFirst(group)
 	}
 	w.name()
 	return w
+}
+
+// sandboxAmong returns the ID of a pod's sandbox, which is the only one of its containers with no log, or nothing.
+// A sandbox only sleeps, and reading it would be a third of all the work.
+func sandboxAmong(containers, names map[string]string) string {
+	unnamed := slices.DeleteFunc(slices.Collect(maps.Keys(containers)), func(id string) bool { return names[id] != "" })
+	if len(unnamed) != 1 || len(containers) == 1 {
+		return ""
+	}
+	return unnamed[0]
 }
 
 func (w *Watch) add(uid, group string, now time.Time) *pod {
@@ -82,7 +105,11 @@ func (w *Watch) add(uid, group string, now time.Time) *pod {
 // Sample notes the pods that have come and gone, what they have logged, and their OOM kills.
 func (w *Watch) Sample() {
 	w.list(time.Now())
-	w.name()
+	// The logs must be read between two rotations, which are 10 s apart, and before a new pod is gone again.
+	unnamed := func(p *pod) bool { return p.Name == "" && !p.Appeared.IsZero() && time.Since(p.lastSeen) < logInterval }
+	if time.Since(w.named) >= logInterval || slices.ContainsFunc(slices.Collect(maps.Values(w.pods)), unnamed) {
+		w.name()
+	}
 	if kills := readOOMKills(w.proc); w.fs.Version == 1 && kills != w.oomKills {
 		w.oomKills = kills
 		w.noteOOMKills()
@@ -104,6 +131,7 @@ func (w *Watch) list(now time.Time) {
 
 // name reads the logs' folders. That of a pod is made after its cgroup, and may go soon after it.
 func (w *Watch) name() {
+	w.named = time.Now()
 	for uid, named := range w.logs.sample() {
 		if p := w.pods[uid]; p != nil {
 			p.Namespace, p.Name = named.Namespace, named.Name
@@ -115,6 +143,9 @@ func (w *Watch) noteOOMKills() {
 	var names map[string]string
 	for _, p := range w.pods {
 		for id, group := range w.fs.Containers(p.group) {
+			if id == p.sandbox {
+				continue
+			}
 			kills := w.fs.ReadOOMKills(group) - w.before[group].OOMKills
 			if _, known := p.killed[id]; kills <= 0 || !known && len(p.killed) == maxContainers {
 				continue
@@ -213,6 +244,10 @@ func (w *Watch) finish(p *pod, now time.Time, io map[string]int64) {
 	if p.lastSeen.Equal(now) {
 		p.Usage = w.usage(p.group, io)
 		for id, group := range w.fs.Containers(p.group) {
+			if id == p.sandbox {
+				containers[id] = census.Container{ID: id, Usage: census.Usage{Frozen: w.before[group].Frozen && w.fs.Frozen(group)}}
+				continue
+			}
 			usage := w.usage(group, io)
 			usage.OOMKills = max(usage.OOMKills, p.killed[id].OOMKills)
 			containers[id] = census.Container{ID: id, Name: p.killed[id].Name, Usage: usage}

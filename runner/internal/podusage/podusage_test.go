@@ -95,6 +95,13 @@ func TestAPodIsNamedAndMeasuredWithNoDaemon(t *testing.T) {
 	})
 }
 
+func TestAFrozenSandboxShows(t *testing.T) {
+	inEachLayout(t, func(n *node) {
+		n.Set(n.ContainerGroup(cart, cart.SandboxID), nodetest.Figures{Frozen: true})
+		n.Expect(podOf(n.watch(), cart).Containers).To(ConsistOf(HaveField("Frozen", false), And(HaveField("ID", cart.SandboxID), HaveField("Frozen", true))))
+	})
+}
+
 func TestAPodThatComesAndGoesWithinTheWindowKeepsItsName(t *testing.T) {
 	inEachLayout(t, func(n *node) {
 		file := n.watch(func() { n.add(job, nodetest.Figures{}) }, func() {

@@ -4,6 +4,7 @@ package proctree
 
 import (
 	"bytes"
+	"maps"
 	"strconv"
 	"time"
 
@@ -76,12 +77,19 @@ func readDescriptors(proc string, pid int) (d Descriptors) {
 // Descriptors returns, by PID, the descriptors of the processes that have at least some number.
 // whole is false if there were too many to look at.
 func (s *Snapshot) Descriptors(atLeast int) (byPID map[int]Descriptors, whole bool) {
+	return s.descriptorsOf(func(p *Process) bool { return p.Files >= atLeast })
+}
+
+func (s *Snapshot) descriptorsOf(wanted func(*Process) bool) (byPID map[int]Descriptors, whole bool) {
 	var pids []int
 	left, whole := maxDescriptors, true
 	for _, p := range s.Processes {
-		if cost := min(p.Files, MaxOwnDescriptors); p.Files >= atLeast && cost <= left {
+		if !wanted(p) {
+			continue
+		}
+		if cost := min(p.Files, MaxOwnDescriptors); cost <= left {
 			pids, left = append(pids, p.PID), left-cost
-		} else if p.Files >= atLeast {
+		} else {
 			whole = false
 		}
 	}
@@ -92,10 +100,49 @@ func (s *Snapshot) Descriptors(atLeast int) (byPID map[int]Descriptors, whole bo
 	return byPID, whole
 }
 
-// AllDescriptors is Descriptors of each process that has more than the standard ones. It reads them once.
+// AllDescriptors is Descriptors of each process that has more than the standard ones. It takes a
+// system call for each descriptor on the node, so it is for when LikelyDescriptors will not do.
 func (s *Snapshot) AllDescriptors() (byPID map[int]Descriptors, whole bool) {
-	s.descriptors.once.Do(func() { s.descriptors.byPID, s.descriptors.whole = s.Descriptors(firstOwn + 1) })
+	return s.Descriptors(firstOwn + 1)
+}
+
+// LikelyDescriptors is AllDescriptors that reads only the first of a pool of workers, and gives the
+// others the same sockets. It reads them once.
+func (s *Snapshot) LikelyDescriptors() (byPID map[int]Descriptors, whole bool) {
+	s.descriptors.once.Do(func() { s.descriptors.byPID, s.descriptors.whole = s.readPools() })
 	return s.descriptors.byPID, s.descriptors.whole
+}
+
+// pool is what the workers of a container have in common. Most of a crowded node's processes are in one.
+type pool struct {
+	containerID, name string
+	files             int
+}
+
+func (s *Snapshot) readPools() (byPID map[int]Descriptors, whole bool) {
+	const mostOfWorker = 100 // A process with more may be among a table's largest holders.
+	firstOfPool, firstFor := map[pool]int{}, map[int]int{}
+	for _, p := range s.Processes {
+		if p.ContainerID == "" || p.Files > mostOfWorker {
+			continue
+		}
+		if key := (pool{p.ContainerID, p.Name, p.Files}); firstOfPool[key] == 0 {
+			firstOfPool[key] = p.PID
+		} else {
+			firstFor[p.PID] = firstOfPool[key]
+		}
+	}
+	byPID, whole = s.descriptorsOf(func(p *Process) bool { return p.Files > firstOwn && firstFor[p.PID] == 0 })
+
+	// Instances of inotify are so few that each counts.
+	watchers, allWatchers := s.descriptorsOf(func(p *Process) bool { return len(byPID[firstFor[p.PID]].Inotify) > 0 })
+	for pid, first := range firstFor {
+		if d, read := byPID[first]; read {
+			byPID[pid] = Descriptors{Sockets: d.Sockets}
+		}
+	}
+	maps.Copy(byPID, watchers)
+	return byPID, whole && allWatchers
 }
 
 // File returns the path of a file in a process's folder of /proc.

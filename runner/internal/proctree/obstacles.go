@@ -57,7 +57,7 @@ func parseLocks(text string) LockWaits {
 // before has the waits as of the earlier snapshot.
 func (s *Snapshot) DescribeObstacles(changes []census.Process, earlier *Snapshot, before LockWaits) {
 	waits := ReadLockWaits(s.proc)
-	descriptors, _ := s.AllDescriptors() // The census of tables says if there are too many.
+	descriptors, _ := s.LikelyDescriptors() // The census of tables says if there are too many.
 	for i, p := range s.Processes {
 		c := &changes[i]
 		if wait, waiting := waits[p.PID]; waiting && c.Command != nil && (before[p.PID] == wait || !p.Is(earlier.Find(p.PID))) {

@@ -109,7 +109,7 @@ func (h *helper) stop() {
 func (h *helper) window(act func()) (census.Process, []census.Process) {
 	earlier := Take("/proc", nil)
 	act()
-	later := Take("/proc", nil)
+	later := earlier.Again(nil)
 	changes := Changes(earlier, later)
 	later.Describe(changes, nil)
 	return changes[slices.IndexFunc(changes, func(p census.Process) bool { return p.PID == h.Process.Pid })], changes

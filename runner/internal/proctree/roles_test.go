@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -115,6 +116,46 @@ func TestRolesAndWhomToolsWorkFor(t *testing.T) {
 		HaveField("PodUID", cart.UID), HaveField("ContainerID", cart.ContainerID), HaveField("Cgroup", "")))
 	m.Expect(got[login].Cgroup).To(Equal("/user.slice"))
 	m.Expect(json.Marshal(got)).NotTo(ContainSubstring("hunter2"))
+}
+
+func TestOnlyTheFirstOfAPoolOfWorkersIsAskedForItsDescriptors(t *testing.T) {
+	m := newMadeUp(t)
+	app := m.tree.ContainerGroup(cart, cart.ContainerID)
+	start := func(group, name, target string) int {
+		pid := m.start(1, group, name, "/"+name)
+		for fd := range firstOwn {
+			nodetest.Link("/dev/null", fmt.Sprint(folder(m.proc, pid), "/fd/", fd))
+		}
+		nodetest.Link(target, folder(m.proc, pid)+"/fd/3")
+		return pid
+	}
+	holding := func(inode uint32) Descriptors { return Descriptors{Sockets: []Socket{{FD: 3, Inode: inode}}} }
+	first, second := start(app, "worker", "socket:[1]"), start(app, "worker", "socket:[2]")
+	want := map[int]Descriptors{
+		first: holding(1), second: holding(1), start(app, "another", "socket:[3]"): holding(3),
+		start("/user.slice", "worker", "socket:[4]"): holding(4), start("/user.slice", "worker", "socket:[5]"): holding(5),
+		start(app, "tail", "anon_inode:inotify"): {Inotify: []int{3}}, start(app, "tail", "anon_inode:inotify"): {Inotify: []int{3}},
+	}
+	s := m.take()
+	for _, p := range s.Processes {
+		p.Files = len(nodetest.Must(filepath.Glob(s.File(p.PID, "fd/*")))) // Only in /proc is a folder's size its count.
+	}
+	likely, _ := s.LikelyDescriptors()
+	m.Expect(likely).To(Equal(want))
+	all, _ := s.AllDescriptors()
+	m.Expect(all[second]).To(Equal(holding(2)))
+}
+
+func TestAPodsIOIsReadFromItsProcessesOnlyWhereItsGroupsCountNone(t *testing.T) {
+	m := newMadeUp(t)
+	inPod := m.start(1, m.tree.ContainerGroup(cart, cart.ContainerID), "app", "/app")
+	for _, pid := range []int{inPod, m.runtime} {
+		nodetest.Write(folder(m.proc, pid)+"/io", "rchar: 9\nread_bytes: 1\nwrite_bytes: 2\n")
+	}
+	read := func() []int64 { s := m.take(); return []int64{s.Find(inPod).ioBytes, s.Find(m.runtime).ioBytes} }
+	m.Expect(read()).To(Equal([]int64{0, 3}))
+	nodetest.Write(m.tree.Root+m.tree.PodsGroup()+"/cgroup.subtree_control", "cpu memory\n")
+	m.Expect(read()).To(Equal([]int64{3, 3}))
 }
 
 func TestAReadThatNeverReturnsIsEvidence(t *testing.T) {

@@ -78,6 +78,13 @@ type Snapshot struct {
 
 // Take reads all processes in a /proc.
 func Take(proc string, members *cgroups.Members) *Snapshot {
+	return take(proc, members, &Snapshot{})
+}
+
+// Again reads all processes once more. It takes a process that has used no tick of CPU since to have done no I/O.
+func (s *Snapshot) Again(members *cgroups.Members) *Snapshot { return take(s.proc, members, s) }
+
+func take(proc string, members *cgroups.Members, earlier *Snapshot) *Snapshot {
 	s := &Snapshot{Members: members, proc: proc}
 	pids := PIDs(proc)
 	if len(pids) > census.MaxProcesses {
@@ -85,7 +92,7 @@ func Take(proc string, members *cgroups.Members) *Snapshot {
 		pids = pids[:census.MaxProcesses]
 	}
 	var unread []int
-	for i, result := range stuck.Each(&statReads, pids, func(pid int) *Process { return readProcess(proc, pid) }) {
+	for i, result := range stuck.Each(&statReads, pids, func(pid int) *Process { return readProcess(proc, pid, earlier.Find(pid), !members.CountsIOOf(pid)) }) {
 		p := result.Value
 		if !result.Done {
 			unread = append(unread, pids[i])
@@ -159,16 +166,20 @@ func PIDs(proc string) (pids []int) {
 
 func folder(proc string, pid int) string { return proc + "/" + strconv.Itoa(pid) }
 
-// readProcess returns nil for a process that has ended.
-func readProcess(proc string, pid int) *Process {
+// readProcess returns nil for a process that has ended. was is an earlier reading of its PID, or nil.
+func readProcess(proc string, pid int, was *Process, withIO bool) *Process {
 	var buf [1024]byte
 	path := folder(proc, pid)
 	p := parseStat(pid, kernfile.Read(path+"/stat", buf[:]))
 	if p == nil || p.kernel {
 		return p
 	}
-	io := kernfile.Read(path+"/io", buf[:])
-	p.ioBytes = kernfile.Value(io, "read_bytes:") + kernfile.Value(io, "write_bytes:")
+	if p.Is(was) && p.cpu == was.cpu && p.childCPU == was.childCPU {
+		p.ioBytes = was.ioBytes
+	} else if withIO {
+		io := kernfile.Read(path+"/io", buf[:])
+		p.ioBytes = kernfile.Value(io, "read_bytes:") + kernfile.Value(io, "write_bytes:")
+	}
 	if !p.isZombie() {
 		p.Files = countFiles(path + "/fd")
 	}

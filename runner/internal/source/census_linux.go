@@ -5,6 +5,7 @@ import (
 	"context"
 	"runtime/debug"
 	"sync"
+	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -56,6 +57,14 @@ func nodeCensus() []collect.Source {
 		source(artifact.CensusFileSystems, takeFileSystems),
 		source(artifact.CensusLogs, takeLogs),
 	}
+}
+
+// every returns how often to sample. An implied census is part of every default Run, and so must cost least.
+func every(w *collect.Work, interval time.Duration) time.Duration {
+	if w.Implied() {
+		return 3 * interval
+	}
+	return interval
 }
 
 // followDaemons finds the daemons in the survey's first reading. It leaves out a runtime that was not recognised.

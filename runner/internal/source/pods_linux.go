@@ -29,7 +29,7 @@ func takePods(ctx context.Context, w *collect.Work, s *survey.Survey) (census.Fi
 		return pids
 	}
 	watch := podusage.Open(w.Host, s.Cgroups, s.Opening.Members, running())
-	stopped := s.Sample(ctx, time.Second, watch.Sample)
+	stopped := s.Sample(ctx, every(w, time.Second), watch.Sample)
 	closing := s.Closing().Snapshot
 	for _, l := range lives {
 		l.End(closing)

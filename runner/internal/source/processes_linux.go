@@ -25,7 +25,7 @@ func takeProcesses(ctx context.Context, w *collect.Work, s *survey.Survey) (cens
 	locksBefore := proctree.ReadLockWaits(w.Host.Proc)
 	connections := peers.NewWatch(w.Host.Proc, s.Opening.Snapshot, lives)
 
-	stopped := s.Sample(ctx, peers.Interval, connections.Sample)
+	stopped := s.Sample(ctx, every(w, peers.Interval), connections.Sample)
 
 	closing := s.Closing()
 	waits := proctree.ReadCPUWaits(w.Host.Proc, contenders)

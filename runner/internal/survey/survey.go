@@ -44,15 +44,16 @@ type Reading struct {
 func Open(h host.Host, duration time.Duration) *Survey {
 	s := &Survey{ends: time.Now().Add(duration)}
 	s.Cgroups, s.NoCgroups = cgroups.Open(h.Resolve("/sys/fs/cgroup"))
-	read := func() Reading {
+	read := func(take func(*cgroups.Members) *proctree.Snapshot) Reading {
 		var members *cgroups.Members
 		if s.Cgroups != nil {
 			members = s.Cgroups.Members(h.Proc)
 		}
 		readMounts := sync.OnceValues(func() (*mounts.Table, error) { return mounts.Read(h.Proc + "/1/mountinfo") })
-		return Reading{time.Now(), proctree.Take(h.Proc, members), readMounts}
+		return Reading{time.Now(), take(members), readMounts}
 	}
-	s.Opening, s.Closing = read(), sync.OnceValue(read)
+	s.Opening = read(func(members *cgroups.Members) *proctree.Snapshot { return proctree.Take(h.Proc, members) })
+	s.Closing = sync.OnceValue(func() Reading { return read(s.Opening.Again) })
 	s.Changes = sync.OnceValue(func() []census.Process { return proctree.Changes(s.Opening.Snapshot, s.Closing().Snapshot) })
 	return s
 }

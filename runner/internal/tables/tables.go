@@ -90,7 +90,7 @@ func (w *Watch) End(closing survey.Reading) *census.Tables {
 		file.Incomplete = append(file.Incomplete, "the tracked connections were not counted: "+c.err.Error())
 	}
 
-	descriptors, whole := now.AllDescriptors()
+	descriptors, whole := now.LikelyDescriptors()
 	if !whole {
 		file.Incomplete = append(file.Incomplete, "there are too many descriptors to look at each, so sockets are estimated and inotify may have more")
 	}
