@@ -13,6 +13,9 @@ import (
 	"io"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
@@ -68,8 +71,12 @@ func Read(data []byte, into File) error {
 	if err := (artifact.Limits{Bytes: MaxFileSize, Entries: maxFileEntries}).Check(data); err != nil {
 		return err
 	}
-	// A field whose type has changed does not keep the version from being decoded.
-	err := json.Unmarshal(data, into)
+	// A fleet's report is mostly this decoding, which the standard package takes twice as long for.
+	err := jsonv2.Unmarshal(data, into, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		// A newer format may have failed before its version was reached.
+		_ = json.Unmarshal(data, into.Head())
+	}
 	switch version := into.Head().FormatVersion; {
 	case version > Version:
 		return fmt.Errorf("it has census format %d and this build reads up to %d: upgrade", version, Version)
