@@ -24,9 +24,9 @@ func KernelLog(most int) ([]byte, error) {
 	return log[:n], nil
 }
 
-// readShort returns a file of /proc that has a few bytes, or nothing. It is cheap enough to call for each process.
+// readShort returns the first 512 bytes of a file of /proc, or nothing. It is cheap enough to call for each thread.
 func readShort(name string) string {
-	var buf [64]byte
+	var buf [512]byte
 	return string(kernfile.Read(name, buf[:]))
 }
 

@@ -52,7 +52,7 @@ func (h Host) threadsOf(pid int) (threads []thread) {
 	sort.Sort(all)
 	for _, entry := range all {
 		t := thread{pid: pid, tid: entry.PID, proc: entry}
-		if status := h.procFile(t.file("status")); status != "" {
+		if status := readShort(h.Proc + "/" + t.file("status")); status != "" {
 			t.name, t.state = statusField(status, "Name"), statusField(status, "State")
 			threads = append(threads, t)
 		}
