@@ -127,7 +127,7 @@ var _ = Describe("The census", Ordered, ContinueOnFailure, func() {
 			took, cpu = append(took, time.Since(began).Seconds()), append(cpu, (cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()).Seconds())
 			var report diagnosis.Report
 			Expect(json.Unmarshal([]byte(printed), &report)).To(Succeed())
-			Expect(len(report.Nodes)).To(Equal(nodes))
+			Expect(report.Nodes).To(HaveLen(nodes))
 			Expect(report.WithoutCensus()).To(BeEmpty())
 		}
 		record(figure{

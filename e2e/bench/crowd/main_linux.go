@@ -66,7 +66,7 @@ func measure(flags []string) result {
 	cmd.Stderr = &logged
 	folder, err := cmd.Output()
 	if err != nil || strings.Contains(logged.String(), "Cannot look for causes") {
-		log.Fatalf("%s: %v\n%s", cmd, err, &logged)
+		log.Panicf("%s: %v\n%s", cmd, err, &logged)
 	}
 	ended := cmd.ProcessState
 	r := result{CPUSeconds: (ended.UserTime() + ended.SystemTime()).Seconds(), PeakRSS: ended.SysUsage().(*syscall.Rusage).Maxrss << 10, Census: map[string][]byte{}}

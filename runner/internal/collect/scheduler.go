@@ -95,8 +95,9 @@ func Run(ctx context.Context, c *Collection, sources []Source) *Tally {
 	s.start(ctx, During, nil)
 	s.running.Wait()
 	// If all that was asked for has failed early, the answer must not wait out a window of hours.
-	defer time.AfterFunc(c.Timeouts.Implied-time.Since(opened), stopImplied).Stop()
+	stopping := time.AfterFunc(c.Timeouts.Implied-time.Since(opened), stopImplied)
 	s.implied.Wait()
+	stopping.Stop()
 
 	s.takeAfter(ctx, daemons)
 	return s.tally

@@ -44,7 +44,7 @@ func (d Dir) Read(name string, buf []byte) []byte {
 	if err != nil {
 		return nil
 	}
-	defer unix.Close(fd) //nolint:errcheck // Nothing was written.
+	defer unix.Close(fd)
 	n, _ := unix.Read(fd, buf)
 	return buf[:max(n, 0)]
 }
@@ -58,7 +58,7 @@ func (d Dir) Stream(name string, use func(piece []byte) bool) {
 	if err != nil {
 		return
 	}
-	defer unix.Close(fd) //nolint:errcheck // Nothing was written.
+	defer unix.Close(fd)
 	buf := buffers.Get().(*buffer)
 	defer buffers.Put(buf)
 	for {

@@ -13,7 +13,7 @@ import (
 
 func TestNumber(t *testing.T) {
 	for text, want := range map[string]int64{
-		"42\n": 42, " \t7 kB": 7, "max": 0, "-1": 0, "": 0, "9223372036854775807": 1<<63 - 1, "18446744073709551615": 0,
+		"42\n": 42, "\t 7 kB": 7, "max": 0, "-1": 0, "": 0, "9223372036854775807": 1<<63 - 1, "18446744073709551615": 0,
 	} {
 		if got := Number(text); got != want {
 			t.Errorf("Number(%q) = %d, want %d", text, got, want)
@@ -47,7 +47,6 @@ func TestWhatIsLongerThanOneBuffer(t *testing.T) {
 
 func TestWhatIsGoneReadsAsEmpty(t *testing.T) {
 	dir, err := Open(t.TempDir() + "/gone")
-	defer dir.Close()
 	if err == nil || dir.Number("file") != 0 || dir.ReadAll("file", 1) != nil || dir.Folders() != nil || dir.HasFolders() {
 		t.Errorf("a folder that is gone has content, or no error: %v", err)
 	}

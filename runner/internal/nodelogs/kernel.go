@@ -27,7 +27,7 @@ func Kernel() (*census.Log, error) {
 	if err != nil {
 		return nil, &os.PathError{Op: "open", Path: kmsg, Err: err}
 	}
-	defer unix.Close(fd) //nolint:errcheck // Nothing was written.
+	defer unix.Close(fd)
 	var uptime unix.Timespec
 	if err := unix.ClockGettime(unix.CLOCK_MONOTONIC, &uptime); err != nil {
 		return nil, os.NewSyscallError("clock_gettime", err)
@@ -39,9 +39,11 @@ func Kernel() (*census.Log, error) {
 		n, err := unix.Read(fd, buf)
 		if errors.Is(err, unix.EPIPE) || errors.Is(err, unix.EINTR) { // EPIPE: the next record was overwritten.
 			continue
-		} else if errors.Is(err, unix.EAGAIN) || n == 0 {
+		}
+		if errors.Is(err, unix.EAGAIN) || n == 0 {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, &os.PathError{Op: "read", Path: kmsg, Err: err}
 		}
 		if sinceBoot, text, ok := parseRecord(buf[:n]); ok && kept.wants(booted.Add(sinceBoot)) {

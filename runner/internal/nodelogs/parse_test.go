@@ -111,7 +111,7 @@ func TestTheLimitsKeepTheNewestLinesAndBothEndsOfALongOne(t *testing.T) {
 	}
 	fmt.Fprintln(&log, klogError, strings.Repeat("é", census.MaxLineLength), `pod="shop/cart"`)
 	g, lines := NewWithT(t), nodetest.Must(parseFile(strings.NewReader(log.String()), nodeZone, now))
-	g.Expect(len(lines)).To(Equal(census.MaxLines))
+	g.Expect(lines).To(HaveLen(census.MaxLines))
 	g.Expect(lines[0].Text).To(HaveSuffix(fmt.Sprint(" ", 4*census.MaxLines+1)))
 	g.Expect(lines[len(lines)-1].Text).To(And(HavePrefix(klogError), ContainSubstring("é ... é"), HaveSuffix(`pod="shop/cart"`)))
 }

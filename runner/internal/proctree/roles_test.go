@@ -205,7 +205,7 @@ func TestTheLimitOnProcesses(t *testing.T) {
 		nodetest.Check(os.Symlink(folder(".", m.runtime), folder(m.proc, 1000+pid)))
 	}
 	s := Take(m.proc, nil)
-	m.Expect(len(s.Processes)).To(Equal(census.MaxProcesses))
+	m.Expect(s.Processes).To(HaveLen(census.MaxProcesses))
 	m.Expect(slices.IsSortedFunc(s.Processes, func(a, b *Process) int { return a.PID - b.PID })).To(BeTrue())
 	m.Expect(s.Incomplete).To(ConsistOf("only the first 65536 of 65537 processes were read"))
 }

@@ -131,12 +131,12 @@ func Accepted(pid, fd int, inode uint32) (path string, client int) {
 	if err != nil {
 		return "", 0
 	}
-	defer unix.Close(process) //nolint:errcheck // Nothing was written.
+	defer unix.Close(process)
 	socket, err := unix.PidfdGetfd(process, fd, 0)
 	if err != nil {
 		return "", 0
 	}
-	defer unix.Close(socket)            //nolint:errcheck // Likewise.
+	defer unix.Close(socket)
 	name, _ := unix.Getsockname(socket) // It is nil for what is no longer a socket.
 	local, isUnix := name.(*unix.SockaddrUnix)
 	var stat unix.Stat_t
