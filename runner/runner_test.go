@@ -52,7 +52,8 @@ func TestCollectsEveryKindFromBothDaemons(t *testing.T) {
 		}
 		cpu := n.profile(string(name) + "-cpu.pprof")
 		n.Expect(cpu.PeriodType.Type).To(Equal("cpu"))
-		n.Expect(time.Duration(cpu.DurationNanos)).To(BeNumerically(">=", 2*time.Second))
+		// Go starts a profile's clock in a goroutine that may be scheduled late. The manifest's exact times are checked below.
+		n.Expect(time.Duration(cpu.DurationNanos).Round(time.Second)).To(BeNumerically(">=", 2*time.Second))
 
 		before, after := n.facts(artifact.Before).Daemons[name], n.facts(artifact.After).Daemons[name]
 		n.Expect(before.PID).To(Equal(d.Process.Pid))
