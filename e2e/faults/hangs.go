@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/e2e/cluster"
 )
 
 // In these faults, something that the daemons wait on hangs or fails.
@@ -86,7 +87,11 @@ var cniGone = Fault{
 	Stage: func(ctx context.Context, s *Scene) error {
 		const file = "/etc/cni/net.d/10-devcluster.conflist"
 		s.onUndo(s.node.StartKubelet)
-		return inOrder(ctx, s.change(`cp "$1" /tmp/cni; rm "$1"`, `cp /tmp/cni "$1"`, file), until("the node is not Ready", s.isNotReady))
+		remove, checkout := s.change(`cp "$1" /tmp/cni; rm "$1"`, `cp /tmp/cni "$1"`, file), s.app("checkout", idle)
+		if s.node.Runtime() == cluster.CRIO { // It stays ready, and fails each new sandbox.
+			return inOrder(ctx, s.startPodsBehind(remove, checkout, 2), checkout.untilEvent("FailedCreatePodSandBox"))
+		}
+		return inOrder(ctx, remove, until("the node is not Ready", s.isNotReady))
 	},
 }
 
@@ -156,7 +161,8 @@ for word; do
 	previous=$word
 done`)
 		invoices := s.app("invoices", idle)
-		return inOrder(ctx, s.startPodsBehind(wrapper, invoices, 2), invoices.untilEvent("FailedCreatePodSandBox"))
+		return inOrder(ctx, s.startPodsBehind(wrapper, invoices, 2),
+			invoices.untilEvent("FailedCreatePodSandBox", "Failed")) // CRI-O needs no runc for a sandbox.
 	},
 }
 

@@ -214,16 +214,16 @@ func (a *app) untilOverdue(ctx context.Context) error {
 	})(ctx)
 }
 
-// untilEvent waits until one of the app's pods has an Event with a reason.
-func (a *app) untilEvent(reason string) step {
-	return until(a.name+" has the Event "+reason, func(ctx context.Context) error {
+// untilEvent waits until one of the app's pods has an Event with any of some reasons.
+func (a *app) untilEvent(reasons ...string) step {
+	return until(a.name+" has the Event "+strings.Join(reasons, " or "), func(ctx context.Context) error {
 		pods, err := a.pods(ctx)
 		var events corev1.EventList
-		if err := errors.Join(err, a.api.List(ctx, &events, client.InNamespace(Namespace), client.MatchingFields{"reason": reason})); err != nil {
+		if err := errors.Join(err, a.api.List(ctx, &events, client.InNamespace(Namespace))); err != nil {
 			return err
 		}
 		for _, event := range events.Items {
-			if slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.UID == event.InvolvedObject.UID }) {
+			if slices.Contains(reasons, event.Reason) && slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return pod.UID == event.InvolvedObject.UID }) {
 				return nil
 			}
 		}

@@ -15,14 +15,14 @@ const DaemonRestarts FindingKind = "DaemonRestarts"
 
 var daemonRestarts = Rule{
 	Name: DaemonRestarts, Family: OwnFault,
-	Doc:      "A daemon's process ends twice in the window, or once while its log has 3 starts in the last 2 minutes. One restart is only a finding.",
+	Doc:      "A daemon's process ends twice in the window, or once while the starts in its log show that to be the third time in 2 minutes. One restart is only a finding.",
 	Needs:    []Need{needsProcesses},
 	Explains: also(slowness, Restarted, RuntimeFailing, StuckStop, CPUOutlier, UnexplainedCPU),
 	Check:    OnNode(findRestartLoops),
 }
 
 // systemd waits 5 to 10 s before it starts a daemon again, so a window seldom holds two ends.
-const loopStarts, loopTime = 3, 2 * time.Minute
+const loopEnds, loopTime = 3, 2 * time.Minute
 
 func recentStarts(c *analysis.Census, daemon artifact.Daemon) (starts int) {
 	for _, line := range logOf(c, daemon) {
@@ -36,19 +36,20 @@ func recentStarts(c *analysis.Census, daemon artifact.Daemon) (starts int) {
 func findRestartLoops(e *analysis.Examination) (result Result) {
 	// A kubelet exits when it finds no runtime, so where both restart the runtime is the deeper cause.
 	for _, daemon := range slices.Backward(e.Census.Daemons()) {
-		ends := daemon.Lives
-		if daemon.PID != 0 {
-			ends--
+		// Each start follows an end, and a daemon that is down has ended once more.
+		ends, recentEnds := daemon.Lives-1, recentStarts(e.Census, daemon.Name)
+		if daemon.PID == 0 {
+			ends, recentEnds = ends+1, recentEnds+1
 		}
 		var does string
 		var backing Evidence
-		switch starts := recentStarts(e.Census, daemon.Name); {
+		switch {
 		case ends >= 2:
 			does = fmt.Sprintf("ended %d times in %s, and is started again each time.", ends, lasting(e.Census.Processes.Seconds))
 			backing = cite(e, artifact.CensusProcesses, fmt.Sprintf("%d of its processes were seen in the window", daemon.Lives))
-		case ends == 1 && starts >= loopStarts:
-			does = fmt.Sprintf("has been started %d times in %s, and ended again in the window.", starts, lasting(loopTime.Seconds()))
-			backing = cite(e, artifact.CensusLogs, "its log has a line for each start")
+		case ends == 1 && recentEnds >= loopEnds:
+			does = fmt.Sprintf("ended %d times in %s, and is started again each time.", recentEnds, lasting(loopTime.Seconds()))
+			backing = cite(e, artifact.CensusLogs, "it ended once in the window, and its log has a line for each earlier start")
 		default:
 			continue
 		}

@@ -181,7 +181,12 @@ func TestWhenADaemonIsAtFaultItself(t *testing.T) {
 	}
 	runScenes(t, []sceneTest{
 		{"a restart loop", func(s *scene) { s.processes.Daemons[0].Lives = 4 }, "DaemonRestarts Daemon kubelet", "ended 3 times in 10 s"},
-		{"a restart loop at systemd's pace", func(s *scene) { started(s, 30, 15, -1) }, "DaemonRestarts Daemon kubelet", "started 3 times in 2 minutes"},
+		{"a restart loop at systemd's pace", func(s *scene) { started(s, 30, 15, -1) }, "DaemonRestarts Daemon kubelet", "ended 3 times in 2 minutes"},
+		{"such a loop between an end and a start", func(s *scene) {
+			started(s, 30, 15)
+			s.processes.Daemons[0] = census.Daemon{Name: artifact.Kubelet, Lives: 1}
+		},
+			"DaemonRestarts Daemon kubelet", "ended 3 times"},
 		{"a restart after some long ago", func(s *scene) { started(s, 500, 400, -1) }, "", ""},
 		{"one restart", func(s *scene) { s.processes.Daemons[0].Lives = 2 }, "", ""},
 		{"a lock", locked, "DaemonDeadlock Daemon kubelet", "8 goroutines waited for it in status.(*manager).Set"},
