@@ -37,7 +37,7 @@ var _ = Describe("diagnose", devClusterOnly, func() {
 		Expect(report.Checked).To(ContainElements(diagnosis.HighCPU, diagnosis.ProbeLoad, diagnosis.RuntimeUnanswered))
 		Expect(report.NotChecked).To(And(notChecked(diagnosis.Zombies, node2, "processes"), notChecked(diagnosis.DiskFull, node2, "file systems")))
 		Expect(report.Notes).To(ContainElement(ContainSubstring("--direct cannot see into a node")))
-		nodeFolder(filepath.Join(report.Dir, artifact.NodeFolder("", node2))).expectProfiles("kubelet-cpu.pprof")
+		nodeFolder(filepath.Join(report.Dir, artifact.NodeFolder("", node2))).expectProfiles("kubelet-cpu.pprof", "kubelet-goroutine.pprof", "kubelet-heap.pprof")
 	})
 
 	It("goes without a CPU profile while another Run takes one, and leaves that Run alone", func(ctx context.Context) {

@@ -3,11 +3,11 @@ package runner
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
+	"github.com/nodeobs/node-observability-operator/internal/words"
 	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
 )
 
@@ -38,8 +38,10 @@ func (r *runner) seal(folder *hostdir.Folder, tally *collect.Tally, log []byte, 
 	if unsaved, cause := folder.Unsaved(); len(unsaved) > 0 {
 		reason, askedFor := storageReason(cause), slices.ContainsFunc(unsaved, tally.Counts)
 		onNode = withProblem(onNode, askedFor, protocol.Fault{Reason: reason, Items: unsaved, Detail: cause.Error()})
+		// A long detail would be cut, so name only a few files, and none that was only implied beside those that were asked for.
+		named := slices.DeleteFunc(slices.Clone(unsaved), func(name string) bool { return askedFor && !tally.Counts(name) })
 		inBucket = withProblem(inBucket, askedFor, protocol.Fault{
-			Reason: reason, Detail: fmt.Sprintf("%v; only the bucket has %s", cause, strings.Join(unsaved, ", ")),
+			Reason: reason, Detail: fmt.Sprintf("%v; only the bucket has %s", cause, words.SomeOf(named)),
 		})
 		for _, name := range unsaved {
 			if tally.Counts(name) && !folder.OnDisk(name) {

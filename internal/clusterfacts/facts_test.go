@@ -59,7 +59,8 @@ func TestWhichEventsAreANodes(t *testing.T) {
 	} {
 		e := podEvent("a", "FailedMount", "", time.Minute)
 		c.change(&e)
-		NewWithT(t).Expect(len(picked(e)) == 1).To(Equal(c.kept), name)
+		kept := len(picked(e)) == 1
+		NewWithT(t).Expect(kept).To(Equal(c.kept), name)
 	}
 }
 

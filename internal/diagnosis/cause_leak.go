@@ -129,11 +129,11 @@ func justStarted(c *analysis.Census, b blame) bool {
 }
 
 func leakAdvice(b blame, table census.Table, holder census.Holder) string {
-	switch {
-	case table.Name == census.Mounts:
+	switch table.Name {
+	case census.Mounts:
 		return "Each mount slows the kubelet and every container's start. Stop what makes them, and unmount them. To list them, on the node: " +
 			shell.Command("grep", "-F", cmp.Or(holder.Path, holder.PodUID), "/proc/1/mountinfo")
-	case table.Name == census.Cgroups:
+	case census.Cgroups:
 		return "The kubelet reads each cgroup every few seconds. Stop what makes them, and remove the empty ones."
 	}
 	return "Restarting it frees them for a while, but the leak is its own to fix. " + b.look()

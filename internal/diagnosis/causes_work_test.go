@@ -52,7 +52,7 @@ func TestWhoMakesTheDaemonsWork(t *testing.T) {
 	flooded := func(s *scene, clients ...census.Peer) {
 		s.counters[`kubelet_http_requests_total{path="stats"}`] = 600
 		s.profile(artifact.Kubelet, fake.Values{fake.Stats: 0.3})
-		s.processes.Daemons[0].Clients = append(clients, census.Peer{Address: "192.0.2.1", Open: 1, Seen: 1, ReceivedBytes: 300})
+		s.processes.Daemons[0].Clients = append([]census.Peer{{Address: "192.0.2.1", Open: 1, Seen: 1, ReceivedBytes: 300}}, clients...)
 	}
 	manyFiles := func(s *scene) {
 		s.disk().Holders = []census.Holder{{PodUID: "web-3", Path: "/cache", Count: census.Level{Now: 50_000}, AtLeast: true}}

@@ -23,16 +23,16 @@ type behaviour func() error
 
 var behaviours = map[string]behaviour{
 	"spin":          spin,
-	"serve":         func() error { return serve(number(1)) },
-	"memory":        func() error { return holdMemory(number(1)) },
-	"threads":       func() error { return leakThreads(number(1)) },
-	"descriptors":   func() error { return leakDescriptors(number(1)) },
-	"inotify":       func() error { return leakInotify(number(1)) },
-	"mounts":        func() error { return leakMounts(number(1), flag.Arg(2)) },
-	"deleted-file":  func() error { return holdDeletedFile(number(1), flag.Arg(2)) },
+	"serve":         func() error { return serve(amount()) },
+	"memory":        func() error { return holdMemory(amount()) },
+	"threads":       func() error { return leakThreads(amount()) },
+	"descriptors":   func() error { return leakDescriptors(amount()) },
+	"inotify":       func() error { return leakInotify(amount()) },
+	"mounts":        func() error { return leakMounts(amount(), flag.Arg(2)) },
+	"deleted-file":  func() error { return holdDeletedFile(amount(), flag.Arg(2)) },
 	"hold-lock":     func() error { return holdLock(flag.Arg(1)) },
 	"vet-file":      func() error { return vetFile(flag.Arg(1)) },
-	"connections":   func() error { return leakConnections(number(1), flag.Arg(2)) },
+	"connections":   func() error { return leakConnections(amount(), flag.Arg(2)) },
 	"csi-driver":    func() error { return serveCSI(flag.Arg(1), flag.Arg(2), flag.Arg(3)) },
 	"scrape":        func() error { return scrape(flag.Arg(1)) },
 	"poll-runtime":  func() error { return pollRuntime(flag.Arg(1)) },
@@ -56,11 +56,11 @@ func main() {
 	}
 }
 
-// number returns the argument at an index, which must be a positive number.
-func number(index int) int {
-	n, err := strconv.Atoi(flag.Arg(index))
+// amount returns the first argument of the behaviour, which must be a positive number.
+func amount() int {
+	n, err := strconv.Atoi(flag.Arg(1))
 	if err != nil || n <= 0 {
-		log.Fatalf("%s needs a positive number, not %q", flag.Arg(0), flag.Arg(index))
+		log.Fatalf("%s needs a positive number, not %q", flag.Arg(0), flag.Arg(1))
 	}
 	return n
 }
