@@ -32,9 +32,10 @@ type Answer struct {
 }
 
 // Outcome is Succeeded if the diagnosis found something, however stuck the node is. If it found
-// nothing, that is worth as much as what was collected.
+// nothing beyond what the Node itself says, that is worth as much as what was collected.
 func (a *Answer) Outcome() v1alpha2.Outcome {
-	if len(a.Report.Causes)+len(a.Report.Findings) > 0 {
+	isNews := func(f diagnosis.Finding) bool { return f.Kind != diagnosis.BadCondition }
+	if len(a.Report.Causes) > 0 || slices.ContainsFunc(a.Report.Findings, isNews) {
 		return v1alpha2.OutcomeSucceeded
 	}
 	return a.Collected
