@@ -2,9 +2,11 @@ package saved
 
 import (
 	"bytes"
+	"compress/gzip"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -41,18 +43,27 @@ func Load(dir, checkout string) (Case, error) {
 		return c, err
 	}
 	for _, node := range key.Nodes {
-		i := slices.IndexFunc(runs, func(run string) bool {
-			_, err := os.Stat(filepath.Join(run, "nodes", node, artifact.ManifestFile))
-			return err == nil
-		})
-		if i < 0 {
+		folder := findNode(runs, node)
+		if folder == "" {
 			return c, fmt.Errorf("it has no files of %s", node)
 		}
-		if err := c.addNode(filepath.Join(runs[i], "nodes", node), checkout); err != nil {
+		if err := c.addNode(folder, checkout); err != nil {
 			return c, fmt.Errorf("%s: %w", node, err)
 		}
 	}
 	return c, nil
+}
+
+// findNode returns the folder of a node's own files, or else that of an early look at it, or nothing.
+func findNode(runs []string, node string) string {
+	for _, folderIn := range []func(run, node string) string{artifact.NodeFolder, artifact.EarlyFolder} {
+		for _, run := range runs {
+			if _, err := os.Stat(filepath.Join(folderIn(run, node), artifact.ManifestFile)); err == nil {
+				return folderIn(run, node)
+			}
+		}
+	}
+	return ""
 }
 
 // addNode adds a node's files, scrubbed, with a manifest that fits them again.
@@ -70,7 +81,7 @@ func (c Case) addNode(dir, checkout string) error {
 		return err
 	}
 	add := func(name string, data []byte) {
-		c.files[path.Join(runFolder, "nodes", manifest.Node, name)] = &fstest.MapFile{Data: data}
+		c.files[path.Join(artifact.NodeFolder(runFolder, manifest.Node), name)] = &fstest.MapFile{Data: data}
 	}
 
 	// Heap profiles are large, and are only ever compared with peers or over time.
@@ -146,7 +157,7 @@ func (s scrubber) file(name string, data []byte) ([]byte, error) {
 	}
 }
 
-// profile leaves a profile uncompressed, so that the archive can share what it has in common with others.
+// profile gzips a profile with no compression, so that the archive can share what it has in common with others.
 func (s scrubber) profile(data []byte) ([]byte, error) {
 	p, err := profile.ParseData(data)
 	if err != nil {
@@ -156,7 +167,11 @@ func (s scrubber) profile(data []byte) ([]byte, error) {
 		mapping.File = string(s.paths([]byte(mapping.File)))
 	}
 	var scrubbed bytes.Buffer
-	err = p.WriteUncompressed(&scrubbed)
+	wrapper, err := gzip.NewWriterLevel(&scrubbed, gzip.NoCompression)
+	if err != nil {
+		return nil, err
+	}
+	err = errors.Join(p.WriteUncompressed(wrapper), wrapper.Close())
 	return scrubbed.Bytes(), err
 }
 
