@@ -20,9 +20,9 @@ const RuntimeFailing FindingKind = "RuntimeFailing"
 
 var runtimeFailing = Rule{
 	Name: RuntimeFailing, Family: Hang,
-	Doc: "The kubelet's metrics count failures to make or stop a sandbox, or to start the containers of two workloads, and no success in the window but for pods on the node's network. " +
+	Doc: "The kubelet's metrics count failures to make or stop a sandbox, or to start a container, and no success in the window but for pods on the node's network. " +
 		"A pod still waits for that, and none that came later got it. The error's text tells whether a CNI plugin, runc or the runtime is at fault. " +
-		"One workload does not count if the error is of its own making, such as a sysctl or a memory limit.",
+		"One workload does not count if the error is of its own making, such as a sysctl, a memory limit or a wrong command.",
 	Needs:    []Need{needsOperations, needsWorkloads},
 	Explains: []FindingKind{CrashLoop, StuckStop, SlowPodStarts},
 	Check:    OnNode(findFailingCalls),
@@ -35,15 +35,15 @@ type lifecycleCall struct {
 	prevents string
 	// awaitedBy reports whether a pod is held up for want of it.
 	awaitedBy func(spec *census.Workload, now time.Time) bool
-	// leastWorkloads is how many must be held up. A container's start also fails for its own reasons, such as a wrong command.
-	leastWorkloads int
+	// forContainer is false for a call about a whole sandbox.
+	forContainer bool
 }
 
 var lifecycleCalls = []lifecycleCall{
-	{"RunPodSandbox", "run_podsandbox", "FailedCreatePodSandBox", "start", lacksSandbox, 1},
-	{"CreateContainer", "create_container", "Failed", "start", containerWaits("CreateContainerError"), 2},
-	{"StartContainer", "start_container", "Failed", "start", containerWaits("RunContainerError"), 2},
-	{"StopPodSandbox", "stop_podsandbox", "FailedKillPod", "stop", isOverdue, 1},
+	{"RunPodSandbox", "run_podsandbox", "FailedCreatePodSandBox", "start", lacksSandbox, false},
+	{"CreateContainer", "create_container", "Failed", "start", containerWaits("CreateContainerError"), true},
+	{"StartContainer", "start_container", "Failed", "start", containerWaits("RunContainerError"), true},
+	{"StopPodSandbox", "stop_podsandbox", "FailedKillPod", "stop", isOverdue, false},
 }
 
 // recentError is how old an error may be. The kubelet tries again every 10 to 20 s, so a short window can miss all tries.
@@ -75,7 +75,9 @@ func findFailingCalls(e *analysis.Examination) Result {
 			workloads[pod.Workload()] = true
 		}
 		part := evidence.ParseRuntimeError(text)
-		if len(workloads) < call.leastWorkloads || len(workloads) == 1 && evidence.IsPodsOwnError(text) || call.prevents == "start" && laterPodRuns(e.Census, held, part) {
+		// One workload's call can fail for its own reasons. A container's start has so many that only an error of runc's counts.
+		mayBeItsOwn := len(workloads) == 1 && (evidence.IsPodsOwnError(text) || call.forContainer && !part.OCI)
+		if len(workloads) == 0 || mayBeItsOwn || call.prevents == "start" && laterPodRuns(e.Census, held, part) {
 			continue
 		}
 		b, advice := blamePart(e, part)

@@ -43,6 +43,14 @@ func TestWhatTheDaemonsWaitOn(t *testing.T) {
 	deleted := func(graceEnds time.Duration) func(*census.Pod, *census.Workload) {
 		return func(_ *census.Pod, spec *census.Workload) { spec.StopBy = fake.Noon.Add(graceEnds) }
 	}
+	uncreated := func(s *scene, message string) {
+		s.pod("new", func(cgroup *census.Pod, spec *census.Workload) {
+			unstarted(true, "app:1")(cgroup, spec)
+			spec.Containers[0].Waiting = "CreateContainerError"
+		})
+		s.calls("create_container", 2, 2)
+		s.event("new", "Failed", message)
+	}
 	noConfiguration := func(s *scene, lasted time.Duration) {
 		s.cluster.Conditions = []v1alpha2.NodeCondition{{Type: "Ready", Status: "False", Since: metav1.NewTime(fake.Noon.Add(-lasted)),
 			Message: "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady"}}
@@ -144,6 +152,10 @@ func TestWhatTheDaemonsWaitOn(t *testing.T) {
 		{"a new node that awaits its configuration", func(s *scene) { noConfiguration(s, time.Minute) }, "", ""},
 		{"a forged Event", func(s *scene) { failing(s, noAddresses); s.calls("run_podsandbox", 0, 0) }, "", ""},
 		{"a failure among successes", func(s *scene) { failing(s, noAddresses); s.calls("run_podsandbox", 5, 1) }, "", ""},
+		{"runc that creates no container", func(s *scene) { uncreated(s, "container create failed: runc create failed: unable to get pipe") }, "RuntimeFailing Process runc", "every CreateContainer"},
+		{"runc that finds no command", func(s *scene) {
+			uncreated(s, `container create failed: runc create failed: exec: "serve": executable file not found in $PATH`)
+		}, "", ""},
 		{"one workload with a wrong command", func(s *scene) {
 			s.calls("start_container", 3, 3)
 			s.copies("typo", 3, func(_ *census.Pod, spec *census.Workload) {

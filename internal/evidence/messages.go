@@ -33,8 +33,6 @@ func ParseOOMKill(line string) (_ OOMKill, is bool) {
 var (
 	namedPlugin  = regexp.MustCompile(`(?:plugin type=|failed to find plugin )\\*"([\w.-]{1,64})\\*"`)
 	networkError = regexp.MustCompile(`(?i)failed to (?:setup|destroy|create pod|remove) network|\bcni\b`)
-	// podsOwnError matches what a pod's own spec brings about: its memory limit, sysctls, profiles, runtime class or extra networks.
-	podsOwnError = regexp.MustCompile(`(?i)OOM-killed|memory limit too low|sysctl|/proc/sys/|(seccomp|apparmor) profile|no runtime for|failed to find runtime handler|network-?attachment-?definition`)
 	ociRuntime   = regexp.MustCompile(`\b(runc|crun|runsc|youki)\b`)
 )
 
@@ -60,5 +58,13 @@ func ParseRuntimeError(text string) FailedPart {
 	return FailedPart{OCI: strings.Contains(text, "OCI runtime") || strings.Contains(text, "container create failed")}
 }
 
-// IsPodsOwnError reports whether such an error is known to come from a pod's own spec.
+// podsOwnError matches what a pod's own spec or image brings about.
+var podsOwnError = regexp.MustCompile(`(?i)` + strings.Join([]string{
+	`OOM-killed|memory limit too low|rlimit|cgroup config`,
+	`sysctl|/proc/sys/|(seccomp|apparmor) profile|capabilit`,
+	`no runtime for|failed to find runtime handler|network-?attachment-?definition`,
+	`exec: |executable file|exec format|chdir|error mounting|mount .* to |setup user|setgroups|environment variable|hook`,
+}, "|"))
+
+// IsPodsOwnError reports whether such an error is known to come from a pod's own spec or image.
 func IsPodsOwnError(text string) bool { return podsOwnError.MatchString(text) }
