@@ -23,6 +23,19 @@ var ownSymbols = map[artifact.Daemon]string{
 	artifact.CRIO:       "github.com/cri-o/cri-o",
 }
 
+// awaitOwnHeap waits until a kubelet's heap profile has its own functions. Such a profile is as of the
+// last garbage collection, which for a kubelet that has just restarted was before any of them ran.
+func awaitOwnHeap(ctx context.Context, node string) {
+	GinkgoHelper()
+	file := filepath.Join(GinkgoT().TempDir(), "heap.pprof")
+	Eventually(ctx, func(g Gomega) {
+		heap, err := dev.Node(node).AskKubelet(ctx, "/debug/pprof/heap?gc=1")
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(os.WriteFile(file, heap, 0o600)).To(Succeed())
+		g.Expect(pprofTop(ctx, file)).To(ContainSubstring(ownSymbols[artifact.Kubelet]))
+	}).Should(Succeed())
+}
+
 var _ = Describe("The sample Run, whose spec is empty", devClusterOnly, Ordered, ContinueOnFailure, func() {
 	const duration = 30 * time.Second
 	var run *testRun
@@ -30,6 +43,7 @@ var _ = Describe("The sample Run, whose spec is empty", devClusterOnly, Ordered,
 	BeforeAll(func(ctx context.Context) {
 		for _, node := range allNodes {
 			keepBusy(node)
+			awaitOwnHeap(ctx, node)
 		}
 		// The sample itself must name the operator's namespace.
 		mustRun(plainKubectl(ctx, "apply", "--filename", checkout+"/config/samples/nodeobservability_v1alpha2_nodeobservabilityrun.yaml"))

@@ -165,7 +165,7 @@ func blameClient(c *analysis.Census, peer census.Peer) (_ blame, _ *census.Proce
 	}
 	b := blameNamed(v1alpha2.CulpritProcess, cmp.Or(peer.Name, peer.Address))
 	if peer.Name == "" {
-		b.who = "A client at " + peer.Address
+		b.who, b.remote = "A client at "+peer.Address, true
 	}
 	return b, nil, b.Name != ""
 }

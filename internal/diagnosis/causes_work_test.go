@@ -113,6 +113,8 @@ func TestWhoMakesTheDaemonsWork(t *testing.T) {
 		{"a script's loop of short-lived clients", func(s *scene) {
 			flooded(s, census.Peer{PID: 5, Name: "curl", Parent: s.process(census.Process{Name: "poll.sh", ChildCPUSeconds: 3}), Seen: 9})
 		}, "RequestFlood Process poll.sh", "floods kubelet"},
+		{"a flood from another machine", func(s *scene) { flooded(s, census.Peer{Address: "192.0.2.8", Open: 1, Seen: 1, ReceivedBytes: 90_000}) },
+			"RequestFlood Process 192.0.2.8", "A client at 192.0.2.8 floods kubelet"},
 		{"a flood from clients that are all alike", func(s *scene) { flooded(s, census.Peer{Address: "192.0.2.7", Open: 1, Seen: 1, ReceivedBytes: 300}) }, "", ""},
 		{"a process that floods the runtime", func(s *scene) {
 			s.profile(artifact.Containerd, fake.Values{listing: 0.4})

@@ -22,6 +22,8 @@ type blame struct {
 	who string
 	// group is the same for culprits that are one to a reader: a workload's pods, or a program's processes.
 	group string
+	// remote says that the name is the address of a client that is not on the node.
+	remote bool
 	// pod is nil unless the culprit is a pod.
 	pod *analysis.Pod
 	// ours marks the operator's own pods and processes, which are never a culprit.
@@ -149,6 +151,8 @@ func (b blame) look() string {
 		return "To see it: " + b.kubectl("describe", "pod")
 	case b.Kind == v1alpha2.CulpritDaemon:
 		return "To read its log, on the node: " + shell.Command("journalctl", "-u", b.Name, "-n", "100")
+	case b.remote:
+		return "If that is the API server's address, its audit log shows who asks through it."
 	case b.PID != 0:
 		return fmt.Sprintf("To see it, on the node: ps -o pid,ppid,etime,cgroup,args -p %d", b.PID)
 	}
