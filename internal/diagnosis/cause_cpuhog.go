@@ -31,6 +31,9 @@ const (
 func findCPUHog(e *analysis.Examination) Result {
 	c := e.Census
 	capacity, busy := cpuUse(c.Pods)
+	if busy < saturated {
+		return Result{}
+	}
 	var excess shares
 	for _, pod := range c.AllPods {
 		u := pod.Usage()
@@ -42,7 +45,7 @@ func findCPUHog(e *analysis.Examination) Result {
 	top, used := excess.largest(), c.Pods.PerSecond(c.Pods.Node.CPUSeconds)
 	waiting, waiters := waitingForCPU(c, top.blame)
 	switch {
-	case busy < saturated || waiting < othersWait:
+	case waiting < othersWait:
 		return Result{}
 	case top.amount >= hogShare*capacity && top.fraction >= 0.5 && top.amount >= used/3:
 	case excess.total >= capacity/2 && top.Name != "":

@@ -30,7 +30,7 @@ const (
 // of a young loop's, and the average over the pod's life stands in for them.
 func restartRate(c *analysis.Census, pod *analysis.Pod, container census.WorkloadContainer) float64 {
 	restarts := container.Restarts
-	if restarts.Now < loopRestarts || pod.Spec.Gone || pod.Spec.Phase == "Failed" || pod.Spec.Phase == "Succeeded" {
+	if restarts.Now < loopRestarts || pod.Spec.Gone || pod.Spec.Ended() {
 		return 0
 	}
 	var perSecond float64

@@ -22,8 +22,7 @@ const daemonMemoryFull = 0.95
 
 func findDaemonMemoryLimits(e *analysis.Examination) (result Result) {
 	for _, g := range e.Census.Pods.Groups {
-		// The root holds the pods too, and its limit is the node's size.
-		if len(g.Daemons) == 0 || g.Path == "/" || g.Memory.Limit == 0 || g.Memory.Fullness() < daemonMemoryFull && g.OOMKills == 0 {
+		if !boundsADaemon(g) || g.Memory.Limit == 0 || g.Memory.Fullness() < daemonMemoryFull && g.OOMKills == 0 {
 			continue
 		}
 		result.add(caused(blameDaemon(g.Daemons[0]).cause(

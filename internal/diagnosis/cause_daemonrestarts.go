@@ -41,20 +41,20 @@ func findRestartLoops(e *analysis.Examination) (result Result) {
 		if daemon.PID == 0 {
 			ends, recentEnds = ends+1, recentEnds+1
 		}
-		var does string
+		seconds := e.Census.Processes.Seconds
 		var backing Evidence
 		switch {
 		case ends >= 2:
-			does = fmt.Sprintf("ended %d times in %s, and is started again each time.", ends, lasting(e.Census.Processes.Seconds))
 			backing = cite(e, artifact.CensusProcesses, fmt.Sprintf("%d of its processes were seen in the window", daemon.Lives))
 		case ends == 1 && recentEnds >= loopEnds:
-			does = fmt.Sprintf("ended %d times in %s, and is started again each time.", recentEnds, lasting(loopTime.Seconds()))
+			ends, seconds = recentEnds, loopTime.Seconds()
 			backing = cite(e, artifact.CensusLogs, "it ended once in the window, and its log has a line for each earlier start")
 		default:
 			continue
 		}
 		b := blameDaemon(daemon.Name)
-		return caused(b.cause(does,
+		return caused(b.cause(
+			fmt.Sprintf("ended %d times in %s, and is started again each time.", ends, lasting(seconds)),
 			"Its last lines before each end say why. "+b.look(),
 			append([]Evidence{backing}, citeLog(e, daemon.Name, "panic", "fatal", "command failed")...)...))
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
 )
 
 // DaemonThrottled is a daemon that its own cgroup's CPU limit holds back.
@@ -24,8 +25,7 @@ func findThrottledDaemons(e *analysis.Examination) (result Result) {
 	window := e.Census.Pods
 	for _, g := range window.Groups {
 		periods := float64(g.ThrottledPeriods) / float64(max(g.Periods, 1))
-		// The root holds the pods too, and its limit is the node's size.
-		if len(g.Daemons) == 0 || g.Path == "/" || periods < throttledPeriods || window.PerSecond(g.ThrottledSeconds) < throttledTime {
+		if !boundsADaemon(g) || periods < throttledPeriods || window.PerSecond(g.ThrottledSeconds) < throttledTime {
 			continue
 		}
 		result.add(caused(blameDaemon(g.Daemons[0]).cause(
@@ -35,3 +35,6 @@ func findThrottledDaemons(e *analysis.Examination) (result Result) {
 	}
 	return result
 }
+
+// boundsADaemon reports whether a cgroup's limits are meant for a daemon. The root holds the pods too, and its limits are the node's size.
+func boundsADaemon(g census.Group) bool { return len(g.Daemons) > 0 && g.Path != "/" }

@@ -42,6 +42,10 @@ const (
 
 func findLeaks(e *analysis.Examination) (result Result) {
 	c := e.Census
+	sockets := map[string]int64{}
+	for _, s := range holdersOf(c, tableOf(c, census.Sockets)).ranked() {
+		sockets[s.group] = int64(s.amount)
+	}
 	for _, most := range farTooMany {
 		table := tableOf(c, most.table)
 		for _, holding := range holdingsOf(c, table) {
@@ -50,7 +54,7 @@ func findLeaks(e *analysis.Examination) (result Result) {
 				allowance = allowancePerPod * int64(len(c.AllPods))
 			}
 			if table.Name == census.OpenFiles {
-				allowance += socketsOf(c, b)
+				allowance += sockets[b.group]
 			}
 			growth := c.Tables.PerSecond(float64(count.Growth))
 			growing := growth >= growingPerSecond && float64(count.Growth) >= growingShare*float64(count.Now) && longEnough(c.Tables.Seconds) && !justStarted(c, b)
@@ -109,15 +113,6 @@ func tableOf(c *analysis.Census, name census.TableName) census.Table {
 		}
 	}
 	return census.Table{}
-}
-
-func socketsOf(c *analysis.Census, b blame) int64 {
-	for _, holding := range holdingsOf(c, tableOf(c, census.Sockets)) {
-		if holding.group == b.group {
-			return holding.count.Now
-		}
-	}
-	return 0
 }
 
 // justStarted reports whether a culprit began within the window, where all that it has counts as growth.

@@ -36,14 +36,14 @@ func findPodChurn(e *analysis.Examination) (result Result) {
 	var started shares
 	brief, passing := map[string]int{}, map[string]int{}
 	for _, pod := range e.Census.AllPods {
-		b := blamePod(pod, "")
+		b, finished := blamePod(pod, ""), finishedAtOnce(pod, e.Census.End())
 		if pod.Name != "" && pod.Cgroup != nil && !pod.Cgroup.Appeared.IsZero() {
 			started.add(b, 1)
 		}
-		if cameAndWent(pod) || finishedAtOnce(pod, e.Census.End()) {
+		if cameAndWent(pod) || finished {
 			brief[b.group]++
 		}
-		if cgroup := pod.Cgroup; cgroup != nil && (!cgroup.Appeared.IsZero() || !cgroup.Vanished.IsZero()) || finishedAtOnce(pod, e.Census.End()) {
+		if cgroup := pod.Cgroup; cgroup != nil && (!cgroup.Appeared.IsZero() || !cgroup.Vanished.IsZero()) || finished {
 			passing[b.group]++
 		}
 	}
@@ -71,8 +71,8 @@ func cameAndWent(pod *analysis.Pod) bool {
 // finishedAtOnce reports whether a pod ran to its end in seconds, within the last minute. A node
 // that is slow from such pods takes longer than a window to start one and clear it away.
 func finishedAtOnce(pod *analysis.Pod, now time.Time) bool {
-	// A pod that is deleted, as in a rollout, ends in one of these phases too.
-	if pod.Spec == nil || !pod.Spec.StopBy.IsZero() || pod.Spec.Phase != "Succeeded" && pod.Spec.Phase != "Failed" || now.Sub(pod.Spec.Arrived) > time.Minute {
+	// A pod that is deleted, as in a rollout, ends too.
+	if pod.Spec == nil || !pod.Spec.StopBy.IsZero() || !pod.Spec.Ended() || now.Sub(pod.Spec.Arrived) > time.Minute {
 		return false
 	}
 	return !slices.ContainsFunc(pod.Spec.Containers, func(c census.WorkloadContainer) bool {

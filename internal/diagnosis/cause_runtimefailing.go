@@ -112,7 +112,7 @@ func (call lifecycleCall) mayBeFor(spec *census.Workload, opened time.Time) bool
 	case "RunPodSandbox":
 		return opened.Sub(spec.Arrived) < startTime
 	case "StopPodSandbox":
-		return spec.Gone || !spec.StopBy.IsZero() || spec.Phase == "Succeeded" || spec.Phase == "Failed"
+		return spec.Gone || !spec.StopBy.IsZero() || spec.Ended()
 	}
 	return false
 }

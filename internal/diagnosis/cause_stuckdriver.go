@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
@@ -44,8 +45,11 @@ var lengthyCalls = []string{"NodeStageVolume", "NodeExpandVolume"}
 
 func findStuckDrivers(e *analysis.Examination) (result Result) {
 	dumps := e.Dumps[artifact.Kubelet]
+	stuck := slices.DeleteFunc(dumps.Groups.Sorted(), func(g *analysis.Group) bool {
+		return dumps.Stuck(g) == 0 || g.WaitMinutes == 0 && !longEnough(dumps.Window.Seconds())
+	})
 	for _, sort := range driverSorts {
-		method, seconds := sort.waitingCall(dumps)
+		method, seconds := sort.waitingCall(stuck, dumps.Window)
 		if method == "" {
 			continue
 		}
@@ -66,15 +70,12 @@ func findStuckDrivers(e *analysis.Examination) (result Result) {
 	return result
 }
 
-// waitingCall returns a call to such a plugin that was under way in all dumps, and how long it has lasted at least.
-func (s driverSort) waitingCall(dumps analysis.Dumps) (method string, seconds float64) {
-	for _, g := range dumps.Groups.Sorted() {
-		if dumps.Stuck(g) == 0 || g.WaitMinutes == 0 && !longEnough(dumps.Window.Seconds()) {
-			continue
-		}
+// waitingCall returns a call to such a plugin among the goroutines that were stuck through a window, and how long it has lasted at least.
+func (s driverSort) waitingCall(stuck []*analysis.Group, window time.Duration) (method string, seconds float64) {
+	for _, g := range stuck {
 		for _, function := range g.Stack {
 			if _, method, calls := strings.Cut(function, s.client); calls && (g.WaitMinutes > 0 || !slices.Contains(lengthyCalls, method)) {
-				return method, max(dumps.Window.Seconds(), 60*float64(g.WaitMinutes))
+				return method, max(window.Seconds(), 60*float64(g.WaitMinutes))
 			}
 		}
 	}

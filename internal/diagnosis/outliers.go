@@ -19,7 +19,7 @@ func profileOutliers(kind analysis.Kind, verb string, perPod float64) OnFleet {
 			compared = append(compared, p.Compared...)
 			result.add(tooFewSamples(p))
 			for _, high := range p.Outliers {
-				if high.Excess() > perPod*extraPods(high.Node, p.Compared) {
+				if perPod == 0 || high.Excess() > perPod*extraPods(high.Node, p.Compared) {
 					result.Findings = append(result.Findings, outlierFinding(p, high, verb))
 				}
 			}

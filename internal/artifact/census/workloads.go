@@ -41,6 +41,9 @@ type Workload struct {
 	Containers []WorkloadContainer `json:"containers"`
 }
 
+// Ended reports whether all of the pod's containers have ended for good.
+func (w *Workload) Ended() bool { return w.Phase == "Succeeded" || w.Phase == "Failed" }
+
 // WorkloadContainer is one container's spec and status.
 type WorkloadContainer struct {
 	Name  string `json:"name"`
