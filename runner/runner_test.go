@@ -239,7 +239,7 @@ func TestStopKeepsFinishedSlices(t *testing.T) {
 	n.env.tuning.timeouts.Slice = time.Second
 	crio := n.startCRIO(daemonConfig{})
 	answer, stop := n.runInBackground()
-	for range 3 {
+	for range 4 {
 		n.awaitRequest(crio, "/debug/pprof/profile?seconds=1")
 	}
 	n.Expect(n.file("crio-cpu.pprof")).To(BeARegularFile(), "a crash must find the slices on disk")
@@ -247,7 +247,8 @@ func TestStopKeepsFinishedSlices(t *testing.T) {
 	stop()
 
 	n.Expect(answer()).To(And(HaveField("Interrupted", true), HaveField("Collected", 3), HaveField("Failures", BeEmpty())))
-	n.Expect(time.Duration(n.profile("crio-cpu.pprof").DurationNanos)).To(BeNumerically(">=", 2*time.Second))
+	// Three slices have finished. Go can record a little under a second for each, so the bound is between two and three.
+	n.Expect(time.Duration(n.profile("crio-cpu.pprof").DurationNanos)).To(BeNumerically(">=", 2500*time.Millisecond))
 	n.Expect(n.manifest().Outcome).To(Equal("Cancelled"))
 }
 
