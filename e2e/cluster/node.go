@@ -32,6 +32,8 @@ type NodeSpec struct {
 	Runtime Runtime
 	// K3sPaths puts containerd's sockets and configuration where k3s has them.
 	K3sPaths bool
+	// PrivateRoot leaves the node's mounts private, as k3d and Docker Desktop do.
+	PrivateRoot bool
 }
 
 func (s NodeSpec) withDefaults() NodeSpec {

@@ -77,7 +77,7 @@ func (n *Node) boot() error {
 	if err := unix.Sethostname([]byte(n.spec.Hostname)); err != nil {
 		return fmt.Errorf("setting the hostname: %w", err)
 	}
-	root := rootfs.Root{Dir: n.onDisk("/"), Borrowed: n.borrowed(), Shared: map[string]string{nodeLogs: n.logs()}}
+	root := rootfs.Root{Dir: n.onDisk("/"), Borrowed: n.borrowed(), Shared: map[string]string{nodeLogs: n.logs()}, Private: n.spec.PrivateRoot}
 	if err := root.Enter(); err != nil {
 		return err
 	}

@@ -22,6 +22,8 @@ type Root struct {
 	Borrowed []string
 	// Shared maps a directory of the node to a writable one of the machine.
 	Shared map[string]string
+	// Private leaves the mounts private, so that none propagates to a pod or from one.
+	Private bool
 }
 
 // Enter makes r the root of the caller's mount namespace, which must be new.
@@ -173,6 +175,9 @@ func (r Root) pivot() error {
 	}
 	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
 		return fmt.Errorf("unmounting the machine's root: %w", err)
+	}
+	if r.Private {
+		return os.Chdir("/")
 	}
 	// Pods' mount propagation needs shared mounts.
 	return errors.Join(os.Chdir("/"), mount("", "/", "", unix.MS_REC|unix.MS_SHARED, ""))
