@@ -64,20 +64,39 @@ var (
 		{"status updates", []string{"/kubelet/status.", "/kubelet/nodestatus.", "(*Kubelet).syncNodeStatus", "(*Kubelet).updateRuntimeUp", "apimachinery/lease."}},
 		{"cgroups and devices", []string{"/kubelet/cm.", "/kubelet/cm/", "/kubelet/pluginmanager", "/kubelet/apis/podresources."}},
 	}
-	// The CRI's generated handlers have the same names in every runtime and version.
+	// The CRI's generated handlers have the same names in every runtime and version. The other marks are
+	// for goroutines that work apart from a request, whose stacks do not show who started them.
 	runtimeRules = []rule{
-		{ImagePulls, []string{"_PullImage_Handler", ").PullImage", "/remotes/docker.", "/diff/apply.", "/image/v5/copy.", "/storage/pkg/archive."}},
-		{ContainerStats, []string{"Stats_Handler", "_ListPodSandboxMetrics_Handler", "_ImageFsInfo_Handler", "(*snapshotsSyncer)", "/metrics/cgroups", "(*StatsServer)"}},
-		{Exec, []string{"_ExecSync_Handler", "_Exec_Handler", ").execInternal", "/cri/streaming"}},
+		{ImagePulls, []string{
+			"_PullImage_Handler", ").PullImage", "/remotes/docker.", "/remotes.Fetch", "/diff/apply.", "/unpack.(*Unpacker)", "/transfer/local.",
+			"containerd/v2/pkg/archive", "ProgressReporter)", "zstd.(*Decoder)",
+			"/image/v5/copy.", "/storage/pkg/archive.", "/storage/pkg/chunked", "pgzip.(*Reader)", "/tar-split/tar/asm.",
+		}},
+		// No client asks for these, so they are kept apart from the stats that can be a flood of requests.
+		{"background stats", []string{"(*StatsCollector).collect", "(*StatsServer).updateLoop"}},
+		{ContainerStats, []string{"Stats_Handler", "PodSandboxMetrics_Handler", "_ImageFsInfo_Handler", "(*snapshotsSyncer)", "/metrics/cgroups", "(*StatsServer)"}},
+		{Probes, []string{"_ExecSync_Handler", ").ExecSync"}},
+		{Exec, []string{
+			"_Exec_Handler", "_Attach_Handler", "_PortForward_Handler", ").execInternal", "(*ExecIO)", "/client.(*process).Wait",
+			"/cri/streaming", "k8s.io/cri-streaming/", "moby/spdystream", ").portForward", ").PortForwardContainer", ").ExecContainer",
+		}},
 		{ContainerLogs, []string{"/cri/io.", "_ReopenContainerLog_Handler"}},
-		{"pod networking", []string{"containernetworking/", "containerd/go-cni.", "cri-o/ocicni/"}},
+		{"pod networking", []string{"containernetworking/", "containerd/go-cni.", "/netns.newNS", "(*cniNetConfSyncer)", "cri-o/ocicni/", "cri-o/internal/hostport."}},
+		{"NRI plugins", []string{"containerd/nri/pkg/"}},
 		{StartingAndStopping, []string{
 			"_RunPodSandbox_Handler", "_StopPodSandbox_Handler", "_RemovePodSandbox_Handler", "_CreateContainer_Handler", "_StartContainer_Handler",
-			"_StopContainer_Handler", "_RemoveContainer_Handler", "(*eventMonitor)", "(*Server).monitorExits",
+			"_StopContainer_Handler", "_RemoveContainer_Handler",
+			"(*eventMonitor)", "(*EventMonitor)", "ExitMonitor", ").waitSandboxExit", ").WaitSandbox", "/client.(*task).Wait",
+			"(*Server).monitorExits", "(*Server).handleExit", ").StopLoopForContainer", "(*runtimeOCI).CreateContainer",
 		}},
-		{ListingAndStatus, []string{"Service_List", "Status_Handler", "_Version_Handler"}},
-		{Snapshots, []string{"containerd/snapshots", "containerd/metadata.", "/gc/scheduler.", "go.etcd.io/bbolt.", "containers/storage"}},
-		{Shims, []string{"containerd/ttrpc."}},
+		{ListingAndStatus, []string{"Service_List", "Service_Stream", "Status_Handler", "_Version_Handler"}},
+		{Snapshots, []string{
+			"containerd/snapshots", "containerd/metadata.", "/gc/scheduler.", "go.etcd.io/bbolt.",
+			"/v2/core/snapshots", "/v2/plugins/snapshots", "/v2/core/metadata", "/v2/plugins/gc.", "/v2/core/mount",
+			"containers/storage", "go.podman.io/storage",
+		}},
+		{"events", []string{"/events/exchange.", "docker/go-events.", "/internal/eventq.", "_GetContainerEvents_Handler", "(*Server).broadcastEvents"}},
+		{Shims, []string{"containerd/ttrpc.", "containerd/fifo.", "containerd/runtime/v2.", "/v2/core/runtime/v2.", ").probeMonitorProcesses"}},
 	}
 	lastRules = []rule{
 		{Metrics, []string{"prometheus.(*Registry).Gather", "promhttp.HandlerFor", "prometheus/common/expfmt."}},

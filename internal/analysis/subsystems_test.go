@@ -13,6 +13,8 @@ func TestClassify(t *testing.T) {
 		serve   = "net/http.(*conn).serve;"
 		grpc    = "google.golang.org/grpc.(*Server).handleStream;"
 		cri     = grpc + "k8s.io/cri-api/pkg/apis/runtime/v1."
+		v2      = "github.com/containerd/containerd/v2/"
+		crio    = "github.com/cri-o/cri-o/"
 	)
 	for _, test := range []struct {
 		daemon artifact.Daemon
@@ -35,6 +37,25 @@ func TestClassify(t *testing.T) {
 		{artifact.Containerd, cri + "_RuntimeService_ListContainers_Handler", "listing and status"},
 		{artifact.Containerd, cri + "_RuntimeService_RunPodSandbox_Handler;github.com/containerd/go-cni.(*libcni).Setup", "pod networking"},
 		{artifact.Containerd, grpc + "syscall.Write", "gRPC"},
+		{artifact.Containerd, cri + "_RuntimeService_ExecSync_Handler;" + v2 + "internal/cri/server.(*criService).execInternal", "probes"},
+		{artifact.Containerd, "k8s.io/cri-streaming/pkg/streaming.(*server).serveExec;" + v2 + "internal/cri/server.(*criService).execInternal", "exec and port-forward"},
+		{artifact.Containerd, v2 + "internal/cri/io.(*ExecIO).Attach.func2;io.Copy", "exec and port-forward"},
+		{artifact.Containerd, v2 + "internal/cri/io.redirectLogs", "container logs"},
+		{artifact.Containerd, v2 + "core/unpack.(*Unpacker).unpack;" + v2 + "core/metadata.(*snapshotter).Prepare", "image pulls"},
+		{artifact.Containerd, v2 + "internal/cri/server.(*StatsCollector).collectLoop;github.com/containerd/ttrpc.(*Client).Call", "background stats"},
+		{artifact.Containerd, cri + "_RuntimeService_ListContainerStats_Handler;" + v2 + "internal/cri/server.(*StatsCollector).GetUsageNanoCores", "container stats"},
+		{artifact.Containerd, cri + "_RuntimeService_StreamContainers_Handler", "listing and status"},
+		{artifact.Containerd, cri + "_RuntimeService_PodSandboxStatus_Handler;" + v2 + "internal/cri/server/podsandbox.(*Controller).Status", "listing and status"},
+		{artifact.Containerd, v2 + "internal/cri/server/events.(*EventMonitor).Start.func1", "starting and stopping"},
+		{artifact.Containerd, v2 + "internal/cri/server.(*criService).startContainerExitMonitor.func1;go.etcd.io/bbolt.(*DB).View", "starting and stopping"},
+		{artifact.Containerd, v2 + "plugins/gc.(*gcScheduler).run", "snapshots and metadata"},
+		{artifact.Containerd, v2 + "core/metadata.(*DB).GarbageCollect.func3;" + v2 + "plugins/snapshots/overlay.(*snapshotter).Cleanup", "snapshots and metadata"},
+		{artifact.Containerd, "github.com/containerd/ttrpc.(*serviceSet).handle.func1;" + v2 + "core/events/exchange.(*Exchange).Forward", "events"},
+		{artifact.Containerd, v2 + "core/runtime/v2.(*binary).Start.func2;io.Copy", "shims"},
+		{artifact.CRIO, crio + "internal/oci.(*runtimeOCI).ExecSyncContainer.func2", "probes"},
+		{artifact.CRIO, crio + "server.(*Server).handleExit;go.podman.io/storage.(*store).Unmount", "starting and stopping"},
+		{artifact.CRIO, "go.podman.io/storage.(*store).Layers", "snapshots and metadata"},
+		{artifact.CRIO, "go.podman.io/image/v5/copy.(*imageCopier).copyLayers.func1;go.podman.io/storage.(*store).PutLayer", "image pulls"},
 	} {
 		if got := classify(test.daemon, strings.Split(test.stack, ";")); got != test.want {
 			t.Errorf("%s in %s is %q, want %q", test.stack, test.daemon, got, test.want)
