@@ -18,6 +18,8 @@ type Census struct {
 	evidence.Census
 	// AllPods has each pod that the cgroups or the kubelet know of.
 	AllPods []*Pod
+	// KernelMessages are what the kernel's log tells of, oldest first.
+	KernelMessages []evidence.KernelMessage
 
 	podsByUID map[string]*Pod
 	processes map[int]*census.Process
@@ -51,6 +53,9 @@ func joinCensus(files evidence.Census) *Census {
 		}
 	}
 	c.settleWhichPodsAreOurs()
+	if c.Logs != nil && c.Logs.Kernel != nil {
+		c.KernelMessages = evidence.ParseKernelLog(c.Logs.Kernel.Lines)
+	}
 
 	all := c.AllProcesses()
 	c.processes = make(map[int]*census.Process, len(all))

@@ -20,7 +20,7 @@ var blockedInKernel = Rule{
 		{What: "three lists of blocked tasks", InNode: func(e *analysis.Examination) bool { return e.BlockedKnown }},
 		needsProcesses, needsWindow,
 	},
-	Explains: also(slowness, StuckStop),
+	Explains: also(slowness, StuckStop, HungTask),
 	Check:    OnNode(findBlockedMachinery),
 }
 

@@ -19,7 +19,7 @@ var ioHog = Rule{
 		"A workload or a program outside the pods does 70% of the node's I/O, and 10 MiB or 500 operations a second. " +
 		"That is about what the device does, so it does not go to a volume of its own.",
 	Needs:    []Need{needsPods, needsProcesses, needsFileSystems, needsWindow},
-	Explains: also(slowness, SlowTool, SlowDisk, BlockedInKernel, PressureOutlier),
+	Explains: also(slowness, SlowTool, SlowDisk, BlockedInKernel, HungTask, PressureOutlier),
 	Check:    OnNode(findIOHog),
 }
 

@@ -71,11 +71,11 @@ func countedKills(e *analysis.Examination, pod *analysis.Pod) kills {
 // loggedKills is keyed by the pod's UID.
 func loggedKills(e *analysis.Examination) map[string]kills {
 	logged := map[string]kills{}
-	for _, line := range logOf(e.Census, "") {
-		if kill, is := evidence.ParseOOMKill(line.Text); is && kill.AtOwnLimit {
-			count := logged[kill.PodUID].count + 1
-			logged[kill.PodUID] = kills{count, e.Census.Pods.From.Sub(line.Time) <= recentKill, cite(e, artifact.CensusLogs,
-				fmt.Sprintf("the kernel logged %s of its processes, the last of %s at %s", analysis.Count(count, "OOM kill"), kill.Process, line.Time.UTC().Format(time.TimeOnly+" MST")))}
+	for _, kill := range kernelSaid(e.Census, evidence.OOMKill) {
+		if uid := kill.PodUID(); kill.AtOwnLimit() {
+			count := logged[uid].count + 1
+			logged[uid] = kills{count, e.Census.Pods.From.Sub(kill.Time) <= recentKill, cite(e, artifact.CensusLogs,
+				fmt.Sprintf("the kernel logged %s of its processes, the last of %s at %s", analysis.Count(count, "OOM kill"), kill.Task.Name, kill.Time.UTC().Format(time.TimeOnly+" MST")))}
 		}
 	}
 	return logged

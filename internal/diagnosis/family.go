@@ -25,7 +25,7 @@ var (
 		DaemonThrottled, CPUOutlier, HighCPU, UnexplainedCPU, HeapOutlier, GoroutineOutlier, PressureOutlier,
 	})
 	// stall is daemons that wait for good, while their goroutines pile up.
-	stall = slices.Concat(slowness, []FindingKind{RuntimeFailing, StuckStop, BlockedInKernel, DaemonLeak, GoroutineOutlier})
+	stall = slices.Concat(slowness, []FindingKind{RuntimeFailing, StuckStop, BlockedInKernel, HungTask, DaemonLeak, GoroutineOutlier, KernelTrouble})
 	// breakage is daemons and tools that fail for want of something.
 	breakage = slices.Concat(slowness, []FindingKind{RuntimeFailing, CrashLoop, StalledPull, DaemonRestarts, Restarted})
 )

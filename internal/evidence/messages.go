@@ -7,28 +7,6 @@ import (
 
 // The functions here pick facts out of other programs' messages: log lines and Events.
 
-// An oom-kill line ends like: task_memcg=/kubepods/burstable/podUID/ID,task=java,pid=7,uid=0.
-// The systemd cgroup driver writes the UID with underscores.
-var oomKill = regexp.MustCompile(`^oom-kill:.*task_memcg=[^,]*pod([0-9a-f][0-9a-f_-]{31,35})[^,]*,task=(.*),pid=\d+`)
-
-// OOMKill is the kernel's kill of a pod's process for lack of memory.
-type OOMKill struct {
-	PodUID, Process string
-	// AtOwnLimit is false if the memory ran out above the pod: for all pods, or for the node.
-	AtOwnLimit bool
-}
-
-// ParseOOMKill reads a line of the kernel's log.
-func ParseOOMKill(line string) (_ OOMKill, is bool) {
-	fields := oomKill.FindStringSubmatch(line)
-	if fields == nil {
-		return OOMKill{}, false
-	}
-	// The line names the cgroup whose limit was reached, if any, before the victim's.
-	limited, _, _ := strings.Cut(line, "task_memcg=")
-	return OOMKill{PodUID: strings.ReplaceAll(fields[1], "_", "-"), Process: fields[2], AtOwnLimit: strings.Contains(limited, fields[1])}, true
-}
-
 // A log quotes the runtime's error, and so puts backslashes before the quotes within it.
 var (
 	namedPlugin  = regexp.MustCompile(`(?:plugin type=|failed to find plugin )\\*"([\w.-]{1,64})\\*"`)

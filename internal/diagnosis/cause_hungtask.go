@@ -1,0 +1,94 @@
+package diagnosis
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
+	"github.com/nodeobs/node-observability-operator/internal/evidence"
+)
+
+// HungTask is a task that the kernel has reported as blocked for minutes, and that still is.
+const HungTask FindingKind = "HungTask"
+
+var hungTask = Rule{
+	Name: HungTask, Family: Hang,
+	Doc: "The kernel has logged a task as hung, and that task sleeps uninterruptibly through the window. " +
+		"The culprit is the process that the kernel says has its lock, unless that is blocked too, and otherwise the function that it waits in. " +
+		"It comes last unless the task is a daemon's, a shim's or a tool's.",
+	Needs:    []Need{needsKernelLog, needsProcesses, needsWindow},
+	Explains: also(slowness, StuckStop, KernelTrouble),
+	Check:    OnNode(findHungTasks),
+}
+
+// hang is a report of a hung task that still holds.
+type hang struct {
+	report  evidence.KernelMessage
+	process *census.Process
+	waitsIn string
+	seen    []Evidence
+}
+
+// findHungTasks makes one cause, as tasks that hang together mostly wait for the same thing.
+func findHungTasks(e *analysis.Examination) Result {
+	var worst *hang
+	for _, report := range slices.Backward(kernelSaid(e.Census, evidence.HungTask)) {
+		if h := stillHung(e, report); h != nil && (worst == nil || h.weight() > worst.weight()) {
+			worst = h
+		}
+	}
+	if worst == nil {
+		return Result{}
+	}
+	c, report := e.Census, worst.report
+	message := fmt.Sprintf("%s has been blocked in the kernel for more than %s", blameProcess(c, worst.process).who, lasting(float64(report.Seconds)))
+	if worst.waitsIn != "" {
+		message += ", in " + worst.waitsIn
+	}
+	b := blameNamed(v1alpha2.CulpritKernel, cmp.Or(worst.waitsIn, "hung task"))
+	remedy := "Its stack in the kernel's report names the file system or driver that holds it. No signal ends such a wait. " + readKernelLog
+	locks := kernelSaid(c, evidence.LockHolder).since(report.Time).where(func(m *evidence.KernelMessage) bool { return m.Task == report.Task })
+	if len(locks) > 0 {
+		if holder := processOfTask(c, locks.last().Holder); holder != nil {
+			held := blameProcess(c, holder)
+			message += ", on a lock that " + held.who + " holds"
+			if holder.State != "D" && holder.Role == "" && !held.ours {
+				b, remedy = held, "The lock is freed when its holder leaves the kernel or ends. "+held.look()
+			}
+		}
+	}
+	return caused(b.causeThat(message+".", remedy, slices.Concat([]Evidence{quoteLine(e, "", report.Line)}, locks.quote(e), worst.seen)...).
+		containedIf(!analysis.IsMachinery(worst.process.Role)))
+}
+
+// stillHung goes by the task's ID. It returns nil for one that has gone on, or that is the runner's own question to a dead mount.
+func stillHung(e *analysis.Examination, report evidence.KernelMessage) *hang {
+	h := &hang{report: report, process: processOfTask(e.Census, report.Task)}
+	switch i := slices.IndexFunc(e.Blocked, func(task evidence.BlockedTask) bool { return task.TID == report.Task.ID }); {
+	case i >= 0:
+		h.process, h.waitsIn, h.seen = e.Census.Process(e.Blocked[i].PID), e.Blocked[i].WaitsIn, citeBlocked(e, e.Blocked[i:i+1])
+	case h.process != nil && h.process.State == "D" && h.process.StateHeld:
+		h.waitsIn, h.seen = h.process.WaitsIn, []Evidence{cite(e, artifact.CensusProcesses, describe(h.process)+" was in state D at both readings, and used no CPU between them")}
+	default:
+		return nil
+	}
+	if h.process == nil || h.process.Role == census.RoleRunner {
+		return nil
+	}
+	return h
+}
+
+// weight puts the daemons, shims and tools first, and the kernel's own threads last.
+func (h *hang) weight() int {
+	switch {
+	case analysis.IsMachinery(h.process.Role):
+		return 2
+	case h.process.Role == census.RoleKernel:
+		return 0
+	}
+	return 1
+}

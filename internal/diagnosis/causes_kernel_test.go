@@ -1,0 +1,231 @@
+package diagnosis
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
+)
+
+// kernelLogs adds a line for each number of seconds before the window's end.
+func (s *scene) kernelLogs(text string, secondsAgo ...float64) {
+	if s.logs.Kernel == nil {
+		s.logs.Kernel = &census.Log{}
+	}
+	for _, ago := range secondsAgo {
+		s.logs.Kernel.Lines = append(s.logs.Kernel.Lines, census.Line{Time: sceneEnd.Add(-time.Duration(ago * float64(time.Second))), Text: text})
+	}
+	slices.SortStableFunc(s.logs.Kernel.Lines, func(a, b census.Line) int { return a.Time.Compare(b.Time) })
+}
+
+func logging(text string, secondsAgo ...float64) func(*scene) {
+	return func(s *scene) { s.kernelLogs(text, secondsAgo...) }
+}
+
+func together(stages ...func(*scene)) func(*scene) {
+	return func(s *scene) {
+		for _, stage := range stages {
+			stage(s)
+		}
+	}
+}
+
+func ioError(device string) string {
+	return "I/O error, dev " + device + ", sector 2048 op 0x1:(WRITE) flags 0x800 phys_seg 1 prio class 2"
+}
+
+func xfsShutdown(device string) string {
+	return "XFS (" + device + "): Corruption of in-memory data (0x8) detected at xfs_trans_cancel+0x13a/0x160 [xfs] (fs/xfs/xfs_trans.c:1097).  Shutting down filesystem."
+}
+
+func softLockup(task string, pid int) string {
+	return fmt.Sprintf("watchdog: BUG: soft lockup - CPU#1 stuck for 48s! [%s:%d]", task, pid)
+}
+
+func hung(task string, pid int) string {
+	return fmt.Sprintf("INFO: task %s:%d blocked for more than 122 seconds.", task, pid)
+}
+
+const (
+	oopsLine      = "Oops: 0000 [#1] SMP PTI"
+	addressLine   = "RIP: 0010:nft_do_chain+0x1a/0x4f0 [nf_tables]"
+	rcuLine       = "rcu: INFO: rcu_sched self-detected stall on CPU"
+	netDeviceLine = "unregister_netdevice: waiting for eth0 to become free. Usage count = 1"
+	conntrackLine = "nf_conntrack: nf_conntrack: table full, dropping packet"
+	ext4ErrorLine = "EXT4-fs error (device sda1): ext4_lookup:1855: inode #2: comm ls: deleted inode referenced: 12"
+)
+
+func withVolume(s *scene) {
+	s.mount(census.FileSystem{Path: "/volume", Type: "xfs", Source: "/dev/nvme1n1", PodUID: "web-3", Device: &census.Device{Name: "nvme1n1"}})
+}
+
+func justBooted(s *scene) { s.processes.Processes[0].AgeSeconds = 100 }
+
+func runtimeIsBlocked(s *scene) {
+	s.blocked(runtimePID, "rtnl_lock")
+	s.waits("RunPodSandbox")
+}
+
+func TestDisksInTheKernelsLog(t *testing.T) {
+	readOnly := func(s *scene) { s.disk().ReadOnly = true }
+	runScenes(t, []sceneTest{
+		{"errors on the disk under a partition", logging(ioError("sda"), 50, 30, 5), "FailingDisk Device sda", "3 times in 45 s, last 5 s ago. It holds /var/lib/kubelet."},
+		{"one bad sector's burst", logging(ioError("sda"), 5, 5, 5, 4.9), "", ""},
+		{"errors that ended minutes ago", logging(ioError("sda"), 400, 350, 300), "", ""},
+		{"errors on another disk", logging(ioError("sdaa"), 50, 30, 5), "", ""},
+		{"errors on another partition", logging("Buffer I/O error on dev sda12, logical block 0, async page read", 50, 30, 5), "", ""},
+		{"errors on a mount that nobody uses", together(logging(ioError("loop3"), 50, 30, 5), func(s *scene) {
+			s.mount(census.FileSystem{Path: "/mnt/image", Type: "ext4", Device: &census.Device{Name: "loop3"}})
+		}), "", ""},
+		{"two partitions of one disk", together(logging(ioError("sda"), 50, 30, 5), func(s *scene) {
+			s.mount(census.FileSystem{Path: "/var/log", Holds: []string{"/var/log/pods"}, Device: &census.Device{Name: "sda2"}})
+		}), "FailingDisk Device sda", ""},
+		{"a disk that has vanished", together(logging(ioError("sda"), 50, 30, 5), func(s *scene) { s.disk().Device = nil }), "FailingDisk Device sda", ""},
+		{"an error that made it read-only", together(logging(ioError("sda"), 400), readOnly), "FailingDisk Device sda", "takes no more writes"},
+		{"an error that shut it down", together(logging("XFS (sda1): log I/O error -5", 400), logging(xfsShutdown("sda1"), 400)), "FailingDisk Device sda", "takes no more writes"},
+		{"a volume's controller times out", together(withVolume, logging("nvme nvme1: I/O 13 QID 2 timeout, aborting", 65, 35, 5)),
+			"FailingDisk Device nvme1n1", "a volume of shop/web-3"},
+		{"another controller does", together(withVolume, logging("nvme nvme11: I/O 13 QID 2 timeout, aborting", 65, 35, 5)), "", ""},
+		{"a volume's failure comes after the node's trouble", together(withVolume, logging(ioError("nvme1n1"), 9), logging(xfsShutdown("nvme1n1"), 8), logging(netDeviceLine, 25, 15, 5)),
+			"StuckNetDevice Device eth0; FailingDisk Device nvme1n1", ""},
+		{"a detached volume had the same name", together(withVolume, logging(ioError("nvme1n1"), 50, 40, 30), logging(xfsShutdown("nvme1n1"), 30),
+			logging("XFS (nvme1n1): Ending clean mount", 20)), "", ""},
+
+		{"XFS shuts down", logging(xfsShutdown("sda1"), 500), "BrokenFileSystem Mount /", "The xfs file system at / shut down"},
+		{"and then fails its own writes", together(logging(xfsShutdown("sda1"), 60), logging("XFS (sda1): log I/O error -5", 50, 30, 5)), "BrokenFileSystem Mount /", ""},
+		{"and statfs", together(logging(xfsShutdown("sda1"), 60), func(s *scene) { s.disk().Error = "input/output error" }), "BrokenFileSystem Mount /", ""},
+		{"one that is no longer mounted", logging(xfsShutdown("sdb"), 5), "", ""},
+		{"ext4 keeps meeting damage", logging(ext4ErrorLine, 200, 100, 5), "BrokenFileSystem Mount /", "damaged 3 times"},
+		{"it met some once", logging(ext4ErrorLine, 5), "", ""},
+		{"it is read-only with no fault of the disk", together(logging("EXT4-fs (sda1): Remounting filesystem read-only", 5), readOnly), "ReadOnlyDisk Mount /", ""},
+		{"warnings", logging("EXT4-fs warning (device sda1): ext4_dx_add_entry:2516: Directory (ino: 9) index full", 50, 30, 5), "", ""},
+	})
+}
+
+func TestFaultsOfTheKernel(t *testing.T) {
+	spinner := func(s *scene) {
+		s.kernelLogs(softLockup("miner", s.process(census.Process{Name: "miner", State: "R", PodUID: "web-3"})), 31, 5)
+	}
+	runScenes(t, []sceneTest{
+		{"a lockup in one function", together(logging(softLockup("kworker/1:1", 50), 31, 5), logging(addressLine, 31, 5)),
+			"KernelLockup Kernel nf_tables", "in nft_do_chain of the module nf_tables"},
+		{"a lockup under one pod's process", spinner, "KernelLockup Pod shop/web-3", "keeps a CPU in the kernel"},
+		{"a lockup under a daemon", logging(softLockup("kubelet", kubeletPID), 31, 5), "KernelLockup Kernel lockup", ""},
+		{"a lockup under one process and then another", together(spinner, logging(softLockup("java", 7), 60)), "KernelLockup Kernel lockup", ""},
+		{"RCU stalls", logging(rcuLine, 130, 67), "KernelLockup Kernel lockup", "2 times in 63 s"},
+		{"a virtual machine was paused", together(logging(softLockup("a", 7), 5, 5, 5, 5), logging(rcuLine, 4)), "", ""},
+		{"lockups that ended", logging(softLockup("a", 7), 330, 300), "", ""},
+		{"stalls during the boot", together(justBooted, logging(rcuLine, 90, 50)), "", ""},
+
+		{"oopses go on", together(logging(oopsLine, 200, 20), logging(addressLine, 200)), "KernelOops Kernel nf_tables", "crashed in nft_do_chain"},
+		{"an oops has left the runtime blocked", together(logging(oopsLine, 540), runtimeIsBlocked), "KernelOops Kernel oops", "stuck"},
+		{"an oops has left a lockup", together(logging(oopsLine, 100), logging(rcuLine, 70, 7)), "KernelOops Kernel oops", "stuck"},
+		{"a lockup came before it", together(logging(oopsLine, 30), logging(rcuLine, 70, 7)), "KernelLockup Kernel lockup", ""},
+		{"a dead mount blocks the runtime", together(logging(oopsLine, 540), runtimeIsBlocked, func(s *scene) { s.mount(census.FileSystem{Path: "/nfs", Hung: true}) }),
+			"DeadMount Mount /nfs", ""},
+		{"one oops", logging(oopsLine, 5), "", ""},
+		{"old oopses", logging(oopsLine, 545, 540), "", ""},
+
+		{"a device will not unregister", together(logging(netDeviceLine, 35, 25, 15, 5), runtimeIsBlocked), "StuckNetDevice Device eth0", "30 s or more"},
+		{"it became free", logging(netDeviceLine, 70, 60, 50, 40), "", ""},
+		{"several each took a moment", logging(netDeviceLine, 200, 100, 15, 5, 5), "", ""},
+	})
+}
+
+func TestHungTasks(t *testing.T) {
+	stuck := func(s *scene, p census.Process) int {
+		p.State, p.StateHeld, p.WaitsIn = "D", true, "down_read"
+		pid := s.process(p)
+		s.kernelLogs(hung(p.Name, pid), 100)
+		return pid
+	}
+	lockedBy := func(state string) func(*scene) {
+		return func(s *scene) {
+			waiter, holder := stuck(s, census.Process{Name: "ps"}), s.process(census.Process{Name: "java", State: state, PodUID: "web-3"})
+			s.kernelLogs(fmt.Sprintf("INFO: task ps:%d <reader> blocked on an rw-semaphore likely owned by task java:%d <writer>", waiter, holder), 100)
+		}
+	}
+	runtimeHung := logging(hung("containerd", runtimePID), 100)
+	runScenes(t, []sceneTest{
+		{"a daemon's thread", together(runtimeHung, func(s *scene) { s.blocked(runtimePID, "rtnl_lock") }), "HungTask Kernel rtnl_lock", "containerd has been blocked"},
+		{"while calls go unanswered", together(runtimeHung, runtimeIsBlocked), "BlockedInKernel Kernel rtnl_lock", ""},
+		{"a pod's process", func(s *scene) { stuck(s, census.Process{Name: "db", PodUID: "web-3"}) }, "HungTask Kernel down_read", "shop/web-3 has been blocked"},
+		{"a pod has its lock", lockedBy("R"), "HungTask Pod shop/web-3", "on a lock that shop/web-3 holds"},
+		{"the holder is blocked too", lockedBy("D"), "HungTask Kernel down_read", "on a lock that shop/web-3 holds"},
+		{"on a dead mount", func(s *scene) {
+			stuck(s, census.Process{Name: "db"})
+			s.mount(census.FileSystem{Path: "/nfs", Hung: true})
+		}, "DeadMount Mount /nfs", ""},
+		{"it has gone on", runtimeHung, "", ""},
+		{"a workload took the name of a daemon that waits now", together(logging(hung("containerd", 4242), 100), func(s *scene) { s.blocked(runtimePID, "rtnl_lock") }), "", ""},
+		{"the runner's own", func(s *scene) { stuck(s, census.Process{Name: "nodeobs-statfs", Role: census.RoleRunner}) }, "", ""},
+	})
+}
+
+func TestTablesThatOverflow(t *testing.T) {
+	runScenes(t, []sceneTest{
+		{"conntrack, in bursts", logging(conntrackLine, 120, 70, 20), "TableOverflow Kernel net.netfilter.nf_conntrack_max", "dropped packets"},
+		{"and at the readings", together(logging(conntrackLine, 120, 70, 20), func(s *scene) { s.table(census.TrackedConnections, census.Level{Now: 99, Limit: 100}) }),
+			"TableFull Kernel the.setting", ""},
+		{"one burst", logging(conntrackLine, 20, 20, 20, 20), "", ""},
+		{"bursts that ended", logging(conntrackLine, 320, 270, 220), "", ""},
+		{"in a pod's own network", logging("nf_conntrack: nf_conntrack: table full in netns 4026532315, dropping packet", 15, 10, 5), "", ""},
+		{"neighbours", logging("neighbour: arp_cache: neighbor table overflow!", 15, 10, 5), "TableOverflow Kernel net.ipv4.neigh.default.gc_thresh3", "IPv4 neighbour"},
+		{"open files", logging("VFS: file-max limit 65536 reached", 30), "TableOverflow Kernel fs.file-max", "once, 30 s ago"},
+		{"open files, minutes ago", logging("VFS: file-max limit 65536 reached", 300), "", ""},
+	})
+}
+
+func TestFindingsInTheKernelsLog(t *testing.T) {
+	segfault := func(name string) string { return name + "[41]: segfault at 0 ip 00007f0a sp 00007ffd error 4" }
+	const corrected, allocation = "{1}[Hardware Error]: event severity: corrected", "a: page allocation failure: order:4, mode:0xcc0(GFP_KERNEL)"
+	for name, test := range map[string]struct {
+		stage      func(*scene)
+		want, says string
+	}{
+		"an old oops": {together(logging("BUG: kernel NULL pointer dereference, address: 0", 540), logging(oopsLine, 540), logging(addressLine, 540)),
+			"KernelTrouble", "logged an oops in nft_do_chain of the module nf_tables once"},
+		"a task that hung":           {logging(hung("db", 7), 300), "KernelTrouble", "a hung task"},
+		"a stall during the boot":    {together(justBooted, logging(rcuLine, 90)), "", ""},
+		"one failed allocation":      {logging(allocation, 5), "", ""},
+		"many":                       {logging(allocation, 50, 30, 5), "KernelTrouble", "allocate pages 3 times"},
+		"one error on the disk":      {logging(ioError("sda"), 300), "DiskErrors", "an I/O error on sda1 once"},
+		"a detached volume's errors": {logging(ioError("sdf"), 310, 305, 300), "", ""},
+		"an unused disk's go on":     {logging(ioError("sdf"), 50, 30, 5), "DiskErrors", "on sdf 3 times"},
+		"empty drives":               {together(logging(ioError("fd0"), 50, 30, 5), logging(ioError("sr0"), 50, 30, 5)), "", ""},
+		"one corrected error":        {logging(corrected, 5), "", ""},
+		"several":                    {logging(corrected, 500, 300, 100), "HardwareErrors", "was corrected 3 times"},
+		"one that was not corrected": {logging("{1}[Hardware Error]: event severity: recoverable", 500), "HardwareErrors", "not corrected"},
+		"runc crashes":               {logging(segfault("runc:[2:INIT]"), 50, 30, 5), "ToolCrashes", "under the name runc, 3 times"},
+		"a workload does":            {logging(segfault("java"), 50, 30, 5), "", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := healthyScene()
+			test.stage(s)
+			report := diagnoseScenes(t, s)
+			expectCauses(t, report, "")
+			var kinds []string
+			for _, f := range report.Findings {
+				kinds = append(kinds, string(f.Kind))
+				expectText(t, f.Message, test.says)
+			}
+			if strings.Join(kinds, " ") != test.want {
+				t.Errorf("the findings are %+v, want %q", report.Findings, test.want)
+			}
+		})
+	}
+}
+
+func TestAFailingDiskExplainsWhatFollows(t *testing.T) {
+	s := healthyScene()
+	s.disk().ReadOnly = true
+	s.kernelLogs(ioError("sda"), 10)
+	report := diagnoseScenes(t, s)
+	expectCauses(t, report, "FailingDisk Device sda")
+	if c := report.Causes[0]; !slices.Equal(c.Explains, []FindingKind{ReadOnlyDisk, DiskErrors}) || strings.Contains(c.Message, "sector") || !strings.Contains(c.Evidence[0].Says, "sector 2048") {
+		t.Errorf("got %+v", c)
+	}
+}
