@@ -21,7 +21,7 @@ func (s *scene) kernelLogs(text string, secondsAgo ...float64) {
 	slices.SortStableFunc(s.logs.Kernel.Lines, func(a, b census.Line) int { return a.Time.Compare(b.Time) })
 }
 
-func logging(text string, secondsAgo ...float64) func(*scene) {
+func kernelSays(text string, secondsAgo ...float64) func(*scene) {
 	return func(s *scene) { s.kernelLogs(text, secondsAgo...) }
 }
 
@@ -72,36 +72,36 @@ func runtimeIsBlocked(s *scene) {
 func TestDisksInTheKernelsLog(t *testing.T) {
 	readOnly := func(s *scene) { s.disk().ReadOnly = true }
 	runScenes(t, []sceneTest{
-		{"errors on the disk under a partition", logging(ioError("sda"), 50, 30, 5), "FailingDisk Device sda", "3 times in 45 s, last 5 s ago. It holds /var/lib/kubelet."},
-		{"one bad sector's burst", logging(ioError("sda"), 5, 5, 5, 4.9), "", ""},
-		{"errors that ended minutes ago", logging(ioError("sda"), 400, 350, 300), "", ""},
-		{"errors on another disk", logging(ioError("sdaa"), 50, 30, 5), "", ""},
-		{"errors on another partition", logging("Buffer I/O error on dev sda12, logical block 0, async page read", 50, 30, 5), "", ""},
-		{"errors on a mount that nobody uses", together(logging(ioError("loop3"), 50, 30, 5), func(s *scene) {
+		{"errors on the disk under a partition", kernelSays(ioError("sda"), 50, 30, 5), "FailingDisk Device sda", "3 times in 45 s, last 5 s ago. It holds /var/lib/kubelet."},
+		{"one bad sector's burst", kernelSays(ioError("sda"), 5, 5, 5, 4.9), "", ""},
+		{"errors that ended minutes ago", kernelSays(ioError("sda"), 400, 350, 300), "", ""},
+		{"errors on another disk", kernelSays(ioError("sdaa"), 50, 30, 5), "", ""},
+		{"errors on another partition", kernelSays("Buffer I/O error on dev sda12, logical block 0, async page read", 50, 30, 5), "", ""},
+		{"errors on a mount that nobody uses", together(kernelSays(ioError("loop3"), 50, 30, 5), func(s *scene) {
 			s.mount(census.FileSystem{Path: "/mnt/image", Type: "ext4", Device: &census.Device{Name: "loop3"}})
 		}), "", ""},
-		{"two partitions of one disk", together(logging(ioError("sda"), 50, 30, 5), func(s *scene) {
+		{"two partitions of one disk", together(kernelSays(ioError("sda"), 50, 30, 5), func(s *scene) {
 			s.mount(census.FileSystem{Path: "/var/log", Holds: []string{"/var/log/pods"}, Device: &census.Device{Name: "sda2"}})
 		}), "FailingDisk Device sda", ""},
-		{"a disk that has vanished", together(logging(ioError("sda"), 50, 30, 5), func(s *scene) { s.disk().Device = nil }), "FailingDisk Device sda", ""},
-		{"an error that made it read-only", together(logging(ioError("sda"), 400), readOnly), "FailingDisk Device sda", "takes no more writes"},
-		{"an error that shut it down", together(logging("XFS (sda1): log I/O error -5", 400), logging(xfsShutdown("sda1"), 400)), "FailingDisk Device sda", "takes no more writes"},
-		{"a volume's controller times out", together(withVolume, logging("nvme nvme1: I/O 13 QID 2 timeout, aborting", 65, 35, 5)),
+		{"a disk that has vanished", together(kernelSays(ioError("sda"), 50, 30, 5), func(s *scene) { s.disk().Device = nil }), "FailingDisk Device sda", ""},
+		{"an error that made it read-only", together(kernelSays(ioError("sda"), 400), readOnly), "FailingDisk Device sda", "takes no more writes"},
+		{"an error that shut it down", together(kernelSays("XFS (sda1): log I/O error -5", 400), kernelSays(xfsShutdown("sda1"), 400)), "FailingDisk Device sda", "takes no more writes"},
+		{"a volume's controller times out", together(withVolume, kernelSays("nvme nvme1: I/O 13 QID 2 timeout, aborting", 65, 35, 5)),
 			"FailingDisk Device nvme1n1", "a volume of shop/web-3"},
-		{"another controller does", together(withVolume, logging("nvme nvme11: I/O 13 QID 2 timeout, aborting", 65, 35, 5)), "", ""},
-		{"a volume's failure comes after the node's trouble", together(withVolume, logging(ioError("nvme1n1"), 9), logging(xfsShutdown("nvme1n1"), 8), logging(netDeviceLine, 25, 15, 5)),
+		{"another controller does", together(withVolume, kernelSays("nvme nvme11: I/O 13 QID 2 timeout, aborting", 65, 35, 5)), "", ""},
+		{"a volume's failure comes after the node's trouble", together(withVolume, kernelSays(ioError("nvme1n1"), 9), kernelSays(xfsShutdown("nvme1n1"), 8), kernelSays(netDeviceLine, 25, 15, 5)),
 			"StuckNetDevice Device eth0; FailingDisk Device nvme1n1", ""},
-		{"a detached volume had the same name", together(withVolume, logging(ioError("nvme1n1"), 50, 40, 30), logging(xfsShutdown("nvme1n1"), 30),
-			logging("XFS (nvme1n1): Ending clean mount", 20)), "", ""},
+		{"a detached volume had the same name", together(withVolume, kernelSays(ioError("nvme1n1"), 50, 40, 30), kernelSays(xfsShutdown("nvme1n1"), 30),
+			kernelSays("XFS (nvme1n1): Ending clean mount", 20)), "", ""},
 
-		{"XFS shuts down", logging(xfsShutdown("sda1"), 500), "BrokenFileSystem Mount /", "The xfs file system at / shut down"},
-		{"and then fails its own writes", together(logging(xfsShutdown("sda1"), 60), logging("XFS (sda1): log I/O error -5", 50, 30, 5)), "BrokenFileSystem Mount /", ""},
-		{"and statfs", together(logging(xfsShutdown("sda1"), 60), func(s *scene) { s.disk().Error = "input/output error" }), "BrokenFileSystem Mount /", ""},
-		{"one that is no longer mounted", logging(xfsShutdown("sdb"), 5), "", ""},
-		{"ext4 keeps meeting damage", logging(ext4ErrorLine, 200, 100, 5), "BrokenFileSystem Mount /", "damaged 3 times"},
-		{"it met some once", logging(ext4ErrorLine, 5), "", ""},
-		{"it is read-only with no fault of the disk", together(logging("EXT4-fs (sda1): Remounting filesystem read-only", 5), readOnly), "ReadOnlyDisk Mount /", ""},
-		{"warnings", logging("EXT4-fs warning (device sda1): ext4_dx_add_entry:2516: Directory (ino: 9) index full", 50, 30, 5), "", ""},
+		{"XFS shuts down", kernelSays(xfsShutdown("sda1"), 500), "BrokenFileSystem Mount /", "The xfs file system at / shut down"},
+		{"and then fails its own writes", together(kernelSays(xfsShutdown("sda1"), 60), kernelSays("XFS (sda1): log I/O error -5", 50, 30, 5)), "BrokenFileSystem Mount /", ""},
+		{"and statfs", together(kernelSays(xfsShutdown("sda1"), 60), func(s *scene) { s.disk().Error = "input/output error" }), "BrokenFileSystem Mount /", ""},
+		{"one that is no longer mounted", kernelSays(xfsShutdown("sdb"), 5), "", ""},
+		{"ext4 keeps meeting damage", kernelSays(ext4ErrorLine, 200, 100, 5), "BrokenFileSystem Mount /", "damaged 3 times"},
+		{"it met some once", kernelSays(ext4ErrorLine, 5), "", ""},
+		{"it is read-only with no fault of the disk", together(kernelSays("EXT4-fs (sda1): Remounting filesystem read-only", 5), readOnly), "ReadOnlyDisk Mount /", ""},
+		{"warnings", kernelSays("EXT4-fs warning (device sda1): ext4_dx_add_entry:2516: Directory (ino: 9) index full", 50, 30, 5), "", ""},
 	})
 }
 
@@ -110,28 +110,28 @@ func TestFaultsOfTheKernel(t *testing.T) {
 		s.kernelLogs(softLockup("miner", s.process(census.Process{Name: "miner", State: "R", PodUID: "web-3"})), 31, 5)
 	}
 	runScenes(t, []sceneTest{
-		{"a lockup in one function", together(logging(softLockup("kworker/1:1", 50), 31, 5), logging(addressLine, 31, 5)),
+		{"a lockup in one function", together(kernelSays(softLockup("kworker/1:1", 50), 31, 5), kernelSays(addressLine, 31, 5)),
 			"KernelLockup Kernel nf_tables", "in nft_do_chain of the module nf_tables"},
 		{"a lockup under one pod's process", spinner, "KernelLockup Pod shop/web-3", "keeps a CPU in the kernel"},
-		{"a lockup under a daemon", logging(softLockup("kubelet", kubeletPID), 31, 5), "KernelLockup Kernel lockup", ""},
-		{"a lockup under one process and then another", together(spinner, logging(softLockup("java", 7), 60)), "KernelLockup Kernel lockup", ""},
-		{"RCU stalls", logging(rcuLine, 130, 67), "KernelLockup Kernel lockup", "2 times in 63 s"},
-		{"a virtual machine was paused", together(logging(softLockup("a", 7), 5, 5, 5, 5), logging(rcuLine, 4)), "", ""},
-		{"lockups that ended", logging(softLockup("a", 7), 330, 300), "", ""},
-		{"stalls during the boot", together(justBooted, logging(rcuLine, 90, 50)), "", ""},
+		{"a lockup under a daemon", kernelSays(softLockup("kubelet", kubeletPID), 31, 5), "KernelLockup Kernel lockup", ""},
+		{"a lockup under one process and then another", together(spinner, kernelSays(softLockup("java", 7), 60)), "KernelLockup Kernel lockup", ""},
+		{"RCU stalls", kernelSays(rcuLine, 130, 67), "KernelLockup Kernel lockup", "2 times in 63 s"},
+		{"a virtual machine was paused", together(kernelSays(softLockup("a", 7), 5, 5, 5, 5), kernelSays(rcuLine, 4)), "", ""},
+		{"lockups that ended", kernelSays(softLockup("a", 7), 330, 300), "", ""},
+		{"stalls during the boot", together(justBooted, kernelSays(rcuLine, 90, 50)), "", ""},
 
-		{"oopses go on", together(logging(oopsLine, 200, 20), logging(addressLine, 200)), "KernelOops Kernel nf_tables", "crashed in nft_do_chain"},
-		{"an oops has left the runtime blocked", together(logging(oopsLine, 540), runtimeIsBlocked), "KernelOops Kernel oops", "stuck"},
-		{"an oops has left a lockup", together(logging(oopsLine, 100), logging(rcuLine, 70, 7)), "KernelOops Kernel oops", "stuck"},
-		{"a lockup came before it", together(logging(oopsLine, 30), logging(rcuLine, 70, 7)), "KernelLockup Kernel lockup", ""},
-		{"a dead mount blocks the runtime", together(logging(oopsLine, 540), runtimeIsBlocked, func(s *scene) { s.mount(census.FileSystem{Path: "/nfs", Hung: true}) }),
+		{"oopses go on", together(kernelSays(oopsLine, 200, 20), kernelSays(addressLine, 200)), "KernelOops Kernel nf_tables", "crashed in nft_do_chain"},
+		{"an oops has left the runtime blocked", together(kernelSays(oopsLine, 540), runtimeIsBlocked), "KernelOops Kernel oops", "stuck"},
+		{"an oops has left a lockup", together(kernelSays(oopsLine, 100), kernelSays(rcuLine, 70, 7)), "KernelOops Kernel oops", "stuck"},
+		{"a lockup came before it", together(kernelSays(oopsLine, 30), kernelSays(rcuLine, 70, 7)), "KernelLockup Kernel lockup", ""},
+		{"a dead mount blocks the runtime", together(kernelSays(oopsLine, 540), runtimeIsBlocked, func(s *scene) { s.mount(census.FileSystem{Path: "/nfs", Hung: true}) }),
 			"DeadMount Mount /nfs", ""},
-		{"one oops", logging(oopsLine, 5), "", ""},
-		{"old oopses", logging(oopsLine, 545, 540), "", ""},
+		{"one oops", kernelSays(oopsLine, 5), "", ""},
+		{"old oopses", kernelSays(oopsLine, 545, 540), "", ""},
 
-		{"a device will not unregister", together(logging(netDeviceLine, 35, 25, 15, 5), runtimeIsBlocked), "StuckNetDevice Device eth0", "30 s or more"},
-		{"it became free", logging(netDeviceLine, 70, 60, 50, 40), "", ""},
-		{"several each took a moment", logging(netDeviceLine, 200, 100, 15, 5, 5), "", ""},
+		{"a device will not unregister", together(kernelSays(netDeviceLine, 35, 25, 15, 5), runtimeIsBlocked), "StuckNetDevice Device eth0", "30 s or more"},
+		{"it became free", kernelSays(netDeviceLine, 70, 60, 50, 40), "", ""},
+		{"several each took a moment", kernelSays(netDeviceLine, 200, 100, 15, 5, 5), "", ""},
 	})
 }
 
@@ -148,7 +148,7 @@ func TestHungTasks(t *testing.T) {
 			s.kernelLogs(fmt.Sprintf("INFO: task ps:%d <reader> blocked on an rw-semaphore likely owned by task java:%d <writer>", waiter, holder), 100)
 		}
 	}
-	runtimeHung := logging(hung("containerd", runtimePID), 100)
+	runtimeHung := kernelSays(hung("containerd", runtimePID), 100)
 	runScenes(t, []sceneTest{
 		{"a daemon's thread", together(runtimeHung, func(s *scene) { s.blocked(runtimePID, "rtnl_lock") }), "HungTask Kernel rtnl_lock", "containerd has been blocked"},
 		{"while calls go unanswered", together(runtimeHung, runtimeIsBlocked), "BlockedInKernel Kernel rtnl_lock", ""},
@@ -160,22 +160,22 @@ func TestHungTasks(t *testing.T) {
 			s.mount(census.FileSystem{Path: "/nfs", Hung: true})
 		}, "DeadMount Mount /nfs", ""},
 		{"it has gone on", runtimeHung, "", ""},
-		{"a workload took the name of a daemon that waits now", together(logging(hung("containerd", 4242), 100), func(s *scene) { s.blocked(runtimePID, "rtnl_lock") }), "", ""},
+		{"a workload took the name of a daemon that waits now", together(kernelSays(hung("containerd", 4242), 100), func(s *scene) { s.blocked(runtimePID, "rtnl_lock") }), "", ""},
 		{"the runner's own", func(s *scene) { stuck(s, census.Process{Name: "nodeobs-statfs", Role: census.RoleRunner}) }, "", ""},
 	})
 }
 
 func TestTablesThatOverflow(t *testing.T) {
 	runScenes(t, []sceneTest{
-		{"conntrack, in bursts", logging(conntrackLine, 120, 70, 20), "TableOverflow Kernel net.netfilter.nf_conntrack_max", "dropped packets"},
-		{"and at the readings", together(logging(conntrackLine, 120, 70, 20), func(s *scene) { s.table(census.TrackedConnections, census.Level{Now: 99, Limit: 100}) }),
+		{"conntrack, in bursts", kernelSays(conntrackLine, 120, 70, 20), "TableOverflow Kernel net.netfilter.nf_conntrack_max", "dropped packets"},
+		{"and at the readings", together(kernelSays(conntrackLine, 120, 70, 20), func(s *scene) { s.table(census.TrackedConnections, census.Level{Now: 99, Limit: 100}) }),
 			"TableFull Kernel the.setting", ""},
-		{"one burst", logging(conntrackLine, 20, 20, 20, 20), "", ""},
-		{"bursts that ended", logging(conntrackLine, 320, 270, 220), "", ""},
-		{"in a pod's own network", logging("nf_conntrack: nf_conntrack: table full in netns 4026532315, dropping packet", 15, 10, 5), "", ""},
-		{"neighbours", logging("neighbour: arp_cache: neighbor table overflow!", 15, 10, 5), "TableOverflow Kernel net.ipv4.neigh.default.gc_thresh3", "IPv4 neighbour"},
-		{"open files", logging("VFS: file-max limit 65536 reached", 30), "TableOverflow Kernel fs.file-max", "once, 30 s ago"},
-		{"open files, minutes ago", logging("VFS: file-max limit 65536 reached", 300), "", ""},
+		{"one burst", kernelSays(conntrackLine, 20, 20, 20, 20), "", ""},
+		{"bursts that ended", kernelSays(conntrackLine, 320, 270, 220), "", ""},
+		{"in a pod's own network", kernelSays("nf_conntrack: nf_conntrack: table full in netns 4026532315, dropping packet", 15, 10, 5), "", ""},
+		{"neighbours", kernelSays("neighbour: arp_cache: neighbor table overflow!", 15, 10, 5), "TableOverflow Kernel net.ipv4.neigh.default.gc_thresh3", "IPv4 neighbour"},
+		{"open files", kernelSays("VFS: file-max limit 65536 reached", 30), "TableOverflow Kernel fs.file-max", "once, 30 s ago"},
+		{"open files, minutes ago", kernelSays("VFS: file-max limit 65536 reached", 300), "", ""},
 	})
 }
 
@@ -186,21 +186,21 @@ func TestFindingsInTheKernelsLog(t *testing.T) {
 		stage      func(*scene)
 		want, says string
 	}{
-		"an old oops": {together(logging("BUG: kernel NULL pointer dereference, address: 0", 540), logging(oopsLine, 540), logging(addressLine, 540)),
+		"an old oops": {together(kernelSays("BUG: kernel NULL pointer dereference, address: 0", 540), kernelSays(oopsLine, 540), kernelSays(addressLine, 540)),
 			"KernelTrouble", "logged an oops in nft_do_chain of the module nf_tables once"},
-		"a task that hung":           {logging(hung("db", 7), 300), "KernelTrouble", "a hung task"},
-		"a stall during the boot":    {together(justBooted, logging(rcuLine, 90)), "", ""},
-		"one failed allocation":      {logging(allocation, 5), "", ""},
-		"many":                       {logging(allocation, 50, 30, 5), "KernelTrouble", "allocate pages 3 times"},
-		"one error on the disk":      {logging(ioError("sda"), 300), "DiskErrors", "an I/O error on sda1 once"},
-		"a detached volume's errors": {logging(ioError("sdf"), 310, 305, 300), "", ""},
-		"an unused disk's go on":     {logging(ioError("sdf"), 50, 30, 5), "DiskErrors", "on sdf 3 times"},
-		"empty drives":               {together(logging(ioError("fd0"), 50, 30, 5), logging(ioError("sr0"), 50, 30, 5)), "", ""},
-		"one corrected error":        {logging(corrected, 5), "", ""},
-		"several":                    {logging(corrected, 500, 300, 100), "HardwareErrors", "was corrected 3 times"},
-		"one that was not corrected": {logging("{1}[Hardware Error]: event severity: recoverable", 500), "HardwareErrors", "not corrected"},
-		"runc crashes":               {logging(segfault("runc:[2:INIT]"), 50, 30, 5), "ToolCrashes", "under the name runc, 3 times"},
-		"a workload does":            {logging(segfault("java"), 50, 30, 5), "", ""},
+		"a task that hung":           {kernelSays(hung("db", 7), 300), "KernelTrouble", "a hung task"},
+		"a stall during the boot":    {together(justBooted, kernelSays(rcuLine, 90)), "", ""},
+		"one failed allocation":      {kernelSays(allocation, 5), "", ""},
+		"many":                       {kernelSays(allocation, 50, 30, 5), "KernelTrouble", "allocate pages 3 times"},
+		"one error on the disk":      {kernelSays(ioError("sda"), 300), "DiskErrors", "an I/O error on sda1 once"},
+		"a detached volume's errors": {kernelSays(ioError("sdf"), 310, 305, 300), "", ""},
+		"an unused disk's go on":     {kernelSays(ioError("sdf"), 50, 30, 5), "DiskErrors", "on sdf 3 times"},
+		"empty drives":               {together(kernelSays(ioError("fd0"), 50, 30, 5), kernelSays(ioError("sr0"), 50, 30, 5)), "", ""},
+		"one corrected error":        {kernelSays(corrected, 5), "", ""},
+		"several":                    {kernelSays(corrected, 500, 300, 100), "HardwareErrors", "was corrected 3 times"},
+		"one that was not corrected": {kernelSays("{1}[Hardware Error]: event severity: recoverable", 500), "HardwareErrors", "not corrected"},
+		"runc crashes":               {kernelSays(segfault("runc:[2:INIT]"), 50, 30, 5), "ToolCrashes", "under the name runc, 3 times"},
+		"a workload does":            {kernelSays(segfault("java"), 50, 30, 5), "", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := healthyScene()
