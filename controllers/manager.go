@@ -139,7 +139,7 @@ func cacheOptions(o Options) (cache.Options, error) {
 			&v1alpha2.NodeObservabilityTask{}: {Namespaces: own()},
 			&batchv1.Job{}:                    {Namespaces: own(), Label: ours, Transform: task.Trim},
 			&corev1.Pod{}:                     {Namespaces: own(), Label: ours, Transform: task.Trim},
-			&appsv1.DaemonSet{}:               {Namespaces: own(), Field: fields.OneTermEqualSelector("metadata.name", v1alpha2.AgentName)},
+			&appsv1.DaemonSet{}:               {Namespaces: own()},
 			&corev1.Secret{}:                  {Namespaces: own(), Transform: storage.NameOnly},
 			&corev1.ConfigMap{}:               {Namespaces: own(), Transform: storage.NameOnly},
 			&corev1.Event{}:                   {Namespaces: own(), Field: fields.ParseSelectorOrDie(task.RefusalEvents)},

@@ -131,6 +131,7 @@ const (
 	ReasonInvalidProfile     Reason = "InvalidProfile"
 	ReasonScriptNotFound     Reason = "ScriptNotFound"
 	ReasonScriptFailed       Reason = "ScriptFailed"
+	ReasonPrivateRoot        Reason = "PrivateRoot"
 	ReasonEvidenceIncomplete Reason = "EvidenceIncomplete"
 	ReasonDiskFull           Reason = "DiskFull"
 	ReasonWriteFailed        Reason = "WriteFailed"
@@ -148,6 +149,6 @@ func ProblemReasons() []Reason {
 
 		ReasonProfilingDisabled, ReasonProfilerBusy, ReasonUnauthorized, ReasonTargetUnreachable, ReasonTargetTimeout,
 		ReasonTargetRestarted, ReasonInvalidProfile, ReasonScriptNotFound, ReasonScriptFailed, ReasonEvidenceIncomplete,
-		ReasonDiskFull, ReasonWriteFailed, ReasonUploadFailed,
+		ReasonPrivateRoot, ReasonDiskFull, ReasonWriteFailed, ReasonUploadFailed,
 	}
 }

@@ -118,6 +118,9 @@ type Attempt struct {
 	Host string `json:"host,omitempty"`
 	// job is the name of the Job, once it has been created.
 	Job string `json:"job,omitempty"`
+	// privateRoot says that the host refused the first Job's pod because its / is a
+	// private mount. The attempt goes on with a Job that does not mount the host's root.
+	PrivateRoot bool `json:"privateRoot,omitempty"`
 	// pod is the runner's pod, once it has been seen to run or to fail.
 	Pod *AgentPod `json:"pod,omitempty"`
 	// startTimestamp is when the attempt began.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"os"
@@ -49,7 +50,7 @@ func podEnvironment(cmd *cobra.Command) runner.Environment {
 		access.APIServer = "https://" + net.JoinHostPort(host, os.Getenv("KUBERNETES_SERVICE_PORT"))
 	}
 	return runner.Environment{
-		Host:          runner.Host{Root: protocol.HostRoot, Proc: "/proc"},
+		Host:          runner.Host{Root: cmp.Or(os.Getenv(protocol.HostRootVariable), protocol.HostRoot), Proc: "/proc"},
 		StorageDir:    protocol.StorageDir,
 		MemoryDir:     runner.DefaultMemoryDir,
 		BucketKeysDir: protocol.BucketKeysDir,

@@ -835,6 +835,11 @@ spec:
                     format: int32
                     type: integer
                 type: object
+              privateRoot:
+                description: |-
+                  privateRoot says that the host refused the first Job's pod because its / is a
+                  private mount. The attempt goes on with a Job that does not mount the host's root.
+                type: boolean
               queuedTimestamp:
                 description: queuedTimestamp is since when the Task has waited behind
                   another Run.
@@ -914,6 +919,11 @@ spec:
                         format: int32
                         type: integer
                     type: object
+                  privateRoot:
+                    description: |-
+                      privateRoot says that the host refused the first Job's pod because its / is a
+                      private mount. The attempt goes on with a Job that does not mount the host's root.
+                    type: boolean
                   runningTimestamp:
                     description: runningTimestamp is when the runner was seen to run,
                       by the manager's clock.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"time"
@@ -33,25 +34,52 @@ const (
 	specAnnotation = v1alpha2.Group + "/spec"
 )
 
-// syncAgent makes the DaemonSet match the settings, and returns it if there is one.
-func (r *Reconciler) syncAgent(ctx context.Context, config *v1alpha2.NodeObservability) (*appsv1.DaemonSet, error) {
-	have := &appsv1.DaemonSet{}
-	err := r.Client.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: v1alpha2.AgentName}, have)
-	if client.IgnoreNotFound(err) != nil {
+// syncAgent makes the DaemonSets match the settings, and returns those that there are.
+func (r *Reconciler) syncAgent(ctx context.Context, config *v1alpha2.NodeObservability, nodes []corev1.Node) ([]*appsv1.DaemonSet, error) {
+	if !config.Spec.Agent.Enabled || config.DeletionTimestamp != nil {
+		return nil, errors.Join(r.removeDaemonSet(ctx, v1alpha2.AgentName), r.removeDaemonSet(ctx, privateRootAgentName))
+	}
+	private, err := r.privateRootNodes(ctx, config, nodes)
+	if err != nil {
 		return nil, err
 	}
-	exists := err == nil
-	if !config.Spec.Agent.Enabled || config.DeletionTimestamp != nil {
-		if exists {
-			return nil, client.IgnoreNotFound(r.Client.Delete(ctx, have))
-		}
-		return nil, nil
+	usual := newDaemonSet(config, r.Namespace, r.Image, r.Proxy)
+	sets := []*appsv1.DaemonSet{usual}
+	if len(private) > 0 {
+		// This one is written first. Writing the usual one deletes the refused pods, which tell of these nodes.
+		sets = []*appsv1.DaemonSet{forPrivateRoot(usual, private), usual}
+		keepOff(usual, private)
+	} else if err := r.removeDaemonSet(ctx, privateRootAgentName); err != nil {
+		return nil, err
 	}
+	for i, want := range sets {
+		if sets[i], err = r.writeDaemonSet(ctx, want); err != nil {
+			return nil, err
+		}
+	}
+	return sets, nil
+}
 
-	want := newDaemonSet(config, r.Namespace, r.Image, r.Proxy)
+func (r *Reconciler) removeDaemonSet(ctx context.Context, name string) error {
+	have := &appsv1.DaemonSet{}
+	if err := r.Client.Get(ctx, client.ObjectKey{Namespace: r.Namespace, Name: name}, have); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	return client.IgnoreNotFound(r.Client.Delete(ctx, have))
+}
+
+// writeDaemonSet creates or updates a DaemonSet if it must, and returns it as it then is.
+func (r *Reconciler) writeDaemonSet(ctx context.Context, want *appsv1.DaemonSet) (*appsv1.DaemonSet, error) {
+	encoded, _ := json.Marshal(want.Spec) // API types always encode.
+	want.Annotations = map[string]string{specAnnotation: fmt.Sprintf("%.8x", sha256.Sum256(encoded))}
+
+	have := &appsv1.DaemonSet{}
+	err := r.Client.Get(ctx, client.ObjectKeyFromObject(want), have)
 	switch {
-	case !exists:
+	case apierrors.IsNotFound(err):
 		return want, client.IgnoreAlreadyExists(r.Client.Create(ctx, want))
+	case err != nil:
+		return nil, err
 	case have.Annotations[specAnnotation] == want.Annotations[specAnnotation] && equality.Semantic.DeepEqual(have.OwnerReferences, want.OwnerReferences):
 		return have, nil
 	}
@@ -62,14 +90,18 @@ func (r *Reconciler) syncAgent(ctx context.Context, config *v1alpha2.NodeObserva
 	return want, err
 }
 
+// agentLabels, like the agent's name, are what users of the OpenShift operator look for.
+func agentLabels(config *v1alpha2.NodeObservability) map[string]string {
+	return map[string]string{"app": "nodeobservability", "nodeobs_cr": config.Name}
+}
+
 func newDaemonSet(config *v1alpha2.NodeObservability, namespace, image string, proxy nodepod.Proxy) *appsv1.DaemonSet {
 	spec := &config.Spec
 	plan := &v1alpha2.Plan{
 		Image: image, Storage: spec.Storage, Scripts: spec.Scripts, Pod: spec.Pod,
 		Collection: v1alpha2.Collection{Duration: v1alpha2.DefaultSettings().Limits.MaxDuration, Profiles: v1alpha2.Profiles()},
 	}
-	// These labels and names are what users of the OpenShift operator look for.
-	selector := map[string]string{"app": "nodeobservability", "nodeobs_cr": config.Name}
+	selector := agentLabels(config)
 	pod := nodepod.Template(plan, agentTokenLifetime)
 	maps.Copy(pod.Labels, selector)
 	pod.Spec.NodeSelector = labels.Merge(spec.Labels, spec.NodeSelector)
@@ -83,7 +115,7 @@ func newDaemonSet(config *v1alpha2.NodeObservability, namespace, image string, p
 	}
 	container.Env = append(container.Env, proxy...)
 
-	agents := &appsv1.DaemonSet{
+	return &appsv1.DaemonSet{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: namespace, Name: v1alpha2.AgentName, Labels: pod.Labels,
 			OwnerReferences: []metav1.OwnerReference{{
@@ -100,7 +132,4 @@ func newDaemonSet(config *v1alpha2.NodeObservability, namespace, image string, p
 			},
 		},
 	}
-	encoded, _ := json.Marshal(agents.Spec) // API types always encode.
-	agents.Annotations = map[string]string{specAnnotation: fmt.Sprintf("%.8x", sha256.Sum256(encoded))}
-	return agents
 }

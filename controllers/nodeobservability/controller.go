@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -61,6 +62,7 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 		For(&v1alpha2.NodeObservability{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Owns(&appsv1.DaemonSet{}).
 		WatchesRawSource(source.Kind(mgr.GetCache(), &corev1.Node{}, theConfig[*corev1.Node](), nodes.Changed())).
+		WatchesRawSource(source.Kind(mgr.GetCache(), &corev1.Pod{}, theConfig[*corev1.Pod](), predicate.NewTypedPredicateFuncs(nodepod.RefusedForPrivateRoot))).
 		Watches(&corev1.Namespace{}, theConfig[client.Object]()).
 		WithOptions(requeue.Options(1)).
 		Complete(r)
@@ -77,7 +79,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	var config v1alpha2.NodeObservability
 	err := r.Client.Get(ctx, req.NamespacedName, &config)
 	if apierrors.IsNotFound(err) {
-		_, err = r.syncAgent(ctx, &config) // The garbage collector can be slow to learn of a new kind of owner.
+		_, err = r.syncAgent(ctx, &config, nil) // The garbage collector can be slow to learn of a new kind of owner.
 		return requeue.After(err)
 	} else if err != nil {
 		return ctrl.Result{}, err
@@ -90,7 +92,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 	if seen.nodes, err = nodes.List(ctx, r.Client); err != nil {
 		return ctrl.Result{}, err
 	}
-	if seen.agents, seen.agentFault = r.syncAgent(ctx, &config); apierrors.IsConflict(seen.agentFault) {
+	if seen.agents, seen.agentFault = r.syncAgent(ctx, &config, seen.nodes); apierrors.IsConflict(seen.agentFault) {
 		return requeue.After(seen.agentFault)
 	} else if seen.agentFault != nil {
 		seen.agentFault = errors.New(excerpt.Of(seen.agentFault.Error(), 2*protocol.MaxDetail)) // It may quote the proxy's password.
@@ -117,8 +119,8 @@ func (r *Reconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Resu
 type observed struct {
 	nodes     []corev1.Node
 	reachable []*corev1.Node
-	// agents is nil while the agent is off.
-	agents     *appsv1.DaemonSet
+	// agents is empty while the agent is off.
+	agents     []*appsv1.DaemonSet
 	agentFault error
 	admission  admission.Verdict
 	// admissionFault is why there is no verdict.
@@ -156,20 +158,28 @@ func assess(config *v1alpha2.NodeObservability, seen observed, now time.Time) *v
 			"Cannot tell whether the runner's pods would be admitted: %v. If this lasts, run kubectl nodeobs doctor.", seen.admissionFault)
 	case seen.agentFault != nil:
 		reason, message = v1alpha2.ReasonAgentUnavailable, fmt.Sprintf("The agent's DaemonSet cannot be written: %v.", seen.agentFault)
-	case seen.agents != nil && upToDate(seen.agents) < status.Count:
+	case len(seen.agents) > 0 && upToDate(seen.agents) < status.Count:
 		reason, message = v1alpha2.ReasonProgressing, fmt.Sprintf(
 			"The agent is ready on %d of %d nodes, and Jobs fill in for the rest. If this lasts, see kubectl -n %s describe daemonset %s.",
-			upToDate(seen.agents), status.Count, seen.agents.Namespace, seen.agents.Name)
+			upToDate(seen.agents), status.Count, seen.agents[0].Namespace, strings.Join(namesOf(seen.agents), " "))
 	}
 	conditions.For(&status.Conditions, config.Generation, now).Set(v1alpha2.ConditionReady, reason == v1alpha2.ReasonReady, reason, message)
 	return status
 }
 
 // upToDate is how many agents surely are both ready and of the present spec.
-func upToDate(agents *appsv1.DaemonSet) int32 {
-	s := agents.Status
-	if s.ObservedGeneration < agents.Generation {
-		return 0
+func upToDate(sets []*appsv1.DaemonSet) (count int32) {
+	for _, agents := range sets {
+		if s := agents.Status; s.ObservedGeneration >= agents.Generation {
+			count += max(s.NumberReady-(s.CurrentNumberScheduled-s.UpdatedNumberScheduled), 0)
+		}
 	}
-	return max(s.NumberReady-(s.CurrentNumberScheduled-s.UpdatedNumberScheduled), 0)
+	return count
+}
+
+func namesOf(sets []*appsv1.DaemonSet) (names []string) {
+	for _, agents := range sets {
+		names = append(names, agents.Name)
+	}
+	return names
 }

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
@@ -38,6 +39,10 @@ func followJob(seen *observed, now time.Time) step {
 func judgeJob(seen *observed, a v1alpha2.Attempt, now time.Time) step {
 	state, deleted := runnerState(seen.pod), seen.job == nil || seen.job.DeletionTimestamp != nil
 	switch {
+	case !a.PrivateRoot && !deleted && nodepod.RefusedForPrivateRoot(seen.pod):
+		// This changes the Job's name, so the refused one is deleted as a leftover. The time to start runs on.
+		a.PrivateRoot, a.Job = true, ""
+		return pendingUntil(time.Time{}, a, "The node's / is a private mount. Trying a pod that does not mount it.")
 	case everRan(state.Terminated):
 		return takeAnswer(seen, a, state.Terminated.Message, now, func(answered bool) v1alpha2.Problem {
 			if deleted {

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -16,18 +17,21 @@ import (
 )
 
 // jobSuffix is what jobName adds to a Task's name, which ends in a hash.
-var jobSuffix = regexp.MustCompile(`-[ru]\d+$`)
+var jobSuffix = regexp.MustCompile(`-([ru]\d+p?|p)$`)
 
 // jobName is the name of the Job for a Task's present attempt.
 func jobName(t *task) string {
+	var suffix string
 	switch {
 	case t.Status.Upload != nil:
-		return fmt.Sprintf("%s-u%d", t.Name, t.Status.UploadAttempt)
+		suffix = fmt.Sprintf("-u%d", t.Status.UploadAttempt)
 	case relayed(t):
-		return fmt.Sprintf("%s-r%d", t.Name, len(t.Status.FailedRelays)+1)
-	default:
-		return t.Name
+		suffix = fmt.Sprintf("-r%d", len(t.Status.FailedRelays)+1)
 	}
+	if attemptOf(&t.Status).PrivateRoot {
+		suffix = cmp.Or(suffix, "-") + "p"
+	}
+	return t.Name + suffix
 }
 
 // newJob returns the Job for an attempt.
@@ -52,6 +56,9 @@ func newJob(seen *observed, attempt *v1alpha2.Attempt, cluster *v1alpha2.Cluster
 	}
 
 	pod := nodepod.ForJob(&plan, attempt.Host, assignment, proxy)
+	if attempt.PrivateRoot {
+		nodepod.AdaptToPrivateRoot(&pod.Spec)
+	}
 	maps.Copy(pod.Labels, seen.task.Labels)
 	pod.Labels[v1alpha2.LabelTask] = seen.task.Name
 

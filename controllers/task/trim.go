@@ -33,7 +33,7 @@ func Trim(object any) (any, error) {
 			Phase: was.Phase, Reason: was.Reason, Message: was.Message, HostIP: was.HostIP, StartTime: was.StartTime, ContainerStatuses: was.ContainerStatuses,
 		}
 		for i, status := range o.Status.ContainerStatuses {
-			o.Status.ContainerStatuses[i] = corev1.ContainerStatus{Name: status.Name, State: status.State}
+			o.Status.ContainerStatuses[i] = corev1.ContainerStatus{Name: status.Name, State: status.State, LastTerminationState: status.LastTerminationState}
 		}
 	}
 	return object, nil

@@ -18,7 +18,7 @@ import (
 func withUploadIfAsked(seen *observed, now time.Time) *v1alpha2.TaskStatus {
 	t, status := seen.task, seen.task.Status.DeepCopy()
 	if conditions.AwaitedUpload(t) != nil && seen.plan().Storage.S3 != nil && seen.run.uploadAttempt > status.UploadAttempt {
-		status.UploadAttempt, status.Upload, status.QueuedTimestamp = seen.run.uploadAttempt, &v1alpha2.Attempt{Host: t.StoredOn()}, nil
+		status.UploadAttempt, status.Upload, status.QueuedTimestamp = seen.run.uploadAttempt, &v1alpha2.Attempt{Host: t.StoredOn(), PrivateRoot: status.PrivateRoot}, nil
 		conditions.For(&status.Conditions, t.Generation, now).SetUnknown(v1alpha2.ConditionUploaded, v1alpha2.ReasonProgressing, "Uploading again.")
 	}
 	return status

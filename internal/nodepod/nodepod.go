@@ -26,6 +26,9 @@ const (
 // mountsAnnotation lists what a pod has mounted, and the later profiles that it knows; see Serves.
 const mountsAnnotation = v1alpha2.Group + "/mounts"
 
+// hostVolume is the node's root.
+const hostVolume = "host"
+
 // Template returns a pod for a plan, whose one container has no name or arguments yet.
 func Template(plan *v1alpha2.Plan, tokenLifetime time.Duration) corev1.PodTemplateSpec {
 	spec := corev1.PodSpec{
@@ -56,7 +59,7 @@ func Template(plan *v1alpha2.Plan, tokenLifetime time.Duration) corev1.PodTempla
 	}
 
 	// The whole root, as a missing socket must not keep the pod from starting.
-	mount(corev1.VolumeMount{Name: "host", MountPath: protocol.HostRoot, ReadOnly: true, MountPropagation: new(corev1.MountPropagationHostToContainer)},
+	mount(corev1.VolumeMount{Name: hostVolume, MountPath: protocol.HostRoot, ReadOnly: true, MountPropagation: new(corev1.MountPropagationHostToContainer)},
 		hostPath("/", corev1.HostPathUnset))
 	mount(corev1.VolumeMount{Name: "artifacts", MountPath: protocol.StorageDir},
 		hostPath(plan.Storage.HostPath.Path, corev1.HostPathDirectoryOrCreate))

@@ -32,6 +32,12 @@ const (
 	ClusterCAFile = "ca.crt"
 )
 
+// A pod that cannot mount the node's root at HostRoot has HostRootVariable set to UnmountedHostRoot.
+const (
+	HostRootVariable  = "NODEOBS_HOST_ROOT"
+	UnmountedHostRoot = "/proc/1/root"
+)
+
 const (
 	// collectMargin covers reaching the daemons, waiting for a busy profiler, and the snapshots.
 	collectMargin = 100 * time.Second

@@ -59,6 +59,9 @@ func (f Fault) wording(node string) (cause, remedy string) {
 	case v1alpha2.ReasonScriptFailed:
 		return "A script failed on " + node,
 			"What it wrote is kept. See stderr and exit-code in its folder under scripts/, and correct the script."
+	case v1alpha2.ReasonPrivateRoot:
+		return "On " + node + ", whose / is a private mount, a script has no " + HostRoot + " and its HOST_ROOT is writable",
+			"A script that only reads through HOST_ROOT loses nothing. To get both back, run mount --make-rshared / on the node."
 	case v1alpha2.ReasonTargetRestarted:
 		return subject + " stopped or restarted during the run",
 			"Read its log on the node to learn why, then run again."

@@ -96,6 +96,9 @@ func runScript(ctx context.Context, w *collect.Work, name v1alpha2.ScriptName, f
 	if err != nil {
 		return err
 	}
+	if w.Host.Root == protocol.UnmountedHostRoot && !name.BuiltIn() { // Those that are built in do not use HOST_ROOT.
+		w.Named("").Warn(protocol.Faultf(v1alpha2.ReasonPrivateRoot, "")) // With a name, the script would be listed as incomplete.
+	}
 	// All scripts' files together get at most half of the room, so that profiles fit beside them.
 	size := min(w.MaxFileSize(), w.Folder.Room()/int64(2*len(w.Scripts)))
 	killed, kill := context.WithCancelCause(context.WithoutCancel(ctx))
