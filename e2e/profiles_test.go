@@ -85,7 +85,7 @@ var _ = Describe("Profiles", devClusterOnly, func() {
 			both = applyRun(ctx, "off", "{duration: 1s}")
 			named = applyRun(ctx, "off-named", "{targets: [Kubelet, Runtime], profiles: [Heap], nodes: {names: [%s]}}", node2)
 		})
-		runtimeSwitch := map[artifact.Daemon]string{artifact.Containerd: "[debug] address", artifact.CRIO: "ENABLE_PROFILE_UNIX_SOCKET=true"}
+		runtimeSwitch := map[artifact.Daemon]string{artifact.Containerd: `[debug]\naddress = "/run/containerd/debug.sock"`, artifact.CRIO: "ENABLE_PROFILE_UNIX_SOCKET=true"}
 
 		It("in the kubelet cost its profiles alone", func(ctx context.Context) {
 			both.expectOutcome(ctx, v1alpha2.OutcomePartial).expectFailure(ctx, node3, v1alpha2.ReasonProfilingDisabled, "enableProfilingHandler")

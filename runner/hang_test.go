@@ -119,6 +119,18 @@ func TestJournalComesFromTheNodesOwnProgram(t *testing.T) {
 	n.Expect(n.read("host/kubelet-journal.txt")).To(And(ContainSubstring("--unit=kubelet.service"), ContainSubstring("--lines=10000")))
 }
 
+func TestStacksSaveTheLogFilesOfRKE2(t *testing.T) {
+	n := newNode(t, v1alpha2.RunSpec{Profiles: onlyStacks})
+	n.startKubelet(daemonConfig{})
+	n.start("containerd", daemonConfig{Quiet: n.path("/run/k3s/containerd/containerd.sock")})
+	n.write(n.path("/var/lib/rancher/rke2/agent/logs/kubelet.log"), "first\nsecond\n")
+	n.write(n.path("/var/lib/rancher/rke2/agent/containerd/containerd.log"), "only\n")
+
+	n.expectFaults(n.run().Failures)
+	n.Expect(n.read("host/kubelet-logfile.txt")).To(Equal("second\nfirst\n"))
+	n.Expect(n.read("host/containerd-logfile.txt")).To(Equal("only\n"))
+}
+
 func TestFrozenContainerdWithProfilingOff(t *testing.T) {
 	n := newNode(t, v1alpha2.RunSpec{Profiles: []v1alpha2.Profile{v1alpha2.ProfileCPU, v1alpha2.ProfileStacks}})
 	n.env.tuning.timeouts.Window, n.env.tuning.timeouts.Connect = 6*time.Second, 8*time.Second

@@ -47,7 +47,7 @@ func (r *runner) manifest(answer protocol.Answer, span artifact.Interval) *artif
 func problemsOf(faults []protocol.Fault, node string) (problems []artifact.Problem) {
 	for _, f := range faults {
 		problems = append(problems, artifact.Problem{
-			Reason: string(f.Reason), Daemon: f.Daemon, Items: f.Items, Detail: f.Detail, Message: f.Explain(node),
+			Reason: string(f.Reason), Daemon: f.Daemon, Items: f.Items, Detail: f.Detail, Setup: f.Setup, Message: f.Explain(node),
 		})
 	}
 	return problems

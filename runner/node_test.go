@@ -51,6 +51,10 @@ const (
 type daemonConfig struct {
 	// Socket serves profiles. Quiet is a socket that serves none, like containerd's main one.
 	Socket, Quiet string
+	// Port makes it serve profiles on a loopback port, even if Off is set. It has another port that serves none.
+	Port bool
+	// Silent is a socket that reads and never answers, like ttrpc's. Plugins is one that nothing may connect to, like NRI's.
+	Silent, Plugins string
 	// Certificate, a file that holds the key too, makes it a kubelet on a loopback port.
 	Certificate string
 	// Off is the status with which it refuses profiles, if any.
@@ -140,7 +144,18 @@ func serveAsDaemon(config daemonConfig) {
 		go http.Serve(must(net.Listen("unix", config.Quiet)), http.NotFoundHandler()) //nolint:errcheck // It serves until the process ends.
 	}
 	if config.Socket != "" {
-		go server.Serve(must(net.Listen("unix", config.Socket))) //nolint:errcheck // It serves until the process ends.
+		go server.Serve(listenAsContainerd(config.Socket)) //nolint:errcheck // It serves until the process ends.
+	}
+	if config.Port {
+		for _, handler := range []http.Handler{http.NotFoundHandler(), mux} {
+			go http.Serve(must(net.Listen("tcp", "127.0.0.1:0")), handler) //nolint:errcheck // Likewise.
+		}
+	}
+	if config.Silent != "" {
+		go accept(listenAsContainerd(config.Silent), func(conn net.Conn) { _, _ = io.Copy(io.Discard, conn) })
+	}
+	if config.Plugins != "" {
+		go accept(must(net.Listen("unix", config.Plugins)), func(net.Conn) { fmt.Println("a plugin has connected") })
 	}
 	if config.Certificate != "" {
 		pair := must(tls.LoadX509KeyPair(config.Certificate, config.Certificate))
@@ -150,6 +165,20 @@ func serveAsDaemon(config daemonConfig) {
 	}
 	fmt.Println(address)
 	_, _ = io.Copy(io.Discard, os.Stdin)
+}
+
+func listenAsContainerd(socket string) net.Listener {
+	listener := must(net.Listen("unix", socket))
+	must(0, os.Chmod(socket, 0o660))
+	return listener
+}
+
+func accept(listener net.Listener, handle func(net.Conn)) {
+	for {
+		conn := must(listener.Accept())
+		handle(conn)
+		_ = conn.Close()
+	}
 }
 
 type standIn struct {
@@ -238,7 +267,7 @@ func (n *node) start(name string, config daemonConfig, args ...string) *standIn 
 	program := filepath.Join(n.t.TempDir(), name)
 	n.link("/proc/self/exe", program) // An isolated test can no longer reach it by its path.
 	d := &standIn{Cmd: exec.Command(program, args...), requests: make(chan string, 4096)}
-	d.Env, d.Stderr = []string{daemonVariable + "=" + string(must(json.Marshal(config))), "TMPDIR=" + filepath.Dir(n.path("/tmp/file"))}, os.Stderr
+	d.Env, d.Stderr = []string{daemonVariable + "=" + string(must(json.Marshal(config))), "TMPDIR=" + filepath.Dir(n.path("/tmp/file"))}, n.t.Output()
 	must(d.StdinPipe())
 	lines := bufio.NewScanner(must(d.StdoutPipe()))
 	n.Expect(d.Start()).To(Succeed())
@@ -351,7 +380,7 @@ func (n *node) profiles() (names []string) {
 // expectFaults compares faults but for their details.
 func (n *node) expectFaults(got []protocol.Fault, want ...protocol.Fault) {
 	n.t.Helper()
-	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(protocol.Fault{}, "Detail"), cmpopts.EquateEmpty()); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(protocol.Fault{}, "Detail", "Setup"), cmpopts.EquateEmpty()); diff != "" {
 		n.t.Errorf("faults (-want +got):\n%s\nin full: %+v", diff, got)
 	}
 }

@@ -15,6 +15,8 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
 func TestFindsContainerd(t *testing.T) {
@@ -32,13 +34,14 @@ func TestFindsContainerd(t *testing.T) {
 			n.startCRIO(daemonConfig{}).kill()
 			return start(n, stock, stock+"debug.sock")
 		},
-		"by its configuration": func(n *node) *standIn {
-			n.write(n.path("/etc/containerd/config.toml"), "version = 2\r\n[debug]\r\n  address = '/run/pprof.sock'\r\n")
-			return start(n, stock, "/run/pprof.sock")
-		},
-		"by a configuration of version 4, named in a flag": func(n *node) *standIn {
-			n.write(n.path("/etc/own.toml"), "version = 4\n[plugins.'io.containerd.server.v1.debug']\naddress = '/run/pprof.sock'\n")
-			return start(n, stock, "/run/pprof.sock", "-c", "/etc/own.toml")
+		"by what it listens on": func(n *node) *standIn { return start(n, stock, "/run/pprof.sock") },
+		"by the kubelet's configuration and its last drop-in": func(n *node) *standIn {
+			n.write(n.path("/etc/kubelet.yaml"), "containerRuntimeEndpoint: unix://"+stock+"containerd.sock\n")
+			n.write(n.path("/etc/kubelet.d/1.conf"), `{"containerRuntimeEndpoint": "unix:///run/own/containerd.sock"}`)
+			n.write(n.path("/etc/kubelet.d/2.conf"), "maxPods: 5\n")
+			n.startKubelet(daemonConfig{}, "--config=/etc/kubelet.yaml", "--config-dir", "/etc/kubelet.d")
+			start(n, stock, stock+"debug.sock")
+			return start(n, "/run/own/", "/run/own/debug.sock")
 		},
 		"by the kubelet's flag, through an absolute link": func(n *node) *standIn {
 			n.link("/run", n.path("/var/run"))
@@ -66,6 +69,80 @@ func TestFindsContainerd(t *testing.T) {
 		n.start("containerd", daemonConfig{Quiet: n.path(k3s + "containerd.sock")})
 		n.expectFaults(n.run().Failures, fault(v1alpha2.ReasonProfilingDisabled, artifact.Containerd))
 	})
+	t.Run("and does not take Docker's containerd while the kubelet's is down", func(t *testing.T) {
+		n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime, Profiles: onlyHeap})
+		n.startKubelet(daemonConfig{}, "--container-runtime-endpoint=unix://"+k3s+"containerd.sock")
+		start(n, k3s, k3s+"debug.sock").kill()
+		docker := start(n, stock, stock+"debug.sock")
+		n.expectFaults(n.run().Failures, fault(v1alpha2.ReasonTargetUnreachable, artifact.Containerd))
+		n.Expect(docker.requests).NotTo(Receive())
+	})
+	t.Run("and neither waits on ttrpc's socket nor connects to NRI's", func(t *testing.T) {
+		n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime, Profiles: onlyHeap})
+		containerd := n.start("containerd", daemonConfig{Quiet: n.path(stock + "containerd.sock"), Silent: n.path("/run/a.sock"), Plugins: n.path("/run/b.sock")})
+		n.expectFaults(n.run().Failures, fault(v1alpha2.ReasonProfilingDisabled, artifact.Containerd))
+		n.Expect(containerd.requests).NotTo(Receive())
+	})
+}
+
+func TestFindsProfilesOnALoopbackPort(t *testing.T) {
+	for name, start := range map[artifact.Daemon]func(*node){
+		artifact.CRIO: func(n *node) { n.startCRIO(daemonConfig{Off: http.StatusNotFound, Port: true}) },
+		artifact.Containerd: func(n *node) {
+			n.start("containerd", daemonConfig{Quiet: n.path("/run/containerd/containerd.sock"), Port: true})
+		},
+	} {
+		t.Run(string(name), func(t *testing.T) {
+			n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime, Profiles: onlyHeap})
+			start(n)
+			n.expectFaults(n.run().Failures)
+			n.Expect(n.profiles()).To(ConsistOf(artifact.ProfileFile(name, "heap")))
+		})
+	}
+}
+
+// Talos starts a containerd for its own services before the kubelet's.
+func TestACensusFollowsTheKubeletsContainerd(t *testing.T) {
+	const socket = "/run/containerd/containerd.sock"
+	setUp := func(t *testing.T, kubeletArgs ...string) (*node, *standIn) {
+		n := newNode(t, v1alpha2.RunSpec{Profiles: []v1alpha2.Profile{v1alpha2.ProfileCensus}})
+		n.assignment.Collection.Targets, n.assignment.Node.RuntimeVersion = nil, "containerd://2.3.4"
+		n.write(n.path("/etc/kubernetes/kubelet.yaml"), "containerRuntimeEndpoint: unix://"+socket)
+		n.startKubelet(daemonConfig{}, kubeletArgs...)
+		n.start("containerd", daemonConfig{Quiet: n.path("/system" + socket)})
+		return n, n.start("containerd", daemonConfig{Quiet: n.path(socket)})
+	}
+	followed := func(n *node) (pids []int) {
+		n.run()
+		var processes census.Processes
+		n.readCensus(artifact.CensusProcesses, &processes)
+		for _, d := range processes.Daemons {
+			if d.Name == artifact.Containerd {
+				pids = append(pids, d.PID)
+			}
+		}
+		return pids
+	}
+	t.Run("at the usual socket", func(t *testing.T) {
+		n, containerd := setUp(t)
+		n.Expect(followed(n)).To(ConsistOf(containerd.Process.Pid))
+	})
+	t.Run("and no other while that is down", func(t *testing.T) {
+		n, containerd := setUp(t, "--config=/etc/kubernetes/kubelet.yaml")
+		n.assignment.Collection.Targets = onlyRuntime
+		containerd.kill()
+		n.Expect(followed(n)).To(ConsistOf(0))
+	})
+}
+
+func TestTheAdviceFitsTheNode(t *testing.T) {
+	n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime, Profiles: onlyHeap})
+	n.write(n.path("/etc/containerd/config.toml"), "version = 4\n")
+	n.startQuietContainerd()
+	message := n.run().Failures[0].Explain("worker-1")
+	n.Expect(message).To(ContainSubstring(`[plugins."io.containerd.server.v1.debug"]`))
+	n.Expect(n.manifest().Errors[0].Message).To(Equal(message))
+	n.Expect(protocol.AnswerOf(n.manifest()).Failures[0].Explain("worker-1")).To(Equal(message))
 }
 
 func TestRuntimeThatIsNotThere(t *testing.T) {

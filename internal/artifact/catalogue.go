@@ -32,7 +32,7 @@ const DumpsPerDaemon = 3
 var Kinds = []*Kind{
 	NodeManifest, RunnerLog, Facts, KubeletMetrics,
 	CPUProfile, HeapProfile, GoroutineProfile, AllocsProfile, BlockProfile, MutexProfile, Trace,
-	Stacks, EarlierStacks, BlockedTasks, Threads, Journal, KernelLog,
+	Stacks, EarlierStacks, BlockedTasks, Threads, Journal, DaemonLog, KernelLog,
 	CensusPods, CensusProcesses, CensusTables, CensusFileSystems, CensusLogs, CensusWorkloads, CensusCluster,
 	ScriptOutput, ScriptErrors, ScriptExit, ScriptFile,
 }
@@ -64,8 +64,10 @@ var (
 	// BlockedTasks lists the tasks in uninterruptible sleep.
 	BlockedTasks = &Kind{Name: "blocked tasks", Pattern: "host/blocked-tasks-{n}.txt", AskedBy: v1alpha2.ProfileStacks, Collected: true}
 	// Threads is the kernel's view of a daemon's threads.
-	Threads   = &Kind{Name: "daemon threads", Pattern: "host/{daemon}-threads.txt", AskedBy: v1alpha2.ProfileStacks, Collected: true}
-	Journal   = &Kind{Name: "journal", Pattern: "host/{daemon}-journal.txt", AskedBy: v1alpha2.ProfileStacks, Collected: true}
+	Threads = &Kind{Name: "daemon threads", Pattern: "host/{daemon}-threads.txt", AskedBy: v1alpha2.ProfileStacks, Collected: true}
+	Journal = &Kind{Name: "journal", Pattern: "host/{daemon}-journal.txt", AskedBy: v1alpha2.ProfileStacks, Collected: true}
+	// DaemonLog is the end of the file that a daemon logs to, where it does not log to the journal.
+	DaemonLog = &Kind{Name: "log file", Pattern: "host/{daemon}-logfile.txt", AskedBy: v1alpha2.ProfileStacks, Collected: true}
 	KernelLog = &Kind{Name: "kernel log", Pattern: KernelLogFile, AskedBy: v1alpha2.ProfileStacks, Collected: true}
 )
 
@@ -125,6 +127,9 @@ func ThreadsFile(d Daemon) string { return Threads.Path(Key{Daemon: d}) }
 
 // JournalFile is the path of a daemon's [Journal].
 func JournalFile(d Daemon) string { return Journal.Path(Key{Daemon: d}) }
+
+// DaemonLogFile is the path of a daemon's [DaemonLog].
+func DaemonLogFile(d Daemon) string { return DaemonLog.Path(Key{Daemon: d}) }
 
 // FactsFile is the path of the [Facts] of a moment, which hold a [HostFacts].
 func FactsFile(m Moment) string { return Facts.Path(Key{Moment: m}) }

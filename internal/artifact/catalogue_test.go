@@ -32,6 +32,7 @@ func TestEveryKindMakesAndRecognisesItsPath(t *testing.T) {
 		{"host/blocked-tasks-3.txt", BlockedTasks, Key{N: 3}, false},
 		{"host/kubelet-threads.txt", Threads, kubelet, false},
 		{"host/kubelet-journal.txt", Journal, kubelet, false},
+		{"host/kubelet-logfile.txt", DaemonLog, kubelet, false},
 		{"host/kernel-log.txt", KernelLog, Key{}, false},
 		{"census/pods.json", CensusPods, Key{}, false},
 		{"census/processes.json", CensusProcesses, Key{}, false},

@@ -88,6 +88,8 @@ type Problem struct {
 	Items []string `json:"items,omitempty"`
 	// Detail is the underlying error.
 	Detail string `json:"detail,omitempty"`
+	// Setup is for a runtime that has profiling off.
+	Setup *Setup `json:"setup,omitempty"`
 	// Message says all of the above, and the remedy, in words.
 	Message string `json:"message"`
 }

@@ -67,7 +67,7 @@ func isOfCensus(file artifact.File) bool {
 
 func faultsOf(problems []artifact.Problem) (faults []Fault) {
 	for _, p := range problems {
-		faults = append(faults, Fault{Reason: v1alpha2.Reason(p.Reason), Daemon: p.Daemon, Items: p.Items, Detail: p.Detail})
+		faults = append(faults, Fault{Reason: v1alpha2.Reason(p.Reason), Daemon: p.Daemon, Items: p.Items, Detail: p.Detail, Setup: p.Setup})
 	}
 	return faults
 }
@@ -136,6 +136,10 @@ func shorten(faults []Fault, limit int) []Fault {
 	faults = slices.Clone(faults)
 	for i := range faults {
 		faults[i].Detail = excerpt.Of(faults[i].Detail, limit)
+		// A path cannot be shortened. Without the setup, the message points to the docs.
+		if s := faults[i].Setup; s != nil && len(s.Platform)+len(s.File)+len(s.Change)+len(s.Unit) >= limit {
+			faults[i].Setup = nil
+		}
 	}
 	return faults
 }

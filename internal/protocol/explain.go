@@ -36,7 +36,7 @@ func (f Fault) wording(node string) (cause, remedy string) {
 	subject := fmt.Sprintf("%s on %s", daemonName(f.Daemon), node)
 	switch f.Reason {
 	case v1alpha2.ReasonProfilingDisabled:
-		return subject + " has profiling off", profilingSwitch(f.Daemon)
+		return subject + " has profiling off", profilingSwitch(f.Daemon, f.Setup)
 	case v1alpha2.ReasonProfilerBusy:
 		return subject + " is being profiled by something else",
 			"A process allows one CPU profile and one trace at a time. Stop the other profiler, or run again when it is done."
@@ -106,22 +106,6 @@ func daemonName(d artifact.Daemon) string {
 		return "containerd"
 	default:
 		return "The container runtime"
-	}
-}
-
-func profilingSwitch(d artifact.Daemon) string {
-	const caution = " and restart it. A restart clears the state that you came to see."
-	const signalHint = " Stacks needs no restart if the NodeObservability sets runtime.allowSignal, or by hand with --allow-signal."
-	switch d {
-	case artifact.Kubelet:
-		return "Set enableProfilingHandler and enableDebuggingHandlers to true in its configuration" + caution
-	case artifact.CRIO:
-		return "Set ENABLE_PROFILE_UNIX_SOCKET=true in the environment of crio.service" + caution + signalHint
-	case artifact.Containerd:
-		return `Set [debug] address = "/run/containerd/debug.sock" in /etc/containerd/config.toml` +
-			" (on k3s and RKE2, in config.toml.tmpl)" + caution + signalHint
-	default:
-		return "Only CRI-O and containerd can be profiled. Set targets: [Kubelet]."
 	}
 }
 

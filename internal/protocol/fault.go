@@ -18,6 +18,8 @@ type Fault struct {
 	// Items are what the fault cost, such as kinds of profile. Empty means everything.
 	Items  []string `json:"i,omitempty"`
 	Detail string   `json:"m,omitempty"`
+	// Setup is for a runtime that has profiling off.
+	Setup *artifact.Setup `json:"s,omitempty"`
 	// Cause is the underlying error. It does not leave the runner.
 	Cause error `json:"-"`
 }

@@ -305,6 +305,24 @@ func TestOldAgentImage(t *testing.T) {
 	}
 }
 
+func TestEachNodeGetsItsOwnCommandToTurnProfilingOn(t *testing.T) {
+	var problems []v1alpha2.Problem
+	for i, unit := range []string{"k3s.service", "k3s-agent.service", "k3s-agent.service"} {
+		setup := &artifact.Setup{Platform: artifact.PlatformK3s, File: "/a.tmpl", Change: artifact.CreateFile, Unit: unit}
+		problems = append(problems, protocol.Fault{Reason: v1alpha2.ReasonProfilingDisabled, Daemon: artifact.Containerd, Setup: setup}.Problem(fmt.Sprint("n", i)))
+	}
+	var l Link
+	addByCause(&l, Warning, problems)
+	var got []string
+	for _, f := range l.Findings {
+		_, unit, _ := strings.Cut(strings.Join(f.Commands, ""), "systemctl restart ")
+		got = append(got, fmt.Sprint(unit, f.Nodes))
+	}
+	if want := []string{"k3s.service[n0]", "k3s-agent.service[n1 n2]"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestAFleetIsSummedUpByCause(t *testing.T) {
 	run := parse[v1alpha2.NodeObservabilityRun](t, "status: {finishedTimestamp: '2026-01-01T00:00:00Z', counts: {total: 500, succeeded: 400}}")
 	tasks := make([]v1alpha2.NodeObservabilityTask, 500)

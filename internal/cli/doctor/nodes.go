@@ -186,10 +186,15 @@ func addByCause(l *Link, status Status, problems []v1alpha2.Problem) {
 		daemon string
 		// ofRun keeps each problem of the whole Run apart.
 		ofRun string
+		// command keeps apart the nodes that need different ones.
+		command string
 	}
 	findings, nodes := map[cause]*Finding{}, map[cause]sets.Set[string]{}
 	for _, p := range problems {
 		key := cause{reason: p.Reason, daemon: p.Daemon}
+		if p.Reason == v1alpha2.ReasonProfilingDisabled {
+			_, key.command = protocol.CutCommand(p.Message)
+		}
 		if p.Node == "" {
 			key.ofRun = p.Message
 		}
@@ -207,7 +212,12 @@ func addByCause(l *Link, status Status, problems []v1alpha2.Problem) {
 
 func addProblem(l *Link, status Status, p v1alpha2.Problem) *Finding {
 	message, fix := p.Message, ""
+	var commands []string
 	switch {
+	case p.Reason == v1alpha2.ReasonProfilingDisabled:
+		if words, command := protocol.CutCommand(message); command != "" {
+			message, commands = words, []string{command} // A message is wrapped, and so cannot be pasted.
+		}
 	case p.Reason == v1alpha2.ReasonCancelled:
 		status = NotChecked
 	case p.Reason == v1alpha2.ReasonUploadFailed && p.Node != "":
@@ -217,7 +227,7 @@ func addProblem(l *Link, status Status, p v1alpha2.Problem) *Finding {
 		}
 		fix = "A node uploads from the host's network, with nodeCredentialsSecret or the runner's own identity. Check those, and pod.dnsPolicy."
 	}
-	f := l.add(status, "%s", message).fix(fix)
+	f := l.add(status, "%s", message).fix(fix, commands...)
 	f.Reason = p.Reason
 	return f
 }

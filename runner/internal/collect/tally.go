@@ -120,6 +120,9 @@ func withFault(faults []protocol.Fault, daemon artifact.Daemon, item string, err
 	if i < 0 {
 		i = len(faults)
 		faults = append(faults, protocol.Fault{Reason: reason, Daemon: daemon, Detail: protocol.Detail(err.Error())})
+		if fault, ok := errors.AsType[*protocol.Fault](err); ok {
+			faults[i].Setup = fault.Setup
+		}
 	} else if reason == v1alpha2.ReasonScriptFailed { // Each script has a cause of its own.
 		faults[i].Detail = protocol.Detail(faults[i].Detail + "; " + err.Error())
 	}

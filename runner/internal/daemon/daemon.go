@@ -23,6 +23,10 @@ type Daemon struct {
 	host host.Host
 	// found is the process as it was then, or zero if there was none.
 	found artifact.Process
+	// socket is where the kubelet's runtime listens, or would if it ran. It is empty unless that is certain.
+	socket string
+	// kubeletDepth is how many PID namespaces the kubelet is in, or 0. A runtime that is in more runs in a pod.
+	kubeletDepth int
 	// ownsSocket says that the kernel named PID as the listener on the runtime's socket.
 	ownsSocket bool
 	// dial returns the daemon's endpoint if it answered, and an error if it offers no profiles.
@@ -38,7 +42,7 @@ func Find(h host.Host, a *protocol.Assignment, access KubeletAccess) []*Daemon {
 	switch {
 	case !h.Available():
 	case len(a.Collection.Targets) == 0:
-		daemons = append(daemons, runtimeProcess(h, a.Node))
+		daemons = append(daemons, runtimeProcess(h, a, daemons[0].PID))
 	default:
 		daemons = append(daemons, findRuntime(h, a, daemons[0].PID))
 	}
@@ -83,15 +87,23 @@ func (d *Daemon) Restarted() bool {
 func (d *Daemon) Process() (artifact.Process, error) {
 	process, err := d.host.Describe(d.PID)
 	if err != nil && d.PID != 0 {
-		return d.host.Describe(d.host.FindProcess(d.Commands()...))
+		for _, pid := range d.host.FindProcesses(d.Commands()...) {
+			if !d.IsNamesake(pid) {
+				return d.host.Describe(pid)
+			}
+		}
 	}
 	return process, err
 }
 
 // Commands returns the names that the daemon's process may have.
 func (d *Daemon) Commands() []string {
-	if d.Name == artifact.Kubelet {
+	switch d.Name {
+	case artifact.Kubelet:
 		return kubeletCommands
+	case "":
+		return []string{string(artifact.CRIO), string(artifact.Containerd)}
+	default:
+		return []string{string(d.Name)}
 	}
-	return []string{string(d.Name)}
 }

@@ -29,14 +29,18 @@ type endpoint struct {
 	userAgent string
 	// direct says that each request has a connection of its own to the daemon, through no proxy.
 	direct bool
+	// dial is set for a local endpoint.
+	dial func(context.Context) (net.Conn, error)
 }
+
+// probePath costs a daemon next to nothing, and is served wherever profiles are.
+const probePath = "/debug/pprof/cmdline"
 
 // localEndpoint speaks plain HTTP on a Unix socket or a loopback port.
 func localEndpoint(name, network, address string) *endpoint {
-	return &endpoint{name: name, base: "http://localhost", direct: true, transport: &http.Transport{
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, network, address)
-		},
+	dial := func(ctx context.Context) (net.Conn, error) { return new(net.Dialer).DialContext(ctx, network, address) }
+	return &endpoint{name: name, base: "http://localhost", direct: true, dial: dial, transport: &http.Transport{
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
 		// CRI-O closes a connection that is idle for 5 s, which races with its reuse.
 		DisableKeepAlives: true,
 	}}
@@ -44,7 +48,7 @@ func localEndpoint(name, network, address string) *endpoint {
 
 // probe returns nil if the endpoint serves profiles.
 func (e *endpoint) probe(ctx context.Context) error {
-	body, err := e.get(ctx, "/debug/pprof/cmdline", time.Minute)
+	body, err := e.get(ctx, probePath, time.Minute)
 	if err != nil {
 		return err
 	}

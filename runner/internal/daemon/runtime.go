@@ -7,14 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 	"net"
-	"net/netip"
-	"os"
-	"path"
 	"slices"
 	"strings"
 	"syscall"
-
-	"github.com/pelletier/go-toml/v2"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -22,79 +17,83 @@ import (
 	"github.com/nodeobs/node-observability-operator/runner/internal/host"
 )
 
-// runtimeSockets are the usual places. A node with a distribution's own containerd
-// may also have Docker's in the stock place, so that comes last.
-var runtimeSockets = []string{
-	"/run/crio/crio.sock",
-	"/run/k3s/containerd/containerd.sock",
-	"/run/k0s/containerd.sock",
-	"/var/snap/microk8s/common/run/containerd.sock",
-	"/run/containerd/containerd.sock",
-}
-
-const (
-	containerdConfig      = "/etc/containerd/config.toml"
-	containerdDebugSocket = "/run/containerd/debug.sock"
-)
-
 // findRuntime looks for the runtime that the kubelet uses.
 func findRuntime(h host.Host, a *protocol.Assignment, kubeletPID int) *Daemon {
-	d := &Daemon{Role: v1alpha2.TargetRuntime}
+	d, candidates := newRuntime(h, a, kubeletPID)
 	unavailable := func(err error) *Daemon {
 		d.dial = func(context.Context) (*endpoint, error) { return nil, err }
 		return d
 	}
-
-	name, _, _ := strings.Cut(a.Node.RuntimeVersion, "://")
-	if d.Name = daemonNamed(name); d.Name == "" && name != "" && a.Runtime.Socket == "" {
+	if a.Runtime.Socket != "" {
+		candidates = candidates[:1]
+	} else if d.Name == "" && a.Node.RuntimeVersion != "" {
 		return unavailable(protocol.Faultf(v1alpha2.ReasonProfilingDisabled, "it is %s", a.Node.RuntimeVersion))
 	}
-	candidates := []string{socketPath(a.Runtime.Socket)}
-	if a.Runtime.Socket == "" {
-		candidates = slices.DeleteFunc(
-			append([]string{socketPath(h.Flag(kubeletPID, "--container-runtime-endpoint"))}, runtimeSockets...),
-			func(socket string) bool {
-				named := daemonNamed(path.Base(socket))
-				return socket == "" || d.Name != "" && named != "" && named != d.Name
-			})
-	}
 
-	socket, pid, err := firstListening(h, candidates)
-	d.Name = cmp.Or(daemonNamed(h.Command(pid)), d.Name, daemonNamed(socket))
+	socket, owner, err := firstListening(h, candidates)
+	d.Name = cmp.Or(daemonNamed(h.Command(owner)), d.Name, daemonNamed(socket))
 	if err != nil {
 		return unavailable(err)
 	}
 	if d.Name == "" {
 		return unavailable(protocol.Faultf(v1alpha2.ReasonProfilingDisabled, "%s belongs to neither", socket))
 	}
-	// The listener is someone else, such as systemd, when the socket was handed down.
-	if d.PID = pid; daemonNamed(h.Command(pid)) != d.Name {
-		d.PID = h.FindProcess(string(d.Name))
+	if d.ownsSocket = daemonNamed(h.Command(owner)) == d.Name; d.ownsSocket {
+		if d.PID = owner; isMainSocket(socket) {
+			d.socket = socket
+		}
+	} else { // The listener is someone else, such as systemd, when the socket was handed down.
+		d.PID = d.findProcess([]string{socket})
 	}
-	d.ownsSocket = pid != 0 && d.PID == pid
 	d.dial = func(ctx context.Context) (*endpoint, error) {
-		e, err := socketEndpoint(h, socket), error(nil)
-		if d.Name == artifact.Containerd {
-			e, err = debugEndpoint(h, socket, pid)
+		e, err := d.dialRuntime(ctx, socket, owner)
+		if fault, ok := errors.AsType[*protocol.Fault](err); ok && fault.Reason == v1alpha2.ReasonProfilingDisabled {
+			fault.Setup = setupOf(h, d.Name, socket, d.PID)
 		}
-		if err != nil {
-			// Having no debug socket must not hide that it is stuck.
-			return nil, cmp.Or(unresponsive(h, d.PID, greet(ctx, h, socket)), err)
-		}
-		err = e.probe(ctx)
-		return e, cmp.Or(unresponsive(h, d.PID, err), err)
+		return e, err
 	}
 	return d
 }
 
 // runtimeProcess is findRuntime for a run that must not touch the runtime.
-func runtimeProcess(h host.Host, node protocol.Node) *Daemon {
-	names := []string{string(artifact.CRIO), string(artifact.Containerd)}
-	if daemon := daemonNamed(node.RuntimeVersion); daemon != "" {
-		names = []string{string(daemon)}
+func runtimeProcess(h host.Host, a *protocol.Assignment, kubeletPID int) *Daemon {
+	d, candidates := newRuntime(h, a, kubeletPID)
+	d.PID = d.findProcess(candidates)
+	d.Name = daemonNamed(h.Command(d.PID))
+	return d
+}
+
+// newRuntime returns what the Node and the kubelet say of the runtime, and the sockets that it
+// may listen on. If the administrator has named one, that comes first.
+func newRuntime(h host.Host, a *protocol.Assignment, kubeletPID int) (d *Daemon, candidates []string) {
+	name, _, _ := strings.Cut(a.Node.RuntimeVersion, "://")
+	d = &Daemon{Role: v1alpha2.TargetRuntime, Name: daemonNamed(name), host: h, kubeletDepth: h.Depth(kubeletPID)}
+	candidates, certain := runtimeSockets(h, d.Name, kubeletPID)
+	if certain {
+		d.socket = candidates[0]
 	}
-	pid := h.FindProcess(names...)
-	return &Daemon{Role: v1alpha2.TargetRuntime, Name: daemonNamed(h.Command(pid)), PID: pid}
+	if a.Runtime.Socket != "" {
+		candidates = slices.Insert(candidates, 0, socketPath(a.Runtime.Socket))
+	}
+	return d, candidates
+}
+
+// dialRuntime finds where a runtime serves profiles, given its socket and who listens on that.
+func (d *Daemon) dialRuntime(ctx context.Context, socket string, owner int) (e *endpoint, err error) {
+	if d.Name != artifact.Containerd {
+		e = socketEndpoint(d.host, socket)
+	} else if e, err = d.debugEndpoint(ctx, socket, owner); err != nil {
+		// Having no debug socket must not hide that it is stuck.
+		return nil, cmp.Or(unresponsive(d.host, d.PID, greet(ctx, d.host, socket)), err)
+	}
+	err = e.probe(ctx)
+	if d.Name == artifact.CRIO && err != nil && protocol.ReasonOf(err) == v1alpha2.ReasonProfilingDisabled {
+		// With --profile it serves them on a port instead.
+		if port := firstWithProfiles(ctx, loopbackEndpoints(listenersOf(d.host, d.PID).ports)); port != nil {
+			return port, nil
+		}
+	}
+	return e, cmp.Or(unresponsive(d.host, d.PID, err), err)
 }
 
 // greet waits for a gRPC server's first byte, which it sends in reply to HTTP/2's preface.
@@ -173,63 +172,4 @@ func listenerOf(h host.Host, socket string) (pid int, err error) {
 
 func socketEndpoint(h host.Host, socket string) *endpoint {
 	return localEndpoint(socket, "unix", h.Resolve(socket))
-}
-
-// debugEndpoint finds the listener on which containerd serves profiles; its main socket does not.
-func debugEndpoint(h host.Host, socket string, pid int) (*endpoint, error) {
-	configured := debugAddress(h, pid)
-	if port, ok := loopback(configured); ok {
-		return localEndpoint(port, "tcp", port), nil
-	}
-	candidates := []string{configured, path.Join(path.Dir(socket), "debug.sock"), containerdDebugSocket}
-	if path.Base(socket) != "containerd.sock" {
-		candidates = append(candidates, socket) // The administrator may have named the debug socket itself.
-	}
-	for _, candidate := range candidates {
-		if !path.IsAbs(candidate) {
-			continue
-		}
-		// The process must match: a node can have a second containerd, such as Docker's.
-		if owner, err := listenerOf(h, candidate); err == nil && (owner == pid || pid == 0) || errors.Is(err, syscall.EAGAIN) {
-			return socketEndpoint(h, candidate), nil
-		} else if errors.Is(err, os.ErrPermission) {
-			return nil, fmt.Errorf("%s: %w", candidate, err)
-		}
-	}
-	return nil, protocol.Faultf(v1alpha2.ReasonProfilingDisabled, "it has no debug socket")
-}
-
-// debugAddress reads the debug listener's address from containerd's configuration.
-func debugAddress(h host.Host, pid int) string {
-	type listener struct {
-		Address string `toml:"address"`
-	}
-	var config struct {
-		Debug   listener `toml:"debug"`
-		Plugins struct {
-			Debug listener `toml:"io.containerd.server.v1.debug"`
-		} `toml:"plugins"`
-	}
-	data, err := h.ReadFile(cmp.Or(h.Flag(pid, "--config"), h.Flag(pid, "-c"), containerdConfig))
-	if err != nil || toml.Unmarshal(data, &config) != nil {
-		return ""
-	}
-	return socketPath(cmp.Or(config.Plugins.Debug.Address, config.Debug.Address))
-}
-
-// loopback returns the loopback address on which a TCP listener can be reached, if any.
-func loopback(address string) (string, bool) {
-	name, port, err := net.SplitHostPort(address)
-	if err != nil {
-		return "", false
-	}
-	ip, _ := netip.ParseAddr(name)
-	switch {
-	case ip.IsLoopback():
-		return address, true
-	case name == "", name == "localhost", ip.IsUnspecified():
-		return net.JoinHostPort("127.0.0.1", port), true
-	default:
-		return "", false
-	}
 }

@@ -2,9 +2,9 @@
 package host
 
 import (
+	"cmp"
 	"errors"
 	"io"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -46,6 +46,16 @@ func (h Host) ReadFile(name string) ([]byte, error) {
 		return nil, os.ErrNotExist
 	}
 	return ReadPromptly(func() ([]byte, error) { return os.ReadFile(h.Resolve(name)) })
+}
+
+// Stat describes a file of the node.
+func (h Host) Stat(name string) (os.FileInfo, error) {
+	return ReadPromptly(func() (os.FileInfo, error) { return os.Stat(h.Resolve(name)) })
+}
+
+// SeenBy returns the node with its files as a process sees them, which may have mounts of its own.
+func (h Host) SeenBy(pid int) Host {
+	return Host{Root: filepath.Join(h.Proc, strconv.Itoa(pid), "root"), Proc: h.Proc}
 }
 
 // CopyProcFile writes a file of /proc, such as loadavg. It returns ErrAbsent if the kernel has no such file.
@@ -109,27 +119,36 @@ func (h Host) Flag(pid int, name string) string {
 
 // FindProcess returns the node's own process with one of the names, or 0. A pod can
 // run a cluster of its own, so it takes the least nested one, and then the oldest.
-func (h Host) FindProcess(names ...string) (found int) {
+func (h Host) FindProcess(names ...string) int { return cmp.Or(h.FindProcesses(names...)...) }
+
+// FindProcesses returns all processes with one of the names, in the order of FindProcess's preference.
+func (h Host) FindProcesses(names ...string) (pids []int) {
 	proc, err := procfs.NewFS(h.Proc)
 	if err != nil {
-		return 0
+		return nil
 	}
 	processes, _ := proc.AllProcs()
-	bestDepth, bestStart := math.MaxInt, uint64(0)
+	depth, start := map[int]int{}, map[int]uint64{}
 	for _, process := range processes {
 		if !slices.Contains(names, h.Command(process.PID)) {
 			continue
 		}
-		stat, err := ReadPromptly(process.Stat)
-		if err != nil || exiting(stat) {
-			continue
-		}
-		status, _ := process.NewStatus()
-		if depth := len(status.NSpids); depth < bestDepth || depth == bestDepth && stat.Starttime < bestStart {
-			found, bestDepth, bestStart = process.PID, depth, stat.Starttime
+		if stat, err := ReadPromptly(process.Stat); err == nil && !exiting(stat) {
+			pids, depth[process.PID], start[process.PID] = append(pids, process.PID), h.Depth(process.PID), stat.Starttime
 		}
 	}
-	return found
+	slices.SortStableFunc(pids, func(a, b int) int { return cmp.Or(cmp.Compare(depth[a], depth[b]), cmp.Compare(start[a], start[b])) })
+	return pids
+}
+
+// Depth returns how many PID namespaces a process is in, from that of Proc down, or 0 if there is no such process.
+func (h Host) Depth(pid int) int {
+	process, err := h.process(pid)
+	if err != nil {
+		return 0
+	}
+	status, _ := process.NewStatus() // It may have ended.
+	return len(status.NSpids)
 }
 
 // exiting reports whether a process has given up its memory, which it does before it closes its sockets.

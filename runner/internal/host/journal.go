@@ -39,7 +39,7 @@ func (h Host) WriteJournalSince(ctx context.Context, w io.Writer, daemon string,
 	if !since.IsZero() {
 		args = append(args, fmt.Sprint("--since=@", since.Unix()))
 	}
-	for _, unit := range slices.Compact([]string{daemon + ".service", h.service(pid)}) {
+	for _, unit := range slices.Compact([]string{daemon + ".service", h.Service(pid)}) {
 		if unit != "" {
 			args = append(args, "--unit="+unit)
 		}
@@ -58,8 +58,8 @@ func (h Host) WriteJournalSince(ctx context.Context, w io.Writer, daemon string,
 	return cmp.Or(output.err, ctx.Err(), err)
 }
 
-// service returns the systemd service that a process is in, such as k3s-agent.service.
-func (h Host) service(pid int) string {
+// Service returns the systemd service that a process is in, such as k3s-agent.service.
+func (h Host) Service(pid int) string {
 	process, err := h.process(pid)
 	if err != nil {
 		return ""

@@ -3,6 +3,7 @@
 package nodelogs
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,12 +19,15 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
 	"github.com/nodeobs/node-observability-operator/runner/internal/host"
+	"github.com/nodeobs/node-observability-operator/runner/internal/proctree"
 	"github.com/nodeobs/node-observability-operator/runner/internal/stuck"
 )
 
 const (
 	// maxBytes is how much of the end of a file or of a journal is read.
 	maxBytes = 8 << 20
+	// savedBytes and savedLines are how much of the end of a file WriteFile writes.
+	savedBytes, savedLines = 3 << 20, 10_000
 	// patience is how long a file or journalctl may take.
 	patience = 3 * time.Second
 )
@@ -47,6 +51,8 @@ type Daemon struct {
 	// pid is the last of its processes that was seen, and stderr what that one's standard error led to.
 	pid    int
 	stderr string
+	// parent is the process that started it, which may write its log for it.
+	parent int
 }
 
 // Of returns the log of a daemon.
@@ -57,6 +63,9 @@ func (d *Daemon) Notice(pid int) {
 	if pid != 0 && pid != d.pid {
 		if target, err := os.Readlink(d.descriptor(pid)); err == nil {
 			d.pid, d.stderr = pid, target
+			if process := proctree.Identify(d.host.Proc, pid); process != nil {
+				d.parent = process.Parent
+			}
 		}
 	}
 }
@@ -76,6 +85,35 @@ func (d *Daemon) Read(ctx context.Context) (*census.Log, error) {
 		return log, err
 	}
 	return d.readJournal(ctx)
+}
+
+// WriteFile writes the end of the daemon's log file with the newest line first, so that a cut costs the
+// oldest, and returns the file's name. The error is host.ErrAbsent if the daemon logs to no file.
+func (d *Daemon) WriteFile(w io.Writer) (name string, err error) {
+	if strings.HasPrefix(d.stderr, "socket:") {
+		return "", host.ErrAbsent
+	}
+	file, name := d.open()
+	if file == nil {
+		return "", host.ErrAbsent
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return name, err
+	}
+	start := max(0, info.Size()-savedBytes)
+	text, err := io.ReadAll(io.NewSectionReader(file, start, savedBytes))
+	if start > 0 {
+		_, text, _ = bytes.Cut(text, []byte("\n")) // The first line lacks its beginning.
+	}
+	for n := 0; err == nil && len(text) > 0 && n < savedLines; n++ {
+		text = bytes.TrimSuffix(text, []byte("\n"))
+		begin := bytes.LastIndexByte(text, '\n') + 1
+		_, err = fmt.Fprintf(w, "%s\n", text[begin:])
+		text = text[:begin]
+	}
+	return name, err
 }
 
 func (d *Daemon) readJournal(ctx context.Context) (*census.Log, error) {
@@ -119,7 +157,8 @@ func (d *Daemon) readFiles() (*census.Log, error) {
 	return read.Value.log, read.Value.err
 }
 
-// open returns the file that the daemon's standard error goes to, or else the usual file that was written last, or nil.
+// open returns the file that the daemon's standard error goes to, directly or through its parent, or else the
+// usual file that was written last, or nil.
 func (d *Daemon) open() (found *os.File, name string) {
 	if path.IsAbs(d.stderr) {
 		// The descriptor also leads to a file that was deleted, or is outside the node's root.
@@ -133,6 +172,11 @@ func (d *Daemon) open() (found *os.File, name string) {
 			return found, d.stderr
 		}
 	}
+	if strings.HasPrefix(d.stderr, "pipe:") {
+		if found, name = d.openParentsFile(); found != nil {
+			return found, name
+		}
+	}
 	var latest time.Time
 	for _, usual := range usualFiles[d.name] {
 		if file, written := openRegular(d.host.Resolve(usual)); file != nil {
@@ -143,6 +187,20 @@ func (d *Daemon) open() (found *os.File, name string) {
 		}
 	}
 	return found, name
+}
+
+// openParentsFile returns the file with the daemon's name that its parent has open, or nil. k3s and RKE2
+// copy their daemons' output to such a file in their data directory, which need not be the usual one.
+func (d *Daemon) openParentsFile() (*os.File, string) {
+	folder := d.host.Proc + "/" + strconv.Itoa(d.parent) + "/fd/"
+	descriptors, _ := os.ReadDir(folder) // It may have ended.
+	for _, descriptor := range descriptors[:min(len(descriptors), proctree.MaxOwnDescriptors)] {
+		if name, _ := os.Readlink(folder + descriptor.Name()); path.Base(name) == string(d.name)+".log" {
+			file, _ := openRegular(folder + descriptor.Name())
+			return file, name
+		}
+	}
+	return nil, ""
 }
 
 // openRegular returns nil for all but a plain file. Reading a pipe or a terminal would take lines from their reader.

@@ -3,6 +3,7 @@
 package nodelogs
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -59,6 +60,43 @@ func TestWhereADaemonsLogIsFound(t *testing.T) {
 				g.Expect(log, err).To(BeNil())
 			} else {
 				g.Expect(log, err).To(And(HaveField("Source", test.source), HaveField("Lines", ConsistOf(HaveField("Text", HaveSuffix("msg="+test.says))))))
+			}
+		})
+	}
+}
+
+func TestALogThatTheSupervisorWritesInAnUnusualFolder(t *testing.T) {
+	g, node := NewWithT(t), host.Host{Root: t.TempDir(), Proc: t.TempDir()}
+	file := node.Root + "/data/agent/containerd/containerd.log"
+	nodetest.Write(file, errorLine("own"))
+	nodetest.Write(node.Root+"/var/log/containerd.log", errorLine("stock"))
+	nodetest.Write(node.Proc+"/7/stat", "7 (containerd) S 5"+strings.Repeat(" 1", 48))
+	nodetest.Link("pipe:[7]", node.Proc+"/7/fd/2")
+	nodetest.Link(file, node.Proc+"/5/fd/9")
+	d := Of(node, artifact.Containerd)
+	d.Notice(7)
+	g.Expect(d.Read(t.Context())).To(And(HaveField("Source", file), HaveField("Lines", ConsistOf(HaveField("Text", HaveSuffix("msg=own"))))))
+}
+
+func TestWhatIsSavedOfALogFile(t *testing.T) {
+	for name, test := range map[string]struct {
+		stderr, content, want string
+		err                   error
+	}{
+		"the newest line first":       {"pipe:[7]", "a\n\nb\nunfinished", "unfinished\nb\n\na\n", nil},
+		"only so many lines":          {"pipe:[7]", "old\n" + strings.Repeat("new\n", savedLines), strings.Repeat("new\n", savedLines), nil},
+		"only whole lines of its end": {"pipe:[7]", "old\n" + strings.Repeat("x", savedBytes) + "\nnew\n", "new\n", nil},
+		"nothing beside the journal":  {"socket:[7]", "left over\n", "", host.ErrAbsent},
+	} {
+		t.Run(name, func(t *testing.T) {
+			node := host.Host{Root: t.TempDir(), Proc: t.TempDir()}
+			nodetest.Write(node.Root+"/var/lib/rancher/k3s/agent/containerd/containerd.log", test.content)
+			nodetest.Link(test.stderr, node.Proc+"/7/fd/2")
+			d := Of(node, artifact.Containerd)
+			d.Notice(7)
+			var saved strings.Builder
+			if _, err := d.WriteFile(&saved); !errors.Is(err, test.err) || saved.String() != test.want {
+				t.Errorf("got %.100q and %v, want %.100q and %v", saved.String(), err, test.want, test.err)
 			}
 		})
 	}

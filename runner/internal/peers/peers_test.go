@@ -56,7 +56,7 @@ func TestADaemonsClientsAreNamed(t *testing.T) {
 	scraper, endScraper := connect("scraper", port, nil)
 	defer endScraper()
 	opening := proctree.Take("/proc", nil)
-	w := NewWatch("/proc", opening, []*proctree.Lives{proctree.Follow(opening, os.Getpid(), nil)})
+	w := NewWatch("/proc", opening, []*proctree.Lives{proctree.Follow(opening, os.Getpid(), nil, nil)})
 
 	curl, endCurl := connect("curl", port, nil)
 	w.Sample()
@@ -84,7 +84,7 @@ func TestADaemonsServersAreListed(t *testing.T) {
 	runtime, end := connect("containerd", registry, nil)
 	defer end()
 	opening := proctree.Take("/proc", nil)
-	w := NewWatch("/proc", opening, []*proctree.Lives{proctree.Follow(opening, runtime, nil)})
+	w := NewWatch("/proc", opening, []*proctree.Lives{proctree.Follow(opening, runtime, nil, nil)})
 	g.Expect(w.End(opening)[0]).To(Equal(Peers{Servers: []census.Peer{{Address: registry.Addr().String(), Open: 1, Seen: 1}}}))
 }
 
@@ -96,7 +96,7 @@ func TestADaemonsPluginsAreNamed(t *testing.T) {
 	kubelet, end := connect("kubelet", driver, nil)
 	defer end()
 	opening := proctree.Take("/proc", nil)
-	got := NewWatch("/proc", opening, []*proctree.Lives{proctree.Follow(opening, kubelet, nil)}).End(opening)[0]
+	got := NewWatch("/proc", opening, []*proctree.Lives{proctree.Follow(opening, kubelet, nil, nil)}).End(opening)[0]
 	g.Expect(got.Plugins).To(ConsistOf(And(HaveField("PID", os.Getpid()), HaveField("Address", "/tmp/csi.sock"))))
 	g.Expect(append(got.Clients, got.Servers...)).To(BeEmpty())
 }

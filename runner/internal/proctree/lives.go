@@ -16,15 +16,17 @@ type Lives struct {
 	// Count is how many of its processes were seen.
 	Count int
 
-	names   []string
-	opening *Snapshot
+	names      []string
+	isNamesake func(pid int) bool
+	opening    *Snapshot
 	// listed has the PIDs of the last two searches. A process gets two looks, as it may be about to start its program.
 	listed [2][]int
 }
 
 // Follow begins with the daemon's process in a snapshot. If that has none with the PID, it takes one with any of the names.
-func Follow(opening *Snapshot, pid int, names []string) *Lives {
-	l := &Lives{names: names, opening: opening}
+// isNamesake, if not nil, rules out a process that only has the daemon's name, such as Docker's containerd.
+func Follow(opening *Snapshot, pid int, names []string, isNamesake func(pid int) bool) *Lives {
+	l := &Lives{names: names, isNamesake: isNamesake, opening: opening}
 	if p := opening.Find(pid); p != nil {
 		l.Current, l.Count = p, 1
 	}
@@ -52,7 +54,7 @@ func (l *Lives) isDaemon(p *Process) bool {
 		return false
 	}
 	parent := Identify(l.opening.proc, p.Parent)
-	return parent == nil || parent.Name != p.Name
+	return (parent == nil || parent.Name != p.Name) && (l.isNamesake == nil || !l.isNamesake(p.PID))
 }
 
 // Sample checks that the daemon still runs, and else looks for its successor among the new processes.

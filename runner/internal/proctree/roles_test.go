@@ -178,7 +178,7 @@ func TestAReadThatNeverReturnsIsEvidence(t *testing.T) {
 func TestADaemonIsFollowedThroughItsRestarts(t *testing.T) {
 	m := newMadeUp(t)
 	m.start(1, "/system.slice/docker.service", "containerd", "/usr/bin/containerd")
-	lives := Follow(m.take(), m.runtime, []string{"containerd"})
+	lives := Follow(m.take(), m.runtime, []string{"containerd"}, nil)
 	end := func(pid int) { nodetest.Check(os.RemoveAll(folder(m.proc, pid))) }
 
 	end(m.runtime)

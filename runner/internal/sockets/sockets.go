@@ -34,13 +34,20 @@ type TCP struct {
 }
 
 // ListTCP returns the sockets that listen, are connected or try to connect.
-func ListTCP() (list []TCP, err error) {
+func ListTCP() ([]TCP, error) {
+	return listTCP(1<<established | 1<<connecting | 1<<closeWait | 1<<listening)
+}
+
+// TCPListeners returns the sockets that listen, which costs little however many connections there are.
+func TCPListeners() ([]TCP, error) { return listTCP(1 << listening) }
+
+func listTCP(states uint32) (list []TCP, err error) {
 	// The offsets are in inet_diag_req_v2, inet_diag_msg and tcp_info.
 	const requestSize, messageSize, infoAttribute, receivedAt = 56, 72, 2, 128
 	for _, family := range []byte{unix.AF_INET, unix.AF_INET6} {
 		request := make([]byte, requestSize)
 		request[0], request[1], request[2] = family, unix.IPPROTO_TCP, 1<<(infoAttribute-1)
-		binary.NativeEndian.PutUint32(request[4:], 1<<established|1<<connecting|1<<closeWait|1<<listening)
+		binary.NativeEndian.PutUint32(request[4:], states)
 		failure := dump(request, messageSize, func(message []byte) bool {
 			socket := TCP{
 				Inode: binary.NativeEndian.Uint32(message[68:]), Listening: message[1] == listening,
@@ -77,12 +84,17 @@ type Unix struct {
 
 // ListUnix returns the sockets that listen or are connected. Both ends of a connection
 // are in the network namespace of its client.
-func ListUnix() (list []Unix, err error) {
+func ListUnix() ([]Unix, error) { return listUnix(1<<established | 1<<listening) }
+
+// UnixListeners returns the sockets that listen.
+func UnixListeners() ([]Unix, error) { return listUnix(1 << listening) }
+
+func listUnix(states uint32) (list []Unix, err error) {
 	// The offsets are in unix_diag_req and unix_diag_msg.
 	const requestSize, messageSize, showName, showPeer, nameAttribute, peerAttribute = 24, 16, 1, 4, 0, 2
 	request := make([]byte, requestSize)
 	request[0] = unix.AF_UNIX
-	binary.NativeEndian.PutUint32(request[4:], 1<<established|1<<listening)
+	binary.NativeEndian.PutUint32(request[4:], states)
 	binary.NativeEndian.PutUint32(request[12:], showName|showPeer)
 	err = dump(request, messageSize, func(message []byte) bool {
 		socket := Unix{

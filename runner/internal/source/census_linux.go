@@ -71,7 +71,7 @@ func every(w *collect.Work, interval time.Duration) time.Duration {
 func followDaemons(w *collect.Work, s *survey.Survey) (names []artifact.Daemon, lives []*proctree.Lives) {
 	for _, d := range w.Daemons() {
 		if d.Name != "" {
-			names, lives = append(names, d.Name), append(lives, proctree.Follow(s.Opening.Snapshot, d.PID, d.Commands()))
+			names, lives = append(names, d.Name), append(lives, proctree.Follow(s.Opening.Snapshot, d.PID, d.Commands(), d.IsNamesake))
 		}
 	}
 	return names, lives

@@ -9,7 +9,8 @@ import (
 	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
 )
 
-// journals are the daemons' recent lines in systemd's journal.
+// journals are the daemons' recent lines in systemd's journal, and in the files that they log to.
+// On k3s and RKE2 the journal has only what the supervisor wrote.
 var journals = collect.Source{
 	Name:     "journal",
 	Scope:    collect.Node,
@@ -21,6 +22,9 @@ var journals = collect.Source{
 			if d.Name != "" {
 				w.Report(w.Gather(ctx, artifact.JournalFile(d.Name), func(ctx context.Context, out io.Writer) error {
 					return w.Host.WriteJournal(ctx, out, string(d.Name), d.PID)
+				}))
+				w.Report(w.Gather(ctx, artifact.DaemonLogFile(d.Name), func(_ context.Context, out io.Writer) error {
+					return writeLogFile(w, d, out)
 				}))
 			}
 		}

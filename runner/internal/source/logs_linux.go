@@ -3,12 +3,14 @@ package source
 import (
 	"context"
 	"fmt"
+	"io"
 	"sync"
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
 	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
+	"github.com/nodeobs/node-observability-operator/runner/internal/daemon"
 	"github.com/nodeobs/node-observability-operator/runner/internal/nodelogs"
 	"github.com/nodeobs/node-observability-operator/runner/internal/survey"
 )
@@ -52,4 +54,15 @@ func takeLogs(ctx context.Context, w *collect.Work, s *survey.Survey) (census.Fi
 		}
 	}
 	return file, stopped
+}
+
+// writeLogFile writes the end of the file that a daemon logs to.
+func writeLogFile(w *collect.Work, d *daemon.Daemon, out io.Writer) error {
+	log := nodelogs.Of(w.Host, d.Name)
+	log.Notice(d.PID)
+	name, err := log.WriteFile(out)
+	if name != "" {
+		w.Log.Info("Read the log file", "daemon", d.Name, "file", name)
+	}
+	return err
 }
