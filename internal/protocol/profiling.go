@@ -114,9 +114,9 @@ func changeCommand(setup artifact.Setup) string {
 	header := setup.DebugHeader()
 	switch {
 	case setup.Change == artifact.CreateFile && setup.Platform == artifact.PlatformK3s:
-		return createFile(setup.File, k3sBase, table, address)
+		return unlessItExists(createFile(setup.File, k3sBase, table, address))
 	case setup.Change == artifact.CreateFile:
-		return createFile(setup.File, "version = 2", table, address) // Every containerd reads version 2.
+		return unlessItExists(createFile(setup.File, "version = 2", table, address)) // Every containerd reads version 2.
 	case setup.Change == artifact.AddTable:
 		return "(" + shell.Command("grep", "-q", header, setup.File) + " || " + printLines("", table, address) + " >> " + shell.Word(setup.File) + ")"
 	case setup.Change == artifact.EditTable:
@@ -130,6 +130,9 @@ func changeCommand(setup artifact.Setup) string {
 func createFile(file string, lines ...string) string {
 	return shell.Command("mkdir", "-p", path.Dir(file)) + " && " + printLines(lines...) + " > " + shell.Word(file)
 }
+
+// unlessItExists makes createFile fail on a file that is there, as when the command is pasted on another node.
+func unlessItExists(command string) string { return "(set -C; " + command + ")" }
 
 func printLines(lines ...string) string {
 	return shell.Command("printf", strings.Join(lines, `\n`)+`\n`)

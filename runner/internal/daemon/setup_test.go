@@ -101,10 +101,13 @@ func TestTheAdvisedCommandSetsTheAddressAndKeepsTheRest(t *testing.T) {
 			root, setup := test.setup(t)
 			setup.File = root + setup.File
 			_, command := protocol.CutCommand(test.advice(setup))
-			for range 2 {
+			run := func() (string, error) {
 				output, err := exec.Command("sh", "-c", `systemctl() { echo "$@"; }; `+command).CombinedOutput()
-				g.Expect(string(output), err).To(Equal("restart "+cmp.Or(test.unit, "containerd.service")+"\n"), command)
+				return string(output), err
 			}
+			g.Expect(run()).To(Equal("restart "+cmp.Or(test.unit, "containerd.service")+"\n"), command)
+			_, err := run()
+			g.Expect(err != nil).To(Equal(setup.Change == artifact.CreateFile), "Only a command for a new file refuses to run again: %v", err)
 			parse := func(text string) (config map[string]any) {
 				g.Expect(toml.Unmarshal([]byte(strings.Replace(text, base, "base = true\n", 1)), &config)).To(Succeed(), text)
 				return config
