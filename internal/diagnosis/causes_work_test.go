@@ -124,6 +124,10 @@ func TestWhoMakesTheDaemonsWork(t *testing.T) {
 			s.profile(artifact.Containerd, fake.Values{listing: 0.02})
 			s.processes.Daemons[1].Clients = []census.Peer{{PID: s.process(census.Process{Name: "scanner", CPUSeconds: 4}), Open: 1, Seen: 1}}
 		}, "", ""},
+		{"a runtime that gathers stats on its own timer", func(s *scene) {
+			s.profile(artifact.Containerd, fake.Values{"github.com/containerd/containerd/v2/internal/cri/server.(*StatsCollector).collectLoop": 0.4})
+			s.processes.Daemons[1].Clients = []census.Peer{{PID: s.process(census.Process{Name: "scanner", CPUSeconds: 1}), Open: 1, Seen: 1}}
+		}, "", ""},
 		{"a flood of the runtime from one of two busy clients", func(s *scene) {
 			s.profile(artifact.Containerd, fake.Values{listing: 0.4})
 			s.processes.Daemons[1].Clients = []census.Peer{
