@@ -1,8 +1,11 @@
 package analysis
 
 import (
+	"os"
 	"strings"
 	"testing"
+
+	"github.com/google/pprof/profile"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
@@ -59,6 +62,30 @@ func TestClassify(t *testing.T) {
 	} {
 		if got := classify(test.daemon, strings.Split(test.stack, ";")); got != test.want {
 			t.Errorf("%s in %s is %q, want %q", test.stack, test.daemon, got, test.want)
+		}
+	}
+}
+
+// The profile is a minute of Debian's containerd 2.1 while pods started and stopped. It has all
+// of the samples, without their addresses and line numbers. A report is useful with up to 15% as
+// "other", but the bound is tighter, as the names of containerd 1 alone leave only 6%.
+func TestLittleOfContainerd2sWorkIsOther(t *testing.T) {
+	content, err := os.ReadFile("testdata/containerd-2.1-churn.pprof")
+	must(t, err)
+	p, err := profile.ParseData(content)
+	must(t, err)
+
+	subsystemOf, samples, total := classifierOf(artifact.Containerd).forOneProfile(), map[Subsystem]int64{}, int64(0)
+	for _, sample := range p.Sample {
+		samples[subsystemOf(sample)] += sample.Value[0]
+		total += sample.Value[0]
+	}
+	if samples[Other]*100 >= total*3 {
+		t.Errorf("%d of %d samples are %q, want under 3%%", samples[Other], total, Other)
+	}
+	for subsystem, count := range samples {
+		if count > samples[StartingAndStopping] {
+			t.Errorf("%q has %d samples, want the most in %q, which has %d", subsystem, count, StartingAndStopping, samples[StartingAndStopping])
 		}
 	}
 }

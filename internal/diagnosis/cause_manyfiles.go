@@ -22,7 +22,9 @@ var manyFiles = Rule{
 const manyFilesCount, walkingCores = 20_000, 0.05
 
 // walkingMarks are the functions in which the kubelet, containerd and CRI-O measure or change a whole tree.
-var walkingMarks = []string{"volume/util/fs.DiskUsage", "cadvisor/fs.GetDirUsage", "volume.walkDeep", "continuity/fs.DiskUsage", "/pkg/directory.Usage"}
+var walkingMarks = []string{
+	"volume/util/fs.DiskUsage", "cadvisor/fs.GetDirUsage", "volume.walkDeep", "continuity/fs.DiskUsage", "/pkg/directory.Usage", "cri-o/utils.GetDiskUsageStats",
+}
 
 func findManyFiles(e *analysis.Examination) (result Result) {
 	var files shares

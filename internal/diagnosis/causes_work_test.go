@@ -145,6 +145,10 @@ func TestWhoMakesTheDaemonsWork(t *testing.T) {
 			s.kubelet().Files = census.Level{Now: 3050, Limit: 3072}
 		}, "ManyConnections Pod shop/web-3", "3,000 connections to kubelet"},
 
+		{"files that CRI-O counts for its disk metrics", func(s *scene) {
+			manyFiles(s)
+			s.profile(artifact.CRIO, fake.Values{"github.com/cri-o/cri-o/utils.GetDiskUsageStats": 0.3})
+		}, "ManyFiles Pod shop/web-3", "crio spends 0.30 cores"},
 		{"files that the kubelet counts", func(s *scene) { manyFiles(s); s.profile(artifact.Kubelet, fake.Values{walking: 0.3}) }, "ManyFiles Pod shop/web-3", "at least 50,000 files"},
 		{"files that cost nothing", func(s *scene) { manyFiles(s); s.profile(artifact.Kubelet, fake.Values{fake.Stats: 0.3}) }, "", ""},
 	})
