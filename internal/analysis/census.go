@@ -54,7 +54,7 @@ func joinCensus(files evidence.Census) *Census {
 	}
 	c.settleWhichPodsAreOurs()
 	if c.Logs != nil && c.Logs.Kernel != nil {
-		c.KernelMessages = evidence.ParseKernelLog(c.Logs.Kernel.Lines)
+		c.KernelMessages = evidence.ParseKernelLog(slices.Concat(c.Logs.Kernel.Earlier, c.Logs.Kernel.Lines))
 	}
 
 	all := c.AllProcesses()

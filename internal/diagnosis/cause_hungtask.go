@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
@@ -65,10 +66,14 @@ func findHungTasks(e *analysis.Examination) Result {
 		containedIf(!analysis.IsMachinery(worst.process.Role)))
 }
 
-// stillHung goes by the task's ID. It returns nil for one that has gone on, or that is the runner's own question to a dead mount.
+// stillHung goes by the task's ID and name. It returns nil for one that has gone on, or that is the runner's own question to a dead mount.
 func stillHung(e *analysis.Examination, report evidence.KernelMessage) *hang {
 	h := &hang{report: report, process: processOfTask(e.Census, report.Task)}
-	switch i := slices.IndexFunc(e.Blocked, func(task evidence.BlockedTask) bool { return task.TID == report.Task.ID }); {
+	// /proc adds to a kernel worker's name what it works on.
+	same := func(task evidence.BlockedTask) bool {
+		return task.TID == report.Task.ID && strings.HasPrefix(task.Name, report.Task.Name)
+	}
+	switch i := slices.IndexFunc(e.Blocked, same); {
 	case i >= 0:
 		h.process, h.waitsIn, h.seen = e.Census.Process(e.Blocked[i].PID), e.Blocked[i].WaitsIn, citeBlocked(e, e.Blocked[i:i+1])
 	case h.process != nil && h.process.State == "D" && h.process.StateHeld:

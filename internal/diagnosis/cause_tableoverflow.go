@@ -16,7 +16,7 @@ var tableOverflow = Rule{
 	Doc: "The kernel logs that it has no room for tracked connections, neighbours or TCP's buffers, in 3 different seconds and last within a minute of the window. " +
 		"For open files once is enough, as it logs only a new peak. The culprit is the kernel's setting.",
 	Needs:    []Need{needsKernelLog},
-	Explains: []FindingKind{StalledPull, CrashLoop, BadCondition, KernelTrouble},
+	Explains: []FindingKind{StalledPull, CrashLoop, BadCondition, KernelTrouble, ProbesFailing},
 	Check:    OnNode(findOverflows),
 }
 

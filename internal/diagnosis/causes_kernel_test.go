@@ -95,6 +95,9 @@ func TestDisksInTheKernelsLog(t *testing.T) {
 			kernelSays("XFS (nvme1n1): Ending clean mount", 20)), "", ""},
 
 		{"XFS shuts down", kernelSays(xfsShutdown("sda1"), 500), "BrokenFileSystem Mount /", "The xfs file system at / shut down"},
+		{"hours ago", func(s *scene) {
+			s.logs.Kernel = &census.Log{Earlier: []census.Line{{Time: sceneEnd.Add(-3 * time.Hour), Text: xfsShutdown("sda1")}}}
+		}, "BrokenFileSystem Mount /", "shut down 3"},
 		{"and then fails its own writes", together(kernelSays(xfsShutdown("sda1"), 60), kernelSays("XFS (sda1): log I/O error -5", 50, 30, 5)), "BrokenFileSystem Mount /", ""},
 		{"and statfs", together(kernelSays(xfsShutdown("sda1"), 60), func(s *scene) { s.disk().Error = "input/output error" }), "BrokenFileSystem Mount /", ""},
 		{"one that is no longer mounted", kernelSays(xfsShutdown("sdb"), 5), "", ""},
@@ -148,7 +151,7 @@ func TestHungTasks(t *testing.T) {
 			s.kernelLogs(fmt.Sprintf("INFO: task ps:%d <reader> blocked on an rw-semaphore likely owned by task java:%d <writer>", waiter, holder), 100)
 		}
 	}
-	runtimeHung := kernelSays(hung("containerd", runtimePID), 100)
+	runtimeHung := kernelSays(hung("task", runtimePID), 100)
 	runScenes(t, []sceneTest{
 		{"a daemon's thread", together(runtimeHung, func(s *scene) { s.blocked(runtimePID, "rtnl_lock") }), "HungTask Kernel rtnl_lock", "containerd has been blocked"},
 		{"while calls go unanswered", together(runtimeHung, runtimeIsBlocked), "BlockedInKernel Kernel rtnl_lock", ""},
@@ -160,7 +163,8 @@ func TestHungTasks(t *testing.T) {
 			s.mount(census.FileSystem{Path: "/nfs", Hung: true})
 		}, "DeadMount Mount /nfs", ""},
 		{"it has gone on", runtimeHung, "", ""},
-		{"a workload took the name of a daemon that waits now", together(kernelSays(hung("containerd", 4242), 100), func(s *scene) { s.blocked(runtimePID, "rtnl_lock") }), "", ""},
+		{"a workload took the name of a daemon that waits now", together(kernelSays(hung("task", 4242), 100), func(s *scene) { s.blocked(runtimePID, "rtnl_lock") }), "", ""},
+		{"its ID is now another's", together(kernelSays(hung("db", runtimePID), 100), func(s *scene) { s.blocked(runtimePID, "rtnl_lock") }), "", ""},
 		{"the runner's own", func(s *scene) { stuck(s, census.Process{Name: "nodeobs-statfs", Role: census.RoleRunner}) }, "", ""},
 	})
 }

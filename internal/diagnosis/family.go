@@ -18,7 +18,7 @@ const (
 var (
 	// slowness is daemons that still answer, but late.
 	slowness = []FindingKind{
-		RuntimeUnanswered, DaemonDeadlock, Unresponsive, WaitingOnRuntime, StuckOnLock, PLEGStalled, SlowRuntime, SlowPLEG, SlowPodStarts, BadCondition,
+		RuntimeUnanswered, DaemonDeadlock, Unresponsive, WaitingOnRuntime, StuckOnLock, PLEGStalled, SlowRuntime, SlowPLEG, SlowPodStarts, ProbesFailing, BadCondition,
 	}
 	// busyness is daemons that work hard.
 	busyness = slices.Concat(slowness, []FindingKind{
@@ -27,7 +27,7 @@ var (
 	// stall is daemons that wait for good, while their goroutines pile up.
 	stall = slices.Concat(slowness, []FindingKind{RuntimeFailing, StuckStop, BlockedInKernel, HungTask, DaemonLeak, GoroutineOutlier, KernelTrouble})
 	// breakage is daemons and tools that fail for want of something.
-	breakage = slices.Concat(slowness, []FindingKind{RuntimeFailing, CrashLoop, StalledPull, DaemonRestarts, Restarted})
+	breakage = slices.Concat(slowness, []FindingKind{CorruptImage, RuntimeFailing, CrashLoop, StalledPull, DaemonRestarts, Restarted})
 )
 
 func also(kinds []FindingKind, more ...FindingKind) []FindingKind { return slices.Concat(kinds, more) }

@@ -67,12 +67,12 @@ var wordings = []wording{
 
 	// kernel/watchdog.c, kernel/rcu/tree_stall.h and kernel/workqueue.c
 	has(SoftLockup, "BUG: soft lockup", `(?:NMI )?(?:watchdog: )?BUG: soft lockup - CPU#\d+ stuck for {seconds}s! \[{task}:{id}\]$`),
-	has(HardLockup, "hard LOCKUP", `(?:NMI )?(?:watchdog: )?(?:CPU\d+: )?Watchdog detected hard LOCKUP on cpu \d+`),
+	has(HardLockup, "LOCKUP", `(?:NMI )?(?:watchdog: )?(?:CPU\d+: )?Watchdog detected hard LOCKUP on cpu \d+`),
 	has(RCUStall, "INFO: rcu_", `(?:rcu: )?INFO: rcu_(?:sched|preempt|bh) (?:self-detected stall on CPU|detected stalls on CPUs/tasks)`),
 	begins(WorkqueueLockup, "BUG: workqueue lockup - pool", `.* stuck for {seconds}s!$`),
 
 	// arch/x86/kernel/dumpstack.c, arch/arm64/kernel/traps.c, each one's mm/fault.c, and lib/bug.c
-	has(Oops, " [#", `(?:(?:Oops|Internal error): [\w ,-]+|Oops|(?:segment-related )?general protection fault[\w ,-]*|divide error|invalid opcode|int3|double fault|stack segment|Bad pagetable)`+
+	has(Oops, "[#", `(?:(?:Oops|Internal error): [\w ,-]+|Oops|(?:segment-related )?general protection fault[\w ,-]*|divide error|invalid opcode|int3|double fault|stack segment|Bad pagetable)`+
 		`: [0-9a-f]{4,16} \[#\d+\](?: +[A-Z_]+)* *$`),
 	begins(codeAddress, "RIP: 0010:", `{function}`),
 	begins(codeAddress, "pc : ", `{function}`),
@@ -82,14 +82,14 @@ var wordings = []wording{
 	begins(KernelBug, "Unable to handle kernel ", ``),
 
 	// block/blk-mq.c and fs/buffer.c. Many healthy devices refuse to discard or to write zeroes.
-	has(harmless, " error, dev ", `{block}(?:operation not supported error|[\w/ ]+ error, dev {device}, sector \d+ op 0x\w+:\((?:DISCARD|WRITE_ZEROES|WRITE_SAME)\))`),
-	has(IOError, " error, dev ", `{block}(?:I/O|timeout|critical (?:medium|target|nexus|space allocation)|recoverable transport|protection|device offline|reservation conflict)`+
+	has(harmless, ", sector ", `{block}(?:operation not supported error|[\w/ ]+ error, dev {device}, sector \d+ op 0x\w+:\((?:DISCARD|WRITE_ZEROES|WRITE_SAME)\))`),
+	has(IOError, ", sector ", `{block}(?:I/O|timeout|critical (?:medium|target|nexus|space allocation)|recoverable transport|protection|device offline|reservation conflict)`+
 		` error, dev {device}, sector \d+`),
 	begins(IOError, "Buffer I/O error on dev", `(?:ice)? {device}, logical block \d+`),
 
 	// drivers/nvme/host and drivers/scsi
 	begins(harmless, "nvme nvme", `\d+: I/O .* timeout, completion polled$`),
-	has(DeviceTimeout, "nvme nvme", `nvme (?P<device>nvme\d+): (?:I/O (?:tag )?\d+ .*QID \d+ timeout|controller is down|Disabling device after reset failure|Removing after probe failure)`),
+	begins(DeviceTimeout, "nvme ", `(?P<device>nvme\d+): (?:I/O (?:tag )?\d+ .*QID \d+ timeout|controller is down|Disabling device after reset failure|Removing after probe failure)`),
 	begins(DeviceTimeout, "sd ", `[\d:]+ \[{device}\] (?:tag#\d+ )?timing out command, waited {seconds}s$`),
 	begins(DeviceTimeout, "sd ", `[\d:]+ (?:\[{device}\] )?(?:Device offlined - not ready|rejecting I/O to offline device)`),
 
@@ -98,7 +98,7 @@ var wordings = []wording{
 		`.* Shutting down filesystem|Filesystem has been shut down)`),
 	begins(IOError, "XFS (", `{device}\): (?:metadata I/O error|log I/O error|writeback error on)`),
 	begins(FileSystemError, "XFS (", `{device}\): (?:Metadata (?:corruption|CRC error) detected|Corruption detected|Internal error )`),
-	begins(FileSystemMounted, "XFS (", `{device}\): (?:Ending clean mount|Ending recovery)`),
+	begins(FileSystemMounted, "XFS (", `{device}\): (?:Mounting V\d [Ff]ilesystem|Ending clean mount|Ending recovery)`),
 
 	// fs/ext4 and fs/jbd2. A journal's name is its device's, with the number of its inode.
 	begins(FileSystemStopped, "EXT4-fs (", `{device}\): (?:Remounting filesystem read-only|shut down requested)`),
@@ -107,7 +107,7 @@ var wordings = []wording{
 	begins(IOError, "EXT4-fs warning (device ", `{device}\): ext4_end_bio:\d+: I/O error`),
 	begins(FileSystemError, "EXT4-fs error (device ", `{device}\)`),
 	begins(FileSystemWarning, "EXT4-fs warning (device ", `{device}\)`),
-	begins(FileSystemMounted, "EXT4-fs (", `{device}\): mounted filesystem`),
+	begins(FileSystemMounted, "EXT4-fs (", `{device}\): (?:mounted filesystem|re-mounted)`),
 
 	// fs/btrfs
 	begins(FileSystemStopped, "BTRFS info (device ", `{device}(?::? state \w+)?\): forced readonly$`),
@@ -128,7 +128,7 @@ var wordings = []wording{
 	has(OOMKill, "Killed process ", `(?:(?P<scope>Out of memory|Memory cgroup out of memory)(?: \(oom_kill_allocating_task\))?: )?Killed process {id} \({task}\),? (?:UID \d+, )?`+
 		`total-vm:\d+kB, anon-rss:{size}, file-rss:{size}, shmem-rss:{size}`),
 	begins(OOMKill, "Task in ", `(?P<cgroup>/\S*) killed as a result of limit of (?P<limited>/\S*)$`),
-	has(OOMKill, ": Kill process ", `(?P<scope>Out of memory|Memory cgroup out of memory): Kill process \d+ \({name}\) score \d+ or sacrifice child$`),
+	has(OOMKill, "Kill process ", `(?P<scope>Out of memory|Memory cgroup out of memory): Kill process \d+ \({name}\) score \d+ or sacrifice child$`),
 	has(AllocationFailed, ": page allocation failure: ", `{task}: page allocation failure: order:\d+, mode:`),
 	begins(ForkRejected, "cgroup: fork rejected by pids controller in ", `(?P<cgroup>/.*)$`),
 
@@ -172,7 +172,7 @@ func (w *wording) mayMatch(text string) bool {
 	if w.anywhere {
 		return strings.Contains(text, w.mark)
 	}
-	return strings.HasPrefix(text, w.mark)
+	return text != "" && text[0] == w.mark[0] && strings.HasPrefix(text, w.mark)
 }
 
 // compileWording spells out the words in braces, which the patterns share.

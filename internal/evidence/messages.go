@@ -3,6 +3,7 @@ package evidence
 import (
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // The functions here pick facts out of other programs' messages: log lines and Events.
@@ -46,3 +47,17 @@ var podsOwnError = regexp.MustCompile(`(?i)` + strings.Join([]string{
 
 // IsPodsOwnError reports whether such an error is known to come from a pod's own spec or image.
 func IsPodsOwnError(text string) bool { return podsOwnError.MatchString(text) }
+
+// damagedImage matches what containerd, and then CRI-O, say as they make a container from an image of which the node has lost a part.
+var damagedImage = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`with CreateContainerError: \\*"(?:` + strings.Join([]string{
+		`failed to create containerd container: .*(?:missing parent|parent snapshot \S+ does not exist|content digest \S+ not found|blob not found|failed to stat parent)`,
+		`.*layer not known`,
+		`.*(?:readlink|[Ss]tat) \S+/overlay2?/(?:l\b\S*|[0-9a-f]{64}:) (?:invalid argument|no such file or directory)`,
+	}, "|") + `)`)
+})
+
+// IsDamagedImage reports whether a line of the kubelet's says that a container cannot be made, as its image on the node is not whole.
+func IsDamagedImage(line string) bool {
+	return strings.Contains(line, "CreateContainerError") && damagedImage().MatchString(line)
+}

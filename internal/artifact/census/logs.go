@@ -29,6 +29,8 @@ type Log struct {
 	// Source is /dev/kmsg, "journal", or a file's path.
 	Source string `json:"source"`
 	Lines  []Line `json:"lines"`
+	// Earlier are lines of the kernel's from before those, which still hold: a file system's shutdown, and the I/O error that led to it.
+	Earlier []Line `json:"earlier,omitempty"`
 }
 
 // Line is one message.

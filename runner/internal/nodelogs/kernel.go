@@ -6,11 +6,13 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
+	"github.com/nodeobs/node-observability-operator/internal/evidence"
 	"github.com/nodeobs/node-observability-operator/runner/internal/kernfile"
 )
 
@@ -32,7 +34,7 @@ func Kernel() (*census.Log, error) {
 	if err := unix.ClockGettime(unix.CLOCK_MONOTONIC, &uptime); err != nil {
 		return nil, os.NewSyscallError("clock_gettime", err)
 	}
-	kept := recent{now: time.Now()}
+	kept := kernelLog{recent: recent{now: time.Now()}}
 	booted := kept.now.Add(-time.Duration(uptime.Nano()))
 	buf := make([]byte, 8<<10) // This holds the longest record.
 	for range maxRecords {
@@ -46,11 +48,58 @@ func Kernel() (*census.Log, error) {
 		if err != nil {
 			return nil, &os.PathError{Op: "read", Path: kmsg, Err: err}
 		}
-		if sinceBoot, text, ok := parseRecord(buf[:n]); ok && kept.wants(booted.Add(sinceBoot)) {
-			kept.add(booted.Add(sinceBoot).Round(time.Microsecond), string(text))
+		if sinceBoot, text, ok := parseRecord(buf[:n]); ok {
+			kept.addLine(census.Line{Time: booted.Add(sinceBoot).Round(time.Microsecond).UTC(), Text: string(text)})
 		}
 	}
-	return &census.Log{Source: kmsg, Lines: kept.result(func(text string) string { return text })}, nil
+	return kept.end(), nil
+}
+
+// kernelLog keeps the recent lines, and those of any age that tell of a file system which has stopped.
+// The kernel says that only once, and often long before anyone looks.
+type kernelLog struct {
+	recent
+	// stops have one entry for each device, oldest first.
+	stops       []stop
+	lastFailure census.Line
+}
+
+type stop struct {
+	device string
+	lines  []census.Line
+}
+
+func (k *kernelLog) addLine(line census.Line) {
+	const maxStops, failureToStop = 64, time.Minute
+	if k.wants(line.Time) {
+		k.add(line.Time, line.Text)
+	}
+	m, _ := evidence.ParseKernelLine(line)
+	onDevice := func(s stop) bool { return s.device == m.Device }
+	switch {
+	case m.Kind == evidence.IOError || m.Kind == evidence.DeviceTimeout:
+		k.lastFailure = line
+	case m.Kind == evidence.FileSystemMounted:
+		k.stops = slices.DeleteFunc(k.stops, onDevice)
+	case m.Kind == evidence.FileSystemStopped && !slices.ContainsFunc(k.stops, onDevice):
+		lines := []census.Line{line}
+		if line.Time.Sub(k.lastFailure.Time) <= failureToStop {
+			lines, k.lastFailure = []census.Line{k.lastFailure, line}, census.Line{}
+		}
+		k.stops = append(k.stops[max(0, len(k.stops)-maxStops+1):], stop{m.Device, lines})
+	}
+}
+
+func (k *kernelLog) end() *census.Log {
+	log := &census.Log{Source: kmsg, Lines: k.result(func(text string) string { return text })}
+	for _, s := range k.stops {
+		for _, line := range s.lines {
+			if len(log.Lines) == 0 || line.Time.Before(log.Lines[0].Time) {
+				log.Earlier = append(log.Earlier, census.Line{Time: line.Time, Text: shorten(line.Text)})
+			}
+		}
+	}
+	return log
 }
 
 // parseRecord reads "PRIORITY,SEQUENCE,MICROSECONDS,FLAGS;TEXT". It refuses what a program wrote to the log.
