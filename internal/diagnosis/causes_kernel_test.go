@@ -138,16 +138,18 @@ func TestFaultsOfTheKernel(t *testing.T) {
 	})
 }
 
+// hangs adds a process that the kernel has reported, and that is still blocked. It returns its PID.
+func (s *scene) hangs(p census.Process) int {
+	p.State, p.StateHeld, p.WaitsIn = "D", true, "down_read"
+	pid := s.process(p)
+	s.kernelLogs(hung(p.Name, pid), 100)
+	return pid
+}
+
 func TestHungTasks(t *testing.T) {
-	stuck := func(s *scene, p census.Process) int {
-		p.State, p.StateHeld, p.WaitsIn = "D", true, "down_read"
-		pid := s.process(p)
-		s.kernelLogs(hung(p.Name, pid), 100)
-		return pid
-	}
 	lockedBy := func(state string) func(*scene) {
 		return func(s *scene) {
-			waiter, holder := stuck(s, census.Process{Name: "ps"}), s.process(census.Process{Name: "java", State: state, PodUID: "web-3"})
+			waiter, holder := s.hangs(census.Process{Name: "ps"}), s.process(census.Process{Name: "java", State: state, PodUID: "web-3"})
 			s.kernelLogs(fmt.Sprintf("INFO: task ps:%d <reader> blocked on an rw-semaphore likely owned by task java:%d <writer>", waiter, holder), 100)
 		}
 	}
@@ -155,17 +157,18 @@ func TestHungTasks(t *testing.T) {
 	runScenes(t, []sceneTest{
 		{"a daemon's thread", together(runtimeHung, func(s *scene) { s.blocked(runtimePID, "rtnl_lock") }), "HungTask Kernel rtnl_lock", "containerd has been blocked"},
 		{"while calls go unanswered", together(runtimeHung, runtimeIsBlocked), "BlockedInKernel Kernel rtnl_lock", ""},
-		{"a pod's process", func(s *scene) { stuck(s, census.Process{Name: "db", PodUID: "web-3"}) }, "HungTask Kernel down_read", "shop/web-3 has been blocked"},
+		{"a pod's process", func(s *scene) { s.hangs(census.Process{Name: "db", PodUID: "web-3"}) }, "HungTask Kernel down_read", "shop/web-3 has been blocked"},
 		{"a pod has its lock", lockedBy("R"), "HungTask Pod shop/web-3", "on a lock that shop/web-3 holds"},
 		{"the holder is blocked too", lockedBy("D"), "HungTask Kernel down_read", "on a lock that shop/web-3 holds"},
 		{"on a dead mount", func(s *scene) {
-			stuck(s, census.Process{Name: "db"})
+			s.hangs(census.Process{Name: "db"})
 			s.mount(census.FileSystem{Path: "/nfs", Hung: true})
 		}, "DeadMount Mount /nfs", ""},
+		{"another daemon waits now", together(runtimeHung, func(s *scene) { s.blocked(kubeletPID, "rtnl_lock") }), "", ""},
 		{"it has gone on", runtimeHung, "", ""},
 		{"a workload took the name of a daemon that waits now", together(kernelSays(hung("task", 4242), 100), func(s *scene) { s.blocked(runtimePID, "rtnl_lock") }), "", ""},
 		{"its ID is now another's", together(kernelSays(hung("db", runtimePID), 100), func(s *scene) { s.blocked(runtimePID, "rtnl_lock") }), "", ""},
-		{"the runner's own", func(s *scene) { stuck(s, census.Process{Name: "nodeobs-statfs", Role: census.RoleRunner}) }, "", ""},
+		{"the runner's own", func(s *scene) { s.hangs(census.Process{Name: "nodeobs-statfs", Role: census.RoleRunner}) }, "", ""},
 	})
 }
 
