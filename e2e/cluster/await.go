@@ -25,7 +25,11 @@ type condition func(context.Context) error
 type hopeless struct{ error }
 
 func await(ctx context.Context, what string, holds condition) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	return awaitWithin(ctx, patience, what, holds)
+}
+
+func awaitWithin(ctx context.Context, limit time.Duration, what string, holds condition) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	var reason error
 	for {

@@ -101,14 +101,14 @@ func (c *Cluster) distribute(ctx context.Context, name string, archive []byte) e
 		return err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	for _, n := range c.Nodes() {
+	for _, n := range c.Members() {
 		group.Go(func() error { return n.importImage(ctx, name, c.archive(name)) })
 	}
 	return group.Wait()
 }
 
-func (n *Node) importAll(ctx context.Context) error {
-	files, err := os.ReadDir(n.cluster.paths.images())
+func (c *Cluster) importAll(ctx context.Context, n Member) error {
+	files, err := os.ReadDir(c.paths.images())
 	if err != nil {
 		return err
 	}
@@ -121,7 +121,7 @@ func (n *Node) importAll(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := n.importImage(ctx, name, n.cluster.archive(name)); err != nil {
+		if err := n.importImage(ctx, name, c.archive(name)); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -47,7 +48,11 @@ func (n *Node) KubeletLog() string { return n.log(kubelet) }
 
 // AskKubelet sends the kubelet a GET for a path, through the API server.
 func (n *Node) AskKubelet(ctx context.Context, path string) ([]byte, error) {
-	return n.cluster.client.CoreV1().RESTClient().Get().RequestURI("/api/v1/nodes/" + n.Name() + "/proxy" + path).DoRaw(ctx)
+	return n.cluster.askKubelet(ctx, n.Name(), path)
+}
+
+func (c *Cluster) askKubelet(ctx context.Context, node, path string) ([]byte, error) {
+	return c.client.CoreV1().RESTClient().Get().RequestURI("/api/v1/nodes/" + node + "/proxy" + path).DoRaw(ctx)
 }
 
 // RestartKubelet stops the kubelet, and starts it with new options. It also
@@ -85,26 +90,32 @@ func (n *Node) StartKubelet(ctx context.Context) error {
 	if err := n.startDaemon(ctx, kubelet, args, nil); err != nil {
 		return err
 	}
-	if err := n.awaitDaemon(ctx, kubelet, n.ready); err != nil {
+	if err := n.awaitDaemon(ctx, kubelet, n.cluster.ready(n.Name())); err != nil {
 		return err
 	}
-	// A kubelet may not give its own node a role.
+	return n.cluster.labelWorker(ctx, n.Name())
+}
+
+// labelWorker gives a node its role, which its own kubelet may not do.
+func (c *Cluster) labelWorker(ctx context.Context, node string) error {
 	patch := fmt.Appendf(nil, `{"metadata": {"labels": {%q: ""}}}`, workerLabel)
-	_, err := n.cluster.client.CoreV1().Nodes().Patch(ctx, n.Name(), types.MergePatchType, patch, metav1.PatchOptions{})
+	_, err := c.client.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, patch, metav1.PatchOptions{})
 	return err
 }
 
-func (n *Node) ready(ctx context.Context) error {
-	// The Node may still say Ready from before a restart, so ask the kubelet too.
-	// It lists pods only once it has heard from its runtime.
-	if err := answers(n.cluster.client, "/api/v1/nodes/"+n.Name()+"/proxy/runningpods/")(ctx); err != nil {
-		return err
+func (c *Cluster) ready(name string) condition {
+	return func(ctx context.Context) error {
+		// The Node may still say Ready from before a restart, so ask the kubelet too.
+		// It lists pods only once it has heard from its runtime.
+		if err := answers(c.client, "/api/v1/nodes/"+name+"/proxy/runningpods/")(ctx); err != nil {
+			return err
+		}
+		node, err := c.client.CoreV1().Nodes().Get(ctx, name, metav1.GetOptions{})
+		if err != nil {
+			return err
+		}
+		return takesPods(node)
 	}
-	node, err := n.cluster.client.CoreV1().Nodes().Get(ctx, n.Name(), metav1.GetOptions{})
-	if err != nil {
-		return err
-	}
-	return takesPods(node)
 }
 
 // takesPods looks at health alone: a cordon or a taint of a test's does not count.
@@ -126,17 +137,18 @@ func takesPods(node *corev1.Node) error {
 	return errors.New("the node has not reported yet")
 }
 
-func (n *Node) provisionKubelet() error {
-	authority, err := pki.Load(n.cluster.paths.pki(authorityCert))
+// writeKubeletCredentials writes them into the folder that becomes a node's root.
+func (c *Cluster) writeKubeletCredentials(node, root string) error {
+	authority, err := pki.Load(c.paths.pki(authorityCert))
 	if err != nil {
 		return err
 	}
-	user, err := authority.IssueClient("system:node:"+n.Name(), "system:nodes")
+	user, err := authority.IssueClient("system:node:"+node, "system:nodes")
 	if err != nil {
 		return err
 	}
 	return errors.Join(
-		writeFile(n.onDisk(kubeletClientCA), authority.Cert),
-		writeKubeconfig(n.onDisk(kubeletKubeconfig), apiServerURL, authority, user),
+		writeFile(filepath.Join(root, kubeletClientCA), authority.Cert),
+		writeKubeconfig(filepath.Join(root, kubeletKubeconfig), apiServerURL, authority, user),
 	)
 }

@@ -12,8 +12,6 @@ import (
 	"strings"
 	"syscall"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/nodeobs/node-observability-operator/e2e/cluster/internal/cgroup"
@@ -70,7 +68,7 @@ type Node struct {
 // Name returns the name of the Node object.
 func (n *Node) Name() string { return n.spec.Name }
 
-// Nodes returns every node, sorted by name.
+// Nodes returns every node but the [VM], sorted by name.
 func (c *Cluster) Nodes() []*Node {
 	var nodes []*Node
 	for slot := network.Slot(1); slot <= network.MaxSlot; slot++ {
@@ -113,7 +111,7 @@ func (c *Cluster) claimNode(spec NodeSpec) (*Node, error) {
 	if spec.Runtime == CRIO && c.state.Programs["crio"] == "" {
 		return nil, errors.New("crio was not on PATH when the cluster started")
 	}
-	if c.Node(spec.Name) != nil {
+	if c.Member(spec.Name) != nil {
 		return nil, fmt.Errorf("node %s already exists", spec.Name)
 	}
 	for slot := network.Slot(1); slot <= network.MaxSlot; slot++ {
@@ -152,7 +150,7 @@ func (n *Node) start(ctx context.Context) error {
 	if err := n.startRuntime(ctx, RuntimeOptions{}); err != nil {
 		return err
 	}
-	if err := n.importAll(ctx); err != nil {
+	if err := n.cluster.importAll(ctx, n); err != nil {
 		return err
 	}
 	return n.RestartKubelet(ctx, KubeletOptions{})
@@ -165,16 +163,7 @@ func (n *Node) Remove(ctx context.Context) error {
 	if current := n.cluster.Node(n.Name()); current == nil || current.slot != n.slot {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if err := errors.Join(n.cgroup().Destroy(ctx), n.cluster.hub().Stop(ctx, n.id(), 0)); err != nil {
-		return err
-	}
-	err := n.cluster.client.CoreV1().Nodes().Delete(ctx, n.Name(), metav1.DeleteOptions{})
-	if err != nil && !apierrors.IsNotFound(err) {
-		return err
-	}
-	return os.RemoveAll(n.dir())
+	return n.cluster.removeMember(ctx, n.Name(), n.id(), n.dir())
 }
 
 // id names the node where its own name could be too long.

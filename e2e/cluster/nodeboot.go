@@ -23,6 +23,7 @@ const (
 	nodeApplets = "/opt/busybox"
 	nodeLogs    = "/var/log/devcluster"
 	nodeSocket  = "/var/lib/init.sock"
+	cniConfig   = "/etc/cni/net.d/10-devcluster.conflist"
 	nodePATH    = nodeBin + ":/usr/sbin:/usr/bin:/sbin:/bin:" + nodeApplets
 )
 
@@ -46,8 +47,8 @@ func (n *Node) provision(ctx context.Context) error {
 		appletLinks.LinkInto(n.onDisk(nodeApplets)),
 		c.state.Programs.LinkInto(n.onDisk(nodeBin)),
 		tools.Programs{runcStage: c.paths.executable()}.LinkInto(n.onDisk(nodeBin)),
-		renderTo(n.onDisk("/etc/cni/net.d/10-devcluster.conflist"), "cni.conflist", values{"PodRange": n.slot.PodRange()}),
-		n.provisionKubelet(),
+		renderTo(n.onDisk(cniConfig), "cni.conflist", values{"PodRange": n.slot.PodRange()}),
+		c.writeKubeletCredentials(n.Name(), n.onDisk("/")),
 	)
 	for name, content := range map[string]string{
 		"group":       "root:x:0:",

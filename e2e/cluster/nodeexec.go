@@ -30,9 +30,12 @@ func (n *Node) Path(nodePath string) string {
 // bin, the cluster's tools, the machine's /usr/bin and busybox's applets.
 // SIGTERM and SIGINT reach it, and ending ctx kills it with its children.
 func (n *Node) Command(ctx context.Context, name string, args ...string) *exec.Cmd {
-	paths := n.cluster.paths
-	args = append([]string{"--checkout", paths.checkout, "on", n.Name(), "--", name}, args...)
-	cmd := exec.CommandContext(ctx, paths.executable(), args...)
+	return n.cluster.commandOn(ctx, n.Name(), name, args)
+}
+
+func (c *Cluster) commandOn(ctx context.Context, node, name string, args []string) *exec.Cmd {
+	args = append([]string{"--checkout", c.paths.checkout, "on", node, "--", name}, args...)
+	cmd := exec.CommandContext(ctx, c.paths.executable(), args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	return cmd

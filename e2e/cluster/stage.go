@@ -17,10 +17,11 @@ const (
 	hubStage      = "hub"
 	nodeBootStage = "node-boot"
 	nodeInitStage = "node-init"
+	vmBootStage   = "vm-boot"
 	runcStage     = "runc-clamped"
 )
 
-var stages = []string{hubStage, nodeBootStage, nodeInitStage, runcStage}
+var stages = []string{hubStage, nodeBootStage, nodeInitStage, vmBootStage, runcStage}
 
 // stage returns the command line that starts a stage.
 func (l layout) stage(name string, args ...string) []string {
@@ -35,7 +36,7 @@ func RunStage(ctx context.Context) (isStage bool, err error) {
 	switch name, args := filepath.Base(os.Args[0]), os.Args[1:]; name {
 	case runcStage:
 		return true, clamp.Exec(nodeBin+"/runc", args)
-	case hubStage, nodeBootStage, nodeInitStage:
+	case hubStage, nodeBootStage, nodeInitStage, vmBootStage:
 		// These rearrange mounts and links, which is safe only in new namespaces.
 		if os.Getpid() != 1 {
 			return true, errors.New("only the cluster itself may start " + name)
@@ -54,8 +55,11 @@ func runInit(ctx context.Context, stage string, args []string) error {
 	if err != nil {
 		return err
 	}
-	if stage == hubStage {
+	switch stage {
+	case hubStage:
 		return c.runHub(ctx)
+	case vmBootStage:
+		return (&VM{c}).execWithTap(args[1:])
 	}
 	n := c.Node(args[1])
 	if n == nil {

@@ -27,7 +27,7 @@ func newCommand() *cobra.Command {
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 	}
 	root.PersistentFlags().StringVar(&a.checkout, "checkout", enclosingCheckout(), "root of the checkout")
-	root.AddCommand(a.up(), a.down(), a.install(), a.loadImage(), a.on(), a.tools())
+	root.AddCommand(a.up(), a.down(), a.install(), a.addVM(), a.loadImage(), a.on(), a.tools())
 	return root
 }
 
@@ -84,6 +84,18 @@ func (a *app) install() *cobra.Command {
 	}
 }
 
+func (a *app) addVM() *cobra.Command {
+	return &cobra.Command{
+		Use:   "add-vm",
+		Short: `Add the node "vm", which has its own kernel, systemd, cgroup v2 and containerd 2`,
+		Args:  cobra.NoArgs,
+		RunE: a.withCluster(func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+			_, err := c.AddVM(ctx)
+			return err
+		}),
+	}
+}
+
 func (a *app) loadImage() *cobra.Command {
 	return &cobra.Command{
 		Use:   "load-image {ARCHIVE | NAME PROGRAM...}",
@@ -115,7 +127,7 @@ func (a *app) on() *cobra.Command {
 		},
 		DisableFlagsInUseLine: true,
 		RunE: a.withCluster(func(ctx context.Context, c *cluster.Cluster, args []string) error {
-			node := c.Node(args[0])
+			node := c.Member(args[0])
 			if node == nil {
 				return fmt.Errorf("there is no node %s", args[0])
 			}

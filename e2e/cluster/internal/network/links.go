@@ -89,8 +89,12 @@ func plugIn(hub *netlink.Handle, node netns.NsHandle, slot Slot) error {
 	if err := hub.LinkAdd(veth); err != nil {
 		return err
 	}
-	pods := slot.PodRange()
-	return hub.RouteReplace(&netlink.Route{Dst: ipNet(pods.Addr(), pods.Bits()), Gw: slot.IP().AsSlice()})
+	return hub.RouteReplace(slot.routeToPods())
+}
+
+func (s Slot) routeToPods() *netlink.Route {
+	pods := s.PodRange()
+	return &netlink.Route{Dst: ipNet(pods.Addr(), pods.Bits()), Gw: s.IP().AsSlice()}
 }
 
 func raise(name string, addresses ...*net.IPNet) error {
