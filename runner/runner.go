@@ -40,7 +40,7 @@ func Run(ctx context.Context, a *protocol.Assignment, env Environment) (answer p
 		return answer
 	}
 	defer dir.Close()
-	if late := time.Since(a.NotAfter); !a.NotAfter.IsZero() && late > 0 && !dir.Claimed(a.Folder()) {
+	if late := time.Since(a.NotAfter); !a.NotAfter.IsZero() && late > 0 && !dir.Claimed(a.Folder()) && !inTimeByAPIServer(ctx, a, env) {
 		return withNoFiles(protocol.Failed(v1alpha2.ReasonPodNotStarted, fmt.Sprintf("by its clock, %s after its deadline", late.Round(time.Second))))
 	}
 
@@ -66,6 +66,14 @@ func Run(ctx context.Context, a *protocol.Assignment, env Environment) (answer p
 		answer.Causes = r.findCauses(ctx, own.contents)
 	}
 	return answer
+}
+
+// inTimeByAPIServer lets a node whose clock is ahead be collected from.
+func inTimeByAPIServer(ctx context.Context, a *protocol.Assignment, env Environment) bool {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	clock, err := daemon.KubeletAccess(env.Kubelet).ReadAPIServerClock(ctx)
+	return err == nil && clock.LatestNow().Before(a.NotAfter)
 }
 
 // runner is one call of Run.
@@ -115,6 +123,7 @@ func (r *runner) collect(ctx context.Context, folder *hostdir.Folder) (*collect.
 		NodeName:    a.Node.Name,
 		Host:        node,
 		Daemons:     sync.OnceValue(func() []*daemon.Daemon { return daemon.Find(node, a, daemon.KubeletAccess(r.env.Kubelet)) }),
+		Kubelet:     daemon.KubeletAccess(r.env.Kubelet),
 		AllowSignal: a.Runtime.AllowSignal,
 		Cluster:     a.Cluster,
 		Folder:      folder,

@@ -36,9 +36,10 @@ func (vm *VM) powerOn(ctx context.Context, guest tools.Guest) error {
 	}
 	slog.Info("Booting the VM", "accelerator", accelerator, "console", vm.console())
 	kernelArguments := []string{
-		"root=/dev/nvme0n1", "rw", "console=ttyS0", "quiet", "net.ifnames=0", "psi=1",
+		"root=/dev/nvme0n1", "rw", "console=ttyS0", "loglevel=3", "systemd.show_status=1", "net.ifnames=0", "psi=1",
 		"mitigations=off", // They triple the cost of an emulated system call.
-		network.VMSlot.KernelArgument(VMName), "systemd.hostname=" + VMName, "systemd.wants=systemd-networkd.service",
+		network.VMSlot.KernelArgument(VMName), "systemd.hostname=" + VMName,
+		"systemd.wants=systemd-network-generator.service", "systemd.wants=systemd-networkd.service", "systemd.mask=serial-getty@ttyS0.service",
 		"systemd.set_credential_binary=ssh.authorized_keys.root:" + base64.StdEncoding.EncodeToString(publicKey),
 	}
 	// With snapshot=on, QEMU keeps a disk's changes in a file in TMPDIR that has no name.

@@ -105,12 +105,14 @@ func (l Level) Fullness() float64 {
 	return float64(l.Now) / float64(l.Limit)
 }
 
-// Holder is who has a share of a table or of a file system. Of PodUID, PID and Path, it has those that are known.
+// Holder is who has a share of a table or of a file system. Of PodUID, PID, Path and Address, it has those that are known.
 type Holder struct {
 	PodUID string `json:"podUID,omitempty"`
 	PID    int    `json:"pid,omitempty"`
 	// Path is the folder or the cgroup that the share is under.
 	Path string `json:"path,omitempty"`
+	// Address is the IP address that opened tracked connections.
+	Address string `json:"address,omitempty"`
 	// Count is how many entries or files it has.
 	Count Level `json:"count,omitzero"`
 	// Bytes is the space that it takes, on a file system.

@@ -11,6 +11,40 @@ type Workloads struct {
 	Header
 	// Pods has each pod that the kubelet had at either reading, as of the later one.
 	Pods []Workload `json:"pods"`
+	// Clock is nil for an implied census, and if the kubelet or the API server did not answer.
+	Clock *Clock `json:"clock,omitempty"`
+	// Stats is taken only from outside a node whose kubelet refuses pods, for want of disk or of PIDs.
+	Stats *KubeletStats `json:"stats,omitempty"`
+}
+
+// Clock is the node's clock, held against the API server's.
+type Clock struct {
+	// AheadSeconds is the least by which it is ahead, or if negative behind. The readings are good to about a second.
+	AheadSeconds int64 `json:"aheadSeconds"`
+}
+
+// KubeletStats are the figures by which the kubelet evicts pods. It counts a pod's files about once a minute.
+type KubeletStats struct {
+	// NodeFS holds the kubelet's folder, and ImageFS the runtime's images. They may be the same.
+	NodeFS  Space      `json:"nodeFS,omitzero"`
+	ImageFS Space      `json:"imageFS,omitzero"`
+	Tasks   Level      `json:"tasks,omitzero"`
+	Pods    []PodStats `json:"pods,omitempty"`
+}
+
+// Space is how full a file system is. What is reserved for root counts as used.
+type Space struct {
+	Bytes  Level `json:"bytes,omitzero"`
+	Inodes Level `json:"inodes,omitzero"`
+}
+
+// PodStats is a pod's share. Bytes and Inodes are those of its logs, its emptyDir volumes and its writable layers.
+type PodStats struct {
+	UID    string `json:"uid"`
+	Bytes  int64  `json:"bytes,omitempty"`
+	Inodes int64  `json:"inodes,omitempty"`
+	// Processes does not count their threads, though each of those takes a PID too.
+	Processes int64 `json:"processes,omitempty"`
 }
 
 // Workload is the part of a pod's spec and status that a diagnosis needs.

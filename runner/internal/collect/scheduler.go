@@ -30,6 +30,8 @@ type Collection struct {
 	// Daemons returns the kubelet, and after it the runtime if the node's files are available. The first
 	// call can be slow on a sick node, and all calls return the same.
 	Daemons func() []*daemon.Daemon
+	// Kubelet is how the kubelet and the API server are reached.
+	Kubelet daemon.KubeletAccess
 	// AllowSignal lets a runtime be asked for its goroutines with a signal.
 	AllowSignal bool
 	// Cluster is what the API server said of the node, or nil.

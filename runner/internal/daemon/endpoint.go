@@ -59,7 +59,11 @@ func (e *endpoint) probe(ctx context.Context) error {
 
 // get returns the body of a successful response. The timeout covers reading it.
 func (e *endpoint) get(ctx context.Context, path string, timeout time.Duration) (io.ReadCloser, error) {
-	return e.send(ctx, path, timeout, keepConnection)
+	body, err := e.send(ctx, path, timeout, keepConnection)
+	if err != nil {
+		return nil, err
+	}
+	return body, nil
 }
 
 // afterwards is what becomes of a request's connection.
@@ -70,7 +74,7 @@ const (
 	closeConnection afterwards = true
 )
 
-func (e *endpoint) send(ctx context.Context, path string, timeout time.Duration, then afterwards) (io.ReadCloser, error) {
+func (e *endpoint) send(ctx context.Context, path string, timeout time.Duration, then afterwards) (*responseBody, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, e.base+path, http.NoBody)
 	if err != nil {
@@ -86,7 +90,7 @@ func (e *endpoint) send(ctx context.Context, path string, timeout time.Duration,
 		defer cancel()
 		return nil, e.explain(ctx, err)
 	}
-	body := &responseBody{ReadCloser: response.Body, cancel: cancel, explain: func(err error) error { return e.explain(ctx, err) }}
+	body := &responseBody{ReadCloser: response.Body, date: response.Header.Get("Date"), cancel: cancel, explain: func(err error) error { return e.explain(ctx, err) }}
 	if response.StatusCode != http.StatusOK {
 		defer body.Close()
 		text, _ := io.ReadAll(io.LimitReader(body, protocol.MaxDetail))
@@ -153,6 +157,7 @@ func statusReason(code int, body string) v1alpha2.Reason {
 
 type responseBody struct {
 	io.ReadCloser
+	date    string
 	cancel  context.CancelFunc
 	explain func(error) error
 }

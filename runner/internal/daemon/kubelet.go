@@ -84,16 +84,12 @@ func (k kubeletClient) connectThroughOutage(ctx context.Context, node protocol.N
 
 // connect prefers the kubelet's own port, which needs the API server only to check a new token.
 func (k kubeletClient) connect(ctx context.Context, node protocol.Node, own [][]byte) (*endpoint, error) {
-	roots := x509.NewCertPool()
-	if bundle, err := os.ReadFile(k.CAFile); err == nil {
-		roots.AppendCertsFromPEM(bundle)
-	}
 	var directErr error
 	if address, _, err := net.SplitHostPort(node.KubeletAddress); err == nil { // A relay is given none.
 		direct := k.endpoint("https://"+node.KubeletAddress, &tls.Config{
 			InsecureSkipVerify: true, // VerifyConnection does it, before anything is sent.
 			VerifyConnection: func(state tls.ConnectionState) error {
-				return verifyKubelet(state.PeerCertificates, own, roots, address, node.Name)
+				return verifyKubelet(state.PeerCertificates, own, k.clusterCA(), address, node.Name)
 			},
 		})
 		direct.direct = true
@@ -105,11 +101,7 @@ func (k kubeletClient) connect(ctx context.Context, node protocol.Node, own [][]
 		}
 	}
 
-	proxied := k.endpoint(nodeProxyURL(k.APIServer, node.Name), &tls.Config{RootCAs: roots})
-	proxied.name = "the API server's node proxy"
-	if k.Transport != nil {
-		proxied.transport = k.Transport
-	}
+	proxied := k.throughAPIServer("the API server's node proxy", nodeProxyURL(k.APIServer, node.Name))
 	err := proxied.probe(ctx)
 	if kubeletAnswered(err) {
 		return proxied, err
@@ -118,6 +110,24 @@ func (k kubeletClient) connect(ctx context.Context, node protocol.Node, own [][]
 		return nil, protocol.Faultf(v1alpha2.ReasonTargetUnreachable, "%w: %w", errTokenUnchecked, err)
 	}
 	return nil, protocol.Faultf(protocol.ReasonOf(err), "%w", errors.Join(directErr, err))
+}
+
+func (k kubeletClient) clusterCA() *x509.CertPool {
+	roots := x509.NewCertPool()
+	if bundle, err := os.ReadFile(k.CAFile); err == nil {
+		roots.AppendCertsFromPEM(bundle)
+	}
+	return roots
+}
+
+// throughAPIServer returns the endpoint at one of the API server's URLs.
+func (k kubeletClient) throughAPIServer(name, base string) *endpoint {
+	e := k.endpoint(base, &tls.Config{RootCAs: k.clusterCA()})
+	e.name = name
+	if k.Transport != nil {
+		e.transport = k.Transport
+	}
+	return e
 }
 
 func kubeletAnswered(probeErr error) bool {

@@ -5,8 +5,11 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -35,14 +38,23 @@ var workloads = collect.Source{
 func takeWorkloads(ctx context.Context, w *collect.Work) error {
 	opened := time.Now()
 	first, firstErr := askKubelet(ctx, w)
+	file := &census.Workloads{}
+	var meanwhile sync.WaitGroup
+	window, endWindow := context.WithCancel(ctx)
+	if !w.Implied() {
+		meanwhile.Go(func() { file.Clock = compareClocks(window, w) })
+		meanwhile.Go(func() { file.Stats = statsUnderPressure(window, w) })
+	}
 	stopped := wait.Sleep(ctx, w.Duration.Duration-time.Since(opened))
+	endWindow()
+	meanwhile.Wait()
 
 	ending, cancel := grace.Period(ctx, lastReadingTime)
 	defer cancel()
 	if w.Implied() {
 		w.Budget.Time = lastReadingTime
 	}
-	file := &census.Workloads{Header: census.Between(opened, time.Now())}
+	file.Header = census.Between(opened, time.Now())
 	last, lastErr := askKubelet(ending, w)
 	if first.Pods == nil && last.Pods == nil {
 		return cmp.Or(stopped, lastErr)
@@ -55,6 +67,22 @@ func takeWorkloads(ctx context.Context, w *collect.Work) error {
 		file.Incomplete = append(file.Incomplete, "as the window ended, "+lastErr.Error())
 	}
 	return cmp.Or(saveCensus(w, artifact.CensusWorkloads, file), stopped)
+}
+
+// statsUnderPressure stands in for the census of a node that will not take the runner's pod. Only the API server's
+// proxy lets the runner ask, and the kubelet asks its runtime in turn, so no other node is put to this.
+func statsUnderPressure(ctx context.Context, w *collect.Work) *census.KubeletStats {
+	refusesPods := func(c v1alpha2.NodeCondition) bool {
+		return c.TellsOfTrouble() && (c.Type == string(corev1.NodeDiskPressure) || c.Type == string(corev1.NodePIDPressure))
+	}
+	if w.Host.Available() || w.Cluster == nil || !slices.ContainsFunc(w.Cluster.Conditions, refusesPods) {
+		return nil
+	}
+	stats, err := parseAnswer(ctx, w, "/stats/summary", kubeletpods.ReadStats)
+	if err != nil {
+		w.Log.Info("Left out", "item", "the kubelet's statistics", "because", err)
+	}
+	return stats
 }
 
 func askKubelet(ctx context.Context, w *collect.Work) (reading kubeletpods.Reading, err error) {

@@ -8,18 +8,26 @@ import (
 	"runtime"
 
 	"github.com/vishvananda/netns"
+
+	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
 )
 
 // connections is conntrack's table. The limit is 0 if the kernel has none, or err says why it was not read.
 type connections struct {
 	count, limit int64
+	openers      []census.Holder
 	err          error
 }
 
 // readConnections reads the table of the node's own network namespace. The kernel answers for that of the thread that asks.
-func readConnections(proc string) connections {
+func readConnections(proc string, withOpeners bool) connections {
 	read := func() connections {
-		return connections{count: number(proc + "/sys/net/netfilter/nf_conntrack_count"), limit: number(proc + "/sys/net/netfilter/nf_conntrack_max")}
+		c := connections{count: number(proc + "/sys/net/netfilter/nf_conntrack_count"), limit: number(proc + "/sys/net/netfilter/nf_conntrack_max")}
+		// Asking can have the kernel load a module, so a table that is far from full is left alone.
+		if withOpeners && c.limit > 0 && 2*c.count >= c.limit {
+			c.openers, _ = openersOf(c.count) // The count holds without them.
+		}
+		return c
 	}
 	node, err := netns.GetFromPath(proc + "/1/ns/net")
 	if errors.Is(err, fs.ErrNotExist) { // This kernel has no namespaces.

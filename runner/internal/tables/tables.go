@@ -39,6 +39,7 @@ type reading struct {
 // Open takes the first reading. proc is the node's /proc. Unless it is thorough, it does not learn how sockets grow.
 func Open(proc string, opening survey.Reading, thorough bool) *Watch {
 	w := &Watch{proc: proc, opening: read(proc, opening)}
+	w.opening.connections = readConnections(proc, false)
 	if thorough {
 		descriptors, _ := opening.Descriptors(manyDescriptors) // The last reading says if there are too many.
 		w.sockets = countSockets(opening.Snapshot, descriptors)
@@ -48,7 +49,7 @@ func Open(proc string, opening survey.Reading, thorough bool) *Watch {
 
 func read(proc string, at survey.Reading) reading {
 	var buf [128]byte
-	r := reading{Reading: at, files: number(proc + "/sys/fs/file-nr"), connections: readConnections(proc)}
+	r := reading{Reading: at, files: number(proc + "/sys/fs/file-nr")}
 	_, tasks, _ := bytes.Cut(kernfile.Read(proc+"/loadavg", buf[:]), []byte("/"))
 	r.tasks = kernfile.Number(tasks)
 	if at.Members != nil {
@@ -67,6 +68,7 @@ func number(path string) int64 {
 // End takes the last reading, and returns the census's file.
 func (w *Watch) End(closing survey.Reading) *census.Tables {
 	was, now := w.opening, read(w.proc, closing)
+	now.connections = readConnections(w.proc, true)
 	file := &census.Tables{Header: census.Between(was.At, now.At), Tables: []census.Table{w.tasks(was, now), w.openFiles(was, now)}}
 	lacks := func(format string, limit int) { file.Incomplete = append(file.Incomplete, fmt.Sprintf(format, limit)) }
 
@@ -81,7 +83,7 @@ func (w *Watch) End(closing survey.Reading) *census.Tables {
 		}
 	}
 	if c := now.connections; c.limit > 0 {
-		table := census.Table{Name: census.TrackedConnections, Setting: "net.netfilter.nf_conntrack_max", Used: census.Level{Now: c.count, Limit: c.limit}}
+		table := census.Table{Name: census.TrackedConnections, Setting: "net.netfilter.nf_conntrack_max", Used: census.Level{Now: c.count, Limit: c.limit}, Holders: c.openers}
 		if was.connections.limit > 0 {
 			table.Used.Growth = c.count - was.connections.count
 		}
