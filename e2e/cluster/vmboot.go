@@ -30,22 +30,24 @@ func (vm *VM) powerOn(ctx context.Context, guest tools.Guest) error {
 	if err != nil {
 		return err
 	}
-	accelerator := "tcg,thread=multi"
+	// Programs take to a newer processor's vector instructions, which are slow to emulate.
+	accelerator, processor := "tcg,thread=multi", "Nehalem"
 	if hasKVM() {
-		accelerator = "kvm"
+		accelerator, processor = "kvm", "host"
 	}
 	slog.Info("Booting the VM", "accelerator", accelerator, "console", vm.console())
 	kernelArguments := []string{
 		"root=/dev/nvme0n1", "rw", "console=ttyS0", "loglevel=3", "systemd.show_status=1", "net.ifnames=0", "psi=1",
 		"mitigations=off", // They triple the cost of an emulated system call.
 		network.VMSlot.KernelArgument(VMName), "systemd.hostname=" + VMName,
-		"systemd.wants=systemd-network-generator.service", "systemd.wants=systemd-networkd.service", "systemd.mask=serial-getty@ttyS0.service",
+		"systemd.wants=systemd-network-generator.service", "systemd.wants=systemd-networkd.service",
+		"systemd.mask=getty.target", "systemd.mask=timers.target", "systemd.condition_needs_update=no",
 		"systemd.set_credential_binary=ssh.authorized_keys.root:" + base64.StdEncoding.EncodeToString(publicKey),
 	}
 	// With snapshot=on, QEMU keeps a disk's changes in a file in TMPDIR that has no name.
 	qemu := guest.Command("/usr/bin/qemu-system-x86_64",
 		"-L", guest.File("/usr/share/qemu"), "-L", guest.File("/usr/share/seabios"), "-nodefaults", "-no-user-config", "-display", "none",
-		"-machine", "q35", "-accel", accelerator, "-cpu", "max", "-smp", "2", "-m", "2G", "-serial", "stdio",
+		"-machine", "q35", "-accel", accelerator, "-cpu", processor, "-smp", "2", "-m", "2G", "-serial", "stdio",
 		"-kernel", guest.File("/vmlinuz"), "-append", strings.Join(kernelArguments, " "),
 		"-drive", "if=none,id=root,snapshot=on,format=raw,file="+strings.ReplaceAll(guest.Disk(), ",", ",,"),
 		"-device", "nvme,drive=root,serial=root", // The kernel has this driver built in, and so needs no initramfs.

@@ -5,8 +5,9 @@
 //	defer scene.Undo(ctx)
 //	err = faults.LogFlood.Stage(ctx, scene)
 //
-// A fault stays inside its node's namespaces and cgroups, and takes a bounded share of the kernel
-// that all nodes have in common. It knows its culprit, and nothing of the rules that should find it.
+// A fault in [All] stays inside its node's namespaces and cgroups, and takes a bounded share of the kernel
+// that all nodes have in common. One that exhausts or changes a kernel is only in [OnVM]. A fault knows its
+// culprit, and nothing of the rules that should find it.
 package faults
 
 import (
@@ -26,12 +27,24 @@ type Fault struct {
 	Blocks []string
 	// NeedsAgent is set if no pod can start, and the kubelet cannot tell why either.
 	NeedsAgent bool
+	// NeedsPriority is set if the kubelet admits only critical pods, and evicts all others.
+	NeedsPriority bool
 	// Stage returns once the fault shows. Whether or not it fails, [Scene.Undo] restores the node.
 	Stage func(context.Context, *Scene) error
 }
 
-// All has every fault, family by family.
+// All has every fault for the nodes that share the machine's kernel, family by family.
 var All = slices.Concat(busyDaemons, hangs, leaks, starvation, sickDaemons)
+
+// OnVM has the faults for the VM: some that other nodes get too, for cgroup v2's sake, and then those that need a kernel or systemd.
+var OnVM = slices.Concat(againOnVM(LogFlood, frozenCgroup, threads, oomKills, unlimitedPod), kernelLimits, nodePressure, sickUnits, sickDisks)
+
+func againOnVM(faults ...Fault) []Fault {
+	for i := range faults {
+		faults[i].Name = "vm-" + faults[i].Name
+	}
+	return faults
+}
 
 // On returns what a diagnosis must say of the fault on a node.
 func (f Fault) On(node string) answer.Fault { return answer.Fault{Node: node, AnyOf: f.Culprit} }

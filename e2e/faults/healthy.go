@@ -23,7 +23,16 @@ type Load struct {
 }
 
 // Healthy has every load.
-var Healthy = []Load{{Name: "idle"}, justStarted, rollout, manyPods, atLimits}
+var Healthy = []Load{{Name: "idle"}, justStarted, rolloutOf("rollout", 12), manyPods, atLimits}
+
+// HealthyVM has the loads that the VM bears even when it is emulated.
+var HealthyVM = []Load{{Name: "vm-idle"}, justBooted, rolloutOf("vm-rollout", 4), {Name: "vm-at-limits", Stage: atLimits.Stage}}
+
+// justBooted is the VM as soon as it is Ready after a reset, when its journal is full of errors and its pods are starting again.
+var justBooted = Load{
+	Name:      "vm-just-booted",
+	BeforeRun: func(ctx context.Context, s *Scene) error { return s.cluster.VM().Reboot(ctx) },
+}
 
 // justStarted moves the scene to a node that has joined the cluster this moment, and whose first pods are starting.
 var justStarted = Load{
@@ -36,26 +45,28 @@ var justStarted = Load{
 		if err != nil {
 			return err
 		}
-		s.node = node
+		s.host, s.node = node, node
 		s.onUndo(node.Remove)
 		return s.app("welcome", idle).deploy(3)(ctx)
 	},
 }
 
-// rollout replaces 12 pods a quarter at a time, which takes longer than a diagnosis.
-var rollout = Load{
-	Name: "rollout",
-	Stage: func(ctx context.Context, s *Scene) error {
-		storefront := s.webServer("storefront")
-		deployment := storefront.deployment(12)
-		deployment.Spec.MinReadySeconds = 5
-		return inOrder(ctx, storefront.createOwner(deployment), storefront.untilReady(12))
-	},
-	BeforeRun: func(ctx context.Context, s *Scene) error {
-		deployment := &appsv1.Deployment{ObjectMeta: s.webServer("storefront").meta()}
-		restart := fmt.Appendf(nil, `{"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": %q}}}}}`, time.Now().Format(time.RFC3339))
-		return s.api.Patch(ctx, deployment, client.RawPatch(types.MergePatchType, restart))
-	},
+// rolloutOf replaces some pods a quarter at a time, which takes longer than a diagnosis.
+func rolloutOf(name string, pods int32) Load {
+	return Load{
+		Name: name,
+		Stage: func(ctx context.Context, s *Scene) error {
+			storefront := s.webServer("storefront")
+			deployment := storefront.deployment(pods)
+			deployment.Spec.MinReadySeconds = 5
+			return inOrder(ctx, storefront.createOwner(deployment), storefront.untilReady(int(pods)))
+		},
+		BeforeRun: func(ctx context.Context, s *Scene) error {
+			deployment := &appsv1.Deployment{ObjectMeta: s.webServer("storefront").meta()}
+			restart := fmt.Appendf(nil, `{"spec": {"template": {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": %q}}}}}`, time.Now().Format(time.RFC3339))
+			return s.api.Patch(ctx, deployment, client.RawPatch(types.MergePatchType, restart))
+		},
+	}
 }
 
 var manyPods = Load{
@@ -93,7 +104,7 @@ func Bystanders(ctx context.Context, s *Scene) error {
 		set := &appsv1.DaemonSet{ObjectMeta: a.meta(), Spec: appsv1.DaemonSetSpec{
 			Selector: &metav1.LabelSelector{MatchLabels: a.labels()}, Template: a.template(),
 		}}
-		if err := inOrder(ctx, a.createOwner(set), a.untilReady(len(s.cluster.Nodes()))); err != nil {
+		if err := inOrder(ctx, a.createOwner(set), a.untilReady(len(s.cluster.Members()))); err != nil {
 			return err
 		}
 	}

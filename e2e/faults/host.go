@@ -12,7 +12,7 @@ import (
 
 // output runs a shell script inside the node, with args as $1 and so on.
 func (s *Scene) output(ctx context.Context, script string, args ...string) (string, error) {
-	cmd := s.node.Command(ctx, "sh", append([]string{"-ec", script, "sh"}, args...)...)
+	cmd := s.host.Command(ctx, "sh", append([]string{"-ec", script, "sh"}, args...)...)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	stdout, err := cmd.Output()
@@ -46,7 +46,7 @@ func (s *Scene) untilTrue(what, script string, args ...string) step {
 // untilGoroutine waits until the kubelet has a goroutine in a function.
 func (s *Scene) untilGoroutine(function string) step {
 	return until("the kubelet waits in "+function, func(ctx context.Context) error {
-		stacks, err := s.node.AskKubelet(ctx, "/debug/pprof/goroutine?debug=1")
+		stacks, err := s.host.AskKubelet(ctx, "/debug/pprof/goroutine?debug=1")
 		if err == nil && !strings.Contains(string(stacks), function) {
 			err = fmt.Errorf("no goroutine is in %s", function)
 		}
@@ -117,10 +117,22 @@ func (a *app) group(ctx context.Context) (group, error) {
 		return group{}, err
 	}
 	class := strings.TrimPrefix(strings.ToLower(string(pod.Status.QOSClass)), "guaranteed")
-	return group{a.Scene, path.Join("/kubepods", class, "pod"+string(pod.UID))}, nil
+	if !a.onVM() {
+		return group{a.Scene, path.Join("/kubepods", class, "pod"+string(pod.UID))}, nil
+	}
+	// systemd names each slice after those above it.
+	folder, slice := "/kubepods.slice", "kubepods"
+	for _, part := range strings.Fields(class + " pod" + strings.ReplaceAll(string(pod.UID), "-", "_")) {
+		slice += "-" + part
+		folder = path.Join(folder, slice+".slice")
+	}
+	return group{a.Scene, folder}, nil
 }
 
 func (s *Scene) hasCgroupV2() bool {
+	if s.onVM() {
+		return true
+	}
 	_, err := os.Stat(s.node.Path("/sys/fs/cgroup/cgroup.controllers"))
 	return err == nil
 }

@@ -21,8 +21,8 @@ const (
 	Namespace = "shop"
 	// workloadImage has the program e2e/faults/cmd/workload.
 	workloadImage = "localhost/shop/app:1.0"
-	// patience bounds every wait.
-	patience = 90 * time.Second
+	// patience bounds every wait. It suits a VM that is emulated.
+	patience = 4 * time.Minute
 )
 
 // Lab stages faults on a dev cluster.
@@ -64,6 +64,8 @@ func (l *Lab) loadWorkloadImage(ctx context.Context) error {
 // Scene is one node, and a record of what was done to it.
 type Scene struct {
 	*Lab
+	host cluster.Member
+	// node is the same as host, or nil on the VM.
 	node *cluster.Node
 	undo []step
 }
@@ -71,10 +73,14 @@ type Scene struct {
 type step func(context.Context) error
 
 // On returns an empty scene on a node, which must exist.
-func (l *Lab) On(node string) *Scene { return &Scene{Lab: l, node: l.cluster.Node(node)} }
+func (l *Lab) On(node string) *Scene {
+	return &Scene{Lab: l, host: l.cluster.Member(node), node: l.cluster.Node(node)}
+}
 
 // Node returns the name of the scene's node.
-func (s *Scene) Node() string { return s.node.Name() }
+func (s *Scene) Node() string { return s.host.Name() }
+
+func (s *Scene) onVM() bool { return s.node == nil }
 
 // Undo takes back all that was staged, the last thing first. It goes on after an error, and after ctx has ended.
 func (s *Scene) Undo(ctx context.Context) (err error) {

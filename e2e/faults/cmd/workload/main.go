@@ -28,6 +28,8 @@ var behaviours = map[string]behaviour{
 	"threads":       func() error { return leakThreads(amount()) },
 	"descriptors":   func() error { return leakDescriptors(amount()) },
 	"inotify":       func() error { return leakInotify(amount()) },
+	"watches":       func() error { return leakWatches(amount(), flag.Arg(2)) },
+	"datagrams":     func() error { return sendDatagrams(flag.Arg(1)) },
 	"mounts":        func() error { return leakMounts(amount(), flag.Arg(2)) },
 	"deleted-file":  func() error { return holdDeletedFile(amount(), flag.Arg(2)) },
 	"hold-lock":     func() error { return holdLock(flag.Arg(1)) },

@@ -4,6 +4,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -93,11 +95,47 @@ func leakInotify(most int) error {
 	return openUntilRefused(most, func() (int, error) { return unix.InotifyInit1(0) })
 }
 
+// leakWatches uses up its user's inotify watches, on folders that it makes below dir.
+func leakWatches(most int, dir string) error {
+	instance, err := unix.InotifyInit1(0)
+	if err != nil {
+		return err
+	}
+	return openUntilRefused(most, func() (int, error) {
+		folder, err := os.MkdirTemp(dir, "")
+		if err != nil {
+			return 0, err
+		}
+		return unix.InotifyAddWatch(instance, folder, unix.IN_MODIFY)
+	})
+}
+
+// sendDatagrams has the kernel track 200 more connections a second, to the ports of its node's address.
+func sendDatagrams(node string) error {
+	address, err := netip.ParseAddr(node)
+	if err != nil {
+		return err
+	}
+	socket, err := net.ListenUDP("udp", nil)
+	if err != nil {
+		return err
+	}
+	go func() {
+		for sent := 0; ; sent++ {
+			_, _ = socket.WriteToUDPAddrPort(nil, netip.AddrPortFrom(address, uint16(20000+sent%40000))) // A full table drops them.
+			if sent%20 == 0 {
+				time.Sleep(100 * time.Millisecond)
+			}
+		}
+	}()
+	return nil
+}
+
 func openUntilRefused(most int, open func() (int, error)) error {
 	// The runtime needs descriptors for its first timer, and could not get them later.
 	time.Sleep(time.Millisecond)
 	for range most + 1 {
-		if _, err := open(); errors.Is(err, unix.EMFILE) {
+		if _, err := open(); errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOSPC) {
 			return nil
 		} else if err != nil {
 			return err
