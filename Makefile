@@ -57,7 +57,12 @@ test-e2e: build bin/devcluster bin/workload ## Run the e2e tests. USE_EXISTING_C
 
 .PHONY: test-full
 test-full: export NODEOBS_TEST_FULL := true
-test-full: need-chromium test test-oldest verify-bundle verify-image ## Run the tests, and the slow ones too. Needs chromium, buildah and debootstrap.
+test-full: need-chromium test test-vm test-oldest verify-bundle verify-image ## Run the tests, and the slow ones too. Needs chromium, buildah and debootstrap.
+
+.PHONY: test-vm
+test-vm: ## Run the main paths and the staged faults on a VM with systemd, cgroup v2 and containerd 2. Needs root.
+	NODEOBS_TEST_VM=true $(MAKE) --no-print-directory test-e2e FOCUS='On the VM'
+	$(MAKE) --no-print-directory test-diagnosis FOCUS=on-the-vm
 
 .PHONY: bench
 bench: build bin/devcluster ## Measure the operator against its targets. Needs root; FOCUS picks specs.
@@ -68,7 +73,7 @@ test-diagnosis: export NODEOBS_DIAGNOSIS_DIR = $(abspath $(DIAGNOSIS_DIR))
 test-diagnosis: export NODEOBS_DIAGNOSIS_NODE = $(NODE)
 test-diagnosis: export NODEOBS_DIAGNOSIS_RUNS = $(RUNS)
 test-diagnosis: build bin/devcluster bin/workload ## Stage faults on real nodes, and score what diagnose says. Needs root; FOCUS picks faults.
-	go test ./e2e/diagnosis -tags diagnosis -vet=off -count=1 -timeout=2h -v -ginkgo.v -ginkgo.silence-skips -ginkgo.timeout=2h -ginkgo.focus='$(FOCUS)'
+	go test ./e2e/diagnosis -tags diagnosis -vet=off -count=1 -timeout=4h -v -ginkgo.v -ginkgo.silence-skips -ginkgo.timeout=4h -ginkgo.focus='$(FOCUS)'
 
 .PHONY: save-diagnosis
 save-diagnosis: ## Pack the runs of the last test-diagnosis for the rules' unit tests.

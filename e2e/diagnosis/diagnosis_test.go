@@ -9,39 +9,44 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/nodeobs/node-observability-operator/e2e/cluster"
 	"github.com/nodeobs/node-observability-operator/e2e/faults"
 	"github.com/nodeobs/node-observability-operator/e2e/faults/answer"
 )
 
-// tryFault stages a fault on the sick node, and scores one diagnosis of it.
+// tryFault stages a fault on the node that is wanted, and scores one diagnosis of it.
 func tryFault(ctx context.Context, group group, name string, fault faults.Fault, want answer.Fault) {
 	GinkgoHelper()
-	t := newTrial(group, name, answer.Key{Nodes: []string{sickNode}, Faults: []answer.Fault{want}})
-	scene := newScene(sickNode)
+	t := newTrial(group, name, answer.Key{Nodes: []string{want.Node}, Faults: []answer.Fault{want}})
+	scene := newScene(want.Node)
 	Expect(fault.Stage(ctx, scene)).To(Succeed())
 	t.diagnose(ctx)
 	Expect(scene.Undo(ctx)).To(Succeed())
 	t.review(ctx)
 }
 
+// tryLoad puts a load on a healthy node, and scores some diagnoses of it.
+func tryLoad(ctx context.Context, group group, node string, load faults.Load, runs int) {
+	GinkgoHelper()
+	scene := newScene(node)
+	if load.Stage != nil {
+		Expect(load.Stage(ctx, scene)).To(Succeed())
+	}
+	for run := range runs {
+		if load.BeforeRun != nil {
+			Expect(load.BeforeRun(ctx, scene)).To(Succeed())
+		}
+		t := newTrial(group, fmt.Sprint("healthy-", load.Name, "-", run+1), answer.Key{Nodes: []string{scene.Node()}})
+		t.diagnose(ctx)
+		t.review(ctx)
+	}
+}
+
 // One container keeps the specs in this order, which Ginkgo would otherwise shuffle.
 var _ = Describe("diagnose", Ordered, ContinueOnFailure, func() {
 	Context("healthy", func() {
 		for _, load := range faults.Healthy {
-			It(load.Name, func(ctx context.Context) {
-				scene := newScene(sickNode)
-				if load.Stage != nil {
-					Expect(load.Stage(ctx, scene)).To(Succeed())
-				}
-				for run := range runsPerLoad {
-					if load.BeforeRun != nil {
-						Expect(load.BeforeRun(ctx, scene)).To(Succeed())
-					}
-					t := newTrial(healthy, fmt.Sprint("healthy-", load.Name, "-", run+1), answer.Key{Nodes: []string{scene.Node()}})
-					t.diagnose(ctx)
-					t.review(ctx)
-				}
-			})
+			It(load.Name, func(ctx context.Context) { tryLoad(ctx, healthy, sickNode, load, runsPerLoad) })
 		}
 	})
 
@@ -84,5 +89,29 @@ var _ = Describe("diagnose", Ordered, ContinueOnFailure, func() {
 				})
 			}
 		}
+	})
+
+	Context("on-the-vm", func() {
+		BeforeAll(addVM)
+		for _, load := range faults.HealthyVM {
+			It(load.Name, func(ctx context.Context) { tryLoad(ctx, healthyVM, cluster.VMName, load, min(runsPerLoad, 2)) })
+		}
+		tryEach := func(needsAgent bool) {
+			for _, fault := range faults.OnVM {
+				if fault.NeedsAgent == needsAgent {
+					It(fault.Name, func(ctx context.Context) {
+						if fault.NeedsPriority {
+							applySettings(ctx, "{pod: {priorityClassName: system-node-critical}}")
+						}
+						tryFault(ctx, faultOnVM, fault.Name, fault, fault.On(cluster.VMName))
+					})
+				}
+			}
+		}
+		tryEach(false)
+		Context("with agents", func() {
+			BeforeAll(enableAgents)
+			tryEach(true)
+		})
 	})
 })

@@ -23,6 +23,8 @@ const (
 	noAgent
 	twoFaults
 	healthy
+	faultOnVM
+	healthyVM
 )
 
 // stuckNodeAnswer is how soon a node that cannot start our Job must get an answer.
@@ -47,7 +49,10 @@ var targets = []target{
 	{"With no Job and no agent, the daemon and the call are named within 30 s", []group{noAgent}, func(t *trial) error { return errors.Join(named(t), inTime(t)) }, 20},
 	{"Two faults on two nodes give two causes", []group{twoFaults}, func(t *trial) error { return errors.Join(named(t), t.count) }, 20},
 	{"A healthy fleet has no cause", []group{healthy}, named, 20},
-	{"The Run's status agrees with the report", []group{oneFault, twoFaults, healthy}, func(t *trial) error { return t.status }, 20},
+	{"On the VM, the first cause names the culprit, alone and with peers", []group{faultOnVM}, named, 18},
+	{"On the VM, one fault gives one cause", []group{faultOnVM}, func(t *trial) error { return t.count }, 18},
+	{"The healthy VM has no cause", []group{healthyVM}, named, 20},
+	{"The Run's status agrees with the report", []group{oneFault, twoFaults, healthy, faultOnVM, healthyVM}, func(t *trial) error { return t.status }, 20},
 }
 
 func named(t *trial) error { return errors.Join(t.withPeers, t.alone) }
@@ -112,7 +117,7 @@ func (s *scoreboard) print(w io.Writer) {
 		}
 	}
 
-	fmt.Fprintf(w, "\nScore on %s, with %s:\n", sickNode, s.runtime)
+	fmt.Fprintf(w, "\nScore, with %[2]s on %[1]s:\n", sickNode, s.runtime)
 	for _, target := range targets {
 		if passed, of := s.tally(target); of > 0 {
 			fmt.Fprintf(w, "%4d of %-3d %s\n", passed, of, target.says)

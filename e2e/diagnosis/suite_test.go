@@ -137,16 +137,31 @@ func enableAgents(ctx context.Context) {
 	agents := func(ctx context.Context) []string {
 		return strings.Fields(kubectl(ctx, "get", "pods", "--selector=app=nodeobservability", "--output=name"))
 	}
-	apply := kubectlCommand(ctx, "apply", "--filename=-")
-	apply.Stdin = strings.NewReader(fmt.Sprintf("apiVersion: %s\nkind: NodeObservability\nmetadata: {name: %s}\nspec: {agent: {enabled: true}}",
-		v1alpha2.GroupVersion, v1alpha2.ConfigName))
-	mustRun(apply)
-	DeferCleanup(func(ctx context.Context) {
-		kubectl(ctx, "delete", "nodeobservability", v1alpha2.ConfigName)
-		Eventually(ctx, agents).Should(BeEmpty())
-	})
-	Eventually(ctx, agents).Should(HaveLen(len(dev.Nodes())))
+	DeferCleanup(func(ctx context.Context) { Eventually(ctx, agents).Should(BeEmpty()) })
+	applySettings(ctx, "{agent: {enabled: true}}")
+	Eventually(ctx, agents).Should(HaveLen(len(dev.Members())))
 	for _, agent := range agents(ctx) {
 		Eventually(ctx, func() ([]byte, error) { return kubectlCommand(ctx, "logs", agent).Output() }).Should(ContainSubstring("Watching for Tasks"))
 	}
+}
+
+// applySettings makes the NodeObservability, which goes when the spec, or its Ordered container, ends.
+func applySettings(ctx context.Context, spec string) {
+	GinkgoHelper()
+	apply := kubectlCommand(ctx, "apply", "--filename=-")
+	apply.Stdin = strings.NewReader(fmt.Sprintf("apiVersion: %s\nkind: NodeObservability\nmetadata: {name: %s}\nspec: %s", v1alpha2.GroupVersion, v1alpha2.ConfigName, spec))
+	mustRun(apply)
+	DeferCleanup(func(ctx context.Context) { kubectl(ctx, "delete", "nodeobservability", v1alpha2.ConfigName) })
+}
+
+// addVM gives the cluster its VM, with the pods that every node has. Unless it was there before, it goes when the container ends.
+func addVM(ctx context.Context) {
+	GinkgoHelper()
+	wasThere := dev.VM() != nil
+	vm, err := dev.AddVM(ctx)
+	Expect(err).NotTo(HaveOccurred())
+	if !wasThere {
+		DeferCleanup(func(ctx context.Context) error { return vm.Remove(ctx) })
+	}
+	Expect(lab.On(cluster.VMName).AwaitRecovery(ctx)).To(Succeed())
 }

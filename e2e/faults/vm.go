@@ -61,7 +61,7 @@ func (s *Scene) limitUnit(unit, property, limit, unlimited string) step {
 // configureKubelet restarts the VM's kubelet with some more lines of configuration, and again without them when the scene is undone.
 func (s *Scene) configureKubelet(lines string) step {
 	return func(ctx context.Context) error {
-		s.onUndo(s.untilRecovered)
+		s.onUndo(s.AwaitRecovery)
 		return s.inVM(`printf %s "$2" >"$1"; systemctl restart kubelet`, `rm "$1"; systemctl restart kubelet`,
 			path.Join(cluster.VMKubeletSettings, "50-fault.conf"), "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"+lines+"\n")(ctx)
 	}
@@ -85,13 +85,18 @@ func (s *Scene) untilCondition(kind corev1.NodeConditionType, status corev1.Cond
 
 // rebootAfterwards is for a fault that leaves the daemons' files unusable until they have been checked.
 func (s *Scene) rebootAfterwards(context.Context) error {
-	s.onUndo(s.untilRecovered)
+	s.onUndo(s.AwaitRecovery)
 	s.onUndo(s.cluster.VM().Reboot)
 	return nil
 }
 
-// untilRecovered waits until the VM takes pods, and those of the DaemonSets are ready again.
-func (s *Scene) untilRecovered(ctx context.Context) error {
+// outwaitAfterwards keeps the next scene from beginning while a message of the kernel's about this one is under a minute old.
+func (s *Scene) outwaitAfterwards(message string) step {
+	return s.inVM("", `while dmesg --since '1 minute ago' | grep -qF "$1"; do sleep 1; done`, message)
+}
+
+// AwaitRecovery waits until the VM takes pods, and those of the DaemonSets are ready again.
+func (s *Scene) AwaitRecovery(ctx context.Context) error {
 	return inOrder(ctx, s.cluster.VM().AwaitReady,
 		s.untilCondition(corev1.NodeDiskPressure, corev1.ConditionFalse), s.untilCondition(corev1.NodePIDPressure, corev1.ConditionFalse),
 		until("the DaemonSets' pods are ready", func(ctx context.Context) error {

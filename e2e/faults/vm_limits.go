@@ -31,7 +31,7 @@ var allFiles = Fault{
 	Name: "vm-files", Culprit: podOf("Deployment/broker"),
 	Stage: func(ctx context.Context, s *Scene) error {
 		broker := s.program("broker", "descriptors 65536")
-		return inOrder(ctx, s.sysctl("fs.file-max", "20000"), broker.start(1), broker.untilLogged("ready"))
+		return inOrder(ctx, s.outwaitAfterwards("file-max limit"), s.sysctl("fs.file-max", "20000"), broker.start(1), broker.untilLogged("ready"))
 	},
 }
 
@@ -52,7 +52,7 @@ var allConnections = Fault{
 		scanner := s.program("scanner", "datagrams $(NODE)", func(p *corev1.PodSpec) {
 			p.Containers[0].Env = []corev1.EnvVar{{Name: "NODE", ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: "status.hostIP"}}}}
 		})
-		return inOrder(ctx, s.inVM(`nft "$1"`, `nft delete table inet firewall`, firewall), s.sysctl("net.netfilter.nf_conntrack_max", "4096"), scanner.start(1),
+		return inOrder(ctx, s.outwaitAfterwards("table full"), s.inVM(`nft "$1"`, `nft delete table inet firewall`, firewall), s.sysctl("net.netfilter.nf_conntrack_max", "4096"), scanner.start(1),
 			s.untilTrue("the table is full", `[ "$(cat /proc/sys/net/netfilter/nf_conntrack_count)" -ge 4090 ]`))
 	},
 }

@@ -42,7 +42,7 @@ func findBrokenFileSystems(e *analysis.Examination) (result Result) {
 	return result
 }
 
-func checkCommand(d troubledDisk) string {
+func checkCommand(d usedDisk) string {
 	device := "/dev/" + d.device()
 	switch d.Type {
 	case "xfs":

@@ -16,8 +16,8 @@ const DiskFull FindingKind = "DiskFull"
 
 var diskFull = Rule{
 	Name: DiskFull, Family: Exhaustion,
-	Doc: "A file system that holds the daemons' folders has used 90% of its space or inodes, and one holder has a quarter of that. " +
-		"At 98%, any file system that pods write to counts, and with no such holder the culprit is the mount.",
+	Doc: "A file system that holds the daemons' folders has used 90% of its space or inodes, or 80% under DiskPressure, and one holder has a quarter of that. " +
+		"At 98%, any file system that pods write to counts. Then, and under DiskPressure, the culprit is the mount if there is no such holder.",
 	Needs:    []Need{needsFileSystems},
 	Explains: breakage,
 	Check:    OnNode(findFullDisks),
@@ -31,13 +31,19 @@ const (
 
 func findFullDisks(e *analysis.Examination) (result Result) {
 	for _, fs := range e.Census.FileSystems.FileSystems {
+		nearlyFull, whollyFull := nearlyFullDisk, fullDisk
+		if len(fs.Holds) == 0 {
+			nearlyFull = fullDisk
+		} else if hasCondition(e.Census, "DiskPressure") {
+			nearlyFull, whollyFull = underPressure, underPressure
+		}
 		used, what, amountOf := fs.Bytes, "space", func(h census.Holder) int64 { return h.Bytes }
 		format := inBytes[int64]
 		if fs.Inodes.Fullness() > used.Fullness() {
 			used, what, amountOf = fs.Inodes, "inodes", func(h census.Holder) int64 { return h.Count.Now }
 			format = func(n int64) string { return number(n) + " inodes" }
 		}
-		if fs.ReadOnly || used.Fullness() < nearlyFullDisk || len(fs.Holds) == 0 && used.Fullness() < fullDisk {
+		if fs.ReadOnly || used.Fullness() < nearlyFull {
 			continue
 		}
 		backing := []Evidence{cite(e, artifact.CensusFileSystems, fmt.Sprintf("%s (%s) has used %s of %s", fs.Path, fs.Type, format(used.Now), format(used.Limit)))}
@@ -61,7 +67,7 @@ func findFullDisks(e *analysis.Examination) (result Result) {
 				backing = append(backing, cite(e, artifact.CensusFileSystems, "the most is in "+holder.Path))
 			}
 			result.add(caused(top.causeThat(fmt.Sprintf("%s, and %s holds %s%s.", full, top.who, atLeast(holder), format(int64(top.amount))), freeAdvice(top.blame, holder), backing...).containedIf(contained)))
-		case used.Fullness() < fullDisk:
+		case used.Fullness() < whollyFull:
 		case isVolume && owner.pod != nil:
 			result.add(caused(owner.causeThat(fmt.Sprintf("%s. It is a volume of %s.", full, owner.who), freeAdvice(owner, holder), backing...).containedIf(contained)))
 		default:

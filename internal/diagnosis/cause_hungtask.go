@@ -1,12 +1,10 @@
 package diagnosis
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
@@ -19,7 +17,7 @@ const HungTask FindingKind = "HungTask"
 var hungTask = Rule{
 	Name: HungTask, Family: Hang,
 	Doc: "The kernel has logged a task as hung, and that task sleeps uninterruptibly through the window. " +
-		"The culprit is the process that the kernel says has its lock, unless that is blocked too, and otherwise the function that it waits in. " +
+		"The culprit is the process that the kernel says has its lock, unless that is blocked too, and otherwise the mount or the function that it waits on. " +
 		"It comes last unless the task is a daemon's, a shim's or a tool's.",
 	Needs:    []Need{needsKernelLog, needsProcesses, needsWindow},
 	Explains: also(slowness, StuckStop, KernelTrouble),
@@ -30,7 +28,7 @@ var hungTask = Rule{
 type hang struct {
 	report  evidence.KernelMessage
 	process *census.Process
-	waitsIn string
+	task    evidence.BlockedTask
 	seen    []Evidence
 }
 
@@ -46,12 +44,8 @@ func findHungTasks(e *analysis.Examination) Result {
 		return Result{}
 	}
 	c, report := e.Census, worst.report
-	message := fmt.Sprintf("%s has been blocked in the kernel for more than %s", blameProcess(c, worst.process).who, lasting(float64(report.Seconds)))
-	if worst.waitsIn != "" {
-		message += ", in " + worst.waitsIn
-	}
-	b := blameNamed(v1alpha2.CulpritKernel, cmp.Or(worst.waitsIn, "hung task"))
-	remedy := "Its stack in the kernel's report names the file system or driver that holds it. No signal ends such a wait. " + readKernelLog
+	b, where, remedy := blameWait(worst.task)
+	message := fmt.Sprintf("%s has been blocked in the kernel for more than %s%s", blameProcess(c, worst.process).who, lasting(float64(report.Seconds)), where)
 	locks := kernelSaid(c, evidence.LockHolder).since(report.Time).where(func(m *evidence.KernelMessage) bool { return m.Task == report.Task })
 	if len(locks) > 0 {
 		if holder := processOfTask(c, locks.last().Holder); holder != nil {
@@ -75,9 +69,9 @@ func stillHung(e *analysis.Examination, report evidence.KernelMessage) *hang {
 	}
 	switch i := slices.IndexFunc(e.Blocked, same); {
 	case i >= 0:
-		h.process, h.waitsIn, h.seen = e.Census.Process(e.Blocked[i].PID), e.Blocked[i].WaitsIn, citeBlocked(e, e.Blocked[i:i+1])
+		h.process, h.task, h.seen = e.Census.Process(e.Blocked[i].PID), e.Blocked[i], citeBlocked(e, e.Blocked[i:i+1])
 	case h.process != nil && h.process.State == "D" && h.process.StateHeld:
-		h.waitsIn, h.seen = h.process.WaitsIn, []Evidence{cite(e, artifact.CensusProcesses, describe(h.process)+" was in state D at both readings, and used no CPU between them")}
+		h.task.WaitsIn, h.seen = h.process.WaitsIn, []Evidence{cite(e, artifact.CensusProcesses, describe(h.process)+" was in state D at both readings, and used no CPU between them")}
 	default:
 		return nil
 	}

@@ -35,38 +35,55 @@ func findMemoryHog(e *analysis.Examination) Result {
 	if memory.Fullness() < fullMemory && !hasCondition(c, "MemoryPressure") {
 		return Result{}
 	}
+	top, standsOut := memoryHogAmong(excessMemory(c, memory.Limit, nil), memory.Limit)
+	if !standsOut {
+		return Result{}
+	}
+	does, remedy := describeMemoryHog(top, memory.Limit, "holds")
+	return caused(top.cause(does+".", remedy,
+		cite(e, artifact.CensusPods, fmt.Sprintf("%s of the memory is in use, and it changed by %s in the window", percent(memory.Fullness()), inBytes(memory.Growth)))))
+}
+
+// excessMemory has what each workload, and the largest program outside the pods, holds beyond what it asked for. A pod counts at its peak, if that is known.
+func excessMemory(c *analysis.Census, total int64, peaks map[*analysis.Pod]int64) *shares {
 	var excess shares
 	for _, pod := range c.AllPods {
 		var request, limit int64
 		for _, container := range pod.Containers() {
 			request, limit = request+container.MemoryRequest, limit+max(container.MemoryRequest, container.MemoryLimit)
 		}
-		asked := askedFor(float64(request), float64(cmp.Or(pod.Usage().Memory.Limit, limit)), float64(memory.Limit))
-		excess.add(blamePod(pod, ""), float64(pod.Usage().Memory.Now)-asked)
+		asked := askedFor(float64(request), float64(cmp.Or(pod.Usage().Memory.Limit, limit)), float64(total))
+		excess.add(blamePod(pod, ""), float64(max(pod.Usage().Memory.Now, peaks[pod]))-asked)
 	}
 	// Processes of one program share much of their memory, so only the largest counts.
 	var largest census.Process
 	for _, p := range c.AllProcesses() {
-		if p.PodUID == "" && p.Memory.Now > largest.Memory.Now && (p.Role == "" || float64(p.Memory.Now) >= machineryShare*float64(memory.Limit)) {
+		if p.PodUID == "" && p.Memory.Now > largest.Memory.Now && (p.Role == "" || float64(p.Memory.Now) >= machineryShare*float64(total)) {
 			largest = p
 		}
 	}
 	excess.add(blameProcess(c, &largest), float64(largest.Memory.Now))
-	top := excess.largest()
-	if top.fraction < 0.5 || top.amount < memoryHogShare*float64(memory.Limit) {
-		return Result{}
+	return &excess
+}
+
+func memoryHogAmong(excess *shares, total int64) (top share, standsOut bool) {
+	top = excess.largest()
+	return top, top.fraction >= 0.5 && top.amount >= memoryHogShare*float64(total)
+}
+
+// describeMemoryHog returns what follows the culprit's name, with a verb such as "holds", and the remedy.
+func describeMemoryHog(top share, total int64, verb string) (does, remedy string) {
+	amount := fmt.Sprintf("%s %s", verb, inBytes(top.amount))
+	switch {
+	case top.Kind == v1alpha2.CulpritDaemon:
+		return fmt.Sprintf("%s of the node's %s", amount, inBytes(total)),
+			"Restarting it frees that for now, and leaves the containers running. Keep its heap profile, which shows what grows. " + top.look()
+	case top.pod != nil:
+		return fmt.Sprintf("has no memory limit that holds it, and %s more than it asked for, of the node's %s", amount, inBytes(total)),
+			"Give it a memory request that fits what it uses, and a limit. " + top.look()
 	}
-	does := fmt.Sprintf("runs outside any pod, and holds %s of the node's %s.", inBytes(top.amount), inBytes(memory.Limit))
-	remedy := "Stop it, or bound it with MemoryMax and the kubelet's systemReserved. "
-	if top.Kind == v1alpha2.CulpritDaemon {
-		does = fmt.Sprintf("holds %s of the node's %s.", inBytes(top.amount), inBytes(memory.Limit))
-		remedy = "Restarting it frees that for now, and leaves the containers running. Keep its heap profile, which shows what grows. "
-	} else if top.pod != nil {
-		does = fmt.Sprintf("has no memory limit that holds it, and holds %s more than it asked for, of the node's %s.", inBytes(top.amount), inBytes(memory.Limit))
-		remedy = "Give it a memory request that fits what it uses, and a limit. "
-	}
-	return caused(top.cause(does, remedy+top.look(),
-		cite(e, artifact.CensusPods, fmt.Sprintf("%s of the memory is in use, and it changed by %s in the window", percent(memory.Fullness()), inBytes(memory.Growth)))))
+	return fmt.Sprintf("runs outside any pod, and %s of the node's %s", amount, inBytes(total)),
+		"Stop it, or bound it with MemoryMax and the kubelet's systemReserved. " + top.look()
 }
 
 // tightestMemory is the fullest of the machine's memory, the node's cgroup and that of all pods.

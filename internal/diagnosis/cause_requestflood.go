@@ -158,10 +158,8 @@ func blameClient(c *analysis.Census, peer census.Peer) (_ blame, _ *census.Proce
 		b := blameProcess(c, process)
 		return b, process, !b.ours && (!analysis.IsMachinery(process.Role) || process.ContainerID != "")
 	}
-	for _, pod := range c.AllPods {
-		if pod.UID == peer.PodUID || pod.Spec != nil && !pod.Spec.HostNetwork && slices.Contains(pod.Spec.IPs, peer.Address) {
-			return blamePod(pod, ""), nil, !pod.Ours
-		}
+	if pod := cmp.Or(c.Pod(peer.PodUID), podWithAddress(c, peer.Address)); pod != nil {
+		return blamePod(pod, ""), nil, !pod.Ours
 	}
 	b := blameNamed(v1alpha2.CulpritProcess, cmp.Or(peer.Name, peer.Address))
 	if peer.Name == "" {

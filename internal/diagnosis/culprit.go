@@ -71,6 +71,11 @@ func blameHolder(c *analysis.Census, holder census.Holder, folder v1alpha2.Culpr
 		return blameProcess(c, process), true
 	case pod != nil:
 		return blamePod(pod, ""), true
+	case holder.Address != "":
+		if pod := podWithAddress(c, holder.Address); pod != nil {
+			return blamePod(pod, ""), true
+		}
+		return blame{}, false
 	case holder.Path == "":
 		return blame{}, false
 	}
@@ -78,6 +83,16 @@ func blameHolder(c *analysis.Census, holder census.Holder, folder v1alpha2.Culpr
 		return blamePod(pod, ""), true
 	}
 	return blameNamed(folder, holder.Path), true
+}
+
+// podWithAddress returns nil for the node's own address. A pod that has ended keeps its address in its status, after another has got it.
+func podWithAddress(c *analysis.Census, address string) *analysis.Pod {
+	for _, pod := range c.AllPods {
+		if pod.Spec != nil && !pod.Spec.HostNetwork && !pod.Spec.Ended() && slices.Contains(pod.Spec.IPs, address) {
+			return pod
+		}
+	}
+	return nil
 }
 
 // sharedFolders are written by the node's own programs, so a pod that mounts one need not be who fills it.
@@ -147,6 +162,8 @@ func (b blame) logs(flags ...string) string {
 // look says how to learn more of the culprit.
 func (b blame) look() string {
 	switch {
+	case b.pod != nil && b.Namespace == "":
+		return "The pod has left the node. Its name is beside that UID in the kubelet's log."
 	case b.pod != nil:
 		return "To see it: " + b.kubectl("describe", "pod")
 	case b.Kind == v1alpha2.CulpritDaemon:
@@ -155,6 +172,8 @@ func (b blame) look() string {
 		return "If that is the API server's address, its audit log shows who asks through it."
 	case b.PID != 0:
 		return fmt.Sprintf("To see it, on the node: ps -o pid,ppid,etime,cgroup,args -p %d", b.PID)
+	case b.Kind == v1alpha2.CulpritProcess:
+		return readKernelLog
 	}
 	return "To see it, on the node: " + shell.Command("ls", "-la", b.Name)
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/words"
 )
 
-// troubledDisk is a file system that the node or a pod uses, with what the kernel has said of it and its disk since it was mounted.
-type troubledDisk struct {
+// usedDisk is a file system that the node or a pod uses, with what the kernel has said of it and its disk since it was mounted.
+type usedDisk struct {
 	*census.FileSystem
 	// pod is nil for one of the node's own.
 	pod  *analysis.Pod
@@ -27,20 +27,28 @@ var diskKinds = []evidence.KernelKind{
 	evidence.IOError, evidence.DeviceTimeout, evidence.FileSystemStopped, evidence.FileSystemError, evidence.FileSystemWarning,
 }
 
-// troubledDisks are in the census's order, which has the daemons' file systems first.
-func troubledDisks(c *analysis.Census) (disks []troubledDisk) {
-	trouble := kernelSaid(c, diskKinds...)
-	if len(trouble) == 0 {
-		return nil
-	}
-	mounts := kernelSaid(c, evidence.FileSystemMounted)
+// usedDisks are in the census's order, which has the daemons' file systems first.
+func usedDisks(c *analysis.Census) (disks []usedDisk) {
 	for i, fs := range c.FileSystems.FileSystems {
-		d := troubledDisk{FileSystem: &c.FileSystems.FileSystems[i]}
+		d := usedDisk{FileSystem: &c.FileSystems.FileSystems[i]}
 		if len(fs.Holds) == 0 && fs.Path != "/" {
 			if d.pod = c.Pod(fs.PodUID); d.pod == nil {
 				continue
 			}
 		}
+		disks = append(disks, d)
+	}
+	return disks
+}
+
+// troubledDisks are those that the kernel has complained of.
+func troubledDisks(c *analysis.Census) (disks []usedDisk) {
+	trouble := kernelSaid(c, diskKinds...)
+	if len(trouble) == 0 {
+		return nil
+	}
+	mounts := kernelSaid(c, evidence.FileSystemMounted)
+	for _, d := range usedDisks(c) {
 		names := deviceNames(d.device())
 		d.said = trouble.where(func(m *evidence.KernelMessage) bool { return m.Device != "" && slices.Contains(names, m.Device) })
 		// A volume that is attached takes the name of one that was detached, and a repair ends with a mount.
@@ -55,7 +63,7 @@ func troubledDisks(c *analysis.Census) (disks []troubledDisk) {
 }
 
 // device falls back on the mount's source, as a disk that has vanished has no figures.
-func (d troubledDisk) device() string {
+func (d usedDisk) device() string {
 	if d.Device != nil {
 		return d.Device.Name
 	}
@@ -86,10 +94,10 @@ func deviceNames(device string) []string {
 }
 
 // isReadOnly is for the daemons' file systems only, as a volume or a root may be meant to be so.
-func (d troubledDisk) isReadOnly() bool { return d.ReadOnly && len(d.Holds) > 0 }
+func (d usedDisk) isReadOnly() bool { return d.ReadOnly && len(d.Holds) > 0 }
 
 // use is a sentence that says who needs it.
-func (d troubledDisk) use() string {
+func (d usedDisk) use() string {
 	switch {
 	case d.pod != nil:
 		return fmt.Sprintf("It holds a volume of %s.", d.pod)
@@ -100,14 +108,14 @@ func (d troubledDisk) use() string {
 }
 
 // blameMount has the group of every other cause about the same mount.
-func (d troubledDisk) blameMount() blame { return blameNamed(v1alpha2.CulpritMount, d.Path) }
+func (d usedDisk) blameMount() blame { return blameNamed(v1alpha2.CulpritMount, d.Path) }
 
-func (d troubledDisk) cite(e *analysis.Examination) Evidence {
+func (d usedDisk) cite(e *analysis.Examination) Evidence {
 	return cite(e, artifact.CensusFileSystems, fmt.Sprintf("%s is %s on %s", d.Path, d.Type, d.device()))
 }
 
 // vacate begins a remedy.
-func (d troubledDisk) vacate() string {
+func (d usedDisk) vacate() string {
 	if d.pod != nil {
 		return "Stop the pod"
 	}

@@ -4,15 +4,18 @@ package diagnosis
 // rule can explain only those after it. docs/causes.md and docs/reports.md list them too.
 var Rules = []Rule{
 	// What stops everything above it comes first.
+	suspendedDisk,
 	failingDisk,
 	brokenFileSystem,
 	deadMount,
 	readOnlyDisk,
 	diskFull,
 	tableFull,
+	nodePressure,
 	daemonStopped,
 	frozenPod,
 	shimStopped,
+	nodeOutOfMemory,
 	memoryHog,
 	daemonMemoryLimit,
 	kernelOops,
@@ -24,6 +27,7 @@ var Rules = []Rule{
 	stuckTool,
 	stuckDriver,
 	tableOverflow,
+	wrongClock,
 	stalledPull,
 	noNetwork,
 	oomKills,

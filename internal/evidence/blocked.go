@@ -2,6 +2,7 @@ package evidence
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"regexp"
 	"strconv"
@@ -19,6 +20,8 @@ type BlockedTask struct {
 	Name     string
 	// WaitsIn is the kernel function that it sleeps in.
 	WaitsIn string
+	// Mount has the open file that it waits on. It is empty for any other wait.
+	Mount string
 }
 
 // ReadBlockedTasks returns each list of blocked tasks that can be used, oldest first.
@@ -35,7 +38,7 @@ func ReadBlockedTasks(r *bundle.Reader) (lists [][]BlockedTask) {
 	return lists
 }
 
-var blockedTaskHeading = regexp.MustCompile(`(?m)^## pid (\d+) tid (\d+) (".*") waits in (\S+)$`)
+var blockedTaskHeading = regexp.MustCompile(`(?m)^## pid (\d+) tid (\d+) (".*") waits in (\S+)$(?:\non a file of the mount (".*")$)?`)
 
 // ParseBlockedTasks reads the heading that the runner writes above each task's kernel stack.
 func ParseBlockedTasks(data []byte) (tasks []BlockedTask, _ error) {
@@ -46,10 +49,11 @@ func ParseBlockedTasks(data []byte) (tasks []BlockedTask, _ error) {
 		pid, pidErr := strconv.Atoi(fields[1])
 		tid, tidErr := strconv.Atoi(fields[2])
 		name, nameErr := strconv.Unquote(fields[3])
-		if err := errors.Join(pidErr, tidErr, nameErr); err != nil {
+		mount, mountErr := strconv.Unquote(cmp.Or(fields[5], `""`))
+		if err := errors.Join(pidErr, tidErr, nameErr, mountErr); err != nil {
 			return nil, err
 		}
-		tasks = append(tasks, BlockedTask{PID: pid, TID: tid, Name: name, WaitsIn: fields[4]})
+		tasks = append(tasks, BlockedTask{PID: pid, TID: tid, Name: name, WaitsIn: fields[4], Mount: mount})
 	}
 	return tasks, nil
 }

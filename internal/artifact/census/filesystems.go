@@ -51,4 +51,7 @@ type Device struct {
 	BusySeconds float64 `json:"busySeconds"`
 	// InFlight counts those under way at the end.
 	InFlight int64 `json:"inFlight,omitempty"`
+	// Volume is the name of a device-mapper volume, and Suspended says that it was so at both readings.
+	Volume    string `json:"volume,omitempty"`
+	Suspended bool   `json:"suspended,omitempty"`
 }

@@ -79,9 +79,6 @@ type fileSystem struct {
 	searched bool
 }
 
-// storageTypes are the local file systems that hold data.
-var storageTypes = []string{"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs"}
-
 // kubeletVolumes are the small volumes that only the kubelet writes, of which nearly every pod has one.
 var kubeletVolumes = []string{"/kubernetes.io~projected/", "/kubernetes.io~secret/", "/kubernetes.io~downward-api/"}
 
@@ -155,7 +152,7 @@ func (fs *fileSystem) rank() int {
 }
 
 func worthAsking(m *mounts.Mount) bool {
-	return m.NeedsServer() || slices.Contains(storageTypes, m.Type) &&
+	return m.NeedsServer() || m.HoldsFiles() &&
 		!slices.ContainsFunc(kubeletVolumes, func(kind string) bool { return strings.Contains(m.Point, kind) })
 }
 

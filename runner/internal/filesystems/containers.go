@@ -68,7 +68,7 @@ func (w *Watch) writableLayers() (layers []place) {
 // noteWrittenByPods finds out whether a pod writes to a file system that is nearly full and is no
 // volume of the kubelet's, such as a disk that it has as a hostPath.
 func (w *Watch) noteWrittenByPods() {
-	unknown := slices.DeleteFunc(slices.Clone(w.all), func(fs *fileSystem) bool { return fs.written || fs.unused || !fs.isNearlyFull() })
+	unknown := slices.DeleteFunc(slices.Clone(w.all), func(fs *fileSystem) bool { return fs.written || fs.unused || !w.isNearlyFull(fs) })
 	if len(unknown) == 0 {
 		return
 	}

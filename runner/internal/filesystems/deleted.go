@@ -28,7 +28,7 @@ type deletedFile struct {
 func (w *Watch) findDeletedFiles(s *proctree.Snapshot) {
 	full := map[uint64]*fileSystem{}
 	for _, fs := range w.all {
-		if fs.written && !fs.viaServer && fs.isNearlyFull() {
+		if fs.written && !fs.viaServer && w.isNearlyFull(fs) {
 			full[fs.mount.Device] = fs
 		}
 	}

@@ -20,10 +20,24 @@ type disk struct {
 	operations, sectors, inFlight int64
 	// waited and busy are in milliseconds.
 	waited, busy int64
+	// volume and suspended are device-mapper's.
+	volume    string
+	suspended bool
 }
 
-func readDisks(proc string) disks {
-	return parseDisks(string(kernfile.ReadAll(proc+"/diskstats", 4<<20)))
+// readDisks takes the node's /proc, and what goes before its other paths.
+func readDisks(proc, root string) disks {
+	all := parseDisks(string(kernfile.ReadAll(proc+"/diskstats", 4<<20)))
+	for number, d := range all {
+		// A volume that is suspended holds its operations back before they are counted, and so looks idle.
+		var buf [128]byte
+		if folder := root + "/sys/block/" + d.name + "/dm/"; strings.HasPrefix(d.name, "dm-") {
+			d.suspended = kernfile.Number(kernfile.Read(folder+"suspended", buf[:])) == 1
+			d.volume = strings.TrimSpace(string(kernfile.Read(folder+"name", buf[:])))
+			all[number] = d
+		}
+	}
+	return all
 }
 
 func parseDisks(diskstats string) disks {
@@ -60,5 +74,6 @@ func (d disks) since(earlier disks, m *mounts.Mount) *census.Device {
 	return &census.Device{
 		Name: now.name, Operations: max(0, now.operations-was.operations), Bytes: max(0, now.sectors-was.sectors) * blockSize, InFlight: now.inFlight,
 		WaitSeconds: seconds(now.waited - was.waited), BusySeconds: seconds(now.busy - was.busy),
+		Volume: now.volume, Suspended: was.suspended && now.suspended,
 	}
 }

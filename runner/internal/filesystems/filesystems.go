@@ -20,8 +20,16 @@ import (
 	"github.com/nodeobs/node-observability-operator/runner/internal/survey"
 )
 
-// nearlyFull is a little below the 90% at which a rule asks who fills a file system.
-const nearlyFull = 0.88
+// These are a little below the 90% at which a rule asks who fills a file system, and the 80% at which it does under DiskPressure.
+const nearlyFull, nearlyFullUnderPressure = 0.88, 0.78
+
+// Depth is how hard to look for who has most files.
+type Depth struct {
+	// Thorough also counts the pods' files on the file systems that have room.
+	Thorough bool
+	// UnderPressure says that the kubelet holds a file system to be too full.
+	UnderPressure bool
+}
 
 // Watch is what has been seen of the file systems since the window opened.
 type Watch struct {
@@ -32,8 +40,8 @@ type Watch struct {
 	table   *mounts.Table
 	folders Folders
 	// located has the paths of the folders that exist, with no links in them.
-	located  map[string]string
-	thorough bool
+	located map[string]string
+	depth   Depth
 
 	all        []*fileSystem
 	opened     time.Time
@@ -42,15 +50,14 @@ type Watch struct {
 	incomplete []string
 }
 
-// Open takes the first reading, and looks for who has most files. Unless it is thorough, it does that only
-// on a file system that is nearly full. The caller must call End.
-func Open(ctx context.Context, h host.Host, opening survey.Reading, folders Folders, thorough bool) (*Watch, error) {
+// Open takes the first reading, and looks for who has most files. The caller must call End.
+func Open(ctx context.Context, h host.Host, opening survey.Reading, folders Folders, depth Depth) (*Watch, error) {
 	table, err := opening.Mounts()
 	if err != nil {
 		return nil, err
 	}
-	w := &Watch{proc: h.Proc, root: rootOf(h), opening: opening, table: table, folders: folders, located: map[string]string{}, thorough: thorough}
-	w.opened, w.disks = time.Now(), readDisks(h.Proc)
+	w := &Watch{proc: h.Proc, root: rootOf(h), opening: opening, table: table, folders: folders, located: map[string]string{}, depth: depth}
+	w.opened, w.disks = time.Now(), readDisks(h.Proc, w.root)
 	if table.Cut {
 		w.lacks(fmt.Sprintf("only the first %d mounts were looked at", mounts.Max))
 	}
@@ -63,7 +70,7 @@ func Open(ctx context.Context, h host.Host, opening survey.Reading, folders Fold
 	for _, fs := range w.all {
 		fs.first = fs.last
 	}
-	w.findHolders(ctx, thorough, w.searchTime())
+	w.findHolders(ctx, depth.Thorough, w.searchTime())
 	return w, nil
 }
 
@@ -115,14 +122,15 @@ func level(first, last statfs.Use) census.Level {
 	return l
 }
 
-func (fs *fileSystem) isNearlyFull() bool {
-	return !fs.ReadOnly && max(fs.Bytes.Fullness(), fs.Inodes.Fullness()) >= nearlyFull
+func (w *Watch) isNearlyFull(fs *fileSystem) bool {
+	fullness := max(fs.Bytes.Fullness(), fs.Inodes.Fullness())
+	return !fs.ReadOnly && (fullness >= nearlyFull || w.depth.UnderPressure && fullness >= nearlyFullUnderPressure)
 }
 
 // End takes the last reading, and returns the census's file.
 func (w *Watch) End(ctx context.Context, closing survey.Reading) *census.FileSystems {
 	file := &census.FileSystems{Header: census.Between(w.opened, time.Now()), FileSystems: []census.FileSystem{}}
-	disks := readDisks(w.proc)
+	disks := readDisks(w.proc, w.root)
 	w.ask()
 	waited := time.Since(w.opened)
 	if err := w.servers.stop(closing); err != nil {

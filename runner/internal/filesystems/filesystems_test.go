@@ -26,7 +26,7 @@ var cart = nodetest.NewPod("shop", "cart")
 func watch(t *testing.T, thorough bool, act func()) *census.FileSystems {
 	node := host.Host{Root: "/", Proc: "/proc"}
 	s := survey.Open(node, 0)
-	w := nodetest.Must(Open(t.Context(), node, s.Opening, FoldersOf(node, map[artifact.Daemon]int{artifact.Containerd: 0}), thorough))
+	w := nodetest.Must(Open(t.Context(), node, s.Opening, FoldersOf(node, map[artifact.Daemon]int{artifact.Containerd: 0}), Depth{Thorough: thorough}))
 	act()
 	return w.End(t.Context(), s.Closing())
 }

@@ -38,7 +38,7 @@ var walks = stuck.Reads[string]{Patience: longSearch + time.Second}
 var commonFolders = []string{"/home", "/mnt", "/opt", "/run", "/srv", "/tmp", "/var", "/var/cache", "/var/lib", "/var/log", "/var/tmp"}
 
 func (w *Watch) searchTime() time.Duration {
-	if w.thorough {
+	if w.depth.Thorough {
 		return longSearch
 	}
 	return briefSearch
@@ -51,7 +51,7 @@ func (w *Watch) findHolders(ctx context.Context, countPods bool, searchTime time
 	for _, fs := range w.all {
 		switch {
 		case !fs.written || fs.viaServer || !fs.last.Done || fs.searched:
-		case fs.isNearlyFull():
+		case w.isNearlyFull(fs):
 			full, fs.searched = append(full, fs), true
 		case countPods:
 			roomy = append(roomy, fs)

@@ -12,9 +12,8 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-// thread is a thread, as the kernel sees it. Of its files in /proc only status, wchan and
-// stack are read: cmdline, environ and maps wait for a lock that a stuck task may hold,
-// and its links lead to the mounts that it is stuck on.
+// thread is a thread, as the kernel sees it. Of its files in /proc, cmdline, environ and maps
+// are never read, as they wait for a lock that a stuck task may hold.
 type thread struct {
 	pid, tid int
 	name     string
@@ -24,6 +23,8 @@ type thread struct {
 }
 
 func (t thread) file(name string) string { return fmt.Sprintf("%d/task/%d/%s", t.pid, t.tid, name) }
+
+func (t thread) isBlocked() bool { return strings.HasPrefix(t.state, "D") }
 
 // statusField returns one value from the text of a status file.
 func statusField(status, name string) string {
@@ -79,7 +80,7 @@ func (h Host) WriteBlockedTasks(ctx context.Context, w io.Writer) error {
 		}
 		threads := h.threadsOf(process.PID)
 		seen += len(threads)
-		blocked = append(blocked, slices.DeleteFunc(threads, func(t thread) bool { return !strings.HasPrefix(t.state, "D") })...)
+		blocked = append(blocked, slices.DeleteFunc(threads, func(t thread) bool { return !t.isBlocked() })...)
 	}
 	title := fmt.Sprintf("%d of %d tasks are in uninterruptible sleep", len(blocked), seen)
 	return cmp.Or(h.writeList(ctx, w, title, blocked), ctx.Err())
@@ -104,6 +105,7 @@ func (h Host) writeList(ctx context.Context, w io.Writer, title string, threads 
 	if _, err := io.WriteString(w, list.String()); err != nil {
 		return err
 	}
+	mountOf := h.mountFinder()
 	for _, t := range threads {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -112,7 +114,13 @@ func (h Host) writeList(ctx context.Context, w io.Writer, title string, threads 
 			var stack strings.Builder
 			err := h.CopyProcFile(&stack, t.file("stack"))
 			wchan, _ := t.proc.Wchan() // The kernel writes 0 for a thread that is running.
-			return fmt.Sprintf("waits in %s\n%s", cmp.Or(wchan, "0"), &stack), err
+			place := "waits in " + cmp.Or(wchan, "0") + "\n"
+			if t.isBlocked() {
+				if point := mountOf(t); point != "" {
+					place += fmt.Sprintf("on a file of the mount %q\n", point)
+				}
+			}
+			return place + stack.String(), err
 		})
 		if err != nil {
 			stack += fmt.Sprintf("no kernel stack: %v\n", err)

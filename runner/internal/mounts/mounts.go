@@ -49,6 +49,12 @@ func (m *Mount) IsFUSE() bool {
 // NeedsServer reports whether a call on the mount waits for a process or another machine.
 func (m *Mount) NeedsServer() bool { return m.IsFUSE() || slices.Contains(serverTypes, m.Type) }
 
+// storageTypes are the local file systems that hold data.
+var storageTypes = []string{"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "bcachefs", "tmpfs"}
+
+// HoldsFiles tells storage, local or not, from the kernel's own file systems and from overlays.
+func (m *Mount) HoldsFiles() bool { return m.NeedsServer() || slices.Contains(storageTypes, m.Type) }
+
 // Table is the mounts of one mount namespace.
 type Table struct {
 	Mounts []*Mount

@@ -3,6 +3,8 @@ package source
 import (
 	"context"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
@@ -18,7 +20,8 @@ func takeFileSystems(ctx context.Context, w *collect.Work, s *survey.Survey) (ce
 	for _, d := range w.Daemons() {
 		pids[d.Name] = d.PID
 	}
-	watch, err := filesystems.Open(ctx, w.Host, s.Opening, filesystems.FoldersOf(w.Host, pids), !w.Implied())
+	depth := filesystems.Depth{Thorough: !w.Implied(), UnderPressure: hasCondition(w, corev1.NodeDiskPressure)}
+	watch, err := filesystems.Open(ctx, w.Host, s.Opening, filesystems.FoldersOf(w.Host, pids), depth)
 	if err != nil {
 		return nil, protocol.Faultf(v1alpha2.ReasonEvidenceIncomplete, "%w", err)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
 	"time"
 
@@ -72,10 +71,7 @@ func takeWorkloads(ctx context.Context, w *collect.Work) error {
 // statsUnderPressure stands in for the census of a node that will not take the runner's pod. Only the API server's
 // proxy lets the runner ask, and the kubelet asks its runtime in turn, so no other node is put to this.
 func statsUnderPressure(ctx context.Context, w *collect.Work) *census.KubeletStats {
-	refusesPods := func(c v1alpha2.NodeCondition) bool {
-		return c.TellsOfTrouble() && (c.Type == string(corev1.NodeDiskPressure) || c.Type == string(corev1.NodePIDPressure))
-	}
-	if w.Host.Available() || w.Cluster == nil || !slices.ContainsFunc(w.Cluster.Conditions, refusesPods) {
+	if w.Host.Available() || !hasCondition(w, corev1.NodeDiskPressure) && !hasCondition(w, corev1.NodePIDPressure) {
 		return nil
 	}
 	stats, err := parseAnswer(ctx, w, "/stats/summary", kubeletpods.ReadStats)

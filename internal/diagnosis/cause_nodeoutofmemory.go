@@ -1,0 +1,87 @@
+package diagnosis
+
+import (
+	"fmt"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/evidence"
+)
+
+// NodeOutOfMemory is a pod or a process that takes so much memory that the kernel kills, it or others.
+const NodeOutOfMemory FindingKind = "NodeOutOfMemory"
+
+var nodeOutOfMemory = Rule{
+	Name: NodeOutOfMemory, Family: Starvation,
+	Doc: "The kernel has killed a process for want of the node's memory, or of all pods': within a minute of the window, or twice and last within 5 minutes. " +
+		"The culprit is chosen as for `MemoryHog`, with each victim at its size when it was killed. With no such culprit it is a finding.",
+	Needs:    []Need{needsKernelLog, needsPods, needsProcesses, needsWorkloads},
+	Explains: also(memoryHog.Explains, MemoryHog, CPUHog, SlowTool, BlockedInKernel, KernelTrouble),
+	Check:    OnNode(findNodeOutOfMemory),
+}
+
+// longestBackOff is how long the kubelet may wait before it starts a container that was killed again.
+const longestBackOff = 5 * time.Minute
+
+func findNodeOutOfMemory(e *analysis.Examination) Result {
+	c := e.Census
+	kills := kernelSaid(c, evidence.OOMKill).where(func(m *evidence.KernelMessage) bool {
+		return m.OOM.Scope == evidence.OOMOfNode || m.OOM.LimitedCgroup != "" && m.OOM.LimitedCgroup == groupOfAllPods(c)
+	})
+	if !kills.lastWithin(c, recentMessage) && (kills.occasions(time.Second) < 2 || !kills.lastWithin(c, longestBackOff)) {
+		return Result{}
+	}
+	// The kernel picks its victim by priority first, so that is often not who took the memory.
+	memory, peaks := tightestMemory(c.Pods), map[*analysis.Pod]int64{}
+	var largestOutside evidence.KernelMessage
+	for _, kill := range kills {
+		if pod := c.Pod(kill.PodUID()); pod != nil {
+			peaks[pod] = max(peaks[pod], kill.OOM.RSSBytes)
+		} else if kill.OOM.RSSBytes > largestOutside.OOM.RSSBytes {
+			largestOutside = kill
+		}
+	}
+	excess := excessMemory(c, memory.Limit, peaks)
+	excess.add(blameVictim(largestOutside), float64(largestOutside.OOM.RSSBytes))
+	ranOut := fmt.Sprintf("the kernel has killed a process for want of memory %s", kills.howOften(c))
+	top, standsOut := memoryHogAmong(excess, memory.Limit)
+	if !standsOut {
+		return found(Finding{File: e.Folder.Path(artifact.CensusLogs.Pattern), Message: fmt.Sprintf("On %s %s.", e.Name, ranOut)})
+	}
+	does, remedy := describeMemoryHog(top, memory.Limit, "took")
+	last := kills.last()
+	return caused(top.cause(fmt.Sprintf("%s, and %s.", does, ranOut), remedy, append(kills.quote(e),
+		cite(e, artifact.CensusLogs, fmt.Sprintf("the last victim was %s, at %s", blameKilled(c, last).who, inBytes(last.OOM.RSSBytes))))...))
+}
+
+func groupOfAllPods(c *analysis.Census) string {
+	for _, group := range c.Pods.Groups {
+		if group.HoldsPods {
+			return group.Path
+		}
+	}
+	return ""
+}
+
+func blameKilled(c *analysis.Census, kill evidence.KernelMessage) blame {
+	if pod := c.Pod(kill.PodUID()); pod != nil {
+		return blamePod(pod, "")
+	}
+	return blameVictim(kill)
+}
+
+// blameVictim names a process that was killed, outside the pods or in one that has since gone.
+func blameVictim(kill evidence.KernelMessage) blame {
+	if uid := kill.PodUID(); uid != "" {
+		return blamePod(&analysis.Pod{UID: uid}, "")
+	}
+	b := blameNamed(v1alpha2.CulpritProcess, kill.Task.Name)
+	if unit := path.Base(kill.Cgroup); strings.HasSuffix(unit, ".service") {
+		b.Owner, b.who = unit, fmt.Sprintf("%s (in %s)", b.Name, unit)
+	}
+	return b
+}

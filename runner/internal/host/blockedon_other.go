@@ -1,0 +1,5 @@
+//go:build !linux
+
+package host
+
+func (Host) mountFinder() func(thread) string { return func(thread) string { return "" } }
