@@ -44,6 +44,9 @@ var devClusterOnly = Label("dev-cluster")
 // `make test-full`, or when FOCUS names them.
 var slow = Label("slow")
 
+// needsVM marks the specs that add the VM, which only `make test-vm` runs.
+var needsVM = Label("vm")
+
 var (
 	useExistingCluster = os.Getenv("USE_EXISTING_CLUSTER") == "true"
 
@@ -73,6 +76,9 @@ func TestE2E(t *testing.T) {
 	}
 	if os.Getenv("NODEOBS_TEST_FULL") != "true" && strings.Join(suite.FocusStrings, "") == "" {
 		leaveOut(slow, "The slow specs are skipped. `make test-full` runs them.")
+	}
+	if os.Getenv("NODEOBS_TEST_VM") != "true" {
+		leaveOut(needsVM, "The specs on the VM are skipped. `make test-vm` runs them.")
 	}
 	RunSpecs(t, "End to end", suite, reporter)
 }
