@@ -77,7 +77,7 @@ test-diagnosis: build bin/devcluster bin/workload ## Stage faults on real nodes,
 
 .PHONY: save-diagnosis
 save-diagnosis: ## Pack the runs of the last test-diagnosis for the rules' unit tests.
-	go run ./e2e/faults/cmd/pack '$(DIAGNOSIS_DIR)' internal/diagnosis/testdata/faults.tar.zst
+	go run ./e2e/faults/cmd/pack '$(DIAGNOSIS_DIR)' internal/diagnosis/testdata
 
 .PHONY: soak
 soak: export NODEOBS_SOAK_RUNS = $(or $(RUNS),200)

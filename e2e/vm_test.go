@@ -17,6 +17,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
 	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
 const vm = cluster.VMName
@@ -153,7 +154,7 @@ var _ = Describe("On the VM", devClusterOnly, needsVM, Ordered, ContinueOnFailur
 		configureContainerd(ctx, removeDebugTable)
 		off := runOnVM(ctx, "vm-off", "duration: 1s")
 		off.expectWarning(ctx, vm, v1alpha2.ReasonProfilingDisabled, "systemctl restart containerd.service")
-		_, command, _ := strings.Cut(off.Status.Warnings[0].Message, "as root on the node: ")
+		_, command := protocol.CutCommand(off.Status.Warnings[0].Message)
 		inVM(ctx, command)
 		Expect(dev.VM().AwaitReady(ctx)).To(Succeed())
 		expectWholeFromVM(ctx, runOnVM(ctx, "vm-on", "duration: 1s"))

@@ -38,7 +38,7 @@ func (vm *VM) powerOn(ctx context.Context, guest tools.Guest) error {
 	slog.Info("Booting the VM", "accelerator", accelerator, "console", vm.console())
 	kernelArguments := []string{
 		"root=/dev/nvme0n1", "rw", "console=ttyS0", "loglevel=3", "systemd.show_status=1", "net.ifnames=0", "psi=1",
-		"mitigations=off", // They triple the cost of an emulated system call.
+		"mitigations=off", "init_on_alloc=0", "transparent_hugepage=never", "apparmor=0", "audit=0", // Each is costly to emulate.
 		network.VMSlot.KernelArgument(VMName), "systemd.hostname=" + VMName,
 		"systemd.wants=systemd-network-generator.service", "systemd.wants=systemd-networkd.service",
 		"systemd.mask=getty.target", "systemd.mask=timers.target", "systemd.condition_needs_update=no",

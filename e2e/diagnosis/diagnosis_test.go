@@ -73,7 +73,7 @@ var _ = Describe("diagnose", Ordered, ContinueOnFailure, func() {
 	})
 
 	Context("by-agent", func() {
-		BeforeAll(enableAgents)
+		BeforeAll(func(ctx context.Context) { enableAgents(ctx) })
 		for _, fault := range faults.All {
 			if fault.Blocks != nil || fault.NeedsAgent {
 				It(fault.Name, func(ctx context.Context) { tryFault(ctx, oneFault, fault.Name, fault, fault.On(sickNode)) })
@@ -96,22 +96,26 @@ var _ = Describe("diagnose", Ordered, ContinueOnFailure, func() {
 		for _, load := range faults.HealthyVM {
 			It(load.Name, func(ctx context.Context) { tryLoad(ctx, healthyVM, cluster.VMName, load, min(runsPerLoad, 2)) })
 		}
-		tryEach := func(needsAgent bool) {
-			for _, fault := range faults.OnVM {
-				if fault.NeedsAgent == needsAgent {
-					It(fault.Name, func(ctx context.Context) {
-						if fault.NeedsPriority {
-							applySettings(ctx, "{pod: {priorityClassName: system-node-critical}}")
-						}
-						tryFault(ctx, faultOnVM, fault.Name, fault, fault.On(cluster.VMName))
-					})
-				}
+		// The faults have a bucket, as the VM cannot start a reader pod under many of them.
+		for _, fault := range faults.OnVM {
+			if !fault.NeedsAgent {
+				It(fault.Name, func(ctx context.Context) {
+					settings := []string{withBucket(ctx)}
+					if fault.NeedsPriority {
+						settings = append(settings, "pod: {priorityClassName: system-node-critical}")
+					}
+					applySettings(ctx, settings...)
+					tryFault(ctx, faultOnVM, fault.Name, fault, fault.On(cluster.VMName))
+				})
 			}
 		}
-		tryEach(false)
 		Context("with agents", func() {
-			BeforeAll(enableAgents)
-			tryEach(true)
+			BeforeAll(func(ctx context.Context) { enableAgents(ctx, withBucket(ctx)) })
+			for _, fault := range faults.OnVM {
+				if fault.NeedsAgent {
+					It(fault.Name, func(ctx context.Context) { tryFault(ctx, faultOnVM, fault.Name, fault, fault.On(cluster.VMName)) })
+				}
+			}
 		})
 	})
 })

@@ -132,13 +132,13 @@ func kubectl(ctx context.Context, args ...string) string {
 }
 
 // enableAgents returns when each node's agent watches for Tasks. They leave when the spec, or its Ordered container, ends.
-func enableAgents(ctx context.Context) {
+func enableAgents(ctx context.Context, settings ...string) {
 	GinkgoHelper()
 	agents := func(ctx context.Context) []string {
 		return strings.Fields(kubectl(ctx, "get", "pods", "--selector=app=nodeobservability", "--output=name"))
 	}
 	DeferCleanup(func(ctx context.Context) { Eventually(ctx, agents).Should(BeEmpty()) })
-	applySettings(ctx, "{agent: {enabled: true}}")
+	applySettings(ctx, append(settings, "agent: {enabled: true}")...)
 	Eventually(ctx, agents).Should(HaveLen(len(dev.Members())))
 	for _, agent := range agents(ctx) {
 		Eventually(ctx, func() ([]byte, error) { return kubectlCommand(ctx, "logs", agent).Output() }).Should(ContainSubstring("Watching for Tasks"))
@@ -146,12 +146,22 @@ func enableAgents(ctx context.Context) {
 }
 
 // applySettings makes the NodeObservability, which goes when the spec, or its Ordered container, ends.
-func applySettings(ctx context.Context, spec string) {
+func applySettings(ctx context.Context, fields ...string) {
 	GinkgoHelper()
 	apply := kubectlCommand(ctx, "apply", "--filename=-")
-	apply.Stdin = strings.NewReader(fmt.Sprintf("apiVersion: %s\nkind: NodeObservability\nmetadata: {name: %s}\nspec: %s", v1alpha2.GroupVersion, v1alpha2.ConfigName, spec))
+	apply.Stdin = strings.NewReader(fmt.Sprintf("apiVersion: %s\nkind: NodeObservability\nmetadata: {name: %s}\nspec: {%s}",
+		v1alpha2.GroupVersion, v1alpha2.ConfigName, strings.Join(fields, ", ")))
 	mustRun(apply)
 	DeferCleanup(func(ctx context.Context) { kubectl(ctx, "delete", "nodeobservability", v1alpha2.ConfigName) })
+}
+
+// withBucket returns the field of the settings that has the nodes upload to MinIO. Its Secret goes when the spec, or its Ordered container, ends.
+func withBucket(ctx context.Context) string {
+	GinkgoHelper()
+	store := dev.ObjectStore()
+	kubectl(ctx, "create", "secret", "generic", "diagnosis", "--from-literal=AWS_ACCESS_KEY_ID="+store.AccessKey, "--from-literal=AWS_SECRET_ACCESS_KEY="+store.SecretKey)
+	DeferCleanup(func(ctx context.Context) { kubectl(ctx, "delete", "secret", "diagnosis") })
+	return fmt.Sprintf("storage: {s3: {endpoint: %q, bucket: %s, credentialsSecret: diagnosis}}", store.Endpoint, store.Bucket)
 }
 
 // addVM gives the cluster its VM, with the pods that every node has. Unless it was there before, it goes when the container ends.

@@ -33,10 +33,17 @@ type kills struct {
 }
 
 func findOOMKills(e *analysis.Examination) (result Result) {
-	logged := loggedKills(e)
+	logged, victims := loggedKills(e), map[string]bool{}
+	for _, kill := range kernelSaid(e.Census, evidence.OOMKill) {
+		victims[kill.PodUID()] = true
+	}
 	var killed shares
 	backing := map[*analysis.Pod][]Evidence{}
 	for _, pod := range e.Census.AllPods {
+		// The counters and the kubelet do not tell a pod that passed its limit from one that died for the node's sake.
+		if logged[pod.UID].count == 0 && victims[pod.UID] {
+			continue
+		}
 		container, exits := killedContainer(e, pod)
 		var most int64
 		var recent bool

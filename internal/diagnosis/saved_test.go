@@ -11,9 +11,9 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 )
 
-// The archive has the files of real nodes, sick and healthy. `make save-diagnosis` writes it.
-func TestTheRulesOnRealNodes(t *testing.T) {
-	archive, err := os.Open("testdata/faults.tar.zst")
+func readArchive(t *testing.T, name string) []saved.Case {
+	t.Helper()
+	archive, err := os.Open("testdata/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -22,6 +22,12 @@ func TestTheRulesOnRealNodes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	return cases
+}
+
+// The archives have the files of real nodes, sick and healthy. `make save-diagnosis` writes them.
+func TestTheRulesOnRealNodes(t *testing.T) {
+	cases := slices.Concat(readArchive(t, "faults.tar.zst"), readArchive(t, "vm.tar.zst"))
 	var checked []diagnosis.FindingKind
 	for _, c := range cases {
 		report, key, err := c.Diagnose(t.Context())

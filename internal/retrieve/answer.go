@@ -157,13 +157,20 @@ func (q *Inquiry) fetch(ctx context.Context) (*Result, error) {
 }
 
 func (q *Inquiry) patienceWith(node string) time.Duration {
+	// A node that was slow to start the runner will be as slow with the reader pod.
+	var slowness time.Duration
+	if progress := q.nodes[node]; progress != nil && progress.startTook > usualStart {
+		slowness = 2 * progress.startTook
+	}
 	switch reader := q.readers[node]; {
-	case slices.Contains(q.Peers, node), reader != nil && reader.stuck() && len(q.statusCauses(node)) > 0:
+	case slices.Contains(q.Peers, node):
 		return briefFetchPatience
+	case reader != nil && reader.stuck() && len(q.statusCauses(node)) > 0:
+		return briefFetchPatience + slowness
 	case reader == nil && len(q.nodes) > parallelNodes:
-		return fleetFetchPatience
+		return fleetFetchPatience + slowness
 	default:
-		return fetchPatience
+		return fetchPatience + slowness
 	}
 }
 

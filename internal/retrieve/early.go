@@ -31,17 +31,14 @@ type earlyLook struct {
 	stop context.CancelFunc
 	done chan struct{}
 	// These may be read once done is closed.
-	hasCause bool
-	err      error
+	found lookState
+	err   error
 }
 
 func (l *earlyLook) state() lookState {
 	select {
 	case <-l.done:
-		if l.hasCause {
-			return foundCause
-		}
-		return foundNothing
+		return l.found
 	default:
 		return looking
 	}
@@ -59,7 +56,7 @@ func (q *Inquiry) startLook(ctx context.Context, node string, at stage) *earlyLo
 		Profiles: []v1alpha2.Profile{v1alpha2.ProfileGoroutine, v1alpha2.ProfileStacks, v1alpha2.ProfileCensus},
 	}
 	ctx, stop := context.WithCancel(ctx)
-	look, run := &earlyLook{stop: stop, done: make(chan struct{})}, FromLive(q.Run).Run
+	look, run := &earlyLook{stop: stop, done: make(chan struct{}), found: foundNothing}, FromLive(q.Run).Run
 	go func() {
 		defer close(look.done)
 		folder := artifact.EarlyFolder(run.Folder(), node)
@@ -72,8 +69,12 @@ func (q *Inquiry) startLook(ctx context.Context, node string, at stage) *earlyLo
 		if look.err != nil {
 			return
 		}
-		if files, err := bundle.Open(q.Dir.Path(folder)); err == nil && len(files.Nodes) == 1 {
-			look.hasCause = len(diagnosis.CausesOn(files.Nodes[0], q.Rules)) > 0
+		switch files, err := bundle.Open(q.Dir.Path(folder)); {
+		case err != nil || len(files.Nodes) != 1:
+		case len(diagnosis.CausesOn(files.Nodes[0], q.Rules)) > 0:
+			look.found = foundCause
+		case files.Nodes[0].Has(artifact.CensusWorkloads.Pattern):
+			look.found = foundAlive
 		}
 	}()
 	return look

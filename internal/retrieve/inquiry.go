@@ -100,6 +100,9 @@ func (q *Inquiry) observe(tasks []v1alpha2.NodeObservabilityTask, now time.Time)
 				return // The manager's relay sees no more than the early look, so it is not waited for afresh.
 			}
 		}
+		if node.stage == starting && reached == collecting {
+			node.startTook = now.Sub(node.since)
+		}
 		if node.stage != reached {
 			node.stage, node.since = reached, now
 		}

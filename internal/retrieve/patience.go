@@ -12,6 +12,9 @@ const (
 	// usualEnd and endPatience are the same for the time from the window's end to a runner's answer.
 	usualEnd    = 8 * time.Second
 	endPatience = 18 * time.Second
+	// slowPatience takes the place of both for a node whose kubelet answers and shows no cause. That node is
+	// slow, or is pulling the runner's image, and only its own files can give an answer.
+	slowPatience = 90 * time.Second
 	// peerPatience is how long the peers may take after the other nodes.
 	peerPatience = 2 * time.Second
 )
@@ -33,6 +36,8 @@ const (
 	notLooked lookState = iota
 	looking
 	foundNothing
+	// foundAlive is a look at a kubelet that answered, and showed no cause.
+	foundAlive
 	foundCause
 )
 
@@ -40,9 +45,11 @@ const (
 type nodeProgress struct {
 	stage stage
 	// since is when the stage was first seen.
-	since    time.Time
-	notReady bool
-	look     lookState
+	since time.Time
+	// startTook is how long its runner took to start.
+	startTook time.Duration
+	notReady  bool
+	look      lookState
 }
 
 // late reports whether the node takes longer than a healthy one would, and so is worth an early look.
@@ -66,6 +73,10 @@ func (n nodeProgress) settled(window time.Duration, now time.Time) bool {
 		return false
 	case n.look == foundCause:
 		return true
+	case n.look == foundAlive && !n.notReady && n.stage == starting:
+		return now.Sub(n.since) >= slowPatience
+	case n.look == foundAlive && !n.notReady:
+		return now.Sub(n.since) >= window+slowPatience
 	case n.stage == starting:
 		return now.Sub(n.since) >= startPatience
 	default:

@@ -28,7 +28,9 @@ const runFolder = "run"
 
 // Case is the files of one diagnosis, with the right answer among them.
 type Case struct {
-	Name  string
+	Name string
+	// OnVM is set by [Load], for a run of the node that has its own kernel.
+	OnVM  bool
 	files fstest.MapFS
 }
 

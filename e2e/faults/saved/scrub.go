@@ -25,6 +25,9 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
 )
 
+// vmNode is the dev cluster's name for its VM. The rules' tests import this package, and so cannot import the cluster's.
+const vmNode = "vm"
+
 // Load makes a case of a folder that `make test-diagnosis` saved. It keeps only the staged nodes,
 // and takes out what belongs to this machine, on which the cluster ran in the folder checkout.
 func Load(dir, checkout string) (Case, error) {
@@ -38,6 +41,7 @@ func Load(dir, checkout string) (Case, error) {
 	if err := json.Unmarshal(data, &key); err != nil {
 		return c, fmt.Errorf("%s: %w", answer.File, err)
 	}
+	c.OnVM = slices.Contains(key.Nodes, vmNode)
 	runs, err := bundle.Find(dir)
 	if err != nil {
 		return c, err
@@ -76,7 +80,7 @@ func (c Case) addNode(dir, checkout string) error {
 	if err != nil {
 		return err
 	}
-	s := scrubber{checkout: checkout}
+	s := scrubber{checkout: checkout, ownKernel: c.OnVM}
 	if s.podUIDs, err = podsIn(dir); err != nil {
 		return err
 	}
@@ -125,6 +129,8 @@ func podsIn(dir string) (uids []string, _ error) {
 type scrubber struct {
 	checkout string
 	podUIDs  []string
+	// ownKernel says that the kernel's log has nothing of this machine's.
+	ownKernel bool
 }
 
 // clusterCgroup is the path of a dev cluster's cgroup, as the machine's kernel logs it.
@@ -138,6 +144,8 @@ func (s scrubber) file(name string, data []byte) ([]byte, error) {
 	switch {
 	case path.Ext(name) == ".pprof":
 		return s.profile(data)
+	case s.ownKernel:
+		return s.paths(data), nil
 	case name == artifact.KernelLogFile:
 		lines := aboutPods(slices.Collect(strings.Lines(string(data))), s.podUIDs, func(line string) string { return line })
 		return s.paths([]byte(strings.Join(lines, ""))), nil

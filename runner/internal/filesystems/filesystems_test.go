@@ -115,6 +115,19 @@ func TestADevicesWork(t *testing.T) {
 	g.Expect(later.since(earlier, &mounts.Mount{Device: unix.Mkdev(0, 31), Source: "tmpfs"})).To(BeNil())
 }
 
+func TestAVolumeIsSuspendedOnlyIfItWasAtBothReadings(t *testing.T) {
+	root := t.TempDir()
+	read := func(suspended string) disks {
+		nodetest.Write(root+"/proc/diskstats", " 254 0 dm-0 1 0 0 0 1 0 0 0 0 0 0\n")
+		nodetest.Write(root+"/sys/block/dm-0/dm/name", "vg-root\n")
+		nodetest.Write(root+"/sys/block/dm-0/dm/suspended", suspended+"\n")
+		return readDisks(root+"/proc", root)
+	}
+	g, mount := NewWithT(t), &mounts.Mount{Device: unix.Mkdev(254, 0)}
+	g.Expect(read("1").since(read("1"), mount)).To(Equal(&census.Device{Name: "dm-0", Volume: "vg-root", Suspended: true}))
+	g.Expect(read("1").since(read("0"), mount).Suspended).To(BeFalse())
+}
+
 func TestAMountsSourceLosesItsPassword(t *testing.T) {
 	for source, want := range map[string]string{"https://me:p@ss@dav.example/share": "https://dav.example/share", "server:/export": "server:/export"} {
 		if got := withoutPassword(source); got != want {

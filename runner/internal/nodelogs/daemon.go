@@ -28,8 +28,8 @@ const (
 	maxBytes = 8 << 20
 	// savedBytes and savedLines are how much of the end of a file WriteFile writes.
 	savedBytes, savedLines = 3 << 20, 10_000
-	// patience is how long a file or journalctl may take.
-	patience = 3 * time.Second
+	// patience is how long a file or journalctl may take. On a starved node, journalctl needs seconds just to start.
+	patience = 8 * time.Second
 )
 
 var fileReads = stuck.Reads[artifact.Daemon]{Patience: patience}

@@ -1,10 +1,10 @@
-// Pack puts the runs that `make test-diagnosis` saved into the archive that the rules are tested on.
+// Pack puts the runs that `make test-diagnosis` saved into the archives that the rules are tested on.
 // Run it in the checkout in which they were staged:
 //
-//	pack FOLDER ARCHIVE
+//	pack FOLDER TESTDATA
 //
 // It takes every fault, and the first run of each healthy fleet. A run that the rules get wrong
-// is named and left out.
+// is named and left out. The VM's runs have an archive of their own, and one that gets no run is left as it is.
 package main
 
 import (
@@ -25,14 +25,14 @@ import (
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) != 3 {
-		log.Fatal("usage: pack FOLDER ARCHIVE")
+		log.Fatal("usage: pack FOLDER TESTDATA")
 	}
 	if err := pack(context.Background(), os.Args[1], os.Args[2]); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func pack(ctx context.Context, folder, archive string) error {
+func pack(ctx context.Context, folder, testdata string) error {
 	checkout, err := os.Getwd()
 	if err != nil {
 		return err
@@ -44,7 +44,7 @@ func pack(ctx context.Context, folder, archive string) error {
 	if err != nil {
 		return err
 	}
-	var cases []saved.Case
+	archives := map[string][]saved.Case{}
 	for _, key := range keys {
 		dir := filepath.Dir(key)
 		if name := filepath.Base(dir); strings.HasPrefix(name, "healthy-") && !strings.HasSuffix(name, "-1") {
@@ -58,11 +58,24 @@ func pack(ctx context.Context, folder, archive string) error {
 			log.Printf("Left out %s: %v", c.Name, err)
 			continue
 		}
-		cases = append(cases, c)
+		archive := "faults.tar.zst"
+		if c.OnVM {
+			archive = "vm.tar.zst"
+		}
+		archives[archive] = append(archives[archive], c)
 	}
-	if len(cases) == 0 {
+	if len(archives) == 0 {
 		return errors.New(folder + " has no run to pack: run `make test-diagnosis` first")
 	}
+	for name, cases := range archives {
+		if err := write(filepath.Join(testdata, name), cases); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func write(archive string, cases []saved.Case) error {
 	var packed bytes.Buffer
 	if err := saved.Write(&packed, cases); err != nil {
 		return err
