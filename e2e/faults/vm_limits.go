@@ -13,22 +13,21 @@ import (
 // In these faults, the VM's kernel runs out of something, or loses the time.
 var kernelLimits = []Fault{allPIDs, allFiles, allWatches, allConnections, clockAhead, clockBehind, allMemory, memoryTakenByService}
 
-// allPIDs is a pod whose threads leave the node about 200 PIDs.
+// allPIDs is a workload whose threads leave the node a few hundred. systemd lets each container have only 15% of the usual limit, so it takes two.
 var allPIDs = Fault{
 	Name: "vm-pids", Culprit: podOf("Deployment/crawler"),
 	Stage: func(ctx context.Context, s *Scene) error {
-		crawler := s.program("crawler", "threads 2500")
-		return inOrder(ctx, crawler.start(1), s.untilTasks("2800"), s.sysctl("kernel.threads-max", "3100"))
+		return inOrder(ctx, s.program("crawler", "threads 1800").start(2), s.untilTasks("3900"), s.sysctl("kernel.threads-max", "4400"))
 	},
 }
 
 func (s *Scene) untilTasks(count string) step {
-	return s.untilTrue("there are "+count+" tasks", `IFS=' /' read -r _ _ _ _ tasks _ </proc/loadavg; [ "$tasks" -ge "$1" ]`, count)
+	return s.untilTrue("there are "+count+" tasks", `IFS=' /' read -r _ _ _ _ tasks _ </proc/loadavg; echo "$tasks" >&2; [ "$tasks" -ge "$1" ]`, count)
 }
 
 // allFiles is a pod that opens sockets until the whole kernel has no more. Only root's own processes may pass that limit.
 var allFiles = Fault{
-	Name: "vm-files", Culprit: podOf("Deployment/broker"),
+	Name: "vm-files", Culprit: podOf("Deployment/broker"), NeedsAgent: true,
 	Stage: func(ctx context.Context, s *Scene) error {
 		broker := s.program("broker", "descriptors 65536")
 		return inOrder(ctx, s.outwaitAfterwards("file-max limit"), s.sysctl("fs.file-max", "20000"), broker.start(1), broker.untilLogged("ready"))
@@ -71,7 +70,7 @@ func clockJumps(by time.Duration) func(context.Context, *Scene) error {
 
 // allMemory is a pod with no limit that takes more memory than the node has, at every start.
 var allMemory = Fault{
-	Name: "vm-node-oom", Culprit: podOf("Deployment/importer"),
+	Name: "vm-node-oom", Culprit: podNamed("importer-*"),
 	Stage: func(ctx context.Context, s *Scene) error {
 		importer := s.program("importer", "memory 4096", resources(corev1.ResourceMemory, "64Mi", ""))
 		return inOrder(ctx, s.rebootAfterwards, s.configureKubelet("evictionHard: {memory.available: 0%}"), s.cluster.VM().AwaitReady, importer.deploy(1),
@@ -85,7 +84,7 @@ var memoryTakenByService = Fault{
 	Stage: func(ctx context.Context, s *Scene) error {
 		thumbnails := s.program("thumbnails", "memory 500", resources(corev1.ResourceMemory, "512Mi", "512Mi"))
 		return inOrder(ctx, s.rebootAfterwards, s.configureKubelet("evictionHard: {memory.available: 0%}"), s.cluster.VM().AwaitReady,
-			s.runUnit("scanner-agent", "memory 1300", "--property=OOMScoreAdjust=-1000"), thumbnails.deploy(1),
+			s.runUnit("scanner-agent", "memory 1500", "--property=OOMScoreAdjust=-1000"), thumbnails.deploy(1),
 			s.untilTrue("the kernel has killed a pod", `dmesg | grep -q 'Out of memory: Killed process'`))
 	},
 }

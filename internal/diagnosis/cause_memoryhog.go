@@ -73,14 +73,16 @@ func memoryHogAmong(excess *shares, total int64) (top share, standsOut bool) {
 
 // describeMemoryHog returns what follows the culprit's name, with a verb such as "holds", and the remedy.
 func describeMemoryHog(top share, total int64, verb string) (does, remedy string) {
+	const boundPod = "Give it a memory request that fits what it uses, and a limit. "
 	amount := fmt.Sprintf("%s %s", verb, inBytes(top.amount))
 	switch {
 	case top.Kind == v1alpha2.CulpritDaemon:
 		return fmt.Sprintf("%s of the node's %s", amount, inBytes(total)),
 			"Restarting it frees that for now, and leaves the containers running. Keep its heap profile, which shows what grows. " + top.look()
+	case top.pod != nil && top.pod.Spec == nil:
+		return fmt.Sprintf("has no memory limit that holds it, and %s of the node's %s", amount, inBytes(total)), boundPod + top.look()
 	case top.pod != nil:
-		return fmt.Sprintf("has no memory limit that holds it, and %s more than it asked for, of the node's %s", amount, inBytes(total)),
-			"Give it a memory request that fits what it uses, and a limit. " + top.look()
+		return fmt.Sprintf("has no memory limit that holds it, and %s more than it asked for, of the node's %s", amount, inBytes(total)), boundPod + top.look()
 	}
 	return fmt.Sprintf("runs outside any pod, and %s of the node's %s", amount, inBytes(total)),
 		"Stop it, or bound it with MemoryMax and the kubelet's systemReserved. " + top.look()

@@ -19,8 +19,9 @@ var nodeOutOfMemory = Rule{
 	Name: NodeOutOfMemory, Family: Starvation,
 	Doc: "The kernel has killed a process for want of the node's memory, or of all pods': within a minute of the window, or twice and last within 5 minutes. " +
 		"The culprit is chosen as for `MemoryHog`, with each victim at its size when it was killed. With no such culprit it is a finding.",
-	Needs:    []Need{needsKernelLog, needsPods, needsProcesses, needsWorkloads},
-	Explains: also(memoryHog.Explains, MemoryHog, CPUHog, SlowTool, BlockedInKernel, KernelTrouble),
+	// It does without the pods' requests, as a kubelet seldom answers on a node in this state.
+	Needs:    []Need{needsKernelLog, needsPods, needsProcesses},
+	Explains: also(memoryHog.Explains, MemoryHog, CPUHog, SlowTool, BlockedInKernel),
 	Check:    OnNode(findNodeOutOfMemory),
 }
 
@@ -41,20 +42,20 @@ func findNodeOutOfMemory(e *analysis.Examination) Result {
 	for _, kill := range kills {
 		if pod := c.Pod(kill.PodUID()); pod != nil {
 			peaks[pod] = max(peaks[pod], kill.OOM.RSSBytes)
-		} else if kill.OOM.RSSBytes > largestOutside.OOM.RSSBytes {
+		} else if kill.Cgroup != "" && kill.OOM.RSSBytes > largestOutside.OOM.RSSBytes {
 			largestOutside = kill
 		}
 	}
 	excess := excessMemory(c, memory.Limit, peaks)
 	excess.add(blameVictim(largestOutside), float64(largestOutside.OOM.RSSBytes))
-	ranOut := fmt.Sprintf("the kernel has killed a process for want of memory %s", kills.howOften(c))
+	ranOut := fmt.Sprintf("has killed a process for want of memory %s.", kills.howOften(c))
 	top, standsOut := memoryHogAmong(excess, memory.Limit)
 	if !standsOut {
-		return found(Finding{File: e.Folder.Path(artifact.CensusLogs.Pattern), Message: fmt.Sprintf("On %s %s.", e.Name, ranOut)})
+		return found(Finding{File: e.Folder.Path(artifact.CensusLogs.Pattern), Message: fmt.Sprintf("The kernel of %s %s", e.Name, ranOut)})
 	}
 	does, remedy := describeMemoryHog(top, memory.Limit, "took")
 	last := kills.last()
-	return caused(top.cause(fmt.Sprintf("%s, and %s.", does, ranOut), remedy, append(kills.quote(e),
+	return caused(top.cause(does+". The kernel "+ranOut, remedy, append(kills.quote(e),
 		cite(e, artifact.CensusLogs, fmt.Sprintf("the last victim was %s, at %s", blameKilled(c, last).who, inBytes(last.OOM.RSSBytes))))...))
 }
 

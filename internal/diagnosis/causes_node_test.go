@@ -60,7 +60,7 @@ func TestANodeOutOfMemory(t *testing.T) {
 		{"the victim took it", together(victim(0), killed(podGroup, 12_000, 20)), "NodeOutOfMemory Pod shop/importer", "for want of memory once, 20 s ago"},
 		{"it is backing off", together(victim(0), killed(podGroup, 12_000, 400, 240)), "NodeOutOfMemory Pod shop/importer", "2 times"},
 		{"it happened once, minutes ago", together(victim(0), killed(podGroup, 12_000, 240)), "", ""},
-		{"its pod has gone", killed(podGroup, 12_000, 20), "NodeOutOfMemory Pod " + uid, "more than it asked for"},
+		{"its pod has gone", killed(podGroup, 12_000, 20), "NodeOutOfMemory Pod " + uid, "took 11.7 GiB of the node's"},
 		{"a service was killed", killed("/system.slice/etl.service", 12_000, 20), "NodeOutOfMemory Process java", "java (in etl.service) runs outside any pod"},
 		{"a small pod died for another's sake", together(victim(1<<30), service, killed(podGroup, 200, 20, 5)), "NodeOutOfMemory Process scanner", "took 11"},
 		{"nobody stands out", together(victim(1<<30), killed(podGroup, 200, 20, 5)), "", ""},

@@ -108,6 +108,10 @@ func ParseKernelLog(lines []census.Line) (messages []KernelMessage) {
 
 // addToKill reports whether a later line is about the same kill. The cgroups come first, and the victim's size last.
 func (m *KernelMessage) addToKill(later KernelMessage) bool {
+	// Where a whole cgroup is killed, as a container is on cgroup v2, the first victim is logged again among the rest.
+	if m.OOM.RSSBytes > 0 && later.Cgroup == "" && m.Task == later.Task {
+		return true
+	}
 	if m.OOM.RSSBytes > 0 || later.Cgroup != "" || m.Task.ID != 0 && m.Task.ID != later.Task.ID {
 		return false
 	}

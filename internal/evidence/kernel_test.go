@@ -212,8 +212,9 @@ func TestTheLinesOfOneKillAreOneMessage(t *testing.T) {
 		limited  string
 		ownLimit bool
 	}{
-		"its own limit":    {[]string{at(containerGroup), "Memory cgroup out of memory: " + killed}, containerGroup, true},
-		"that of all pods": {[]string{at("/kubepods.slice"), "Memory cgroup out of memory: " + killed}, "/kubepods.slice", false},
+		"its own limit":         {[]string{at(containerGroup), "Memory cgroup out of memory: " + killed}, containerGroup, true},
+		"with its whole cgroup": {[]string{at(containerGroup), "Memory cgroup out of memory: " + killed, "Memory cgroup out of memory: " + killed}, containerGroup, true},
+		"that of all pods":      {[]string{at("/kubepods.slice"), "Memory cgroup out of memory: " + killed}, "/kubepods.slice", false},
 		"before Linux 5.0": {[]string{"Task in " + containerGroup + " killed as a result of limit of " + podGroup,
 			"Memory cgroup out of memory: Kill process 6 (sh) score 9 or sacrifice child", killed}, podGroup, true},
 	} {
