@@ -78,13 +78,13 @@ var allMemory = Fault{
 	},
 }
 
-// memoryTakenByService is a service that the kernel spares, so that it kills a pod which uses little in its place.
+// memoryTakenByService is a service that the kernel spares, so that it kills a pod which is within its limit.
 var memoryTakenByService = Fault{
 	Name: "vm-service-oom", Culprit: named(v1alpha2.CulpritProcess, "scanner-agent"),
 	Stage: func(ctx context.Context, s *Scene) error {
-		thumbnails := s.program("thumbnails", "memory 500", resources(corev1.ResourceMemory, "512Mi", "512Mi"))
+		thumbnails := s.program("thumbnails", "memory 950", resources(corev1.ResourceMemory, "1Gi", "1Gi"))
 		return inOrder(ctx, s.rebootAfterwards, s.configureKubelet("evictionHard: {memory.available: 0%}"), s.cluster.VM().AwaitReady,
-			s.runUnit("scanner-agent", "memory 1500", "--property=OOMScoreAdjust=-1000"), thumbnails.deploy(1),
+			s.runUnit("scanner-agent", "memory 1300", "--property=OOMScoreAdjust=-1000"), thumbnails.deploy(1),
 			s.untilTrue("the kernel has killed a pod", `dmesg | grep -q 'Out of memory: Killed process'`))
 	},
 }

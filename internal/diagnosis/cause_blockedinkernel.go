@@ -25,11 +25,15 @@ var blockedInKernel = Rule{
 	Check:    OnNode(findBlockedMachinery),
 }
 
-func findBlockedMachinery(e *analysis.Examination) Result {
-	blocked := slices.DeleteFunc(slices.Clone(e.Blocked), func(task evidence.BlockedTask) bool {
+func blockedMachinery(e *analysis.Examination) []evidence.BlockedTask {
+	return slices.DeleteFunc(slices.Clone(e.Blocked), func(task evidence.BlockedTask) bool {
 		p := e.Census.Process(task.PID)
 		return p == nil || !analysis.IsMachinery(p.Role)
 	})
+}
+
+func findBlockedMachinery(e *analysis.Examination) Result {
+	blocked := blockedMachinery(e)
 	// A thread that writes to a busy disk can be caught there three times by chance, but then the daemons still answer.
 	if len(blocked) == 0 || len(unansweredCalls(e)) == 0 && len(findUnresponsive(e).Findings) == 0 {
 		return Result{}

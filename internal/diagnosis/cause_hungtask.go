@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -16,7 +17,7 @@ const HungTask FindingKind = "HungTask"
 
 var hungTask = Rule{
 	Name: HungTask, Family: Hang,
-	Doc: "The kernel has logged a task as hung, and that task sleeps uninterruptibly through the window. " +
+	Doc: "The kernel has logged a task as hung, and that task sleeps uninterruptibly through the window. After 3 minutes, its process must also use no CPU. " +
 		"The culprit is the process that the kernel says has its lock, unless that is blocked too, and otherwise the mount or the function that it waits on. " +
 		"It comes last unless the task is a daemon's, a shim's or a tool's.",
 	Needs:    []Need{needsKernelLog, needsProcesses, needsWindow},
@@ -76,6 +77,10 @@ func stillHung(e *analysis.Examination, report evidence.KernelMessage) *hang {
 		return nil
 	}
 	if h.process == nil || h.process.Role == census.RoleRunner {
+		return nil
+	}
+	// The kernel repeats its report every 2 minutes. After an older one, a process that works may only be waiting anew.
+	if h.process.CPUSeconds > 0 && e.Census.Logs.From.Sub(report.Time) > 3*time.Minute {
 		return nil
 	}
 	return h

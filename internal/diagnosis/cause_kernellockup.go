@@ -18,7 +18,7 @@ const KernelLockup FindingKind = "KernelLockup"
 var kernelLockup = Rule{
 	Name: KernelLockup, Family: Hang,
 	Doc: "The kernel logs a soft, hard or workqueue lockup or an RCU stall twice, 15 s or more apart, and last within 90 s of the window. " +
-		"The culprit is the process that every soft lockup names, if there are several and it still runs, and otherwise the kernel's function.",
+		"The culprit is the process that every soft lockup finds in the kernel, if there are several and it still runs, and otherwise the kernel's function.",
 	Needs:    []Need{needsKernelLog},
 	Explains: also(stall, StuckNetDevice, StuckTool, StuckPlugin, SlowTool, UnexplainedCPU, PressureOutlier),
 	Check:    OnNode(findLockups),
@@ -55,8 +55,9 @@ func findLockups(e *analysis.Examination) Result {
 }
 
 // alwaysOnCPU returns the process that all soft lockups name. A daemon or a kernel thread only does the node's usual work, so is never that.
+// Nor is one that was caught in its own code, as any busy process is when its virtual machine is paused.
 func alwaysOnCPU(c *analysis.Census, soft kernelMessages) *census.Process {
-	if soft.occasions(lockupsApart) < 2 || slices.ContainsFunc(soft, func(m evidence.KernelMessage) bool { return m.Task != soft[0].Task }) {
+	if soft.occasions(lockupsApart) < 2 || slices.ContainsFunc(soft, func(m evidence.KernelMessage) bool { return m.Task != soft[0].Task || m.Function == "" }) {
 		return nil
 	}
 	if p := processOfTask(c, soft[0].Task); p != nil && p.Role == "" {

@@ -27,7 +27,7 @@ var nodePressure = Rule{
 const underPressure = 0.8
 
 const letRunnerIn = "To have a diagnosis name who has most, set the NodeObservability's pod.priorityClassName to system-node-critical, " +
-	"which lets its pod onto the node. Or look there yourself: "
+	"which lets its pod onto the node, and on a full one may evict another. Or look there yourself: "
 
 // resource is one of those that the kubelet evicts pods for.
 type resource struct {
@@ -45,12 +45,18 @@ type resource struct {
 func resourcesIn(stats *census.KubeletStats) []resource {
 	bytes, inodes := func(p census.PodStats) int64 { return p.Bytes }, func(p census.PodStats) int64 { return p.Inodes }
 	nodeFS, imageFS := blameNamed(v1alpha2.CulpritMount, "nodefs"), blameNamed(v1alpha2.CulpritMount, "imagefs")
+	// Where the images have a file system of their own, a pod's figures do not say how much of it is there.
+	unknown := func(census.PodStats) int64 { return 0 }
+	imageSpace := stats.ImageFS
+	if imageSpace.Bytes.Limit == stats.NodeFS.Bytes.Limit {
+		imageSpace = census.Space{}
+	}
 	const disk, ofKubelet, ofImages = "DiskPressure", " on the kubelet's file system (nodefs)", " on the images' file system (imagefs)"
 	return []resource{
 		{disk, nodeFS, "the space" + ofKubelet, stats.NodeFS.Bytes, inBytes[int64], bytes, "du -x -d 3 / | sort -n | tail"},
 		{disk, nodeFS, "the inodes" + ofKubelet, stats.NodeFS.Inodes, number, inodes, "du --inodes -x -d 3 / | sort -n | tail"},
-		{disk, imageFS, "the space" + ofImages, stats.ImageFS.Bytes, inBytes[int64], bytes, "crictl imagefsinfo; crictl images"},
-		{disk, imageFS, "the inodes" + ofImages, stats.ImageFS.Inodes, number, inodes, "crictl imagefsinfo; crictl images"},
+		{disk, imageFS, "the space" + ofImages, imageSpace.Bytes, inBytes[int64], unknown, "crictl imagefsinfo; crictl images"},
+		{disk, imageFS, "the inodes" + ofImages, imageSpace.Inodes, number, unknown, "crictl imagefsinfo; crictl images"},
 		{"PIDPressure", blameNamed(v1alpha2.CulpritKernel, "kernel.pid_max"), "the PIDs", stats.Tasks, number,
 			func(p census.PodStats) int64 { return p.Processes }, "ps -eo nlwp,pid,cgroup,comm --sort=-nlwp | head"},
 	}
@@ -76,7 +82,7 @@ func findNodePressure(e *analysis.Examination) Result {
 	}
 	refuses := fmt.Sprintf("The kubelet refuses and evicts pods, as %s of %s is used", percent(r.used.Fullness()), r.what)
 	backing := []Evidence{
-		cite(e, artifact.CensusWorkloads, fmt.Sprintf("the kubelet counts %s of %s, and puts %s on the pods", r.format(r.used.Now), r.format(r.used.Limit), r.format(int64(held.total)))),
+		cite(e, artifact.CensusWorkloads, fmt.Sprintf("the kubelet counts %s of %s", r.format(r.used.Now), r.format(r.used.Limit))),
 		cite(e, artifact.CensusCluster, "the Node has the condition "+r.condition),
 	}
 	if top := held.largest(); top.amount >= diskHolderShare*float64(r.used.Now) {

@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -15,7 +16,8 @@ const StuckNetDevice FindingKind = "StuckNetDevice"
 
 var stuckNetDevice = Rule{
 	Name: StuckNetDevice, Family: Hang,
-	Doc:      "The kernel has logged 3 times in a row, and last within 15 s of the window, that it waits for one network device to become free. It does so every 10 s.",
+	Doc: "The kernel has logged 3 times in a row, and last within 15 s of the window, that it waits for one network device to become free. It does so every 10 s. " +
+		"That can go on for months with no harm, so the kubelet must also wait in every dump for a call about a sandbox, and a daemon or a tool be blocked in the kernel.",
 	Needs:    []Need{needsKernelLog},
 	Explains: also(stall, StuckPlugin, StuckTool, SlowTool),
 	Check:    OnNode(findStuckNetDevices),
@@ -25,6 +27,10 @@ var stuckNetDevice = Rule{
 const netDeviceGap, leastNetDeviceWaits = 15 * time.Second, 3
 
 func findStuckNetDevices(e *analysis.Examination) Result {
+	forSandbox := func(call analysis.WaitingCall) bool { return strings.HasSuffix(call.Method, "PodSandbox") }
+	if !slices.ContainsFunc(unansweredCalls(e), forSandbox) || len(blockedMachinery(e)) == 0 {
+		return Result{}
+	}
 	for _, waits := range kernelSaid(e.Census, evidence.NetDeviceBusy).byDevice() {
 		// Every pod has an eth0 and a lo, so earlier messages can be about another device of that name.
 		first := len(waits) - 1

@@ -32,7 +32,9 @@ func isOverdue(spec *census.Workload, now time.Time) bool {
 
 // overduePods returns those that were past their grace period for the whole window.
 func overduePods(c *analysis.Census) []*analysis.Pod {
-	return slices.DeleteFunc(slices.Clone(c.AllPods), func(pod *analysis.Pod) bool { return pod.Spec == nil || !isOverdue(pod.Spec, c.Workloads.From) })
+	return slices.DeleteFunc(slices.Clone(c.AllPods), func(pod *analysis.Pod) bool {
+		return pod.Spec == nil || !isOverdue(pod.Spec, byAPIServer(c, c.Workloads.From))
+	})
 }
 
 func findStuckStops(e *analysis.Examination) Result {

@@ -17,7 +17,7 @@ var tableFull = Rule{
 	Name: TableFull, Family: Exhaustion,
 	Doc:      "A kernel table is at 85% of its limit. The culprit is a holder of 30% of it, and otherwise the kernel's setting.",
 	Needs:    []Need{needsTables},
-	Explains: also(breakage, TableOverflow),
+	Explains: also(breakage),
 	Check:    OnNode(findFullTables),
 }
 

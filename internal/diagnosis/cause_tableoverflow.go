@@ -2,9 +2,11 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
+	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
 	"github.com/nodeobs/node-observability-operator/internal/evidence"
 )
 
@@ -14,7 +16,7 @@ const TableOverflow FindingKind = "TableOverflow"
 var tableOverflow = Rule{
 	Name: TableOverflow, Family: Exhaustion,
 	Doc: "The kernel logs that it has no room for tracked connections, neighbours or TCP's buffers, in 3 different seconds and last within a minute of the window. " +
-		"For open files once is enough, as it logs only a new peak. The culprit is the kernel's setting.",
+		"For open files once is enough, as it logs only a new peak. The culprit is the kernel's setting. A table that is still full is left to `TableFull`.",
 	Needs:    []Need{needsKernelLog},
 	Explains: []FindingKind{StalledPull, CrashLoop, BadCondition, KernelTrouble, ProbesFailing},
 	Check:    OnNode(findOverflows),
@@ -34,6 +36,9 @@ var overflows = []struct {
 func findOverflows(e *analysis.Examination) (result Result) {
 	for _, table := range overflows {
 		full := kernelSaid(e.Census, table.kind)
+		if tables := e.Census.Tables; tables != nil && slices.ContainsFunc(tables.Tables, func(t census.Table) bool { return t.Setting == table.setting && t.Used.Fullness() >= fullTable }) {
+			continue // TableFull has it, and may know by whom.
+		}
 		if full.persist(e.Census) || table.kind == evidence.FileMaxReached && full.lastWithin(e.Census, recentMessage) {
 			result.add(caused(blameNamed(v1alpha2.CulpritKernel, table.setting).causeThat(
 				fmt.Sprintf("The kernel %s %s.", table.harm, full.howOften(e.Census)),

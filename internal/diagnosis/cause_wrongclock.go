@@ -3,6 +3,7 @@ package diagnosis
 import (
 	"fmt"
 	"math"
+	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
@@ -17,9 +18,7 @@ var wrongClock = Rule{
 	Doc: "The kubelet's clock is a minute or more from the API server's, which is all the slack that tokens are given. " +
 		"From 5 s it is a finding, and so is a clock that is set by that much within the window.",
 	Needs: []Need{needsCensus("the node's clock, held against the API server's", func(c *analysis.Census) bool { return c.Workloads != nil && c.Workloads.Clock != nil })},
-	// Those rules compare the API server's times with the node's.
-	Explains: []FindingKind{NoNetwork, StalledPull, StuckStop, Restarted},
-	Check:    OnNode(findWrongClock),
+	Check: OnNode(findWrongClock),
 }
 
 const wrongSeconds, driftSeconds = 60, 5
@@ -50,4 +49,12 @@ func direction(amount float64, positive, negative string) string {
 		return positive
 	}
 	return negative
+}
+
+// byAPIServer corrects a time that a runner noted on a node whose clock is off. A runner outside the node has another clock.
+func byAPIServer(c *analysis.Census, noted time.Time) time.Time {
+	if c.Processes == nil || c.Workloads.Clock == nil {
+		return noted
+	}
+	return noted.Add(-time.Duration(c.Workloads.Clock.AheadSeconds) * time.Second)
 }

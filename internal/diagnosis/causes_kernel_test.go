@@ -88,8 +88,10 @@ func TestDisksInTheKernelsLog(t *testing.T) {
 		{"an error that shut it down", together(kernelSays("XFS (sda1): log I/O error -5", 400), kernelSays(xfsShutdown("sda1"), 400)), "FailingDisk Device sda", "takes no more writes"},
 		{"a volume's controller times out", together(withVolume, kernelSays("nvme nvme1: I/O 13 QID 2 timeout, aborting", 65, 35, 5)),
 			"FailingDisk Device nvme1n1", "a volume of shop/web-3"},
+		{"a controller with two disks does", together(withVolume, func(s *scene) { s.disk().Device.Name = "nvme1n2p1" }, kernelSays("nvme nvme1: I/O 13 QID 2 timeout, aborting", 65, 35, 5)), "", ""},
+		{"a file system on the whole disk shut down, before it had partitions", kernelSays(xfsShutdown("sda"), 500), "", ""},
 		{"another controller does", together(withVolume, kernelSays("nvme nvme11: I/O 13 QID 2 timeout, aborting", 65, 35, 5)), "", ""},
-		{"a volume's failure comes after the node's trouble", together(withVolume, kernelSays(ioError("nvme1n1"), 9), kernelSays(xfsShutdown("nvme1n1"), 8), kernelSays(netDeviceLine, 25, 15, 5)),
+		{"a volume's failure comes after the node's trouble", together(withVolume, kernelSays(ioError("nvme1n1"), 9), kernelSays(xfsShutdown("nvme1n1"), 8), kernelSays(netDeviceLine, 25, 15, 5), runtimeIsBlocked),
 			"StuckNetDevice Device eth0; FailingDisk Device nvme1n1", ""},
 		{"a detached volume had the same name", together(withVolume, kernelSays(ioError("nvme1n1"), 50, 40, 30), kernelSays(xfsShutdown("nvme1n1"), 30),
 			kernelSays("XFS (nvme1n1): Ending clean mount", 20)), "", ""},
@@ -115,7 +117,8 @@ func TestFaultsOfTheKernel(t *testing.T) {
 	runScenes(t, []sceneTest{
 		{"a lockup in one function", together(kernelSays(softLockup("kworker/1:1", 50), 31, 5), kernelSays(addressLine, 31, 5)),
 			"KernelLockup Kernel nf_tables", "in nft_do_chain of the module nf_tables"},
-		{"a lockup under one pod's process", spinner, "KernelLockup Pod shop/web-3", "keeps a CPU in the kernel"},
+		{"a lockup under one pod's process", together(spinner, kernelSays(addressLine, 31, 5)), "KernelLockup Pod shop/web-3", "keeps a CPU in the kernel"},
+		{"that process was in its own code", spinner, "KernelLockup Kernel lockup", ""},
 		{"a lockup under a daemon", kernelSays(softLockup("kubelet", kubeletPID), 31, 5), "KernelLockup Kernel lockup", ""},
 		{"a lockup under one process and then another", together(spinner, kernelSays(softLockup("java", 7), 60)), "KernelLockup Kernel lockup", ""},
 		{"RCU stalls", kernelSays(rcuLine, 130, 67), "KernelLockup Kernel lockup", "2 times in 63 s"},
@@ -133,8 +136,9 @@ func TestFaultsOfTheKernel(t *testing.T) {
 		{"old oopses", kernelSays(oopsLine, 545, 540), "", ""},
 
 		{"a device will not unregister", together(kernelSays(netDeviceLine, 35, 25, 15, 5), runtimeIsBlocked), "StuckNetDevice Device eth0", "30 s or more"},
-		{"it became free", kernelSays(netDeviceLine, 70, 60, 50, 40), "", ""},
-		{"several each took a moment", kernelSays(netDeviceLine, 200, 100, 15, 5, 5), "", ""},
+		{"it holds nobody up", kernelSays(netDeviceLine, 35, 25, 15, 5), "", ""},
+		{"it became free", together(kernelSays(netDeviceLine, 70, 60, 50, 40), runtimeIsBlocked), "BlockedInKernel Kernel rtnl_lock", ""},
+		{"several each took a moment", together(kernelSays(netDeviceLine, 200, 100, 15, 5, 5), runtimeIsBlocked), "BlockedInKernel Kernel rtnl_lock", ""},
 	})
 }
 
@@ -165,6 +169,7 @@ func TestHungTasks(t *testing.T) {
 			s.mount(census.FileSystem{Path: "/nfs", Hung: true})
 		}, "DeadMount Mount /nfs", ""},
 		{"another daemon waits now", together(runtimeHung, func(s *scene) { s.blocked(kubeletPID, "rtnl_lock") }), "", ""},
+		{"it waits anew, long after", together(kernelSays(hung("task", runtimePID), 500), func(s *scene) { s.blocked(runtimePID, "io_schedule") }), "", ""},
 		{"it has gone on", runtimeHung, "", ""},
 		{"a workload took the name of a daemon that waits now", together(kernelSays(hung("task", 4242), 100), func(s *scene) { s.blocked(runtimePID, "rtnl_lock") }), "", ""},
 		{"its ID is now another's", together(kernelSays(hung("db", runtimePID), 100), func(s *scene) { s.blocked(runtimePID, "rtnl_lock") }), "", ""},
@@ -175,8 +180,12 @@ func TestHungTasks(t *testing.T) {
 func TestTablesThatOverflow(t *testing.T) {
 	runScenes(t, []sceneTest{
 		{"conntrack, in bursts", kernelSays(conntrackLine, 120, 70, 20), "TableOverflow Kernel net.netfilter.nf_conntrack_max", "dropped packets"},
-		{"and at the readings", together(kernelSays(conntrackLine, 120, 70, 20), func(s *scene) { s.table(census.TrackedConnections, census.Level{Now: 99, Limit: 100}) }),
-			"TableFull Kernel the.setting", ""},
+		{"and at the readings", together(kernelSays(conntrackLine, 120, 70, 20), func(s *scene) {
+			s.table(census.TrackedConnections, census.Level{Now: 99, Limit: 100})
+			s.tables.Tables[0].Setting = "net.netfilter.nf_conntrack_max"
+		}), "TableFull Kernel net.netfilter.nf_conntrack_max", ""},
+		{"while another table is full", together(kernelSays(conntrackLine, 120, 70, 20), func(s *scene) { s.table(census.InotifyInstances, census.Level{Now: 99, Limit: 100}) }),
+			"TableFull Kernel the.setting; TableOverflow Kernel net.netfilter.nf_conntrack_max", ""},
 		{"one burst", kernelSays(conntrackLine, 20, 20, 20, 20), "", ""},
 		{"bursts that ended", kernelSays(conntrackLine, 320, 270, 220), "", ""},
 		{"in a pod's own network", kernelSays("nf_conntrack: nf_conntrack: table full in netns 4026532315, dropping packet", 15, 10, 5), "", ""},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
@@ -80,6 +81,8 @@ func TestANodeUnderPressure(t *testing.T) {
 		{"a pod fills the disk", outside("DiskPressure", census.KubeletStats{NodeFS: full, Pods: []census.PodStats{{UID: "web-1", Bytes: 60 << 30}}}), "NodePressure Pod shop/web-1", "has 60"},
 		{"no pod does", outside("DiskPressure", census.KubeletStats{NodeFS: full, ImageFS: full, Pods: []census.PodStats{{UID: "web-1", Bytes: 1 << 30}}}), "NodePressure Mount nodefs", "92% of the space"},
 		{"the images' inodes", outside("DiskPressure", census.KubeletStats{NodeFS: roomy, ImageFS: census.Space{Inodes: percentOf(96, 1e6)}}), "NodePressure Mount imagefs", "96% of the inodes"},
+		{"the images' own disk, beside a pod's large volume", outside("DiskPressure", census.KubeletStats{NodeFS: roomy, ImageFS: census.Space{Bytes: percentOf(92, 50<<30)},
+			Pods: []census.PodStats{{UID: "web-1", Bytes: 30 << 30}}}), "NodePressure Mount imagefs", ""},
 		{"PIDs", outside("PIDPressure", census.KubeletStats{NodeFS: full, Tasks: percentOf(90, 32768)}), "NodePressure Kernel kernel.pid_max", "of the PIDs"},
 		{"the pressure has passed", outside("DiskPressure", census.KubeletStats{NodeFS: roomy}), "", ""},
 		{"on the node, with a holder", together(withCondition("DiskPressure"), diskAt(84, census.Holder{Path: "/var/backups", Bytes: 50 << 30})), "DiskFull Mount /var/backups", "84%"},
@@ -109,6 +112,9 @@ func TestAWrongClock(t *testing.T) {
 	}
 	runScenes(t, []sceneTest{
 		{"ahead", ahead(7200), "WrongClock Kernel clock", "ahead of the API server's"},
+		{"a pod that seems hours late in stopping", together(ahead(7200), func(s *scene) {
+			s.pod("old", func(_ *census.Pod, spec *census.Workload) { spec.StopBy = sceneEnd.Add(-2 * time.Hour) })
+		}), "WrongClock Kernel clock", ""},
 		{"behind, from outside", together(ahead(-90), (*scene).relayed), "WrongClock Kernel clock", "90 s behind"},
 	})
 	// The window is from noon until 10 s past, by the node's clock.

@@ -48,11 +48,11 @@ func troubledDisks(c *analysis.Census) (disks []usedDisk) {
 		return nil
 	}
 	mounts := kernelSaid(c, evidence.FileSystemMounted)
-	for _, d := range usedDisks(c) {
-		names := deviceNames(d.device())
-		d.said = trouble.where(func(m *evidence.KernelMessage) bool { return m.Device != "" && slices.Contains(names, m.Device) })
+	used := usedDisks(c)
+	for _, d := range used {
+		d.said = trouble.where(func(m *evidence.KernelMessage) bool { return d.isSubjectOf(m, used) })
 		// A volume that is attached takes the name of one that was detached, and a repair ends with a mount.
-		if own := mounts.where(func(m *evidence.KernelMessage) bool { return m.Device == names[0] }); len(own) > 0 {
+		if own := mounts.where(func(m *evidence.KernelMessage) bool { return m.Device == d.device() }); len(own) > 0 {
 			d.said = d.said.since(own.last().Time)
 		}
 		if len(d.said) > 0 {
@@ -60,6 +60,20 @@ func troubledDisks(c *analysis.Census) (disks []usedDisk) {
 		}
 	}
 	return disks
+}
+
+// isSubjectOf reports whether a message is about the file system, or about what it alone among the used ones is on.
+func (d usedDisk) isSubjectOf(m *evidence.KernelMessage, used []usedDisk) bool {
+	if m.Device == "" || !slices.Contains(deviceNames(d.device()), m.Device) {
+		return false
+	}
+	if m.Kind != evidence.IOError && m.Kind != evidence.DeviceTimeout {
+		return m.Device == d.device() // A file system's own messages name the very device that it is on.
+	}
+	// On some clouds, all disks are namespaces of one NVMe controller.
+	return !slices.ContainsFunc(used, func(other usedDisk) bool {
+		return wholeDisk(other.device()) != wholeDisk(d.device()) && slices.Contains(deviceNames(other.device()), m.Device)
+	})
 }
 
 // device falls back on the mount's source, as a disk that has vanished has no figures.

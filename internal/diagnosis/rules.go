@@ -27,7 +27,6 @@ var Rules = []Rule{
 	stuckTool,
 	stuckDriver,
 	tableOverflow,
-	wrongClock,
 	stalledPull,
 	noNetwork,
 	oomKills,
@@ -56,6 +55,7 @@ var Rules = []Rule{
 	taskLimit,
 	leak,
 	fileLimit,
+	wrongClock,
 
 	// A daemon is blamed only where nothing outside it is.
 	daemonThrottled,

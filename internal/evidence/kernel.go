@@ -40,7 +40,7 @@ type OOM struct {
 	Scope OOMScope
 	// LimitedCgroup is the one whose limit was reached.
 	LimitedCgroup string
-	// RSSBytes is the victim's resident memory: anonymous, of files, and shared.
+	// RSSBytes is the victim's resident memory: anonymous, of files, and shared. It includes that of the processes that were killed with it.
 	RSSBytes int64
 }
 
@@ -80,7 +80,7 @@ const reportTime = 5 * time.Second
 // ParseKernelLog returns the messages among the kernel's lines, oldest first. The lines that tell of one OOM kill become one message.
 func ParseKernelLog(lines []census.Line) (messages []KernelMessage) {
 	// These are the indexes of the messages that a later line may add to.
-	lastKill, lastFault := -1, -1
+	lastKill, lastGroupKill, lastFault := -1, -1, -1
 	continues := func(i int, m KernelMessage) bool { return i >= 0 && m.Time.Sub(messages[i].Time) <= reportTime }
 	for _, line := range lines {
 		m, is := ParseKernelLine(line)
@@ -95,6 +95,14 @@ func ParseKernelLog(lines []census.Line) (messages []KernelMessage) {
 			continue
 		case m.Kind == Oops || m.Kind == SoftLockup || m.Kind == HardLockup:
 			lastFault = len(messages)
+		case m.Kind == groupKill:
+			lastGroupKill = lastKill
+			continue
+		case m.Kind == OOMKill && m.Cgroup == "" && lastGroupKill == lastKill && continues(lastKill, m):
+			if kill := &messages[lastKill]; m.Task != kill.Task { // The first victim is logged again among the rest.
+				kill.OOM.RSSBytes += m.OOM.RSSBytes
+			}
+			continue
 		case m.Kind == OOMKill:
 			if continues(lastKill, m) && messages[lastKill].addToKill(m) {
 				continue
@@ -108,10 +116,6 @@ func ParseKernelLog(lines []census.Line) (messages []KernelMessage) {
 
 // addToKill reports whether a later line is about the same kill. The cgroups come first, and the victim's size last.
 func (m *KernelMessage) addToKill(later KernelMessage) bool {
-	// Where a whole cgroup is killed, as a container is on cgroup v2, the first victim is logged again among the rest.
-	if m.OOM.RSSBytes > 0 && later.Cgroup == "" && m.Task == later.Task {
-		return true
-	}
 	if m.OOM.RSSBytes > 0 || later.Cgroup != "" || m.Task.ID != 0 && m.Task.ID != later.Task.ID {
 		return false
 	}

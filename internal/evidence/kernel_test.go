@@ -12,11 +12,13 @@ import (
 const (
 	podGroup       = "/kubepods.slice/kubepods-pod0a1b2c3d_0000_4000_8000_00000000abcd.slice"
 	containerGroup = podGroup + "/cri-containerd-ab.scope"
+	groupKillLine  = "Tasks in " + containerGroup + " are going to be killed due to memory.oom.group set"
 	victimSize     = "total-vm:9000kB, anon-rss:1000kB, file-rss:20kB, shmem-rss:4kB"
 )
 
 // kernelLines fill in the kernel's format strings, in each wording that they have had.
 var kernelLines = map[string]KernelMessage{
+	groupKillLine: {Kind: groupKill},
 	"INFO: task jbd2/sda1-8:312 blocked for more than 122 seconds.":                            {Kind: HungTask, Task: KernelTask{"jbd2/sda1-8", 312}, Seconds: 122},
 	"INFO: task runc:[2:INIT]:77 blocked in I/O wait for more than 245 seconds.":               {Kind: HungTask, Task: KernelTask{"runc:[2:INIT]", 77}, Seconds: 245},
 	"INFO: task a:1 blocked for:9 blocked for more than 120 seconds.":                          {Kind: HungTask, Task: KernelTask{"a:1 blocked for", 9}, Seconds: 120},
@@ -212,9 +214,8 @@ func TestTheLinesOfOneKillAreOneMessage(t *testing.T) {
 		limited  string
 		ownLimit bool
 	}{
-		"its own limit":         {[]string{at(containerGroup), "Memory cgroup out of memory: " + killed}, containerGroup, true},
-		"with its whole cgroup": {[]string{at(containerGroup), "Memory cgroup out of memory: " + killed, "Memory cgroup out of memory: " + killed}, containerGroup, true},
-		"that of all pods":      {[]string{at("/kubepods.slice"), "Memory cgroup out of memory: " + killed}, "/kubepods.slice", false},
+		"its own limit":    {[]string{at(containerGroup), "Memory cgroup out of memory: " + killed}, containerGroup, true},
+		"that of all pods": {[]string{at("/kubepods.slice"), "Memory cgroup out of memory: " + killed}, "/kubepods.slice", false},
 		"before Linux 5.0": {[]string{"Task in " + containerGroup + " killed as a result of limit of " + podGroup,
 			"Memory cgroup out of memory: Kill process 6 (sh) score 9 or sacrifice child", killed}, podGroup, true},
 	} {
@@ -224,7 +225,10 @@ func TestTheLinesOfOneKillAreOneMessage(t *testing.T) {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}
-	// The kernel leaves the first line out when kills come fast, and for the rest of a cgroup that is killed as a whole.
+	if got := parseTexts(time.Millisecond, at(podGroup), killed, groupKillLine, killed, "Killed process 8 (sh) "+victimSize); len(got) != 1 || got[0].OOM.RSSBytes != 2<<20 {
+		t.Errorf("the kill of a whole cgroup is %+v", got)
+	}
+	// The kernel leaves the first line out when kills come fast.
 	if got := parseTexts(time.Millisecond, at(podGroup), killed, "Memory cgroup out of memory: Killed process 8 (sh) "+victimSize); len(got) != 2 || got[1].Cgroup != "" {
 		t.Errorf("two kills are %+v", got)
 	}

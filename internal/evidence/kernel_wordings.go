@@ -49,6 +49,8 @@ const (
 	HardwareError          KernelKind = "a hardware error that was not corrected"
 	UnstableClock          KernelKind = "an unstable clock source"
 
+	// groupKill is the line after which the rest of a victim's cgroup is killed, as a container is on cgroup v2.
+	groupKill KernelKind = "a kill of a whole cgroup"
 	// codeAddress is the line of a dump of the registers that names the function.
 	codeAddress KernelKind = "where it was"
 	// harmless keeps a line from the wordings after it.
@@ -127,6 +129,7 @@ var wordings = []wording{
 	begins(OOMKill, "oom-kill:constraint=CONSTRAINT_", `(?P<scope>[A-Z_]+),nodemask=.*?(?:,oom_memcg=(?P<limited>[^,]*)|,global_oom),task_memcg=(?P<cgroup>[^,]*),task={task},pid={id},uid=\d+$`),
 	has(OOMKill, "Killed process ", `(?:(?P<scope>Out of memory|Memory cgroup out of memory)(?: \(oom_kill_allocating_task\))?: )?Killed process {id} \({task}\),? (?:UID \d+, )?`+
 		`total-vm:\d+kB, anon-rss:{size}, file-rss:{size}, shmem-rss:{size}`),
+	begins(groupKill, "Tasks in ", `/\S* are going to be killed due to memory\.oom\.group set$`),
 	begins(OOMKill, "Task in ", `(?P<cgroup>/\S*) killed as a result of limit of (?P<limited>/\S*)$`),
 	has(OOMKill, "Kill process ", `(?P<scope>Out of memory|Memory cgroup out of memory): Kill process \d+ \({name}\) score \d+ or sacrifice child$`),
 	has(AllocationFailed, ": page allocation failure: ", `{task}: page allocation failure: order:\d+, mode:`),

@@ -20,7 +20,7 @@ const (
 	Mounts TableName = "mounts"
 	// Cgroups are held by pods, and else by the cgroups that they are under.
 	Cgroups TableName = "cgroups"
-	// TrackedConnections are conntrack's entries. Once half are used, the holders are estimated from a sample.
+	// TrackedConnections are conntrack's entries. Once 80% are used, a census by name estimates the holders from a sample.
 	TrackedConnections TableName = "tracked connections"
 	// InotifyInstances and InotifyWatches are limited for each user. These tables are of the
 	// user who has most, and the holders are that user's processes.

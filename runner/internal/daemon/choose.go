@@ -47,11 +47,12 @@ func isMainSocket(socket string) bool {
 
 // kubeletEndpoint returns the runtime's endpoint in the kubelet's flags, drop-ins or configuration file, or nothing.
 func kubeletEndpoint(h host.Host, pid int) (endpoint string) {
-	if flag := h.Flag(pid, "--container-runtime-endpoint"); flag != "" {
-		return flag
+	flag := h.Flags(pid)
+	if named := flag("--container-runtime-endpoint"); named != "" {
+		return named
 	}
-	files := []string{h.Flag(pid, "--config")}
-	if dir := h.Flag(pid, "--config-dir"); dir != "" {
+	files := []string{flag("--config")}
+	if dir := flag("--config-dir"); dir != "" {
 		entries, _ := host.ReadPromptly(func() ([]os.DirEntry, error) { return os.ReadDir(h.Resolve(dir)) })
 		for _, entry := range entries {
 			if strings.HasSuffix(entry.Name(), ".conf") {

@@ -44,6 +44,11 @@ func (d *Daemon) debugEndpoint(ctx context.Context, socket string, owner int) (*
 		candidates = append(candidates, socketEndpoint(h, socket))
 	}
 	own, view := listenersOf(h, d.PID), h.SeenBy(d.PID)
+	if len(own.sockets) == 0 { // The kernel does not list sockets, or was slow to, so only the configuration is left.
+		if address := configuredDebugSocket(h, d.PID); address != "" {
+			candidates = append(candidates, socketEndpoint(h, address))
+		}
+	}
 	for _, other := range own.sockets {
 		if mayBeDebugSocket(view, other) {
 			// Another process may have put its own socket at that path since.

@@ -30,8 +30,8 @@ func setupOf(h host.Host, name artifact.Daemon, socket string, pid int) *artifac
 		return setup
 	}
 
-	flag := cmp.Or(h.Flag(pid, "--config"), h.Flag(pid, "-c"))
-	config := cmp.Or(flag, "/etc/containerd/config.toml")
+	flag := configFlag(h, pid)
+	config := cmp.Or(flag, defaultConfig)
 	setup.File = config
 	switch setup.Platform {
 	case artifact.PlatformTalos, artifact.PlatformBottlerocket: // Their files cannot be changed on the node.
@@ -49,6 +49,21 @@ func setupOf(h host.Host, name artifact.Daemon, socket string, pid int) *artifac
 	}
 	setup.Version, setup.Change = changeFor(h, *setup, config)
 	return setup
+}
+
+const defaultConfig = "/etc/containerd/config.toml"
+
+func configFlag(h host.Host, pid int) string {
+	flag := h.Flags(pid)
+	return cmp.Or(flag("--config"), flag("-c"))
+}
+
+// configuredDebugSocket returns the path that containerd's own file gives in [debug], or nothing.
+func configuredDebugSocket(h host.Host, pid int) string {
+	if debug := readConfig(h, cmp.Or(configFlag(h, pid), defaultConfig)).Debug; debug != nil && path.IsAbs(socketPath(debug.Address)) {
+		return socketPath(debug.Address)
+	}
+	return ""
 }
 
 func platformOf(h host.Host, socket string) artifact.Platform {
@@ -129,9 +144,9 @@ func changeFor(h host.Host, setup artifact.Setup, config string) (version int, _
 
 // containerdConfig is the part of containerd's configuration that decides where the debug socket is set.
 type containerdConfig struct {
-	Version int            `toml:"version"`
-	Debug   any            `toml:"debug"`
-	Plugins map[string]any `toml:"plugins"`
+	Version int                       `toml:"version"`
+	Debug   *struct{ Address string } `toml:"debug"`
+	Plugins map[string]any            `toml:"plugins"`
 	// err is why it could not be read.
 	err error
 }

@@ -100,21 +100,25 @@ func (h Host) Command(pid int) string {
 }
 
 // Flag returns the value of a flag on a process's command line.
-func (h Host) Flag(pid int, name string) string {
-	process, err := h.process(pid)
-	if err != nil {
+func (h Host) Flag(pid int, name string) string { return h.Flags(pid)(name) }
+
+// Flags reads a process's command line once, and returns a function that gives a flag's value.
+func (h Host) Flags(pid int) func(name string) string {
+	var args []string
+	if process, err := h.process(pid); err == nil {
+		args, _ = ReadPromptly(process.CmdLine) // It is in the process's memory, which a stuck thread may have locked.
+	}
+	return func(name string) string {
+		for i, arg := range args {
+			if value, ok := strings.CutPrefix(arg, name+"="); ok {
+				return value
+			}
+			if arg == name && i+1 < len(args) {
+				return args[i+1]
+			}
+		}
 		return ""
 	}
-	args, _ := ReadPromptly(process.CmdLine) // It is in the process's memory, which a stuck thread may have locked.
-	for i, arg := range args {
-		if value, ok := strings.CutPrefix(arg, name+"="); ok {
-			return value
-		}
-		if arg == name && i+1 < len(args) {
-			return args[i+1]
-		}
-	}
-	return ""
 }
 
 // FindProcess returns the node's own process with one of the names, or 0. A pod can

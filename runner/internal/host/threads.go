@@ -105,7 +105,7 @@ func (h Host) writeList(ctx context.Context, w io.Writer, title string, threads 
 	if _, err := io.WriteString(w, list.String()); err != nil {
 		return err
 	}
-	mountOf := h.mountFinder()
+	mountOf, mountsAnswer := h.mountFinder(), true
 	for _, t := range threads {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -114,16 +114,16 @@ func (h Host) writeList(ctx context.Context, w io.Writer, title string, threads 
 			var stack strings.Builder
 			err := h.CopyProcFile(&stack, t.file("stack"))
 			wchan, _ := t.proc.Wchan() // The kernel writes 0 for a thread that is running.
-			place := "waits in " + cmp.Or(wchan, "0") + "\n"
-			if t.isBlocked() {
-				if point := mountOf(t); point != "" {
-					place += fmt.Sprintf("on a file of the mount %q\n", point)
-				}
-			}
-			return place + stack.String(), err
+			return fmt.Sprintf("waits in %s\n%s", cmp.Or(wchan, "0"), &stack), err
 		})
 		if err != nil {
 			stack += fmt.Sprintf("no kernel stack: %v\n", err)
+		} else if t.isBlocked() && mountsAnswer {
+			// A few file systems do wait for their server here. One such wait is all that this is worth.
+			point, err := ReadPromptly(func() (string, error) { return mountOf(t), nil })
+			if mountsAnswer = err == nil; point != "" {
+				stack = strings.Replace(stack, "\n", fmt.Sprintf("\non a file of the mount %q\n", point), 1)
+			}
 		}
 		if _, err := fmt.Fprintf(w, "\n## pid %d tid %d %q %s", t.pid, t.tid, t.name, stack); err != nil {
 			return err

@@ -31,7 +31,8 @@ func Kernel() (*census.Log, error) {
 	}
 	defer unix.Close(fd)
 	var uptime unix.Timespec
-	if err := unix.ClockGettime(unix.CLOCK_MONOTONIC, &uptime); err != nil {
+	// The kernel stamps its lines by a clock that NTP does not slew, and this is the nearest to that.
+	if err := unix.ClockGettime(unix.CLOCK_MONOTONIC_RAW, &uptime); err != nil {
 		return nil, os.NewSyscallError("clock_gettime", err)
 	}
 	kept := kernelLog{recent: recent{now: time.Now()}}
@@ -52,7 +53,21 @@ func Kernel() (*census.Log, error) {
 			kept.addLine(census.Line{Time: booted.Add(sinceBoot).Round(time.Microsecond).UTC(), Text: string(text)})
 		}
 	}
-	return kept.end(), nil
+	return notAfter(time.Now(), kept.end()), nil
+}
+
+// notAfter moves a log back in time by as much as its newest line is in the future, which shows that the stamps have run fast.
+func notAfter(now time.Time, log *census.Log) *census.Log {
+	if len(log.Lines) == 0 {
+		return log
+	}
+	ahead := max(0, log.Lines[len(log.Lines)-1].Time.Sub(now))
+	for _, lines := range [][]census.Line{log.Earlier, log.Lines} {
+		for i := range lines {
+			lines[i].Time = lines[i].Time.Add(-ahead)
+		}
+	}
+	return log
 }
 
 // kernelLog keeps the recent lines, and those of any age that tell of a file system which has stopped.

@@ -39,14 +39,13 @@ func takeWorkloads(ctx context.Context, w *collect.Work) error {
 	first, firstErr := askKubelet(ctx, w)
 	file := &census.Workloads{}
 	var meanwhile sync.WaitGroup
-	window, endWindow := context.WithCancel(ctx)
 	if !w.Implied() {
-		meanwhile.Go(func() { file.Clock = compareClocks(window, w) })
-		meanwhile.Go(func() { file.Stats = statsUnderPressure(window, w) })
+		patient := *w // What is left of the window costs nothing to wait.
+		patient.Budget.Time = max(w.Budget.Time, w.Duration.Duration-time.Since(opened))
+		meanwhile.Go(func() { file.Clock = compareClocks(ctx, &patient) })
+		meanwhile.Go(func() { file.Stats = statsUnderPressure(ctx, &patient) })
 	}
 	stopped := wait.Sleep(ctx, w.Duration.Duration-time.Since(opened))
-	endWindow()
-	meanwhile.Wait()
 
 	ending, cancel := grace.Period(ctx, lastReadingTime)
 	defer cancel()
@@ -55,6 +54,7 @@ func takeWorkloads(ctx context.Context, w *collect.Work) error {
 	}
 	file.Header = census.Between(opened, time.Now())
 	last, lastErr := askKubelet(ending, w)
+	meanwhile.Wait()
 	if first.Pods == nil && last.Pods == nil {
 		return cmp.Or(stopped, lastErr)
 	}

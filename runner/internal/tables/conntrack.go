@@ -24,7 +24,7 @@ func readConnections(proc string, withOpeners bool) connections {
 	read := func() connections {
 		c := connections{count: number(proc + "/sys/net/netfilter/nf_conntrack_count"), limit: number(proc + "/sys/net/netfilter/nf_conntrack_max")}
 		// Asking can have the kernel load a module, so a table that is far from full is left alone.
-		if withOpeners && c.limit > 0 && 2*c.count >= c.limit {
+		if withOpeners && c.limit > 0 && 5*c.count >= 4*c.limit {
 			c.openers, _ = openersOf(c.count) // The count holds without them.
 		}
 		return c

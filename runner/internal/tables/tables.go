@@ -18,8 +18,9 @@ import (
 
 // Watch is the tables as they were when the window opened.
 type Watch struct {
-	proc    string
-	opening reading
+	proc     string
+	thorough bool
+	opening  reading
 	// sockets has only the processes with very many descriptors.
 	sockets map[int]int64
 }
@@ -36,9 +37,9 @@ type reading struct {
 	noMounts error
 }
 
-// Open takes the first reading. proc is the node's /proc. Unless it is thorough, it does not learn how sockets grow.
+// Open takes the first reading. proc is the node's /proc. Unless it is thorough, it does not learn how sockets grow, or who opens connections.
 func Open(proc string, opening survey.Reading, thorough bool) *Watch {
-	w := &Watch{proc: proc, opening: read(proc, opening)}
+	w := &Watch{proc: proc, thorough: thorough, opening: read(proc, opening)}
 	w.opening.connections = readConnections(proc, false)
 	if thorough {
 		descriptors, _ := opening.Descriptors(manyDescriptors) // The last reading says if there are too many.
@@ -68,7 +69,7 @@ func number(path string) int64 {
 // End takes the last reading, and returns the census's file.
 func (w *Watch) End(closing survey.Reading) *census.Tables {
 	was, now := w.opening, read(w.proc, closing)
-	now.connections = readConnections(w.proc, true)
+	now.connections = readConnections(w.proc, w.thorough)
 	file := &census.Tables{Header: census.Between(was.At, now.At), Tables: []census.Table{w.tasks(was, now), w.openFiles(was, now)}}
 	lacks := func(format string, limit int) { file.Incomplete = append(file.Incomplete, fmt.Sprintf(format, limit)) }
 
