@@ -28,12 +28,12 @@ func (s *Scene) withNewPod(obstacle step) step {
 	return s.startPodsBehind(obstacle, s.app("orders", idle), 1)
 }
 
-// busyDisk is a pod whose writes queue up on the runtime's volume, each of which takes 20 ms.
+// busyDisk is a pod whose writes queue up on the runtime's volume, each of which takes 100 ms.
 var busyDisk = Fault{
 	Name: "vm-io-hog", Culprit: podOf("Deployment/compactor"),
 	Stage: func(ctx context.Context, s *Scene) error {
-		compactor := s.app("compactor", `for i in 1 2 3 4; do while :; do dd if=/dev/zero of=/segment$i bs=1M count=64 oflag=direct conv=notrunc; done & done; `+idle)
-		return inOrder(ctx, s.remap("delay /dev/vda 0 20"), compactor.start(1), compactor.untilLogged("records out"))
+		compactor := s.app("compactor", `for i in 1 2 3 4; do while :; do dd if=/dev/zero of=/segment$i bs=1M count=32 oflag=direct conv=notrunc; done & done; `+idle)
+		return inOrder(ctx, s.remap("delay /dev/vda 0 100"), compactor.start(1), compactor.untilLogged("records out"))
 	},
 }
 

@@ -17,7 +17,7 @@ var kernelLimits = []Fault{allPIDs, allFiles, allWatches, allConnections, clockA
 var allPIDs = Fault{
 	Name: "vm-pids", Culprit: podOf("Deployment/crawler"),
 	Stage: func(ctx context.Context, s *Scene) error {
-		return inOrder(ctx, s.program("crawler", "threads 1800").start(2), s.untilTasks("3900"), s.sysctl("kernel.threads-max", "4400"))
+		return inOrder(ctx, s.program("crawler", "threads 1800").start(2), s.untilTasks("3800"), s.sysctl("kernel.threads-max", "4400"))
 	},
 }
 

@@ -29,6 +29,6 @@ func diskPressure(ctx context.Context, s *Scene) error {
 // pidPressure is a service whose threads leave 300 PIDs, where the kubelet wants 15% of them.
 func pidPressure(ctx context.Context, s *Scene) error {
 	return inOrder(ctx, s.configureKubelet(quickRecovery+"evictionHard: {pid.available: 15%}"),
-		s.runUnit("build-agent", "threads 3500", "--property=TasksMax=infinity"), s.untilTasks("3800"), s.sysctl("kernel.threads-max", "4200"),
+		s.runUnit("build-agent", "threads 3500", "--property=TasksMax=infinity"), s.untilTasks("3650"), s.sysctl("kernel.threads-max", "4100"),
 		s.untilCondition(corev1.NodePIDPressure, corev1.ConditionTrue))
 }

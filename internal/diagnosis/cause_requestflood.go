@@ -150,8 +150,13 @@ func busiestClient(c *analysis.Census, daemon census.Daemon) (_ blame, found boo
 // blameClient returns the process that makes the requests too, if it is known. For short-lived clients that
 // is their parent. The daemons, their tools and the runner are no outside clients.
 func blameClient(c *analysis.Census, peer census.Peer) (_ blame, _ *census.Process, outside bool) {
-	process := cmp.Or(c.Process(peer.PID), c.Process(peer.Parent))
-	if parent := c.Process(peer.Parent); process != nil && process.AgeSeconds < 1 && parent != nil && !analysis.IsMachinery(parent.Role) {
+	// The first process is the parent of every shim, service and orphan, and makes none of their requests.
+	var parent *census.Process
+	if peer.Parent != 1 {
+		parent = c.Process(peer.Parent)
+	}
+	process := cmp.Or(c.Process(peer.PID), parent)
+	if process != nil && process.AgeSeconds < 1 && parent != nil && !analysis.IsMachinery(parent.Role) {
 		process = parent
 	}
 	if process != nil {
@@ -165,5 +170,5 @@ func blameClient(c *analysis.Census, peer census.Peer) (_ blame, _ *census.Proce
 	if peer.Name == "" {
 		b.who, b.remote = "A client at "+peer.Address, true
 	}
-	return b, nil, b.Name != ""
+	return b, nil, b.Name != "" && !slices.Contains(machineryNames, peer.Name)
 }

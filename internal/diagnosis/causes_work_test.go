@@ -116,6 +116,11 @@ func TestWhoMakesTheDaemonsWork(t *testing.T) {
 		{"a flood from another machine", func(s *scene) { flooded(s, census.Peer{Address: "192.0.2.8", Open: 1, Seen: 1, ReceivedBytes: 90_000}) },
 			"RequestFlood Process 192.0.2.8", "A client at 192.0.2.8 floods kubelet"},
 		{"a flood from clients that are all alike", func(s *scene) { flooded(s, census.Peer{Address: "192.0.2.7", Open: 1, Seen: 1, ReceivedBytes: 300}) }, "", ""},
+		{"a shim that has ended, and whose parent is systemd", func(s *scene) {
+			s.profile(artifact.Containerd, fake.Values{listing: 0.4})
+			s.processes.Processes[0].CPUSeconds = 1
+			s.processes.Daemons[1].Clients = []census.Peer{{PID: 77, Parent: 1, Name: "containerd-shim", Seen: 9}}
+		}, "", ""},
 		{"a process that floods the runtime", func(s *scene) {
 			s.profile(artifact.Containerd, fake.Values{listing: 0.4})
 			s.processes.Daemons[1].Clients = []census.Peer{{PID: kubeletPID, Open: 2, Seen: 2}, {PID: s.process(census.Process{Name: "scanner", CPUSeconds: 1}), Open: 1, Seen: 1}}

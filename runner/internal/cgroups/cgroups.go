@@ -27,12 +27,14 @@ type FS struct {
 	// main names the hierarchy that says whose a process is, and is empty on version 2.
 	main     string
 	countsIO bool
+	// volumes has the numbers, such as 253:0, of the devices that pass their I/O on to others.
+	volumes map[string]bool
 }
 
 // Open finds the hierarchies at or below a folder.
 func Open(root string) (*FS, error) {
 	if _, err := os.Stat(filepath.Join(root, "cgroup.controllers")); err == nil {
-		return &FS{Version: 2, root: root, countsIO: true}, nil
+		return &FS{Version: 2, root: root, countsIO: true, volumes: volumesIn(filepath.Join(root, "../../block"))}, nil
 	}
 	fs := &FS{Version: 1, root: root, mounts: map[string]string{}}
 	for _, folder := range kernfile.Folders(root) {
@@ -49,6 +51,18 @@ func Open(root string) (*FS, error) {
 		}
 	}
 	return nil, errors.New("no cgroups are mounted at /sys/fs/cgroup")
+}
+
+// volumesIn returns those of /sys/block that are device-mapper's or RAID's.
+func volumesIn(block string) map[string]bool {
+	volumes := map[string]bool{}
+	devices, _ := os.ReadDir(block) // With none, all I/O counts.
+	for _, device := range devices {
+		if name := device.Name(); strings.HasPrefix(name, "dm-") || strings.HasPrefix(name, "md") {
+			volumes[strings.TrimSpace(string(kernfile.ReadAll(filepath.Join(block, name, "dev"), 32)))] = true
+		}
+	}
+	return volumes
 }
 
 // folder is empty if the controller is not mounted.

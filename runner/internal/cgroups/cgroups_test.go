@@ -153,3 +153,13 @@ func TestOnlyAProcessInAPodIsReleased(t *testing.T) {
 func TestANodeWithoutCgroups(t *testing.T) {
 	NewWithT(t).Expect(Open(t.TempDir())).Error().To(MatchError(ContainSubstring("no cgroups are mounted")))
 }
+
+func TestIOThroughAVolumeCountsOnce(t *testing.T) {
+	sys := t.TempDir()
+	nodetest.Write(sys+"/block/dm-0/dev", "253:0\n")
+	nodetest.Write(sys+"/block/vda/dev", "254:0\n")
+	nodetest.Write(sys+"/fs/cgroup/cgroup.controllers", "io\n")
+	nodetest.Write(sys+"/fs/cgroup/pod/io.stat", "253:0 rbytes=10 wbytes=20 rios=1 wios=1\n253:0 254:0 rbytes=10 wbytes=20 rios=1 wios=2\n")
+	counters := nodetest.Must(Open(sys + "/fs/cgroup")).Read("/pod")
+	NewWithT(t).Expect(counters).To(And(HaveField("IOBytes", BeEquivalentTo(30)), HaveField("IOOperations", BeEquivalentTo(3))))
+}

@@ -96,9 +96,15 @@ func (fs *FS) read(group string, withLimits bool) Counters {
 	c.WorkingSet = max(0, used-kernfile.Value(memory, "inactive_file "))
 	c.OOMKills = kernfile.Value(dir.Read("memory.events", buf[:]), "oom_kill ")
 	c.RefusedForks = kernfile.Value(dir.Read("pids.events", buf[:]), "max ")
+	// Some kernels end no line after a device that has no figures.
+	var onVolume bool
 	for field := range bytes.FieldsSeq(dir.Read("io.stat", buf[:])) {
-		c.IOBytes += kernfile.Value(field, "rbytes=") + kernfile.Value(field, "wbytes=")
-		c.IOOperations += kernfile.Value(field, "rios=") + kernfile.Value(field, "wios=")
+		if bytes.ContainsRune(field, ':') {
+			onVolume = fs.volumes[string(field)]
+		} else if !onVolume { // The disk below a volume has the same I/O.
+			c.IOBytes += kernfile.Value(field, "rbytes=") + kernfile.Value(field, "wbytes=")
+			c.IOOperations += kernfile.Value(field, "rios=") + kernfile.Value(field, "wios=")
+		}
 	}
 	c.Waits = ReadWaits(dir, ".pressure")
 	c.Frozen = fs.Frozen(group)

@@ -29,16 +29,24 @@ const (
 	countEntries, countTime = 100_000, 500 * time.Millisecond
 	searchEntries           = 1_000_000
 	briefSearch, longSearch = 300 * time.Millisecond, 2 * time.Second
+	// urgentSearch is for a node under DiskPressure, where nothing else in the census matters as much.
+	urgentSearch = 6 * time.Second
 )
 
-// walks wait for a disk. They end by themselves well within this time, unless that hangs.
-var walks = stuck.Reads[string]{Patience: longSearch + time.Second}
+// walks wait for a disk. They end by themselves well within these times, unless that hangs.
+var (
+	walks       = stuck.Reads[string]{Patience: longSearch + time.Second}
+	urgentWalks = stuck.Reads[string]{Patience: urgentSearch + time.Second}
+)
 
 // commonFolders hold the folders of many programs, each of which is measured apart.
 var commonFolders = []string{"/home", "/mnt", "/opt", "/run", "/srv", "/tmp", "/var", "/var/cache", "/var/lib", "/var/log", "/var/tmp"}
 
 func (w *Watch) searchTime() time.Duration {
-	if w.depth.Thorough {
+	switch {
+	case w.depth.UnderPressure:
+		return urgentSearch
+	case w.depth.Thorough:
 		return longSearch
 	}
 	return briefSearch
@@ -62,7 +70,11 @@ func (w *Watch) findHolders(ctx context.Context, countPods bool, searchTime time
 	}
 	// The walk can outlive this call, so it works on copies.
 	view, fullNow, roomyNow := *w, copies(full), copies(roomy)
-	found := stuck.One(&walks, w.root, func() map[uint64][]census.Holder { return view.walkAll(ctx, fullNow, roomyNow, searchTime) })
+	reads := &walks
+	if searchTime > longSearch {
+		reads = &urgentWalks
+	}
+	found := stuck.One(reads, w.root, func() map[uint64][]census.Holder { return view.walkAll(ctx, fullNow, roomyNow, searchTime) })
 	if !found.Done {
 		w.lacks("the search for who has most files did not return")
 	}

@@ -18,6 +18,8 @@ const (
 	maxDepth = 64
 	// firstLook is how many entries each place gets before any gets more. Most have fewer.
 	firstLook = 500
+	// firstLookShare is the part of the time that is left, one in so many, that a first look may take.
+	firstLookShare = 16
 	// blockSize is the unit of stat's count of blocks.
 	blockSize = 512
 )
@@ -55,7 +57,8 @@ func (w *walker) measure(ctx context.Context, places []place, entries int64) []c
 	}
 	var large []int
 	for i := range places {
-		if count(i, min(firstLook, entries), deadline); holders[i].AtLeast {
+		// On a slow disk even a first look can take all the time there is.
+		if count(i, min(firstLook, entries), time.Now().Add(time.Until(deadline)/firstLookShare)); holders[i].AtLeast {
 			large = append(large, i)
 		}
 	}
