@@ -98,7 +98,7 @@ func Bystanders(ctx context.Context, s *Scene) error {
 	for _, a := range []*app{
 		s.webServer("web"),
 		s.app("queue", idle, execProbe(10), resources(corev1.ResourceCPU, "50m", "")),
-		s.app("audit", `trap 'exit 0' TERM; while :; do echo "$(date) flushed 12 records"; sleep 1; done`),
+		s.app("audit", `trap 'exit 0' TERM; while :; do echo "$(date) flushed 12 records"; sleep 1 || exit; done`),
 	} {
 		a.spec.NodeName = ""
 		set := &appsv1.DaemonSet{ObjectMeta: a.meta(), Spec: appsv1.DaemonSetSpec{

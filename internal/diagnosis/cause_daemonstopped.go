@@ -34,7 +34,7 @@ func findStoppedDaemons(e *analysis.Examination) (result Result) {
 		case frozen != "":
 			does, remedy = "is in a frozen cgroup.", fmt.Sprintf("Thaw the cgroup %s, on the node.", frozen)
 			seen = cite(e, artifact.CensusPods, frozen+" was frozen at both readings")
-		case daemon.Lives == 0 && wasSilent(e, daemon.Name):
+		case daemon.Lives == 0 && wasSilent(e, daemon.Name) && len(failuresInALoop(e.Census, daemon)) == 0:
 			does, remedy = "is not running.", "Find out why it ended, and start it. "+b.look()
 			seen = cite(e, artifact.CensusProcesses, "it had no process at any time in the window, and the runner got nothing from it")
 		default:

@@ -48,7 +48,7 @@ func findTaskLimits(e *analysis.Examination) (result Result) {
 	}
 	for _, group := range e.Census.Pods.Groups {
 		if len(group.Daemons) > 0 && atTaskLimit(group.Usage) {
-			add(blameDaemon(group.Daemons[0]), group.Usage, fmt.Sprintf("Raise the limit of the cgroup %s, which is TasksMax in a systemd unit.", group.Path))
+			add(blameDaemon(group.Daemons[0]), group.Usage, raiseTasksMax(group))
 		}
 		if group.HoldsPods && atTaskLimit(group.Usage) {
 			result.add(tasksOfAllPods(e, group))

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
 )
 
@@ -138,4 +139,36 @@ func TestAWrongClock(t *testing.T) {
 			expectText(t, report.Findings[i].Message, test.says)
 		}
 	}
+}
+
+func TestADaemonUnderSystemd(t *testing.T) {
+	failed := func(how string, age float64, secondsAgo ...int) func(*scene) {
+		return func(s *scene) {
+			log := &census.Log{}
+			for _, ago := range secondsAgo {
+				log.Lines = append(log.Lines, census.Line{Time: sceneEnd.Add(-time.Duration(ago) * time.Second), Text: "kubelet.service: Main process exited, code=" + how})
+			}
+			s.logs.Daemons, s.kubelet().AgeSeconds = map[artifact.Daemon]*census.Log{artifact.Kubelet: log}, age
+		}
+	}
+	killedIn := func(cgroup string, secondsAgo float64) func(*scene) {
+		return kernelSays("oom-kill:constraint=CONSTRAINT_MEMCG,nodemask=(null),cpuset=a,mems_allowed=0,oom_memcg="+cgroup+",task_memcg="+cgroup+",task=kubelet,pid=7,uid=0", secondsAgo)
+	}
+	unit := func(refused int64) func(*scene) {
+		return func(s *scene) {
+			s.pods.Groups = []census.Group{{Path: "/system.slice/containerd.service", Daemons: []artifact.Daemon{artifact.Containerd},
+				Usage: census.Usage{Tasks: census.Level{Now: 66, Limit: 71}, RefusedForks: refused}}}
+		}
+	}
+	const exit = "exited, status=1/FAILURE"
+	runScenes(t, []sceneTest{
+		{"it fails at every start", failed(exit, 1, 35, 24, 12), "DaemonRestarts Daemon kubelet", "ended 3 times"},
+		{"it failed while the node booted, and now runs", failed(exit, 15, 47, 36, 25), "", ""},
+		{"an administrator restarted it three times", failed("killed, status=15/TERM", 1, 35, 24, 12), "", ""},
+		{"it is killed at its limit", together(failed("killed, status=9/KILL", 1, 35, 24, 12), killedIn("/system.slice/kubelet.service", 12)), "DaemonMemoryLimit Daemon kubelet", "was killed"},
+		{"it was, minutes ago", killedIn("/system.slice/kubelet.service", 300), "", ""},
+		{"a pod's process has its name", killedIn("/kubepods/pod0a1b2c3d-0000-4000-8000-00000000abcd", 12), "", ""},
+		{"it is refused threads", unit(80), "DaemonTaskLimit Daemon containerd", "refused 80 more"},
+		{"it is only near that", unit(0), "TaskLimit Daemon containerd", "66 threads"},
+	})
 }

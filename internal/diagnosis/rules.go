@@ -18,6 +18,7 @@ var Rules = []Rule{
 	nodeOutOfMemory,
 	memoryHog,
 	daemonMemoryLimit,
+	daemonTaskLimit,
 	kernelOops,
 	kernelLockup,
 	stuckNetDevice,
