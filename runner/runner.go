@@ -28,7 +28,9 @@ import (
 // a manifest, and delivers it to the bucket if there is one. If it took a census, it then
 // looks for causes in the files. When ctx is cancelled it saves and delivers what it has.
 func Run(ctx context.Context, a *protocol.Assignment, env Environment) (answer protocol.Answer) {
-	defer func() { answer.KnowsCensus = a.Collection.NamesCensus() }()
+	defer func() {
+		answer.KnowsCensus, answer.KnowsNodeCPU = a.Collection.NamesCensus(), a.Collection.NamesNodeCPU()
+	}()
 	env.tuning = cmp.Or(env.tuning, defaultTuning())
 	if a.Relay != nil {
 		env.Host, a.Node.KubeletAddress = Host{}, ""

@@ -136,6 +136,9 @@ const (
 	ReasonDiskFull           Reason = "DiskFull"
 	ReasonWriteFailed        Reason = "WriteFailed"
 	ReasonUploadFailed       Reason = "UploadFailed"
+
+	ReasonSamplingUnavailable Reason = "SamplingUnavailable"
+	ReasonSamplingIncomplete  Reason = "SamplingIncomplete"
 )
 
 // ProblemReasons returns the reasons that this version gives a Run's or a Task's Problem.
@@ -149,6 +152,6 @@ func ProblemReasons() []Reason {
 
 		ReasonProfilingDisabled, ReasonProfilerBusy, ReasonUnauthorized, ReasonTargetUnreachable, ReasonTargetTimeout,
 		ReasonTargetRestarted, ReasonInvalidProfile, ReasonScriptNotFound, ReasonScriptFailed, ReasonEvidenceIncomplete,
-		ReasonPrivateRoot, ReasonDiskFull, ReasonWriteFailed, ReasonUploadFailed,
+		ReasonPrivateRoot, ReasonDiskFull, ReasonWriteFailed, ReasonUploadFailed, ReasonSamplingUnavailable, ReasonSamplingIncomplete,
 	}
 }

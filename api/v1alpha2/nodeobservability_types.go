@@ -73,6 +73,9 @@ type NodeObservabilitySpec struct {
 	// runtime tells how to reach the container runtime.
 	Runtime RuntimeSettings `json:"runtime,omitzero"`
 
+	// sampling says whether the nodes' kernels may be asked to sample their CPUs.
+	Sampling SamplingSettings `json:"sampling,omitzero"`
+
 	// pod adjusts the pods that run on the nodes.
 	Pod PodSettings `json:"pod,omitzero"`
 }
@@ -145,6 +148,12 @@ type RuntimeSettings struct {
 	// allowSignal lets Stacks send SIGUSR1 to a runtime that serves no goroutine dump,
 	// which makes it write one into the node's temporary directory.
 	AllowSignal bool `json:"allowSignal,omitempty"`
+}
+
+// SamplingSettings control the use of the kernel's perf events.
+type SamplingSettings struct {
+	// disabled turns all sampling off. A Run that names the profile NodeCPU is then refused.
+	Disabled bool `json:"disabled,omitempty"`
 }
 
 // PodSettings adjust the pods that run on the nodes.

@@ -13,7 +13,7 @@ func Targets() []Target { return []Target{TargetKubelet, TargetRuntime} }
 
 // Profiles returns every Profile.
 func Profiles() []Profile {
-	return []Profile{ProfileCPU, ProfileHeap, ProfileGoroutine, ProfileAllocs, ProfileBlock, ProfileMutex, ProfileTrace, ProfileStacks, ProfileCensus}
+	return []Profile{ProfileCPU, ProfileHeap, ProfileGoroutine, ProfileAllocs, ProfileBlock, ProfileMutex, ProfileTrace, ProfileStacks, ProfileCensus, ProfileNodeCPU}
 }
 
 // Executors returns every Executor.

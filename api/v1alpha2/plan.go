@@ -95,6 +95,9 @@ func (c *Collection) TakesCensus() bool { return c.CensusImplied || c.NamesCensu
 // NamesCensus reports whether the profile Census was asked for by name.
 func (c *Collection) NamesCensus() bool { return slices.Contains(c.Profiles, ProfileCensus) }
 
+// NamesNodeCPU reports whether the profile NodeCPU was asked for.
+func (c *Collection) NamesNodeCPU() bool { return slices.Contains(c.Profiles, ProfileNodeCPU) }
+
 // DiagnosisProfiles returns all that the rules of a diagnosis read.
 func DiagnosisProfiles() []Profile {
 	return []Profile{ProfileCPU, ProfileHeap, ProfileGoroutine, ProfileStacks, ProfileCensus}

@@ -191,7 +191,7 @@ const (
 )
 
 // Profile is a kind of profile.
-// +kubebuilder:validation:Enum=CPU;Heap;Goroutine;Allocs;Block;Mutex;Trace;Stacks;Census
+// +kubebuilder:validation:Enum=CPU;Heap;Goroutine;Allocs;Block;Mutex;Trace;Stacks;Census;NodeCPU
 type Profile string
 
 const (
@@ -215,6 +215,9 @@ const (
 	// ProfileCensus is who uses what on the node over the duration: its pods, processes,
 	// kernel tables and file systems, with its recent logs and Events.
 	ProfileCensus Profile = "Census"
+	// ProfileNodeCPU is where the whole node's CPU time went over the duration, by process
+	// and pod, from the kernel's samples. It needs no daemon to have profiling on.
+	ProfileNodeCPU Profile = "NodeCPU"
 )
 
 // Executor is what does the work on a node.

@@ -78,7 +78,7 @@ Ctrl-C keeps what was collected. It exits 0 when complete, 2 when partial, and 1
 	flags := cmd.Flags()
 	flags.DurationVar(&f.spec.Duration.Duration, "duration", 30*time.Second, "how long the timed profiles and the scripts last: whole seconds, from 1s to 4h")
 	flags.StringSliceVar(&f.targets, "target", nil, "kubelet or runtime (default both)")
-	flags.StringSliceVar(&f.profiles, "profile", nil, "cpu, heap, goroutine, allocs, block, mutex, trace, stacks or census (default the first three, and a census without logs)")
+	flags.StringSliceVar(&f.profiles, "profile", nil, "cpu, heap, goroutine, allocs, block, mutex, trace, stacks, census or nodecpu (default the first three, and a census without logs)")
 	flags.StringVar(&f.preset, "preset", "", "cpu, memory or hang: adds the profiles that suit that symptom")
 	flags.StringSliceVar(&f.scripts, "script", nil, "metrics, network-metrics or a file; alone, it takes no profiles")
 	flags.BoolVar(&f.allowSignal, "allow-signal", false, "take the stacks of a runtime that has profiling off by sending it SIGUSR1")

@@ -114,8 +114,8 @@ func finished(seen *observed, status v1alpha2.TaskStatus, end attemptEnd, now ti
 		failures = append(failures, end.problem)
 	}
 	failures = append(failures, problemsOf(end.answer.Failures, node)...)
-	if ignoredCensus(seen.plan(), end.answer) {
-		failures = append(failures, runnerOutdated(status.Host))
+	if ignored := ignoredProfiles(seen.plan(), end.answer); len(ignored) > 0 {
+		failures = append(failures, runnerOutdated(status.Host, ignored))
 	}
 
 	outcome := protocol.NodeResult{
@@ -148,9 +148,17 @@ func finished(seen *observed, status v1alpha2.TaskStatus, end attemptEnd, now ti
 	return &status
 }
 
-// ignoredCensus reports whether a runner collected, and did not know the profile Census. One
-// that had nothing but failures to tell may never have come to the census.
-func ignoredCensus(plan *v1alpha2.Plan, answer protocol.Answer) bool {
-	collected := answer.Version != 0 && !answer.Interrupted && (answer.Collected > 0 || len(answer.Failures) == 0)
-	return plan.Collection.NamesCensus() && collected && !answer.KnowsCensus
+// ignoredProfiles returns the profiles that a runner did not know, though it collected. One
+// that had nothing but failures to tell may never have come to them.
+func ignoredProfiles(plan *v1alpha2.Plan, answer protocol.Answer) (ignored []string) {
+	if collected := answer.Version != 0 && !answer.Interrupted && (answer.Collected > 0 || len(answer.Failures) == 0); !collected {
+		return nil
+	}
+	if plan.Collection.NamesCensus() && !answer.KnowsCensus {
+		ignored = append(ignored, string(v1alpha2.ProfileCensus))
+	}
+	if plan.Collection.NamesNodeCPU() && !answer.KnowsNodeCPU {
+		ignored = append(ignored, string(v1alpha2.ProfileNodeCPU))
+	}
+	return ignored
 }

@@ -111,10 +111,10 @@ func runnerDied(node, cause string) v1alpha2.Problem {
 	return problemsOf([]protocol.Fault{{Reason: v1alpha2.ReasonRunnerDied, Detail: cause}}, node)[0]
 }
 
-func runnerOutdated(host string) v1alpha2.Problem {
+func runnerOutdated(host string, profiles []string) v1alpha2.Problem {
 	return v1alpha2.ReasonRunnerOutdated.Problemf(
-		"The runner on %s took no census, as its image is older than the profile Census. "+
-			"Have an administrator unset the manager's RELATED_IMAGE_AGENT, or set it to the manager's own image.", host)
+		"The runner on %s left out %s, as its image is from an earlier release. "+
+			"Have an administrator unset the manager's RELATED_IMAGE_AGENT, or set it to the manager's own image.", host, strings.Join(profiles, " and "))
 }
 
 func agentUnavailable(t *task, what string) v1alpha2.Problem {

@@ -29,7 +29,9 @@ func mayRelay(seen *observed) bool {
 	if relayed(seen.task) {
 		return len(seen.task.Status.FailedRelays)+1 < maxRelays
 	}
-	return seen.plan().Executor == v1alpha2.ExecutorAuto && slices.Contains(seen.plan().Collection.Targets, v1alpha2.TargetKubelet)
+	c := &seen.plan().Collection
+	onlyNodeCPU := slices.Equal(c.Profiles, []v1alpha2.Profile{v1alpha2.ProfileNodeCPU})
+	return seen.plan().Executor == v1alpha2.ExecutorAuto && slices.Contains(c.Targets, v1alpha2.TargetKubelet) && !onlyNodeCPU
 }
 
 // relayHost picks another node that is Ready and within the administrator's reach, or

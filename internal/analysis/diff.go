@@ -59,7 +59,7 @@ func (d *Diff) fill(ctx context.Context, baseRun, subjectRun *bundle.Run) (*Diff
 		told[gap] = true
 		return again
 	})
-	for _, source := range sourcesOf(Kinds...) {
+	for _, source := range allSources() {
 		switch {
 		case base[source] != nil && subject[source] != nil:
 			d.Comparisons = append(d.Comparisons, subject[source].compare(base[source]))
@@ -93,7 +93,7 @@ func (d *Diff) sumUp(ctx context.Context, run *bundle.Run) (sums, error) {
 	d.Missing = append(d.Missing, run.Located(run.Shortfalls())...)
 	return total, InOrder(ctx, run.Nodes, func(node *bundle.Node) result {
 		r := node.NewReader()
-		profiles := measureAll(r, Kinds...)
+		profiles := measureEach(r, allSources())
 		return result{profiles, r.Gaps}
 	}, func(r result) {
 		total.add(r.profiles)

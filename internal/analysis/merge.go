@@ -72,7 +72,7 @@ func lacking(r *bundle.Run, source Source) []bundle.Gap {
 	var names []string
 	for _, node := range r.Nodes {
 		runtime := node.DaemonOf(v1alpha2.TargetRuntime)
-		if !node.Has(source.File()) && (source.Daemon == artifact.Kubelet || runtime == "" || runtime == source.Daemon) {
+		if !node.Has(source.File()) && (source == NodeCPU || source.Daemon == artifact.Kubelet || runtime == "" || runtime == source.Daemon) {
 			names = append(names, node.Name)
 		}
 	}
@@ -105,7 +105,7 @@ func sameTypes(a, b *profile.Profile) bool {
 // Sources returns the profiles that at least one node collected. A file that was lost
 // since then counts, so that no other profile silently takes its place as the default.
 func Sources(r *bundle.Run) []Source {
-	return slices.DeleteFunc(sourcesOf(Kinds...), func(source Source) bool {
+	return slices.DeleteFunc(allSources(), func(source Source) bool {
 		return !slices.ContainsFunc(r.Nodes, func(n *bundle.Node) bool {
 			_, listed := n.Listed(source.File())
 			return listed || n.Exists(source.File())

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/google/pprof/profile"
+
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
 	"github.com/nodeobs/node-observability-operator/internal/evidence"
@@ -50,10 +52,23 @@ var measures = map[Kind]struct {
 // Unit returns the unit of the kind's values.
 func (k Kind) Unit() Unit { return measures[k].unit }
 
-// Source is one kind of profile of one daemon.
+// Source is one kind of profile of one daemon, or [NodeCPU].
 type Source struct {
 	Daemon artifact.Daemon `json:"daemon"`
 	Kind   Kind            `json:"profile"`
+}
+
+// NodeCPU is the kernel's samples of a whole node. Its subsystems are the processes.
+var NodeCPU = Source{Daemon: "node", Kind: CPU}
+
+// allSources returns every profile that can be merged and compared.
+func allSources() []Source { return append(sourcesOf(Kinds...), NodeCPU) }
+
+func (s Source) fileKind() *artifact.Kind {
+	if s == NodeCPU {
+		return artifact.NodeCPUProfile
+	}
+	return measures[s.Kind].file
 }
 
 func (s Source) String() string {
@@ -111,7 +126,7 @@ const lengthTolerance = 500 * time.Millisecond
 // readProfile returns nil if the node has no such profile that can be used. A timed
 // profile that is shorter than was asked for is used, and gets a gap.
 func readProfile(r *bundle.Reader, source Source) *evidence.Profile {
-	p := evidence.ReadProfile(r, measures[source.Kind].file, source.Daemon)
+	p := evidence.ReadProfile(r, source.fileKind(), source.Daemon)
 	if p == nil {
 		return nil
 	}
@@ -130,8 +145,12 @@ func measure(r *bundle.Reader, source Source) *measured {
 	return nil
 }
 
-func measureAll(r *bundle.Reader, kinds ...Kind) (profiles []*measured) {
-	for _, source := range sourcesOf(kinds...) {
+func measureAll(r *bundle.Reader, kinds ...Kind) []*measured {
+	return measureEach(r, sourcesOf(kinds...))
+}
+
+func measureEach(r *bundle.Reader, sources []Source) (profiles []*measured) {
+	for _, source := range sources {
 		if m := measure(r, source); m != nil {
 			profiles = append(profiles, m)
 		}
@@ -147,7 +166,10 @@ func measureProfile(p *evidence.Profile, source Source) *measured {
 		m.Seconds = time.Duration(p.DurationNanos).Seconds()
 		scale /= m.Seconds
 	}
-	subsystemOf := classifierOf(source.Daemon).forOneProfile()
+	subsystemOf := processOf
+	if source != NodeCPU {
+		subsystemOf = classifierOf(source.Daemon).forOneProfile()
+	}
 	for _, sample := range p.Sample {
 		// Most of a heap profile's stacks have nothing in use.
 		if amount := sample.Value[p.Column]; amount > 0 {
@@ -166,4 +188,12 @@ func measureProfile(p *evidence.Profile, source Source) *measured {
 		}
 	}
 	return m
+}
+
+// processOf is the subsystem of a sample of NodeCPU. It leaves out the pod, whose name differs from node to node.
+func processOf(sample *profile.Sample) Subsystem {
+	if names := sample.Label[artifact.ProcessLabel]; len(names) > 0 {
+		return Subsystem(names[0])
+	}
+	return Other
 }

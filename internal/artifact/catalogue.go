@@ -31,7 +31,7 @@ const DumpsPerDaemon = 3
 // that fits a path, so a narrow pattern comes before a wider one.
 var Kinds = []*Kind{
 	NodeManifest, RunnerLog, Facts, KubeletMetrics,
-	CPUProfile, HeapProfile, GoroutineProfile, AllocsProfile, BlockProfile, MutexProfile, Trace,
+	NodeCPUProfile, CPUProfile, HeapProfile, GoroutineProfile, AllocsProfile, BlockProfile, MutexProfile, Trace,
 	Stacks, EarlierStacks, BlockedTasks, Threads, Journal, DaemonLog, KernelLog,
 	CensusPods, CensusProcesses, CensusTables, CensusFileSystems, CensusLogs, CensusWorkloads, CensusCluster,
 	ScriptOutput, ScriptErrors, ScriptExit, ScriptFile,
@@ -55,6 +55,9 @@ var (
 	MutexProfile     = pprofKind(v1alpha2.ProfileMutex)
 	Trace            = &Kind{Name: "execution trace", Pattern: "{daemon}-trace.out", AskedBy: v1alpha2.ProfileTrace, Expected: 1, Collected: true}
 )
+
+// NodeCPUProfile is the kernel's samples of the whole node. It is no daemon's, though its name fits [CPUProfile] too.
+var NodeCPUProfile = &Kind{Name: "node CPU profile", Pattern: "node-cpu.pprof", AskedBy: v1alpha2.ProfileNodeCPU, Collected: true}
 
 // The evidence of a hang.
 var (

@@ -127,6 +127,9 @@ func (n *Node) notCollected() []Gap {
 			lacking = append(lacking, name)
 		}
 	}
+	if item := string(v1alpha2.ProfileNodeCPU); slices.Contains(n.Request.Profiles, item) && !n.Has(artifact.NodeCPUProfile.Pattern) && !n.explains("", item) {
+		lacking = append(lacking, item)
+	}
 	for _, script := range n.Request.Scripts {
 		if item := "script " + script; !n.Has(scriptOutput(script)) && !n.explains("", item) {
 			lacking = append(lacking, item)

@@ -72,6 +72,9 @@ func (o *collectOptions) newDirect(spec v1alpha2.RunSpec, verb string) (*retriev
 	if slices.Contains(spec.Targets, v1alpha2.TargetRuntime) {
 		return nil, errors.New("--direct reaches only kubelets: drop --target, or profile the runtime through the operator")
 	}
+	if slices.Contains(spec.Profiles, v1alpha2.ProfileNodeCPU) {
+		return nil, errors.New("--direct cannot sample a node's CPUs: drop nodecpu from --profile, or take it through the operator")
+	}
 	name := cmp.Or(strings.TrimSpace(o.name), verb)
 	if problems := validation.IsDNS1123Label(name); len(problems) > 0 {
 		return nil, fmt.Errorf("--name: %s", problems[0])

@@ -19,7 +19,10 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/retrieve/download"
 )
 
-// mergeOptions pick one kind of profile of one daemon from a run.
+// nodeCPUKind is how --profile names analysis.NodeCPU.
+const nodeCPUKind analysis.Kind = "nodecpu"
+
+// mergeOptions pick one kind of profile of one daemon, or the whole node's, from a run.
 type mergeOptions struct {
 	fetchFlags
 	target, kind string
@@ -28,9 +31,9 @@ type mergeOptions struct {
 func (o *mergeOptions) addTo(cmd *cobra.Command, p *plugin) {
 	o.addOpenFlags(cmd, p, "only these nodes")
 	cmd.Flags().StringVar(&o.target, "target", "", "kubelet, runtime, containerd or crio (default the first of these that has the profile)")
-	cmd.Flags().StringVar(&o.kind, "profile", "", "cpu, heap, goroutine, allocs, block or mutex (default the first of these that the run has)")
+	cmd.Flags().StringVar(&o.kind, "profile", "", "cpu, heap, goroutine, allocs, block, mutex or nodecpu (default the first of these that the run has)")
 	completeFlag(cmd, "target", oneOf("kubelet", "runtime", "containerd", "crio"))
-	completeFlag(cmd, "profile", oneOf("cpu", "heap", "goroutine", "allocs", "block", "mutex"))
+	completeFlag(cmd, "profile", oneOf("cpu", "heap", "goroutine", "allocs", "block", "mutex", "nodecpu"))
 }
 
 func newMergeCommand(p *plugin) *cobra.Command {
@@ -102,13 +105,20 @@ func (o *mergeOptions) wanted() (daemons []artifact.Daemon, kinds []analysis.Kin
 	if !known {
 		return nil, nil, fmt.Errorf("--target: %q is not kubelet, runtime, containerd or crio", o.target)
 	}
+	anyTarget := strings.TrimSpace(o.target) == ""
 	switch kind := analysis.Kind(strings.ToLower(strings.TrimSpace(o.kind))); {
+	case kind == nodeCPUKind && !anyTarget:
+		return nil, nil, errors.New("--profile nodecpu is of the whole node: drop --target")
+	case kind == nodeCPUKind:
+		return []artifact.Daemon{analysis.NodeCPU.Daemon}, []analysis.Kind{analysis.NodeCPU.Kind}, nil
+	case kind == "" && anyTarget:
+		return append(slices.Clone(daemons), analysis.NodeCPU.Daemon), analysis.Kinds, nil
 	case kind == "":
 		return daemons, analysis.Kinds, nil
 	case slices.Contains(analysis.Kinds, kind):
 		return daemons, []analysis.Kind{kind}, nil
 	}
-	return nil, nil, fmt.Errorf("--profile: %q is not one of the pprof profiles, %v", o.kind, analysis.Kinds)
+	return nil, nil, fmt.Errorf("--profile: %q is not one of the pprof profiles, %v", o.kind, append(slices.Clone(analysis.Kinds), nodeCPUKind))
 }
 
 func saveProfile(p *plugin, merged *profile.Profile, file string, force bool) error {

@@ -42,7 +42,7 @@ func (f *specFlags) addTo(cmd *cobra.Command) {
 	f.addCommonTo(cmd, "30s")
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.targets, "target", nil, "kubelet or runtime (default both)")
-	flags.StringSliceVar(&f.profiles, "profile", nil, "cpu, heap, goroutine, allocs, block, mutex, trace, stacks or census (default the first three, and a census without logs)")
+	flags.StringSliceVar(&f.profiles, "profile", nil, "cpu, heap, goroutine, allocs, block, mutex, trace, stacks, census or nodecpu (default the first three, and a census without logs)")
 	flags.StringVar(&f.preset, "preset", "", "the profiles for a symptom: cpu, memory or hang")
 	flags.StringSliceVar(&f.scripts, "script", nil, "metrics, network-metrics or one of the administrator's; alone, no profile is taken")
 	completeFlag(cmd, "script", oneOf(v1alpha2.ScriptMetrics, v1alpha2.ScriptNetworkMetrics))

@@ -41,6 +41,7 @@ var profileTypes = map[*artifact.Kind]struct {
 	timed      bool
 }{
 	artifact.CPUProfile:       {"cpu", true},
+	artifact.NodeCPUProfile:   {"cpu", true},
 	artifact.HeapProfile:      {"inuse_space", false},
 	artifact.GoroutineProfile: {"goroutine", false},
 	artifact.AllocsProfile:    {"alloc_space", true},

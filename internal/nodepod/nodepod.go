@@ -106,8 +106,10 @@ func mounts(plan *v1alpha2.Plan) []string {
 	for _, script := range plan.Scripts {
 		needs = append(needs, fmt.Sprintf("script %s/%s/%s", script.Name, script.ConfigMap.Name, script.ConfigMap.Key))
 	}
-	if plan.Collection.NamesCensus() { // Every release knows the other profiles.
-		needs = append(needs, "profile "+string(v1alpha2.ProfileCensus))
+	for _, profile := range []v1alpha2.Profile{v1alpha2.ProfileCensus, v1alpha2.ProfileNodeCPU} { // Every release knows the others.
+		if slices.Contains(plan.Collection.Profiles, profile) {
+			needs = append(needs, "profile "+string(profile))
+		}
 	}
 	for i, need := range needs {
 		needs[i] = fmt.Sprintf("%.6x", sha256.Sum256([]byte(need)))

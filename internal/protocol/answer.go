@@ -42,6 +42,8 @@ type Answer struct {
 	// KnowsCensus is set in answer to work that names the profile Census. A runner from before
 	// that profile passes over it in silence, and only this tells the two apart.
 	KnowsCensus bool `json:"census,omitempty"`
+	// KnowsNodeCPU is the same for the profile NodeCPU.
+	KnowsNodeCPU bool `json:"nodeCPU,omitempty"`
 }
 
 // Failed returns the answer of a runner that could not begin.
@@ -52,12 +54,19 @@ func Failed(reason v1alpha2.Reason, detail string) Answer {
 // AnswerOf recovers the answer that a manifest was made from.
 func AnswerOf(m *artifact.Manifest) Answer {
 	return Answer{
-		Collected:   m.Collected,
-		Interrupted: m.Outcome == string(v1alpha2.OutcomeCancelled),
-		Failures:    faultsOf(m.Errors),
-		Warnings:    faultsOf(m.Warnings),
-		KnowsCensus: slices.Contains(m.Request.Profiles, string(v1alpha2.ProfileCensus)) && slices.ContainsFunc(m.Files, isOfCensus),
+		Collected:    m.Collected,
+		Interrupted:  m.Outcome == string(v1alpha2.OutcomeCancelled),
+		Failures:     faultsOf(m.Errors),
+		Warnings:     faultsOf(m.Warnings),
+		KnowsCensus:  slices.Contains(m.Request.Profiles, string(v1alpha2.ProfileCensus)) && slices.ContainsFunc(m.Files, isOfCensus),
+		KnowsNodeCPU: tellsOfNodeCPU(m),
 	}
+}
+
+// tellsOfNodeCPU reports whether a manifest has that profile, or says why not.
+func tellsOfNodeCPU(m *artifact.Manifest) bool {
+	return slices.ContainsFunc(m.Files, func(f artifact.File) bool { return f.Path == artifact.NodeCPUProfile.Pattern }) ||
+		slices.ContainsFunc(m.Errors, func(p artifact.Problem) bool { return slices.Contains(p.Items, string(v1alpha2.ProfileNodeCPU)) })
 }
 
 func isOfCensus(file artifact.File) bool {

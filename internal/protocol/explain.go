@@ -53,6 +53,12 @@ func (f Fault) wording(node string) (cause, remedy string) {
 	case v1alpha2.ReasonEvidenceIncomplete:
 		return "Some hang evidence from " + node + " could not be read",
 			"The rest is in the node's host/ folder. By hand, run as root."
+	case v1alpha2.ReasonSamplingUnavailable:
+		return "The CPUs of " + node + " could not be sampled",
+			"NodeCPU needs a runner on the node, as root, and a kernel that allows perf events. The profiles CPU and Census need no perf events."
+	case v1alpha2.ReasonSamplingIncomplete:
+		return "The samples of the CPUs of " + node + " are incomplete",
+			"What was sampled is kept. If records were lost, raise the CPU in the NodeObservability's pod.resources and run again."
 	case v1alpha2.ReasonScriptNotFound:
 		return "A script was not found on " + node,
 			"Check that the ConfigMap and key that the NodeObservability's scripts name exist in the operator's namespace."

@@ -44,6 +44,9 @@ func Resolve(run *v1alpha2.NodeObservabilityRun, config settings.Settings, names
 		return nil, new(v1alpha2.ReasonInvalidSpec.Problemf(
 			"spec.duration %s is over the NodeObservability's limits.maxDuration of %s. Ask for less, or have an administrator raise it.",
 			spec.Duration.Duration, config.Limits.MaxDuration.Duration))
+	case config.Sampling.Disabled && slices.Contains(spec.Profiles, v1alpha2.ProfileNodeCPU):
+		return nil, new(v1alpha2.ReasonInvalidSpec.Problemf(
+			"spec.profiles has NodeCPU, but sampling is off. Leave it out, or have an administrator unset the NodeObservability's sampling.disabled."))
 	}
 
 	plan := &v1alpha2.Plan{
@@ -86,6 +89,9 @@ func fitExecutor(plan *v1alpha2.Plan, config settings.Settings) *v1alpha2.Proble
 	case len(c.Scripts) > 0 || !c.RuntimeOptional && slices.Contains(c.Targets, v1alpha2.TargetRuntime):
 		return new(v1alpha2.ReasonInvalidSpec.Problemf(
 			"A relay reaches only the kubelet. Leave out spec.scripts and the target Runtime, or use another spec.executor."))
+	case c.NamesNodeCPU():
+		return new(v1alpha2.ReasonInvalidSpec.Problemf(
+			"A relay cannot sample a node's CPUs. Leave out the profile NodeCPU, or use another spec.executor."))
 	default:
 		c.Targets = []v1alpha2.Target{v1alpha2.TargetKubelet}
 	}

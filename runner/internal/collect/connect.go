@@ -44,7 +44,7 @@ func (s *scheduler) dial(ctx context.Context, d *daemon.Daemon, window *barrier)
 		defer time.AfterFunc(s.Timeouts.Window/6, window.release).Stop()
 	}
 	timeout := s.Timeouts.Connect
-	if s.onlyCensus() { // Most of a census needs no daemon, so it waits for none much beyond its window.
+	if s.onlyNode() { // Most of what is asked for needs no daemon, so it waits for none much beyond its window.
 		timeout = min(timeout, s.Timeouts.Window+s.Duration.Duration)
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)

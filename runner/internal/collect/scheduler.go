@@ -181,11 +181,12 @@ func (s *scheduler) offers(scope Scope, d *daemon.Daemon) bool {
 	}
 }
 
-// isTarget is false for every daemon if only a census is asked for, which is taken whatever state they are in.
+// isTarget is false for every daemon if only the node itself is asked about, which is done whatever state they are in.
 func (s *scheduler) isTarget(d *daemon.Daemon) bool {
-	return slices.Contains(s.Targets, d.Role) && !s.onlyCensus()
+	return slices.Contains(s.Targets, d.Role) && !s.onlyNode()
 }
 
-func (s *scheduler) onlyCensus() bool {
-	return slices.Equal(s.Profiles, []v1alpha2.Profile{v1alpha2.ProfileCensus})
+func (s *scheduler) onlyNode() bool {
+	ofDaemon := func(p v1alpha2.Profile) bool { return p != v1alpha2.ProfileCensus && p != v1alpha2.ProfileNodeCPU }
+	return len(s.Profiles) > 0 && !slices.ContainsFunc(s.Profiles, ofDaemon)
 }

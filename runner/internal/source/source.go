@@ -22,6 +22,7 @@ func All(findScript FindScript) []collect.Source {
 		timedProfile(v1alpha2.ProfileBlock),
 		timedProfile(v1alpha2.ProfileMutex),
 		executionTrace,
+		nodeCPU,
 		stacks,
 		blockedTasks,
 		daemonThreads,

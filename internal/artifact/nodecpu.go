@@ -1,0 +1,15 @@
+package artifact
+
+// The labels of the samples in a [NodeCPUProfile].
+const (
+	// ProcessLabel is on every sample. It is the process's name, or in brackets what stands in for one.
+	ProcessLabel = "process"
+	// PodLabel is the name of the process's pod. If that was not found it is the UID, and there is no NamespaceLabel.
+	PodLabel       = "pod"
+	NamespaceLabel = "namespace"
+	// DaemonLabel is a [Daemon], on the samples of the node's own kubelet and runtime and of no namesake.
+	DaemonLabel = "daemon"
+)
+
+// KernelMapping is the file of the mapping that the kernel's frames have in a [NodeCPUProfile].
+const KernelMapping = "[kernel]"
