@@ -155,7 +155,22 @@ var _ = Describe("A Run", func() {
 			Entry(nil, "{scripts: [unknown]}", v1alpha2.ReasonScriptNotFound),
 			Entry(nil, "{executor: Agent}", v1alpha2.ReasonAgentUnavailable),
 			Entry(nil, "{executor: Relay, targets: [Runtime]}", v1alpha2.ReasonInvalidSpec),
+			Entry(nil, "{executor: Relay, profiles: [CPU, NodeCPU]}", v1alpha2.ReasonInvalidSpec),
 		)
+
+		It("takes NodeCPU only by a runner that knows it, and not where sampling is off", func(ctx context.Context) {
+			const spec = "{profiles: [Heap, NodeCPU], nodes: {names: [a]}}"
+			run := createRun(ctx, spec)
+			run.startPod(ctx).answer(ctx, protocol.Answer{Collected: 3, KnowsNodeCPU: true})
+			run.ends(ctx, v1alpha2.OutcomeSucceeded)
+
+			run = createRun(ctx, spec)
+			run.startPod(ctx).answer(ctx, protocol.Answer{Collected: 2, KnowsCensus: true})
+			Expect(run.ends(ctx, v1alpha2.OutcomePartial, "left out NodeCPU").Status.Failures).To(ConsistOf(HaveField("Reason", v1alpha2.ReasonRunnerOutdated)))
+
+			create(ctx, typedConfig("{sampling: {disabled: true}}"))
+			createRun(ctx, spec).ends(ctx, v1alpha2.OutcomeFailed, "sampling.disabled")
+		})
 
 		It("needs its namespace to be allowed", func(ctx context.Context) {
 			team := newNamespace(ctx)

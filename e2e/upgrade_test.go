@@ -103,6 +103,14 @@ var _ = Describe("An upgrade from the last release", devClusterOnly, Ordered, Co
 		releasePlugin.expectReadsUploaded(ctx, run, node3)
 	})
 
+	It("lets the release's plugin fetch a run with NodeCPU", func(ctx context.Context) {
+		run := applyRun(ctx, "sampled", "{duration: 1s, profiles: [CPU, NodeCPU], nodes: {names: [%s]}}", node3)
+		run.expectUploadedBy(ctx, cluster.OperatorImage, node3)
+		dir := GinkgoT().TempDir()
+		Expect(releasePlugin.succeeds(ctx, "get", run.Name, "-d", dir)).To(ContainSubstring("verified"))
+		run.expectDownloaded(ctx, dir, node3)
+	})
+
 	It("uploads what the release could not, with the node's next Task", func(ctx context.Context) {
 		notUploaded.awaitUploaded(ctx, metav1.ConditionFalse)
 		applyRun(ctx, "next", quick, node1).expectUploadedBy(ctx, cluster.OperatorImage, node1)

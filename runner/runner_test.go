@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -35,7 +36,9 @@ func (n *node) facts(moment artifact.Moment) (facts artifact.HostFacts) {
 }
 
 func TestCollectsEveryKindFromBothDaemons(t *testing.T) {
-	n := newNode(t, v1alpha2.RunSpec{Duration: seconds(2), Profiles: v1alpha2.Profiles()})
+	// NodeCPU is of no daemon, and takes root.
+	kinds := slices.DeleteFunc(v1alpha2.Profiles(), func(p v1alpha2.Profile) bool { return p == v1alpha2.ProfileNodeCPU })
+	n := newNode(t, v1alpha2.RunSpec{Duration: seconds(2), Profiles: kinds})
 	daemons := map[artifact.Daemon]*standIn{artifact.Kubelet: n.startKubelet(daemonConfig{}), artifact.CRIO: n.startCRIO(daemonConfig{})}
 
 	answer := n.run()

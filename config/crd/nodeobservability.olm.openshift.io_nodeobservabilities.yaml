@@ -260,6 +260,15 @@ spec:
                     - message: must be an absolute path, such as /run/containerd/containerd.sock
                       rule: self == '' || self.startsWith('/') || self.startsWith('unix:///')
                 type: object
+              sampling:
+                description: sampling says whether the nodes' kernels may be asked
+                  to sample their CPUs.
+                properties:
+                  disabled:
+                    description: disabled turns all sampling off. A Run that names
+                      the profile NodeCPU is then refused.
+                    type: boolean
+                type: object
               scripts:
                 description: |-
                   scripts are the administrator's own, which Runs may then ask for by name. They
@@ -796,6 +805,15 @@ spec:
                     x-kubernetes-validations:
                     - message: must be an absolute path, such as /run/containerd/containerd.sock
                       rule: self == '' || self.startsWith('/') || self.startsWith('unix:///')
+                type: object
+              sampling:
+                description: sampling says whether the nodes' kernels may be asked
+                  to sample their CPUs.
+                properties:
+                  disabled:
+                    description: disabled turns all sampling off. A Run that names
+                      the profile NodeCPU is then refused.
+                    type: boolean
                 type: object
               scripts:
                 description: |-

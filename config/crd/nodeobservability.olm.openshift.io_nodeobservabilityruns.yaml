@@ -225,6 +225,7 @@ spec:
                   - Trace
                   - Stacks
                   - Census
+                  - NodeCPU
                   type: string
                 maxItems: 16
                 type: array
@@ -613,6 +614,7 @@ spec:
                           - Trace
                           - Stacks
                           - Census
+                          - NodeCPU
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic
@@ -1255,6 +1257,7 @@ spec:
                   - Trace
                   - Stacks
                   - Census
+                  - NodeCPU
                   type: string
                 maxItems: 16
                 type: array
@@ -1643,6 +1646,7 @@ spec:
                           - Trace
                           - Stacks
                           - Census
+                          - NodeCPU
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic

@@ -264,6 +264,7 @@ spec:
                           - Trace
                           - Stacks
                           - Census
+                          - NodeCPU
                           type: string
                         maxItems: 16
                         type: array

@@ -108,6 +108,7 @@ spec:
                           - Trace
                           - Stacks
                           - Census
+                          - NodeCPU
                           type: string
                         type: array
                         x-kubernetes-list-type: atomic

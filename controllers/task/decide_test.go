@@ -265,6 +265,7 @@ func TestTaskEnds(t *testing.T) {
 
 func TestWhenARelayTakesOver(t *testing.T) {
 	newLeader := func(o *observed) { o.leadingSince = noon.Add(time.Hour) }
+	onlyNodeCPU := func(o *observed) { o.task.Spec.Plan.Collection.Profiles = []v1alpha2.Profile{v1alpha2.ProfileNodeCPU} }
 	stuck, notReady := waiting("ContainerCreating"), nodeReady(corev1.ConditionFalse)
 	for name, c := range map[string]struct {
 		given []arrangement
@@ -283,6 +284,7 @@ func TestWhenARelayTakesOver(t *testing.T) {
 		"not as soon as an outage is over":   {given(stuck, notReady, newLeader), time.Hour, ""},
 		"once the kubelet could have told":   {given(stuck, newLeader), time.Hour + reportLag, "PodNotStarted"},
 		"after a runner that came too late":  {given(answered(protocol.Failed("PodNotStarted", ""))), 0, "PodNotStarted"},
+		"not for NodeCPU alone":              {given(podFailed("Evicted"), onlyNodeCPU), 0, ""},
 		"not after a runner that ran":        {given(exited(137, "", "")), 0, ""},
 		"not where no pod is allowed":        {given(refusedFor("is forbidden")), 0, ""},
 		"not for a cancelled Run":            {given(podFailed("Evicted"), runIs(runCancelled)), 0, ""},

@@ -51,6 +51,7 @@ func TestBadUsage(t *testing.T) {
 		"run a --executor ssh":                             "--executor",
 		"run a --direct --script metrics":                  "drop --script",
 		"run a --direct --executor job":                    "drop --executor",
+		"run a --direct --profile nodecpu":                 "cannot sample",
 		"run a --direct --target runtime":                  "reaches only kubelets",
 		"run a -o wide":                                    "write json or yaml",
 		"run a --time-zone UTC":                            "needs --schedule",

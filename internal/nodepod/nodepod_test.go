@@ -39,5 +39,9 @@ func TestTheLastReleasesAgentIsNotOfferedACensusByName(t *testing.T) {
 	g.Expect(Serves(old, planOf())).To(BeTrue())
 	g.Expect(Serves(old, planOf(v1alpha2.ProfileStacks))).To(BeTrue())
 	g.Expect(Serves(old, planOf(v1alpha2.DiagnosisProfiles()...))).To(BeFalse())
+	knowsCensus := &corev1.Pod{ObjectMeta: Template(planOf(v1alpha2.ProfileCensus), 0).ObjectMeta}
+	g.Expect(Serves(old, planOf(v1alpha2.ProfileNodeCPU))).To(BeFalse())
+	g.Expect(Serves(knowsCensus, planOf(v1alpha2.ProfileNodeCPU))).To(BeFalse())
+	g.Expect(Serves(current, planOf(v1alpha2.ProfileNodeCPU))).To(BeTrue())
 	g.Expect(Serves(current, planOf(v1alpha2.DiagnosisProfiles()...))).To(BeTrue())
 }

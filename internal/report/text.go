@@ -261,7 +261,11 @@ func (t *text) changes(c analysis.Comparison) {
 			rows = append(rows, []string{signed(c.Unit, s.Change()), c.Unit.Format(s.Base), c.Unit.Format(s.Value), name(s.Name)})
 		}
 	}
-	add("SUBSYSTEM", c.Subsystems, func(name string) string { return name })
+	division := "SUBSYSTEM"
+	if c.Source == analysis.NodeCPU {
+		division = "PROCESS"
+	}
+	add(division, c.Subsystems, func(name string) string { return name })
 	add("FUNCTION", c.Functions, analysis.ShortName)
 	t.table(rows)
 }

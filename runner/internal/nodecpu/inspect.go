@@ -38,7 +38,9 @@ type inspector struct {
 	hostRoots []fileID
 	// hostFolders hold only programs that an administrator has installed.
 	hostFolders []string
-	hung        int
+	// daemons has those that are in no pod, by PID.
+	daemons map[int]artifact.Daemon
+	hung    int
 }
 
 // inspection is what /proc says of a process. Its side is unseen if that has ended.
@@ -50,16 +52,20 @@ type inspection struct {
 }
 
 func newInspector(node host.Host, daemons map[int]artifact.Daemon) *inspector {
-	in := &inspector{node: node, hostFolders: []string{"/usr/", "/bin/", "/sbin/", "/lib/", "/lib64/", "/opt/cni/bin/"}}
-	in.members, _ = guarded(in, "/sys/fs/cgroup", func() *cgroups.Members {
+	in := &inspector{
+		node: node, daemons: map[int]artifact.Daemon{},
+		hostFolders: []string{"/usr/", "/bin/", "/sbin/", "/lib/", "/lib64/", "/opt/cni/bin/"},
+	}
+	// This one reads every group, and so gets longer than the others.
+	in.members, _ = host.ReadPromptly(func() (*cgroups.Members, error) {
 		fs, err := cgroups.Open(node.Resolve("/sys/fs/cgroup"))
 		if err != nil {
-			return nil // The root folders still tell a container from the host.
+			return nil, err // The root folders still tell a container from the host.
 		}
-		return fs.Members(node.Proc)
+		return fs.Members(node.Proc), nil
 	})
 	in.addRoot(node.Root)
-	for pid := range daemons {
+	for pid, name := range daemons {
 		// Any pod can call a process kubelet.
 		program, _ := guarded(in, in.folder(pid), func() (program string) {
 			if in.members.Owner(in.members.GroupNow(pid)).PodUID == "" {
@@ -68,6 +74,7 @@ func newInspector(node host.Host, daemons map[int]artifact.Daemon) *inspector {
 			return program
 		})
 		if program != "" {
+			in.daemons[pid] = name
 			in.addRoot(in.folder(pid) + "/root")
 		}
 		// k3s and others keep runc and the shim beside their daemons.

@@ -27,8 +27,11 @@ import (
 )
 
 const (
-	// readInterval is short enough to find a process that lives for 20 ms still there.
-	readInterval = 10 * time.Millisecond
+	// readInterval is the longest time between two reads of the samples. Waking up costs more than reading them.
+	readInterval = 200 * time.Millisecond
+	// startDelay is the time from a process's start to the next read. By then it has mapped
+	// its program, and one that lives for 20 ms is still there.
+	startDelay = 8 * time.Millisecond
 	// tidyInterval is how often CPUs are followed, pods named and ended processes forgotten.
 	tidyInterval = time.Second
 )
@@ -50,7 +53,6 @@ type Recorder struct {
 	namer     *namer
 	counts    *counts
 	pods      *podNames
-	daemons   map[int]artifact.Daemon
 	// idleIsNoPID says that a sample with no PID can only be of an idle CPU.
 	idleIsNoPID bool
 
@@ -64,7 +66,7 @@ type Recorder struct {
 // Start begins to sample. daemons has the node's kubelet and runtime by PID, whose programs are the
 // host's even if they run in a container.
 func Start(node host.Host, daemons map[int]artifact.Daemon) (*Recorder, error) {
-	r := &Recorder{daemons: daemons, counts: newCounts(), pods: newPodNames(node), idleIsNoPID: inFirstPIDNamespace()}
+	r := &Recorder{counts: newCounts(), pods: newPodNames(node), idleIsNoPID: inFirstPIDNamespace()}
 	kernel, err := host.ReadPromptly(func() (*symbols.Kernel, error) { return readKernel(node) })
 	if err != nil {
 		kernel, r.kernelErr = &symbols.Kernel{}, err
@@ -97,14 +99,13 @@ func inFirstPIDNamespace() bool {
 
 // Record counts samples until so long after Start. If ctx ends first, it returns that error and keeps what it has.
 func (r *Recorder) Record(ctx context.Context, until time.Duration) error {
-	tick := time.NewTicker(readInterval)
-	defer tick.Stop()
 	for r.read.Sub(r.began) < until && ctx.Err() == nil {
-		<-tick.C
+		r.sampler.Wait(max(0, min(readInterval, until-time.Since(r.began))))
+		time.Sleep(startDelay)
 		previous := r.read
 		r.takeRecords()
 		// The kernel tells of a full ring with the next record that fits, which must not be left unread.
-		if r.read.Sub(previous) > 10*readInterval && r.read.Sub(r.began) >= until {
+		if r.read.Sub(previous) > 2*readInterval && r.read.Sub(r.began) >= until {
 			time.Sleep(2 * r.sampler.Period)
 			r.takeRecords()
 		}
@@ -153,11 +154,14 @@ func (r *Recorder) count(sample *perf.Sample) {
 		who.process = endedProcess
 	case sample.PID != perf.NoPID:
 		p := r.processes.sampled(sample.PID, r.read)
-		who = owner{process: p.name, podUID: p.PodUID, daemon: r.daemons[p.pid]}
+		who = owner{process: p.name, podUID: p.PodUID, daemon: r.processes.inspector.daemons[p.pid]}
 		if kind, _, numbered := strings.Cut(p.name, "/"); numbered && len(sample.User) == 0 {
 			who.process = kind // The kernel's threads have names like kworker/3:1, and there are thousands.
 		}
-		r.stack = r.namer.appendUser(r.stack, p, sample.User)
+		// While the kernel loads a program, the addresses are still those of the last one.
+		if !r.stackHas("load_elf_binary") {
+			r.stack = r.namer.appendUser(r.stack, p, sample.User)
+		}
 	case !r.idleIsNoPID && !r.stackHas("do_idle", "cpu_startup_entry"):
 		if who.process = outsideProcess; len(sample.User) > 0 {
 			r.stack = append(r.stack, r.namer.frames.id(frame{name: outsideProcess}))

@@ -60,8 +60,8 @@ type mapping struct {
 	file               fileID
 	// selfCopy says that the memory is of a copy of file, which a container runtime made of itself.
 	selfCopy bool
-	// tried says that opening the file has failed.
-	tried bool
+	// triedBy is the last PID through which the file could not be opened. Its parent or child may do better.
+	triedBy int
 }
 
 // fileID tells files apart. A program that is replaced on disk gets another inode.
@@ -174,6 +174,7 @@ func (ps *processes) addMapping(p *process, m *mapping) {
 	if p.image.fromStart && len(p.image.mappings) == 0 {
 		if p.earlier != nil && m.copies(p.earlier) {
 			m.file, m.selfCopy = p.earlier.file, true
+			p.name = path.Base(m.file.path) // The kernel names it after a descriptor, such as 6.
 		}
 		p.earlier, ps.started = nil, append(ps.started, p)
 	}

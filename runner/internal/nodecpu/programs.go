@@ -51,7 +51,7 @@ func (ps *programs) of(p *process, m *mapping) *program {
 		return known
 	}
 	// A file in memory would be kept there.
-	if m.tried || m.file.inode == 0 || strings.HasPrefix(m.file.path, "/memfd:") || len(ps.byFile) >= maxPrograms {
+	if m.triedBy == p.pid || m.file.inode == 0 || strings.HasPrefix(m.file.path, "/memfd:") || len(ps.byFile) >= maxPrograms {
 		return nil
 	}
 	in, pid, owner, memory := ps.inspector, p.pid, p.Owner, *m
@@ -71,7 +71,9 @@ func (ps *programs) of(p *process, m *mapping) *program {
 		}
 		return nil
 	})
-	if m.tried = opened == nil; opened != nil {
+	if opened == nil {
+		m.triedBy = pid
+	} else {
 		ps.byFile[m.file] = opened
 	}
 	return opened

@@ -44,7 +44,8 @@ type Sampler struct {
 	rings     map[int]*ring
 	// retired rings are of CPUs that went offline. They are closed once they have been read.
 	retired []*ring
-	// unread and its bytes are reused by each Read.
+	// These are reused by each Wait and Read.
+	bells  []unix.PollFd
 	unread []rawRecord
 	bytes  []byte
 }
@@ -101,6 +102,16 @@ func (s *Sampler) FollowCPUs() (failure error) {
 		}
 	}
 	return failure
+}
+
+// Wait returns once a process has started, ended or changed its program since the last call, or else
+// after a time. It may return sooner.
+func (s *Sampler) Wait(longest time.Duration) {
+	s.bells = s.bells[:0]
+	for _, r := range s.rings {
+		s.bells = append(s.bells, unix.PollFd{Fd: int32(r.bell.fd), Events: unix.POLLIN})
+	}
+	_, _ = unix.Poll(s.bells, int(longest.Milliseconds())) // A signal only ends it early.
 }
 
 // Read returns what has happened since the last call, oldest first. A record is valid until the next one.

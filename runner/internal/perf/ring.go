@@ -12,10 +12,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// ring is one CPU's event, and the memory into which the kernel writes its records.
+// ring is one CPU's samples, in the memory into which the kernel writes them.
 type ring struct {
-	fd      int
-	mapped  []byte
+	event
+	// bell is a second event, which is never read. It wakes Wait for each change among the processes, and
+	// for no sample. One event cannot wake for only some of its records.
+	bell    event
 	control *unix.PerfEventMmapPage
 	data    []byte
 	// heard says that there was a record since the last call of stopped, and count is the event's clock at that call.
@@ -38,22 +40,48 @@ func openRing(cpu int, period time.Duration, size int, skipIdle bool) (*ring, er
 			unix.PerfBitSampleIDAll | unix.PerfBitUseClockID,
 		Clockid: unix.CLOCK_MONOTONIC,
 	}
-	attr.Size = uint32(unsafe.Sizeof(attr))
 	if skipIdle {
 		attr.Bits |= unix.PerfBitExcludeIdle
 	}
+	samples, err := openEvent(attr, cpu, size, unix.PROT_READ|unix.PROT_WRITE)
+	if err != nil {
+		return nil, err
+	}
+	// The kernel writes over the old records of a ring that is mapped read-only.
+	attr = unix.PerfEventAttr{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Bits: unix.PerfBitComm | unix.PerfBitWatermark, Wakeup: 1}
+	bell, err := openEvent(attr, cpu, unix.Getpagesize(), unix.PROT_READ)
+	if err != nil {
+		samples.close()
+		return nil, err
+	}
+	control := (*unix.PerfEventMmapPage)(unsafe.Pointer(&samples.mapped[0]))
+	return &ring{event: samples, bell: bell, control: control, data: samples.mapped[unix.Getpagesize():]}, nil
+}
+
+// event is an open perf event, with a page of control and then its records.
+type event struct {
+	fd     int
+	mapped []byte
+}
+
+func openEvent(attr unix.PerfEventAttr, cpu, size, protection int) (event, error) {
 	const everyProcess, noGroup = -1, -1
+	attr.Size = uint32(unsafe.Sizeof(attr))
 	fd, err := unix.PerfEventOpen(&attr, everyProcess, cpu, noGroup, unix.PERF_FLAG_FD_CLOEXEC)
 	if err != nil {
-		return nil, explainRefusal(err)
+		return event{}, explainRefusal(err)
 	}
-	page := unix.Getpagesize()
-	mapped, err := unix.Mmap(fd, 0, page+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	mapped, err := unix.Mmap(fd, 0, unix.Getpagesize()+size, protection, unix.MAP_SHARED)
 	if err != nil {
 		unix.Close(fd)
-		return nil, fmt.Errorf("the kernel gave no locked memory for the samples of CPU %d: %w", cpu, err)
+		return event{}, fmt.Errorf("the kernel gave no locked memory for the samples of CPU %d: %w", cpu, err)
 	}
-	return &ring{fd: fd, mapped: mapped, control: (*unix.PerfEventMmapPage)(unsafe.Pointer(&mapped[0])), data: mapped[page:]}, nil
+	return event{fd, mapped}, nil
+}
+
+func (e event) close() {
+	_ = unix.Munmap(e.mapped) // It fails only for memory that is not mapped.
+	unix.Close(e.fd)
 }
 
 // drain moves the records from up to a time into a buffer.
@@ -98,6 +126,6 @@ func (r *ring) stopped() bool {
 }
 
 func (r *ring) close() {
-	_ = unix.Munmap(r.mapped) // It fails only for memory that is not mapped.
-	unix.Close(r.fd)
+	r.event.close()
+	r.bell.close()
 }

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// maxKernelFunctions is twice what a distribution's kernel has with many modules loaded.
+	// maxKernelFunctions bounds the table at about 16 MiB.
 	maxKernelFunctions = 400_000
 	// nameBlockSize is that of the blocks that hold the names. One buffer would be copied each time that it grew.
 	nameBlockSize = 64 << 10

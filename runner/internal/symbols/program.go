@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxFunctions bounds each of a program's tables. k3s, which holds all of Kubernetes, has under half as many.
+	// maxFunctions bounds each of a program's tables.
 	maxFunctions = 500_000
 	// maxNameSize cuts the names of generic functions, which spell out their types.
 	maxNameSize = 256
