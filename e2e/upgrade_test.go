@@ -105,10 +105,10 @@ var _ = Describe("An upgrade from the last release", devClusterOnly, Ordered, Co
 
 	It("lets the release's plugin fetch a run with NodeCPU", func(ctx context.Context) {
 		run := applyRun(ctx, "sampled", "{duration: 1s, profiles: [CPU, NodeCPU], nodes: {names: [%s]}}", node3)
-		run.expectUploadedBy(ctx, cluster.OperatorImage, node3)
+		run.expectOutcome(ctx, v1alpha2.OutcomeSucceeded).awaitUploaded(ctx, metav1.ConditionTrue)
 		dir := GinkgoT().TempDir()
-		Expect(releasePlugin.succeeds(ctx, "get", run.Name, "-d", dir)).To(ContainSubstring("verified"))
-		run.expectDownloaded(ctx, dir, node3)
+		Expect(releasePlugin.succeeds(ctx, "get", run.Name, "-d", dir)).To(ContainSubstring("from the bucket"))
+		run.expectDownloaded(ctx, dir, node3).profile("node-cpu.pprof")
 	})
 
 	It("uploads what the release could not, with the node's next Task", func(ctx context.Context) {

@@ -10,7 +10,7 @@ import (
 )
 
 // maxFrames bounds the different functions of a profile.
-const maxFrames = 16_000
+const maxFrames = 12_000
 
 // frame is a function, or in brackets what stands in for some. It has no address.
 type frame struct {

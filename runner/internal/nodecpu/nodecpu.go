@@ -6,18 +6,18 @@
 //	recorder, err := nodecpu.Start(node, daemons)
 //	defer recorder.Close()
 //	err = recorder.Record(ctx, 30*time.Second)
-//	profile := recorder.Profile()
+//	err = recorder.WriteProfile(file)
 package nodecpu
 
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/google/pprof/profile"
 	"golang.org/x/sys/unix"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -198,13 +198,15 @@ func (r *Recorder) Shortfalls() (lacks []string) {
 	return lacks
 }
 
-// Profile returns all that has been recorded.
-func (r *Recorder) Profile() *profile.Profile {
+// WriteProfile writes all that has been recorded as a pprof file.
+func (r *Recorder) WriteProfile(to io.Writer) error {
 	r.pods.lookUp()
-	p := toProfile(r.counts, r.namer.frames.all, r.pods.names, r.sampler.Period)
-	p.TimeNanos, p.DurationNanos = r.began.UnixNano(), r.read.Sub(r.began).Nanoseconds()
-	p.Comments = append([]string{fmt.Sprintf("lost records: %d", r.lost)}, r.Shortfalls()...)
-	return p
+	return writeProfile(to, r, append([]string{fmt.Sprintf("lost records: %d", r.lost)}, r.Shortfalls()...))
+}
+
+// Window returns the time that has been recorded.
+func (r *Recorder) Window() artifact.Interval {
+	return artifact.Interval{From: r.began.UTC(), To: r.read.UTC()}
 }
 
 // Close ends the sampling, and lets go of the programs' files.

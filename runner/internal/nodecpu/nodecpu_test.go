@@ -3,7 +3,6 @@
 package nodecpu
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"strings"
@@ -55,7 +54,7 @@ func TestSamplesOfNoProcess(t *testing.T) {
 		r.take(&perf.Sample{PID: perf.NoPID, Kernel: []uint64{0x2000, 0x2000}}) // The second is a return to just after do_idle.
 		r.take(&perf.Sample{PID: perf.NoPID, Kernel: []uint64{0x3001}, User: []uint64{0x400000}})
 		r.take(&perf.Sample{PID: perf.Reaped, Kernel: []uint64{0x9000, 0x9100, 0x3001}})
-		NewWithT(t).Expect(lines(r.Profile())).To(ConsistOf(want))
+		NewWithT(t).Expect(lines(written(r))).To(ConsistOf(want))
 	}
 }
 
@@ -71,7 +70,7 @@ func TestNamesOfProcesses(t *testing.T) {
 	r.take(&perf.Sample{PID: 14, User: []uint64{0x400000, 0x400100}})
 	r.take(perf.Name{PID: 15, Name: "next", Exec: true})
 	r.take(&perf.Sample{PID: 15, Kernel: []uint64{0x3801}, User: []uint64{0x400000}})
-	NewWithT(t).Expect(lines(r.Profile())).To(ConsistOf("1 next: load_elf_binary", "2 kworker: vfs_read", "2 \ufffd[2J\ufffd: vfs_read", "1 [ended]: [unnamed]"))
+	NewWithT(t).Expect(lines(written(r))).To(ConsistOf("1 next: load_elf_binary", "2 kworker: vfs_read", "2 \ufffd[2J\ufffd: vfs_read", "1 [ended]: [unnamed]"))
 }
 
 func TestLostRecordsAreCountedAndLeaveNoStaleName(t *testing.T) {
@@ -82,8 +81,8 @@ func TestLostRecordsAreCountedAndLeaveNoStaleName(t *testing.T) {
 	nodetest.Write(node.Proc+"/10/comm", "after\n")
 	r.take(&perf.Sample{PID: 10, Kernel: []uint64{0x3001}})
 
-	g.Expect(lines(r.Profile())).To(ConsistOf("1 after: vfs_read"))
-	g.Expect(r.Profile().Comments).To(ContainElement("lost records: 7"))
+	g.Expect(lines(written(r))).To(ConsistOf("1 after: vfs_read"))
+	g.Expect(written(r).Comments).To(ContainElement("lost records: 7"))
 	g.Expect(r.Shortfalls()).To(ConsistOf(HavePrefix("7 samples")))
 }
 
@@ -101,7 +100,7 @@ func TestAReadThatHangsCostsOneWait(t *testing.T) {
 		r.read = r.read.Add(inspectInterval)
 	}
 
-	g.Expect(lines(r.Profile())).To(ConsistOf("3 locked: vfs_read [unnamed]"))
+	g.Expect(lines(written(r))).To(ConsistOf("3 locked: vfs_read [unnamed]"))
 	g.Expect(r.Shortfalls()).To(ConsistOf(HavePrefix("1 reads")))
 }
 
@@ -144,9 +143,8 @@ func TestEndlessVarietyStaysWithinBoundsAndKeepsTheTotals(t *testing.T) {
 		}
 	}
 
-	var file bytes.Buffer
-	g.Expect(r.Profile().Write(&file)).To(Succeed())
-	p := nodetest.Must(profile.Parse(&file))
+	p := written(r)
+	g.Expect(p.Sample[0].Value[1]).To(Equal(p.Sample[0].Value[0] * 10e6))
 	g.Expect(samples(p.Sample).count()).To(BeEquivalentTo(total))
 	var flood samples
 	for _, s := range p.Sample {

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	maxProcesses = 8192
+	maxProcesses = 4096
 	// maxMappings bounds those of one process, and maxAllMappings those of all.
-	maxMappings, maxAllMappings = 256, 20_000
+	maxMappings, maxAllMappings = 256, 12_000
 	// A process moves into its container as it starts, so while it is young it is inspected
 	// for each sample, and later once in each inspectInterval.
 	youth, inspectInterval = time.Second, 10 * time.Second

@@ -3,68 +3,133 @@
 package nodecpu
 
 import (
+	"bufio"
 	"cmp"
+	"compress/gzip"
+	"io"
 	"strings"
-	"time"
 	"unicode"
 
-	"github.com/google/pprof/profile"
+	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/runner/internal/podlogs"
 )
 
-// toProfile gives the counts the types of a Go CPU profile. It has names only, so pprof needs no binary.
-func toProfile(counts *counts, frames []frame, pods map[string]podlogs.Pod, period time.Duration) *profile.Profile {
-	p := &profile.Profile{
-		SampleType: []*profile.ValueType{{Type: "samples", Unit: "count"}, {Type: "cpu", Unit: "nanoseconds"}},
-		PeriodType: &profile.ValueType{Type: "cpu", Unit: "nanoseconds"},
-		Period:     period.Nanoseconds(),
-	}
-	mappings := map[string]*profile.Mapping{}
-	mappingOf := func(file string) *profile.Mapping {
-		if mappings[file] == nil {
-			mappings[file] = &profile.Mapping{ID: uint64(len(p.Mapping) + 1), File: printable(file), HasFunctions: true}
-			p.Mapping = append(p.Mapping, mappings[file])
-		}
-		return mappings[file]
-	}
-	mappingOf(artifact.KernelMapping) // pprof takes the first for the profile's title.
+// The numbers of the fields in pprof's profile.proto.
+const (
+	profileSampleType, profileSample, profileMapping, profileLocation, profileFunction, profileString = 1, 2, 3, 4, 5, 6
+	profileTime, profileDuration, profilePeriodType, profilePeriod, profileComment                    = 9, 10, 11, 12, 13
 
-	locations := make([]*profile.Location, len(frames))
-	locationOf := func(id frameID) *profile.Location {
-		if locations[id] == nil {
-			next := uint64(len(p.Location) + 1)
-			function := &profile.Function{ID: next, Name: printable(frames[id].name)}
-			locations[id] = &profile.Location{ID: next, Mapping: mappingOf(cmp.Or(frames[id].file, "[none]")), Line: []profile.Line{{Function: function}}}
-			p.Function, p.Location = append(p.Function, function), append(p.Location, locations[id])
-		}
-		return locations[id]
-	}
+	sampleLocations, sampleValues, sampleLabel  = 1, 2, 3
+	labelKey, labelValue                        = 1, 2
+	valueType, valueUnit                        = 1, 2
+	mappingID, mappingFile, mappingHasFunctions = 1, 5, 7
+	locationID, locationMapping, locationLine   = 1, 2, 4
+	lineFunction                                = 1
+	functionID, functionName                    = 1, 2
+)
 
-	labels := make([]map[string][]string, len(counts.owners))
-	for i, who := range counts.owners {
-		labels[i] = labelsOf(who, pods[who.podUID])
-	}
-	for key, count := range counts.all() {
-		sample := &profile.Sample{Value: []int64{count, count * p.Period}, Label: labels[key.owner()], Location: make([]*profile.Location, 0, key.depth())}
-		for id := range key.frames() {
-			sample.Location = append(sample.Location, locationOf(id))
-		}
-		p.Sample = append(p.Sample, sample)
-	}
-	return p
+// message is an encoded protocol buffer.
+type message []byte
+
+func (m message) number(field protowire.Number, value int64) message {
+	return protowire.AppendVarint(protowire.AppendTag(m, field, protowire.VarintType), uint64(value))
 }
 
-// labelsOf has a pod's UID stand in for a name that was not found.
-func labelsOf(who owner, pod podlogs.Pod) map[string][]string {
-	labels := map[string][]string{}
-	for label, value := range map[string]string{
-		artifact.ProcessLabel: who.process, artifact.DaemonLabel: string(who.daemon),
-		artifact.PodLabel: cmp.Or(pod.Name, who.podUID), artifact.NamespaceLabel: pod.Namespace,
+func (m message) bytes(field protowire.Number, value []byte) message {
+	return protowire.AppendBytes(protowire.AppendTag(m, field, protowire.BytesType), value)
+}
+
+// profileWriter writes a profile piece by piece. Building a profile.Profile first would
+// take a large node's runner from under 64 MiB to over 90.
+type profileWriter struct {
+	// out keeps its first error for Flush.
+	out *bufio.Writer
+	// strings, mappings and locations have the numbers of those that have been written.
+	strings, mappings map[string]int64
+	locations         map[frameID]int64
+	scratch           message
+}
+
+// writeProfile writes a pprof file with the types of a Go CPU profile. It has names only, so pprof needs no binary.
+func writeProfile(to io.Writer, r *Recorder, comments []string) error {
+	packer := gzip.NewWriter(to)
+	w := &profileWriter{out: bufio.NewWriter(packer), strings: map[string]int64{}, mappings: map[string]int64{}, locations: map[frameID]int64{}}
+	w.text("") // The table of strings must begin so.
+	period := r.sampler.Period.Nanoseconds()
+	w.write(profileSampleType, w.valueType("samples", "count"))
+	w.write(profileSampleType, w.valueType("cpu", "nanoseconds"))
+	w.write(profilePeriodType, w.valueType("cpu", "nanoseconds"))
+	header := message{}.number(profilePeriod, period).number(profileTime, r.began.UnixNano()).number(profileDuration, r.read.Sub(r.began).Nanoseconds())
+	for _, comment := range comments {
+		header = header.number(profileComment, w.text(comment))
+	}
+	_, _ = w.out.Write(header)
+	w.mapping(artifact.KernelMapping) // pprof takes the first for the profile's title.
+
+	labels := make([]message, len(r.counts.owners))
+	for i, who := range r.counts.owners {
+		labels[i] = w.labels(who, r.pods.names[who.podUID])
+	}
+	var sample, stack message
+	for key, count := range r.counts.all() {
+		stack = stack[:0]
+		for id := range key.frames() {
+			stack = protowire.AppendVarint(stack, uint64(w.location(id, r.namer.frames.all[id])))
+		}
+		sample = append(sample[:0], labels[key.owner()]...).bytes(sampleLocations, stack).number(sampleValues, count).number(sampleValues, count*period)
+		w.write(profileSample, sample)
+	}
+	return cmp.Or(w.out.Flush(), packer.Close())
+}
+
+func (w *profileWriter) write(field protowire.Number, value []byte) {
+	w.scratch = w.scratch[:0].bytes(field, value)
+	_, _ = w.out.Write(w.scratch)
+}
+
+func (w *profileWriter) text(text string) int64 {
+	if _, written := w.strings[text]; !written {
+		w.strings[text] = int64(len(w.strings))
+		w.write(profileString, []byte(printable(text)))
+	}
+	return w.strings[text]
+}
+
+func (w *profileWriter) valueType(name, unit string) message {
+	return message{}.number(valueType, w.text(name)).number(valueUnit, w.text(unit))
+}
+
+func (w *profileWriter) mapping(file string) int64 {
+	if w.mappings[file] == 0 {
+		id := int64(len(w.mappings) + 1)
+		w.mappings[file] = id
+		w.write(profileMapping, message{}.number(mappingID, id).number(mappingFile, w.text(file)).number(mappingHasFunctions, 1))
+	}
+	return w.mappings[file]
+}
+
+// location gives each frame one location and one function, with the same number.
+func (w *profileWriter) location(of frameID, f frame) int64 {
+	if w.locations[of] == 0 {
+		id := int64(len(w.locations) + 1)
+		w.locations[of] = id
+		w.write(profileFunction, message{}.number(functionID, id).number(functionName, w.text(f.name)))
+		w.write(profileLocation, message{}.number(locationID, id).number(locationMapping, w.mapping(cmp.Or(f.file, "[none]"))).
+			bytes(locationLine, message{}.number(lineFunction, id)))
+	}
+	return w.locations[of]
+}
+
+// labels has a pod's UID stand in for a name that was not found.
+func (w *profileWriter) labels(who owner, pod podlogs.Pod) (labels message) {
+	for _, label := range []struct{ key, value string }{
+		{artifact.ProcessLabel, who.process}, {artifact.DaemonLabel, string(who.daemon)},
+		{artifact.PodLabel, cmp.Or(pod.Name, who.podUID)}, {artifact.NamespaceLabel, pod.Namespace},
 	} {
-		if value != "" {
-			labels[label] = []string{printable(value)}
+		if label.value != "" {
+			labels = labels.bytes(sampleLabel, message{}.number(labelKey, w.text(label.key)).number(labelValue, w.text(label.value)))
 		}
 	}
 	return labels

@@ -16,7 +16,7 @@ import (
 const (
 	maxPrograms = 512
 	// maxTableBytes bounds the tables of all programs. A kubelet's takes about 0.6 MiB.
-	maxTableBytes = 6 << 20
+	maxTableBytes = 4 << 20
 )
 
 // programs are the host's executables and libraries. Nothing else in the runner opens a sampled

@@ -135,14 +135,14 @@ func (n *testNode) await(process string, count int64) (own samples) {
 	for deadline := time.Now().Add(2 * time.Minute); own.count() < count; {
 		n.Expect(time.Now()).To(BeTemporally("<", deadline), "%s has only %d samples", process, own.count())
 		n.Expect(n.recorder.Record(context.Background(), time.Since(n.recorder.began)+100*time.Millisecond)).To(Succeed())
-		own = slices.DeleteFunc(n.written().Sample, func(s *profile.Sample) bool { return !s.HasLabel(artifact.ProcessLabel, process) })
+		own = slices.DeleteFunc(written(n.recorder).Sample, func(s *profile.Sample) bool { return !s.HasLabel(artifact.ProcessLabel, process) })
 	}
 	return own
 }
 
-func (n *testNode) written() *profile.Profile {
+func written(r *Recorder) *profile.Profile {
 	var file bytes.Buffer
-	n.Expect(n.recorder.Profile().Write(&file)).To(Succeed())
+	nodetest.Check(r.WriteProfile(&file))
 	return nodetest.Must(profile.Parse(&file))
 }
 
@@ -199,7 +199,7 @@ func TestAHostsProgramIsNamedIntoTheKernelAfterItWasReplacedOnDisk(t *testing.T)
 		n.Expect(own.share("getrusage")).To(BeNumerically(">", 0))
 	}
 	n.Expect(own[0].Label).To(Equal(map[string][]string{"process": {"upgraded"}}))
-	p := n.written()
+	p := written(n.recorder)
 	n.Expect(p.Location).To(HaveEach(HaveField("Address", BeZero())))
 	n.Expect(p.Mapping).To(HaveEach(And(HaveField("Start", BeZero()), HaveField("Limit", BeZero()), HaveField("HasFunctions", true))))
 }

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/pprof/profile"
-
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
@@ -45,7 +43,7 @@ func sampleNode(ctx context.Context, w *collect.Work) (err error) {
 	for _, length := range sliceLengths(w.Duration.Duration, w.Timeouts.Slice) {
 		elapsed += length
 		stopped := recorder.Record(ctx, elapsed)
-		if err = cmp.Or(saveNodeCPU(w, recorder.Profile()), stopped); err != nil {
+		if err = cmp.Or(saveNodeCPU(w, recorder), stopped); err != nil {
 			break
 		}
 	}
@@ -55,11 +53,10 @@ func sampleNode(ctx context.Context, w *collect.Work) (err error) {
 	return err
 }
 
-func saveNodeCPU(w *collect.Work, p *profile.Profile) error {
+func saveNodeCPU(w *collect.Work, recorder *nodecpu.Recorder) error {
 	var packed bytes.Buffer
-	if err := p.Write(&packed); err != nil {
+	if err := recorder.WriteProfile(&packed); err != nil {
 		return err
 	}
-	began := time.Unix(0, p.TimeNanos).UTC()
-	return w.Save(artifact.NodeCPUProfile.Pattern, packed.Bytes(), artifact.Interval{From: began, To: began.Add(time.Duration(p.DurationNanos))})
+	return w.Save(artifact.NodeCPUProfile.Pattern, packed.Bytes(), recorder.Window())
 }
