@@ -180,7 +180,7 @@ func (ps *programs) close() {
 	go func() {
 		for _, p := range all {
 			if p.hung {
-				defer p.file.Close()
+				defer p.file.Close() // It must not hold up the others.
 			} else {
 				p.file.Close()
 			}

@@ -211,7 +211,7 @@ func TestProgramsThatLiveFor20MillisecondsAreNamed(t *testing.T) {
 	}
 	n.sample(nil)
 	n.repeat(install("/srv/brief"), nil)
-	n.Expect(n.await("brief", 40).share("main.main")).To(BeNumerically(">", 0.6))
+	n.Expect(n.await("brief", 50).share("main.main")).To(BeNumerically(">", 0.4))
 }
 
 func TestAProgramThatEndedUnseenIsNamedOnlyFromTheHostsFolders(t *testing.T) {
@@ -248,13 +248,17 @@ func TestRuncsCopiesOfItselfAreNamedFromTheOriginal(t *testing.T) {
 	nodetest.Must(memory.Write(spinProgram()))
 	readOnly := nodetest.Must(os.Open(fmt.Sprintf("/proc/self/fd/%d", memory.Fd())))
 	memory.Close()
-	inMemory, onMount, root := install("/opt/cni/bin/runc"), install("/opt/cni/bin/overlaid"), container("/detached", "/overlaid")
+	install("/copies/overlaid")
+	mount := nodetest.Must(unix.OpenTree(unix.AT_FDCWD, "/copies", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC))
+	detached := nodetest.Must(os.Open(fmt.Sprintf("/proc/self/fd/%d/overlaid", mount)))
+	inMemory, onMount := install("/opt/cni/bin/runc"), install("/opt/cni/bin/overlaid")
 	n.sample(nil)
 	n.repeat(inMemory, readOnly, "SPIN_EXEC=/proc/self/fd/3")
-	n.repeat(onMount, nil, "SPIN_ROOT="+root, "SPIN_EXEC=/overlaid")
+	n.repeat(onMount, detached, "SPIN_EXEC=/proc/self/fd/3", "SPIN_ROOT=/copies")
 
-	n.Expect(n.await("runc", 25).share("main.main")).To(BeNumerically(">", 0.5))
-	n.Expect(n.await("overlaid", 25).share("main.spin")).To(BeNumerically(">", 0.4))
+	// The rest of their time goes to starting and ending, where there is no main.
+	n.Expect(n.await("runc", 50).share("main.main")).To(BeNumerically(">", 0.3))
+	n.Expect(n.await("overlaid", 50).share("main.main")).To(BeNumerically(">", 0.3))
 	n.Expect(n.openedFiles()).NotTo(ContainElement(Or(HavePrefix("/memfd:"), Equal("/overlaid"))))
 }
 

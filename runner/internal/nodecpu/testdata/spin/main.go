@@ -1,21 +1,22 @@
 // Spin uses CPU in a function that tests look for. It imports little, so that it builds quickly.
 //
 //	SPIN_FOR=brief   ends after 20 ms of CPU, and not when it is killed
-//	SPIN_ROOT=DIR    first changes its root, as a container does
-//	SPIN_EXEC=FILE   then starts that program in its place
+//	SPIN_EXEC=FILE   first starts that program in its place, as runc does with its copy
+//	SPIN_ROOT=DIR    then changes its root, as that copy does
 package main
 
 import "syscall"
 
 func main() {
 	length, _ := syscall.Getenv("SPIN_FOR")
+	if next, set := syscall.Getenv("SPIN_EXEC"); set {
+		check(syscall.Unsetenv("SPIN_EXEC"))
+		check(syscall.Exec(next, []string{next}, syscall.Environ()))
+	}
 	if root, set := syscall.Getenv("SPIN_ROOT"); set {
 		check(syscall.Chroot(root))
 	}
-	if next, set := syscall.Getenv("SPIN_EXEC"); set {
-		check(syscall.Exec(next, []string{next}, []string{"SPIN_FOR=" + length}))
-	}
-	for length != "brief" || used() < 20e6 {
+	for began := used(); length != "brief" || used()-began < 20e6; {
 		spin()
 	}
 }
