@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/controllers"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
 type roundTripper func(*http.Request) (*http.Response, error)

@@ -43,7 +43,10 @@ func (k stackKey) depth() int      { return len(k)/2 - 1 }
 
 func (k stackKey) frames() iter.Seq[frameID] {
 	return func(yield func(frameID) bool) {
-		for i := 1; i <= k.depth() && yield(frameID(k.at(i))); i++ {
+		for i := 1; i <= k.depth(); i++ {
+			if !yield(frameID(k.at(i))) {
+				return
+			}
 		}
 	}
 }

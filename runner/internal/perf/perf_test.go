@@ -101,7 +101,7 @@ func TestFollowsCPUsThatLeaveAndReturn(t *testing.T) {
 	for range 3 {
 		follow("1\n")
 	}
-	g.Expect(s.rings[1] == alive).To(BeTrue(), "an event that works must be kept")
+	g.Expect(s.rings[1]).To(BeIdenticalTo(alive), "an event that works must be kept")
 }
 
 func TestALargeMachineStaysWithinTheBounds(t *testing.T) {

@@ -93,8 +93,8 @@ func findGoTable(f *elf.File, file io.ReaderAt) (_ *elf.Section, offset int64, _
 				return merged, offset + int64(i), nil
 			}
 		}
-		if err != nil {
-			break
+		if err != nil && !errors.Is(err, io.EOF) {
+			return nil, 0, err
 		}
 	}
 	return nil, 0, nil
@@ -118,7 +118,7 @@ func readPointer(f *elf.File, file io.ReaderAt, section *elf.Section, offset int
 	}
 	pointer = f.ByteOrder.Uint64(stored[:])
 	for _, relocations := range f.Sections {
-		if relocations.Type != elf.SHT_RELA || pointer != 0 || err != nil {
+		if relocations.Type != elf.SHT_RELA || pointer != 0 || err != nil { //nolint:misspell // It is ELF's name.
 			continue
 		}
 		err = eachEntry(file, relocations, relocationLen, func(entry []byte) bool {

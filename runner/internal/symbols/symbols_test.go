@@ -58,7 +58,7 @@ func TestAGoTableWithNoSectionOfItsOwnIsFound(t *testing.T) {
 	address, offset := table.Addr+textAt, table.Offset+textAt
 	const before = 70_000
 	table.Name, table.Offset, table.Addr, table.FileSize = ".data.rel.ro", table.Offset-before, table.Addr-before, table.FileSize+before
-	module.Name, module.Type, module.Offset, module.FileSize = ".rela.dyn", elf.SHT_RELA, uint64(len(content)), 2*relocationLen
+	module.Name, module.Type, module.Offset, module.FileSize = ".rela.dyn", elf.SHT_RELA, uint64(len(content)), 2*relocationLen //nolint:misspell // It is ELF's name.
 	clear(content[offset:][:8])
 	content = nodetest.Must(binary.Append(content, f.ByteOrder, []elf.Rela64{{Off: 8, Addend: 1}, {Off: address, Addend: int64(text)}}))
 
