@@ -3,7 +3,7 @@ package faults
 import "context"
 
 // In these faults, systemd limits a daemon or keeps starting it.
-var sickUnits = []Fault{kubeletQuota, runtimeTasks, kubeletMemory, kubeletMisconfigured}
+var sickUnits = []Fault{kubeletQuota, runtimeTasks, kubeletMisconfigured, kubeletMemory}
 
 var kubeletQuota = Fault{
 	Name: "vm-kubelet-quota", Culprit: theKubelet, NeedsAgent: true,
@@ -27,7 +27,7 @@ var runtimeTasks = Fault{
 var kubeletMemory = Fault{
 	Name: "vm-kubelet-memory", Culprit: theKubelet, NeedsAgent: true,
 	Stage: func(ctx context.Context, s *Scene) error {
-		return inOrder(ctx, s.limitUnit("kubelet", "MemoryMax", "16M", "infinity"), s.untilRestarts("kubelet", "1"))
+		return inOrder(ctx, s.outwaitAfterwards("(kubelet)"), s.limitUnit("kubelet", "MemoryMax", "16M", "infinity"), s.untilTrue("the kernel has killed it", `dmesg --since '20 seconds ago' | grep -q "Killed process .*(kubelet)"`))
 	},
 }
 
