@@ -19,7 +19,9 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/e2e/cluster"
 	"github.com/nodeobs/node-observability-operator/e2e/faults/answer"
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 )
@@ -64,7 +66,13 @@ func (t *trial) diagnose(ctx context.Context) {
 }
 
 func (t *trial) check(key answer.Key, report diagnosis.Report) error {
-	if len(key.Faults) == 0 && report.Verdict == diagnosis.NoVerdict {
+	switch {
+	case t.group == healthyVM:
+		// An emulated node under load is too slow for some of the runner's reads, and so seldom gets a verdict.
+		if !slices.ContainsFunc(report.Nodes, func(n *analysis.Node) bool { return n.Name == cluster.VMName && len(n.TopProcesses) > 0 }) {
+			return errors.New("the VM's own census is not there, so the lack of a cause says nothing")
+		}
+	case len(key.Faults) == 0 && report.Verdict == diagnosis.NoVerdict:
 		return errors.New("there is no verdict, so the lack of a cause says nothing")
 	}
 	return key.Check(report.Causes)

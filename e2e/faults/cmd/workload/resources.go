@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -61,12 +62,16 @@ func holdMemory(mebibytes int) error {
 // leakThreads starts a number of threads, and then up to 100 processes. Processes take the last
 // places under a limit because Go's runtime does not survive being refused a thread.
 func leakThreads(count int) error {
+	var locked sync.WaitGroup
+	locked.Add(count)
 	for range count {
 		go func() {
 			runtime.LockOSThread()
+			locked.Done()
 			select {}
 		}()
 	}
+	locked.Wait()
 	go func() {
 		for started := 0; started < 100; time.Sleep(250 * time.Millisecond) {
 			if err := exec.Command("sleep", "600").Start(); err != nil {
