@@ -100,8 +100,10 @@ func (s *Scene) AwaitRecovery(ctx context.Context) error {
 	return inOrder(ctx, s.cluster.VM().AwaitReady,
 		s.untilCondition(corev1.NodeDiskPressure, corev1.ConditionFalse), s.untilCondition(corev1.NodePIDPressure, corev1.ConditionFalse),
 		until("the DaemonSets' pods are ready", func(ctx context.Context) error {
+			// A DaemonSet waits longer each time before it replaces a pod that was evicted.
+			evicted := s.api.DeleteAllOf(ctx, &corev1.Pod{}, client.InNamespace(Namespace), client.MatchingFields{"status.phase": string(corev1.PodFailed)})
 			var sets appsv1.DaemonSetList
-			err := s.api.List(ctx, &sets)
+			err := errors.Join(evicted, s.api.List(ctx, &sets))
 			for _, set := range sets.Items {
 				err = errors.Join(err, atLeast(len(s.cluster.Members()), int(set.Status.NumberReady)))
 			}
