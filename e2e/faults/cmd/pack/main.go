@@ -20,6 +20,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/e2e/faults/answer"
 	"github.com/nodeobs/node-observability-operator/e2e/faults/saved"
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 )
 
 func main() {
@@ -88,6 +89,9 @@ func check(ctx context.Context, c saved.Case) error {
 	report, key, err := c.Diagnose(ctx)
 	if err != nil {
 		return err
+	}
+	if len(key.Faults) == 0 && report.Verdict == diagnosis.SymptomsOnly {
+		return fmt.Errorf("it is no sample of a healthy node: %s", report.Findings[0].Message)
 	}
 	return cmp.Or(key.Check(report.Causes), key.CheckCount(report.Causes))
 }
