@@ -32,7 +32,7 @@ var _ = Describe("Profiles", devClusterOnly, func() {
 		}
 		for _, node := range []string{node2, node3} {
 			folder := run.folder(ctx, node)
-			Expect(folder.verify().Collected).To(Equal(26), "ten files of each daemon, and six of hang evidence")
+			Expect(folder.verify().Collected).To(Equal(28), "ten files of each daemon, its log file, and six of hang evidence")
 			for _, daemon := range daemonsOf(node) {
 				for kind, sampleType := range sampleTypes {
 					name := fmt.Sprintf("%s-%s.pprof", daemon, kind)
@@ -42,6 +42,7 @@ var _ = Describe("Profiles", devClusterOnly, func() {
 					}
 				}
 				Expect(parseTrace(folder.read(string(daemon) + "-trace.out"))).To(Succeed())
+				Expect(folder.read(artifact.DaemonLog.Path(artifact.Key{Daemon: daemon}))).NotTo(BeEmpty())
 				for dump := 1; dump <= 3; dump++ {
 					Expect(string(folder.read(fmt.Sprintf("%s-stacks-%d.txt", daemon, dump)))).To(ContainSubstring(ownSymbols[daemon]))
 				}
