@@ -103,6 +103,8 @@ type File struct {
 	// Taken is when the content was read. It is zero where that is not known: in a
 	// folder from the first release, and in one whose runner was killed.
 	Taken Interval `json:"taken,omitzero"`
+	// Sampled marks a daemon's [CPUProfile] that was made from the kernel's samples, as the daemon gave none.
+	Sampled bool `json:"sampled,omitempty"`
 }
 
 // Interval is the time from asking for a file's content to having all of it, by the

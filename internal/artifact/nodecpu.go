@@ -13,3 +13,7 @@ const (
 
 // KernelMapping is the file of the mapping that the kernel's frames have in a [NodeCPUProfile].
 const KernelMapping = "[kernel]"
+
+// SampledComment is the first comment of a daemon's [CPUProfile] that was made from the kernel's samples. It stays
+// with a file that has lost its manifest, and so its [File.Sampled].
+const SampledComment = "sampled through the kernel, as the daemon gave no CPU profile of its own"

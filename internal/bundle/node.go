@@ -76,6 +76,12 @@ func (n *Node) Has(file string) bool {
 	return listed || n.Manifest == nil && n.Exists(file)
 }
 
+// Sampled reports whether the manifest says that a daemon's CPU profile was made from the kernel's samples.
+func (n *Node) Sampled(daemon artifact.Daemon) bool {
+	file, _ := n.Listed(artifact.CPUProfile.Path(artifact.Key{Daemon: daemon}))
+	return file.Sampled
+}
+
 // FailedWith reports whether the manifest has an error of a daemon with this reason.
 func (n *Node) FailedWith(daemon artifact.Daemon, reason v1alpha2.Reason) bool {
 	return n.Manifest != nil && slices.ContainsFunc(n.Manifest.Errors, func(p artifact.Problem) bool {

@@ -27,8 +27,9 @@ type File struct {
 	// onDisk is how much of the folder's room it has taken.
 	onDisk int64
 	// taken runs from Create to the last Write, unless the caller knows better.
-	taken artifact.Interval
-	done  bool
+	taken   artifact.Interval
+	sampled bool
+	done    bool
 }
 
 // Create starts a file. The caller must Commit or Discard it.
@@ -49,6 +50,15 @@ func (f *Folder) Create(name string) (*File, error) {
 
 // WriteFile creates or replaces a file, atomically. taken is when its content was read.
 func (f *Folder) WriteFile(name string, data []byte, taken artifact.Interval) error {
+	return f.write(name, data, taken, false)
+}
+
+// WriteSampled is WriteFile for a profile that the manifest is to mark as made from the kernel's samples.
+func (f *Folder) WriteSampled(name string, data []byte, taken artifact.Interval) error {
+	return f.write(name, data, taken, true)
+}
+
+func (f *Folder) write(name string, data []byte, taken artifact.Interval, sampled bool) error {
 	file, err := f.Create(name)
 	if err != nil {
 		return err
@@ -57,7 +67,7 @@ func (f *Folder) WriteFile(name string, data []byte, taken artifact.Interval) er
 	if _, err := file.Write(data); err != nil {
 		return err
 	}
-	file.taken = taken
+	file.taken, file.sampled = taken, sampled
 	return file.Commit()
 }
 
@@ -139,7 +149,7 @@ func (f *File) Commit() error {
 		}
 	}
 	f.done = true
-	entry := artifact.File{Path: f.name, Size: f.size, SHA256: hex.EncodeToString(f.sum.Sum(nil)), Taken: f.taken}
+	entry := artifact.File{Path: f.name, Size: f.size, SHA256: hex.EncodeToString(f.sum.Sum(nil)), Taken: f.taken, Sampled: f.sampled}
 	if f.disk == nil {
 		f.folder.overflow.add(entry, f.memory)
 		return nil
