@@ -45,6 +45,10 @@ type Waits struct {
 
 // Usage is one cgroup's figures, with those of the groups below it.
 type Usage struct {
+	// WatchedSeconds is set if the group's two readings were much nearer or further apart than the file's window is long.
+	// Its CPU, I/O and waits are then scaled to the window, so that their rates are right.
+	WatchedSeconds float64 `json:"watchedSeconds,omitempty"`
+
 	CPUSeconds float64 `json:"cpuSeconds"`
 	// CPURequest is the group's weight, and CPULimit its quota, both in cores.
 	CPURequest float64 `json:"cpuRequest,omitempty"`

@@ -17,6 +17,8 @@ import (
 type Counters struct {
 	// Found is false if the group is gone.
 	Found bool
+	// At is when the group was read.
+	At time.Time
 
 	CPU, Throttled            time.Duration
 	Periods, ThrottledPeriods int64
@@ -65,9 +67,19 @@ func (fs *FS) Read(group string) Counters { return fs.read(group, true) }
 func (fs *FS) ReadFirst(group string) Counters { return fs.read(group, false) }
 
 func (fs *FS) read(group string, withLimits bool) Counters {
+	read := fs.readV2
 	if fs.Version == 1 {
-		return fs.readV1(group, withLimits)
+		read = fs.readV1
 	}
+	at := time.Now()
+	c := read(group, withLimits)
+	if c.Found {
+		c.At = at
+	}
+	return c
+}
+
+func (fs *FS) readV2(group string, withLimits bool) Counters {
 	dir := fs.open("", group)
 	defer dir.Close()
 	if dir == kernfile.None {

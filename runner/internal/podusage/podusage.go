@@ -46,6 +46,10 @@ type Watch struct {
 	named time.Time
 	// oomKills is the machine's count at the last sample.
 	oomKills int64
+
+	// window and io are set as it ends. io has the sum of each group's processes.
+	window time.Duration
+	io     map[string]int64
 }
 
 // pod is a pod that had a cgroup at some time.
@@ -181,9 +185,9 @@ func (w *Watch) otherGroups(members *cgroups.Members, daemons map[artifact.Daemo
 // End takes the last reading. changes are those of the closing snapshot's processes.
 func (w *Watch) End(closing *proctree.Snapshot, changes []census.Process, daemons map[artifact.Daemon]int) *census.Pods {
 	now, machine := time.Now(), readMachine(w.proc)
-	io := ioByGroup(closing, changes)
+	w.window, w.io = now.Sub(w.Opened), ioByGroup(closing, changes)
 	file := &census.Pods{
-		Header: census.Between(w.Opened, now), CgroupVersion: w.fs.Version, Machine: machine.since(w.machine), Node: w.usage("/", io), Pods: []census.Pod{},
+		Header: census.Between(w.Opened, now), CgroupVersion: w.fs.Version, Machine: machine.since(w.machine), Node: w.usage("/"), Pods: []census.Pod{},
 	}
 	if cpus := w.fs.CPUs(); cpus > 0 {
 		file.Machine.CPUs = cpus
@@ -191,12 +195,12 @@ func (w *Watch) End(closing *proctree.Snapshot, changes []census.Process, daemon
 	for group, inIt := range w.otherGroups(closing.Members, daemons) {
 		// A group that is old, and was not read at first, has nothing to be compared with.
 		if _, read := w.before[group]; read || w.isNew(group, closing) {
-			file.Groups = append(file.Groups, census.Group{Path: group, Daemons: inIt, HoldsPods: group == w.podsGroup, Usage: w.usage(group, io)})
+			file.Groups = append(file.Groups, census.Group{Path: group, Daemons: inIt, HoldsPods: group == w.podsGroup, Usage: w.usage(group)})
 		}
 	}
 	w.list(now)
 	for _, p := range w.pods {
-		w.finish(p, now, io)
+		w.finish(p, now)
 	}
 
 	w.name()
@@ -238,17 +242,17 @@ func (w *Watch) isNew(group string, closing *proctree.Snapshot) bool {
 }
 
 // finish gives a pod its figures. Of one that is gone, only those that samples saw are left.
-func (w *Watch) finish(p *pod, now time.Time, io map[string]int64) {
+func (w *Watch) finish(p *pod, now time.Time) {
 	containers := map[string]census.Container{}
 	maps.Copy(containers, p.killed)
 	if p.lastSeen.Equal(now) {
-		p.Usage = w.usage(p.group, io)
+		p.Usage = w.usage(p.group)
 		for id, group := range w.fs.Containers(p.group) {
 			if id == p.sandbox {
 				containers[id] = census.Container{ID: id, Usage: census.Usage{Frozen: w.before[group].Frozen && w.fs.Frozen(group)}}
 				continue
 			}
-			usage := w.usage(group, io)
+			usage := w.usage(group)
 			usage.OOMKills = max(usage.OOMKills, p.killed[id].OOMKills)
 			containers[id] = census.Container{ID: id, Name: p.killed[id].Name, Usage: usage}
 		}
@@ -265,15 +269,19 @@ func (w *Watch) finish(p *pod, now time.Time, io map[string]int64) {
 }
 
 // usage is zero for a group that has just gone.
-func (w *Watch) usage(group string, io map[string]int64) census.Usage {
+func (w *Watch) usage(group string) census.Usage {
 	counters := w.fs.Read(group)
 	if !counters.Found {
 		return census.Usage{}
 	}
-	usage := counters.Since(w.before[group])
+	before := w.before[group]
+	usage := counters.Since(before)
+	if before.Found {
+		usage = fitToWindow(usage, counters.At.Sub(before.At), w.window)
+	}
 	// Version 1 never counts what is written through the page cache.
 	if w.fs.Version == 1 || usage.IOBytes == 0 {
-		usage.IOBytes = max(usage.IOBytes, io[group])
+		usage.IOBytes = max(usage.IOBytes, w.io[group])
 	}
 	return usage
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
 	"github.com/nodeobs/node-observability-operator/runner/internal/podusage"
 	"github.com/nodeobs/node-observability-operator/runner/internal/survey"
+	"github.com/nodeobs/node-observability-operator/runner/internal/wait"
 )
 
 // takePods reads what each pod, and each other cgroup, uses.
@@ -29,7 +30,12 @@ func takePods(ctx context.Context, w *collect.Work, s *survey.Survey) (census.Fi
 		return pids
 	}
 	watch := podusage.Open(w.Host, s.Cgroups, s.Opening.Members, running())
+	// On a starved node the first reading can take the whole window, and the groups that came last need some time too.
+	watchedEnough := time.Now().Add(w.Duration.Duration / 2)
 	stopped := s.Sample(ctx, every(w, time.Second), watch.Sample)
+	if stopped == nil {
+		stopped = wait.Sleep(ctx, time.Until(watchedEnough))
+	}
 	closing := s.Closing().Snapshot
 	for _, l := range lives {
 		l.End(closing)
