@@ -2,9 +2,11 @@ package diagnosis
 
 import (
 	"fmt"
+	"path"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
 	"github.com/nodeobs/node-observability-operator/internal/evidence"
 )
 
@@ -35,7 +37,7 @@ func findDaemonMemoryLimits(e *analysis.Examination) (result Result) {
 	// systemd makes a unit's cgroup anew at each start, and so its counters forget the kill that ended the last.
 	for _, daemon := range e.Census.Daemons() {
 		kills := kernelSaid(e.Census, evidence.OOMKill).where(func(m *evidence.KernelMessage) bool {
-			return m.Task.Name == string(daemon.Name) && m.OOM.LimitedCgroup != "" && m.PodUID() == ""
+			return m.OOM.LimitedCgroup != "" && m.Task.Name == string(daemon.Name) && path.Base(m.Cgroup) == homeOf(e.Census, daemon)
 		})
 		if kills.lastWithin(e.Census, recentMessage) {
 			result.add(caused(blameDaemon(daemon.Name).cause(
@@ -43,4 +45,13 @@ func findDaemonMemoryLimits(e *analysis.Examination) (result Result) {
 		}
 	}
 	return result
+}
+
+// homeOf returns the last part of a daemon's cgroup, which tells it from a namesake such as Docker's containerd.
+// A daemon that is between two starts is taken to have the unit of its own name.
+func homeOf(c *analysis.Census, daemon census.Daemon) string {
+	if p := c.Process(daemon.PID); p != nil && p.Cgroup != "" {
+		return path.Base(p.Cgroup)
+	}
+	return string(daemon.Name) + ".service"
 }

@@ -154,6 +154,7 @@ func TestADaemonUnderSystemd(t *testing.T) {
 	killedIn := func(cgroup string, secondsAgo float64) func(*scene) {
 		return kernelSays("oom-kill:constraint=CONSTRAINT_MEMCG,nodemask=(null),cpuset=a,mems_allowed=0,oom_memcg="+cgroup+",task_memcg="+cgroup+",task=kubelet,pid=7,uid=0", secondsAgo)
 	}
+	runsIn := func(cgroup string) func(*scene) { return func(s *scene) { s.kubelet().Cgroup = cgroup } }
 	unit := func(refused int64) func(*scene) {
 		return func(s *scene) {
 			s.pods.Groups = []census.Group{{Path: "/system.slice/containerd.service", Daemons: []artifact.Daemon{artifact.Containerd},
@@ -168,6 +169,9 @@ func TestADaemonUnderSystemd(t *testing.T) {
 		{"it is killed at its limit", together(failed("killed, status=9/KILL", 1, 35, 24, 12), killedIn("/system.slice/kubelet.service", 12)), "DaemonMemoryLimit Daemon kubelet", "was killed"},
 		{"it was, minutes ago", killedIn("/system.slice/kubelet.service", 300), "", ""},
 		{"a pod's process has its name", killedIn("/kubepods/pod0a1b2c3d-0000-4000-8000-00000000abcd", 12), "", ""},
+		{"another unit's process has its name", killedIn("/system.slice/edge.service", 12), "", ""},
+		{"its unit has another name", together(runsIn("/system.slice/edge.service"), killedIn("/system.slice/edge.service", 12)), "DaemonMemoryLimit Daemon kubelet", "was killed"},
+		{"the unit of its name runs another", together(runsIn("/system.slice/edge.service"), killedIn("/system.slice/kubelet.service", 12)), "", ""},
 		{"it is refused threads", unit(80), "DaemonTaskLimit Daemon containerd", "refused 80 more"},
 		{"it is only near that", unit(0), "TaskLimit Daemon containerd", "66 threads"},
 	})
