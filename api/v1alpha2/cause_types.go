@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -78,6 +79,13 @@ type ClusterFacts struct {
 	Events []NodeEvent `json:"events,omitempty"`
 	// eventsMissing is why some or all of the Events could not be read, if so.
 	EventsMissing string `json:"eventsMissing,omitempty"`
+}
+
+// HasCondition reports whether one of the Node's conditions is True. Nil facts have none.
+func (f *ClusterFacts) HasCondition(kind corev1.NodeConditionType) bool {
+	return f != nil && slices.ContainsFunc(f.Conditions, func(c NodeCondition) bool {
+		return c.Type == string(kind) && c.Status == string(corev1.ConditionTrue)
+	})
 }
 
 // NodeCondition is one of a Node's conditions.

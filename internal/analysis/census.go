@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
 	"github.com/nodeobs/node-observability-operator/internal/evidence"
@@ -129,6 +131,11 @@ func (c *Census) Daemons() []census.Daemon {
 		return nil
 	}
 	return c.Processes.Daemons
+}
+
+// HasCondition is false if the census has nothing from the API server.
+func (c *Census) HasCondition(kind corev1.NodeConditionType) bool {
+	return c.Cluster != nil && c.Cluster.HasCondition(kind)
 }
 
 // DaemonWithPID returns "" for a process that is no daemon.

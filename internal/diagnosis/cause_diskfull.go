@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -34,7 +36,7 @@ func findFullDisks(e *analysis.Examination) (result Result) {
 		nearlyFull, whollyFull := nearlyFullDisk, fullDisk
 		if len(fs.Holds) == 0 {
 			nearlyFull = fullDisk
-		} else if hasCondition(e.Census, "DiskPressure") {
+		} else if e.Census.HasCondition(corev1.NodeDiskPressure) {
 			nearlyFull, whollyFull = underPressure, underPressure
 		}
 		used, what, amountOf := fs.Bytes, "space", func(h census.Holder) int64 { return h.Bytes }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -32,7 +34,7 @@ const (
 func findMemoryHog(e *analysis.Examination) Result {
 	c := e.Census
 	memory := tightestMemory(c.Pods)
-	if memory.Fullness() < fullMemory && !hasCondition(c, "MemoryPressure") {
+	if memory.Fullness() < fullMemory && !c.HasCondition(corev1.NodeMemoryPressure) {
 		return Result{}
 	}
 	top, standsOut := memoryHogAmong(excessMemory(c, memory.Limit, nil), memory.Limit)
@@ -90,15 +92,6 @@ func describeMemoryHog(top share, total int64, verb string) (does, remedy string
 
 // tightestMemory is the fullest of the machine's memory, the node's cgroup and that of all pods.
 func tightestMemory(pods *census.Pods) census.Level {
-	levels := []census.Level{pods.Machine.Memory, pods.Node.Memory}
-	for _, group := range pods.Groups {
-		if group.HoldsPods {
-			levels = append(levels, group.Memory)
-		}
-	}
+	levels := []census.Level{pods.Machine.Memory, pods.Node.Memory, pods.GroupOfAllPods().Memory}
 	return slices.MaxFunc(levels, func(a, b census.Level) int { return cmp.Compare(a.Fullness(), b.Fullness()) })
-}
-
-func hasCondition(c *analysis.Census, kind string) bool {
-	return c.Cluster != nil && slices.ContainsFunc(c.Cluster.Conditions, func(is v1alpha2.NodeCondition) bool { return is.Type == kind && is.Status == "True" })
 }

@@ -2,8 +2,6 @@ package diagnosis
 
 import (
 	"fmt"
-	"path"
-	"strings"
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -31,7 +29,7 @@ const longestBackOff = 5 * time.Minute
 func findNodeOutOfMemory(e *analysis.Examination) Result {
 	c := e.Census
 	kills := kernelSaid(c, evidence.OOMKill).where(func(m *evidence.KernelMessage) bool {
-		return m.OOM.Scope == evidence.OOMOfNode || m.OOM.LimitedCgroup != "" && m.OOM.LimitedCgroup == groupOfAllPods(c)
+		return m.OOM.Scope == evidence.OOMOfNode || m.OOM.LimitedCgroup != "" && m.OOM.LimitedCgroup == c.Pods.GroupOfAllPods().Path
 	})
 	if !kills.lastWithin(c, recentMessage) && (kills.occasions(time.Second) < 2 || !kills.lastWithin(c, longestBackOff)) {
 		return Result{}
@@ -59,15 +57,6 @@ func findNodeOutOfMemory(e *analysis.Examination) Result {
 		cite(e, artifact.CensusLogs, fmt.Sprintf("the last victim was %s, at %s", blameKilled(c, last).who, inBytes(last.OOM.RSSBytes))))...))
 }
 
-func groupOfAllPods(c *analysis.Census) string {
-	for _, group := range c.Pods.Groups {
-		if group.HoldsPods {
-			return group.Path
-		}
-	}
-	return ""
-}
-
 func blameKilled(c *analysis.Census, kill evidence.KernelMessage) blame {
 	if pod := c.Pod(kill.PodUID()); pod != nil {
 		return blamePod(pod, "")
@@ -81,7 +70,7 @@ func blameVictim(kill evidence.KernelMessage) blame {
 		return blamePod(&analysis.Pod{UID: uid}, "")
 	}
 	b := blameNamed(v1alpha2.CulpritProcess, kill.Task.Name)
-	if unit := path.Base(kill.Cgroup); strings.HasSuffix(unit, ".service") {
+	if unit := unitOf(kill.Cgroup); unit != "" {
 		b.Owner, b.who = unit, fmt.Sprintf("%s (in %s)", b.Name, unit)
 	}
 	return b

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -31,7 +33,7 @@ const letRunnerIn = "To have a diagnosis name who has most, set the NodeObservab
 
 // resource is one of those that the kubelet evicts pods for.
 type resource struct {
-	condition string
+	condition corev1.NodeConditionType
 	culprit   blame
 	// what follows "N% of".
 	what   string
@@ -51,13 +53,13 @@ func resourcesIn(stats *census.KubeletStats) []resource {
 	if imageSpace.Bytes.Limit == stats.NodeFS.Bytes.Limit {
 		imageSpace = census.Space{}
 	}
-	const disk, ofKubelet, ofImages = "DiskPressure", " on the kubelet's file system (nodefs)", " on the images' file system (imagefs)"
+	const disk, ofKubelet, ofImages = corev1.NodeDiskPressure, " on the kubelet's file system (nodefs)", " on the images' file system (imagefs)"
 	return []resource{
 		{disk, nodeFS, "the space" + ofKubelet, stats.NodeFS.Bytes, inBytes[int64], bytes, "du -x -d 3 / | sort -n | tail"},
 		{disk, nodeFS, "the inodes" + ofKubelet, stats.NodeFS.Inodes, number, inodes, "du --inodes -x -d 3 / | sort -n | tail"},
 		{disk, imageFS, "the space" + ofImages, imageSpace.Bytes, inBytes[int64], unknown, "crictl imagefsinfo; crictl images"},
 		{disk, imageFS, "the inodes" + ofImages, imageSpace.Inodes, number, unknown, "crictl imagefsinfo; crictl images"},
-		{"PIDPressure", blameNamed(v1alpha2.CulpritKernel, "kernel.pid_max"), "the PIDs", stats.Tasks, number,
+		{corev1.NodePIDPressure, blameNamed(v1alpha2.CulpritKernel, "kernel.pid_max"), "the PIDs", stats.Tasks, number,
 			func(p census.PodStats) int64 { return p.Processes }, "ps -eo nlwp,pid,cgroup,comm --sort=-nlwp | head"},
 	}
 }
@@ -68,7 +70,7 @@ func findNodePressure(e *analysis.Examination) Result {
 		return Result{}
 	}
 	short := slices.DeleteFunc(resourcesIn(stats), func(r resource) bool {
-		return !hasCondition(e.Census, r.condition) || r.used.Fullness() < underPressure
+		return !e.Census.HasCondition(r.condition) || r.used.Fullness() < underPressure
 	})
 	if len(short) == 0 {
 		return Result{}
@@ -83,7 +85,7 @@ func findNodePressure(e *analysis.Examination) Result {
 	refuses := fmt.Sprintf("The kubelet refuses and evicts pods, as %s of %s is used", percent(r.used.Fullness()), r.what)
 	backing := []Evidence{
 		cite(e, artifact.CensusWorkloads, fmt.Sprintf("the kubelet counts %s of %s", r.format(r.used.Now), r.format(r.used.Limit))),
-		cite(e, artifact.CensusCluster, "the Node has the condition "+r.condition),
+		cite(e, artifact.CensusCluster, "the Node has the condition "+string(r.condition)),
 	}
 	if top := held.largest(); top.amount >= diskHolderShare*float64(r.used.Now) {
 		return caused(top.causeThat(fmt.Sprintf("%s, and %s has %s.", refuses, top.who, r.format(int64(top.amount))),

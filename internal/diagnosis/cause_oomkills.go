@@ -33,15 +33,12 @@ type kills struct {
 }
 
 func findOOMKills(e *analysis.Examination) (result Result) {
-	logged, victims := loggedKills(e), map[string]bool{}
-	for _, kill := range kernelSaid(e.Census, evidence.OOMKill) {
-		victims[kill.PodUID()] = true
-	}
+	logged := loggedKills(e)
 	var killed shares
 	backing := map[*analysis.Pod][]Evidence{}
 	for _, pod := range e.Census.AllPods {
 		// The counters and the kubelet do not tell a pod that passed its limit from one that died for the node's sake.
-		if logged[pod.UID].count == 0 && victims[pod.UID] {
+		if atOwnLimit, isVictim := logged[pod.UID]; isVictim && atOwnLimit.count == 0 {
 			continue
 		}
 		container, exits := killedContainer(e, pod)
@@ -75,15 +72,17 @@ func countedKills(e *analysis.Examination, pod *analysis.Pod) kills {
 	return kills{count, true, cite(e, artifact.CensusPods, fmt.Sprintf("its cgroups count %s in the window", analysis.Count(count, "OOM kill")))}
 }
 
-// loggedKills is keyed by the pod's UID.
+// loggedKills has the UID of each pod in which the kernel has killed. It counts only the kills at the pod's own limit.
 func loggedKills(e *analysis.Examination) map[string]kills {
 	logged := map[string]kills{}
 	for _, kill := range kernelSaid(e.Census, evidence.OOMKill) {
-		if uid := kill.PodUID(); kill.AtOwnLimit() {
-			count := logged[uid].count + 1
-			logged[uid] = kills{count, e.Census.Pods.From.Sub(kill.Time) <= recentKill, cite(e, artifact.CensusLogs,
+		known := logged[kill.PodUID()]
+		if kill.AtOwnLimit() {
+			count := known.count + 1
+			known = kills{count, e.Census.Pods.From.Sub(kill.Time) <= recentKill, cite(e, artifact.CensusLogs,
 				fmt.Sprintf("the kernel logged %s of its processes, the last of %s at %s", analysis.Count(count, "OOM kill"), kill.Task.Name, kill.Time.UTC().Format(time.TimeOnly+" MST")))}
 		}
+		logged[kill.PodUID()] = known
 	}
 	return logged
 }

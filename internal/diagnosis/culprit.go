@@ -58,10 +58,18 @@ func blameProcess(c *analysis.Census, p *census.Process) blame {
 	}
 	b := blameNamed(v1alpha2.CulpritProcess, programOf(p))
 	b.PID, b.who, b.ours = int32(p.PID), describe(p), p.Role == census.RoleRunner
-	if unit := path.Base(p.Cgroup); strings.HasSuffix(unit, ".service") || strings.HasSuffix(unit, ".scope") {
+	if unit := unitOf(p.Cgroup); unit != "" {
 		b.Owner, b.who = unit, fmt.Sprintf("%s (PID %d, in %s)", b.Name, p.PID, unit)
 	}
 	return b
+}
+
+// unitOf returns the systemd unit that a cgroup stands for, or nothing.
+func unitOf(cgroup string) string {
+	if kind := path.Ext(cgroup); kind == ".service" || kind == ".scope" {
+		return path.Base(cgroup)
+	}
+	return ""
 }
 
 // blameHolder names who has a share of a table or a file system. folder is the kind of culprit for a holder that is only a path.

@@ -21,6 +21,16 @@ type Pods struct {
 	Groups []Group `json:"groups,omitempty"`
 }
 
+// GroupOfAllPods is zero on a node whose kubelet has not made it.
+func (p *Pods) GroupOfAllPods() Group {
+	for _, group := range p.Groups {
+		if group.HoldsPods {
+			return group
+		}
+	}
+	return Group{}
+}
+
 // Machine is the kernel's account of the whole machine.
 type Machine struct {
 	// CPUs counts those that the node may use.

@@ -152,8 +152,10 @@ func (fs *fileSystem) rank() int {
 }
 
 func worthAsking(m *mounts.Mount) bool {
-	return m.NeedsServer() || m.HoldsFiles() &&
-		!slices.ContainsFunc(kubeletVolumes, func(kind string) bool { return strings.Contains(m.Point, kind) })
+	if slices.ContainsFunc(kubeletVolumes, func(kind string) bool { return strings.Contains(m.Point, kind) }) {
+		return m.NeedsServer()
+	}
+	return m.HoldsFiles()
 }
 
 // locate returns a folder's path on the node with no links in it, or nothing if there is no such folder.

@@ -2,10 +2,7 @@ package source
 
 import (
 	"context"
-	"slices"
 	"time"
-
-	corev1 "k8s.io/api/core/v1"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -26,11 +23,4 @@ var clusterFacts = collect.Source{
 		now := time.Now()
 		return saveCensus(w, artifact.CensusCluster, &census.Cluster{Header: census.Between(now, now), ClusterFacts: *w.Cluster})
 	},
-}
-
-// hasCondition is false for a runner that was told nothing of its node.
-func hasCondition(w *collect.Work, kind corev1.NodeConditionType) bool {
-	return w.Cluster != nil && slices.ContainsFunc(w.Cluster.Conditions, func(c v1alpha2.NodeCondition) bool {
-		return c.Type == string(kind) && c.Status == string(corev1.ConditionTrue)
-	})
 }

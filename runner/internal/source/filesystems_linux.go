@@ -20,7 +20,7 @@ func takeFileSystems(ctx context.Context, w *collect.Work, s *survey.Survey) (ce
 	for _, d := range w.Daemons() {
 		pids[d.Name] = d.PID
 	}
-	depth := filesystems.Depth{Thorough: !w.Implied(), UnderPressure: hasCondition(w, corev1.NodeDiskPressure)}
+	depth := filesystems.Depth{Thorough: !w.Implied(), UnderPressure: w.Cluster.HasCondition(corev1.NodeDiskPressure)}
 	watch, err := filesystems.Open(ctx, w.Host, s.Opening, filesystems.FoldersOf(w.Host, pids), depth)
 	if err != nil {
 		return nil, protocol.Faultf(v1alpha2.ReasonEvidenceIncomplete, "%w", err)

@@ -71,7 +71,7 @@ func takeWorkloads(ctx context.Context, w *collect.Work) error {
 // statsUnderPressure stands in for the census of a node that will not take the runner's pod. Only the API server's
 // proxy lets the runner ask, and the kubelet asks its runtime in turn, so no other node is put to this.
 func statsUnderPressure(ctx context.Context, w *collect.Work) *census.KubeletStats {
-	if w.Host.Available() || !hasCondition(w, corev1.NodeDiskPressure) && !hasCondition(w, corev1.NodePIDPressure) {
+	if w.Host.Available() || !w.Cluster.HasCondition(corev1.NodeDiskPressure) && !w.Cluster.HasCondition(corev1.NodePIDPressure) {
 		return nil
 	}
 	stats, err := parseAnswer(ctx, w, "/stats/summary", kubeletpods.ReadStats)
