@@ -28,6 +28,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 		&NodeObservabilityRun{}, &NodeObservabilityRunList{},
 		&NodeObservabilityTask{}, &NodeObservabilityTaskList{},
 		&NodeObservabilitySchedule{}, &NodeObservabilityScheduleList{},
+		&NodeObservabilityTrigger{}, &NodeObservabilityTriggerList{},
 		&NodeObservabilityMachineConfig{}, &NodeObservabilityMachineConfigList{},
 	)
 	metav1.AddToGroupVersion(scheme, GroupVersion)

@@ -22,6 +22,8 @@ const (
 	LabelRunNamespace = Group + "/run-namespace"
 	// LabelSchedule is on Runs alone, and holds the name of the Schedule that one came from.
 	LabelSchedule = Group + "/schedule"
+	// LabelTrigger is on Runs alone, and holds the name of the Trigger that one came from.
+	LabelTrigger = Group + "/trigger"
 	// LabelNode holds, on a Task, a hash of its node's name, which may be too long for a label.
 	LabelNode = Group + "/node"
 	// LabelTask holds the name of the Task that a Job or pod works for.

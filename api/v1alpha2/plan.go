@@ -3,6 +3,7 @@ package v1alpha2
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
@@ -97,6 +98,9 @@ func (c *Collection) NamesCensus() bool { return slices.Contains(c.Profiles, Pro
 
 // NamesNodeCPU reports whether the profile NodeCPU was asked for.
 func (c *Collection) NamesNodeCPU() bool { return slices.Contains(c.Profiles, ProfileNodeCPU) }
+
+// DiagnosisDuration is how long a diagnosis lasts. The default of a Trigger's template repeats it.
+const DiagnosisDuration = 10 * time.Second
 
 // DiagnosisProfiles returns all that the rules of a diagnosis read.
 func DiagnosisProfiles() []Profile {

@@ -25,6 +25,8 @@ import (
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Uploaded",type=string,priority=1,JSONPath=`.status.conditions[?(@.type=="Uploaded")].status`
 // +kubebuilder:printcolumn:name="Output",type=string,priority=1,JSONPath=`.status.output`
+// +kubebuilder:printcolumn:name="Fired For",type=string,priority=1,JSONPath=`.metadata.annotations.nodeobservability\.olm\.openshift\.io/trigger-node`
+// +kubebuilder:printcolumn:name="Fired On",type=string,priority=1,JSONPath=`.metadata.annotations.nodeobservability\.olm\.openshift\.io/trigger-reason`
 // +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 63",message="metadata.name must be at most 63 characters"
 type NodeObservabilityRun struct {
 	metav1.TypeMeta   `json:",inline"`
@@ -68,7 +70,7 @@ func (r *NodeObservabilityRun) Outcome() Outcome { return outcomeOf(r.Status.Con
 
 // Reference identifies the Run.
 func (r *NodeObservabilityRun) Reference() RunReference {
-	return RunReference{Namespace: r.Namespace, Name: r.Name, UID: r.UID, Created: r.CreationTimestamp, Schedule: r.Labels[LabelSchedule]}
+	return RunReference{Namespace: r.Namespace, Name: r.Name, UID: r.UID, Created: r.CreationTimestamp, Schedule: r.Labels[LabelSchedule], Trigger: r.Firing()}
 }
 
 // RunSpec picks nodes and what to collect from them.

@@ -153,10 +153,10 @@ type RunTemplate struct {
 
 // RunMetadata is the part of a Run's metadata that a template may set.
 type RunMetadata struct {
-	// labels are put on each Run, beside the one that names the Schedule.
+	// labels are put on each Run, beside the one that names the Schedule or Trigger.
 	// +kubebuilder:validation:MaxProperties=64
 	Labels map[string]string `json:"labels,omitempty"`
-	// annotations are put on each Run, beside the one that holds its slot.
+	// annotations are put on each Run, beside those that tell when and why it was created.
 	// +kubebuilder:validation:MaxProperties=64
 	Annotations map[string]string `json:"annotations,omitempty"`
 }

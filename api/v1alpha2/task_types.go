@@ -66,6 +66,8 @@ type RunReference struct {
 	Created metav1.Time `json:"created,omitzero"`
 	// schedule is the Schedule that the Run came from, if any.
 	Schedule string `json:"schedule,omitempty"`
+	// trigger is the Trigger that the Run came from, if any, and why it fired.
+	Trigger Firing `json:"trigger,omitzero"`
 }
 
 // Key returns the Run's namespace and name.

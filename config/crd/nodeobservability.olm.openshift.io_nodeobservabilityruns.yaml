@@ -54,6 +54,14 @@ spec:
       name: Output
       priority: 1
       type: string
+    - jsonPath: .metadata.annotations.nodeobservability\.olm\.openshift\.io/trigger-node
+      name: Fired For
+      priority: 1
+      type: string
+    - jsonPath: .metadata.annotations.nodeobservability\.olm\.openshift\.io/trigger-reason
+      name: Fired On
+      priority: 1
+      type: string
     name: v1alpha2
     schema:
       openAPIV3Schema:
@@ -1084,6 +1092,14 @@ spec:
       type: string
     - jsonPath: .status.output
       name: Output
+      priority: 1
+      type: string
+    - jsonPath: .metadata.annotations.nodeobservability\.olm\.openshift\.io/trigger-node
+      name: Fired For
+      priority: 1
+      type: string
+    - jsonPath: .metadata.annotations.nodeobservability\.olm\.openshift\.io/trigger-reason
+      name: Fired On
       priority: 1
       type: string
     name: v1alpha1

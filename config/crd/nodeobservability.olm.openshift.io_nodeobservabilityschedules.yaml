@@ -106,15 +106,15 @@ spec:
                       annotations:
                         additionalProperties:
                           type: string
-                        description: annotations are put on each Run, beside the one
-                          that holds its slot.
+                        description: annotations are put on each Run, beside those
+                          that tell when and why it was created.
                         maxProperties: 64
                         type: object
                       labels:
                         additionalProperties:
                           type: string
                         description: labels are put on each Run, beside the one that
-                          names the Schedule.
+                          names the Schedule or Trigger.
                         maxProperties: 64
                         type: object
                     type: object

@@ -540,6 +540,29 @@ spec:
                     description: schedule is the Schedule that the Run came from,
                       if any.
                     type: string
+                  trigger:
+                    description: trigger is the Trigger that the Run came from, if
+                      any, and why it fired.
+                    properties:
+                      name:
+                        description: name is the Trigger's name.
+                        type: string
+                      node:
+                        description: node is the node that it fired for. The Run's
+                          other nodes are healthy peers.
+                        type: string
+                      reason:
+                        description: reason is what was seen, in words, such as "Ready
+                          has been False for 10s".
+                        type: string
+                      source:
+                        description: source is NodeCondition, Event, Alert or Usage.
+                        type: string
+                      time:
+                        description: time is when it fired, by the manager's clock.
+                        format: date-time
+                        type: string
+                    type: object
                   uid:
                     description: uid tells the Run from others that had its name.
                     type: string

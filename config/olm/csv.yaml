@@ -17,8 +17,8 @@ spec:
   displayName: Node Observability Operator
   description: |
     Takes CPU, heap and goroutine profiles of a node's kubelet and its CRI-O or containerd, and runs diagnostic scripts
-    there. It works once, on a schedule, or on a node whose runtime is stuck. The files stay on the node, and can go to
-    an S3-compatible bucket too. It restarts nothing, and reboots no node.
+    there. It works once, on a schedule, or when a node falls sick, even if its runtime is stuck. The files stay on the node,
+    and can go to an S3-compatible bucket too. It restarts nothing, and reboots no node.
 
     **Give it a namespace of its own**, such as the suggested one. Its pods on the nodes are privileged, so whoever can
     create pods in that namespace is root on every node.
@@ -69,6 +69,22 @@ spec:
           - *conditions
           - {path: nextScheduleTime, displayName: Next Run, description: When the next Run starts., x-descriptors: ["urn:alm:descriptor:text"]}
           - {path: lastSuccessfulTime, displayName: Last success, description: When a Run last succeeded., x-descriptors: ["urn:alm:descriptor:text"]}
+      - name: nodeobservabilitytriggers.nodeobservability.olm.openshift.io
+        kind: NodeObservabilityTrigger
+        version: v1alpha2
+        displayName: Trigger
+        description: Creates a Run on a node as soon as that node shows a sign of trouble.
+        specDescriptors:
+          - {path: when, displayName: When, description: "The node conditions, Events, alerts and usage that fire it."}
+          - {path: peers, displayName: Peers, description: How many healthy nodes are profiled for comparison., x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:number"]}
+          - {path: cooldown, displayName: Cooldown, description: How long it waits before it fires for the same node again., x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:text"]}
+          - {path: maxRunsPerHour, displayName: Runs per hour, description: The most Runs that it creates in 60 minutes., x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:number"]}
+          - {path: suspend, displayName: Suspend, description: Starts no new Run., x-descriptors: ["urn:alm:descriptor:com.tectonic.ui:booleanSwitch"]}
+        statusDescriptors:
+          - *conditions
+          - {path: lastFiredTime, displayName: Last fired, description: When it last created a Run., x-descriptors: ["urn:alm:descriptor:text"]}
+          - {path: fired, displayName: Fired, description: How many Runs it has created., x-descriptors: ["urn:alm:descriptor:text"]}
+          - {path: suppressed, displayName: Suppressed, description: How often its limits held a Run back., x-descriptors: ["urn:alm:descriptor:text"]}
       - name: nodeobservabilities.nodeobservability.olm.openshift.io
         kind: NodeObservability
         version: v1alpha2

@@ -11,6 +11,7 @@ rules:
       - nodeobservabilityruns
       - nodeobservabilityschedules
       - nodeobservabilitytasks
+      - nodeobservabilitytriggers
     verbs: [get, list, watch]
   # The plugin learns the operator's namespace from the binding or, under OLM, from the CRD.
   - apiGroups: [rbac.authorization.k8s.io]
@@ -35,6 +36,7 @@ rules:
       - nodeobservabilityruns
       - nodeobservabilityschedules
       - nodeobservabilitytasks
+      - nodeobservabilitytriggers
     verbs: [get, list, watch]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterrolebindings]

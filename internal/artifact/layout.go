@@ -35,6 +35,21 @@ type Run struct {
 	Created   time.Time `json:"created"`
 	// Schedule is the NodeObservabilitySchedule that the run came from, if any.
 	Schedule string `json:"schedule,omitempty"`
+	// Trigger is zero unless the run came from a NodeObservabilityTrigger.
+	Trigger Trigger `json:"trigger,omitzero"`
+}
+
+// Trigger is the NodeObservabilityTrigger that a run came from, and why it fired.
+type Trigger struct {
+	Name string `json:"name"`
+	// Source is NodeCondition, Event, Alert or Usage.
+	Source string `json:"source,omitempty"`
+	// Reason is what was seen, in words.
+	Reason string `json:"reason,omitempty"`
+	// Node is the node that it fired for. The run's other nodes are healthy peers.
+	Node string `json:"node,omitempty"`
+	// Time is when it fired, by the manager's clock.
+	Time time.Time `json:"time,omitzero"`
 }
 
 // Folder returns the run's folder, relative to the storage root.

@@ -16,8 +16,6 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/words"
 )
 
-const diagnoseDuration = 10 * time.Second
-
 type diagnoseOptions struct {
 	collectOptions
 	rendering rendering
@@ -53,7 +51,7 @@ If nothing was found, it exits 2 when some of the evidence is missing, and 1 whe
 			return o.run(cmd.Context(), p, args)
 		},
 	}
-	o.spec.addCommonTo(cmd, diagnoseDuration.String())
+	o.spec.addCommonTo(cmd, v1alpha2.DiagnosisDuration.String())
 	addDirFlag(cmd, &o.dir)
 	flags := cmd.Flags()
 	flags.IntVar(&o.peers, "peers", 2, "how many healthy nodes to compare a single node with")
@@ -75,7 +73,7 @@ func (o *diagnoseOptions) run(ctx context.Context, p *plugin, args []string) err
 		return err
 	}
 	spec.Nodes, spec.Profiles = choice.Nodes, v1alpha2.DiagnosisProfiles()
-	spec.Duration.Duration = cmp.Or(spec.Duration.Duration, diagnoseDuration)
+	spec.Duration.Duration = cmp.Or(spec.Duration.Duration, v1alpha2.DiagnosisDuration)
 	if o.direct {
 		return o.withoutOperator(ctx, p, spec, choice)
 	}

@@ -119,7 +119,11 @@ func FolderID(folder string) string { return fmt.Sprintf("%.6x", sha256.Sum256([
 
 // RunOf returns the identity under which a Run's files are stored.
 func RunOf(ref *v1alpha2.RunReference) artifact.Run {
-	return artifact.Run{Namespace: ref.Namespace, Name: ref.Name, UID: string(ref.UID), Created: ref.Created.UTC(), Schedule: ref.Schedule}
+	f := &ref.Trigger
+	return artifact.Run{
+		Namespace: ref.Namespace, Name: ref.Name, UID: string(ref.UID), Created: ref.Created.UTC(), Schedule: ref.Schedule,
+		Trigger: artifact.Trigger{Name: f.Name, Source: string(f.Source), Reason: f.Reason, Node: f.Node, Time: f.Time.UTC()},
+	}
 }
 
 // Encode returns the value for AssignmentVariable.
