@@ -152,7 +152,8 @@ type RuntimeSettings struct {
 
 // SamplingSettings control the use of the kernel's perf events.
 type SamplingSettings struct {
-	// disabled turns all sampling off. A Run that names the profile NodeCPU is then refused.
+	// disabled turns all sampling off. A Run that names the profile NodeCPU is then refused,
+	// and a daemon that gives no CPU profile of its own gets none.
 	Disabled bool `json:"disabled,omitempty"`
 }
 

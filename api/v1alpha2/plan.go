@@ -37,6 +37,8 @@ type Plan struct {
 	Storage Storage `json:"storage,omitzero"`
 	// runtime tells how to reach the container runtime.
 	Runtime RuntimeSettings `json:"runtime,omitzero"`
+	// sampling says whether the nodes' kernels may be asked to sample their CPUs.
+	Sampling SamplingSettings `json:"sampling,omitzero"`
 	// pod adjusts the pods on the nodes.
 	Pod PodSettings `json:"pod,omitzero"`
 }

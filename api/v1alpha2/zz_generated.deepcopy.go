@@ -952,6 +952,7 @@ func (in *Plan) DeepCopyInto(out *Plan) {
 	out.QueueTimeout = in.QueueTimeout
 	in.Storage.DeepCopyInto(&out.Storage)
 	out.Runtime = in.Runtime
+	out.Sampling = in.Sampling
 	in.Pod.DeepCopyInto(&out.Pod)
 }
 

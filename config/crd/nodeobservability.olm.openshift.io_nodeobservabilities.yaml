@@ -265,8 +265,9 @@ spec:
                   to sample their CPUs.
                 properties:
                   disabled:
-                    description: disabled turns all sampling off. A Run that names
-                      the profile NodeCPU is then refused.
+                    description: |-
+                      disabled turns all sampling off. A Run that names the profile NodeCPU is then refused,
+                      and a daemon that gives no CPU profile of its own gets none.
                     type: boolean
                 type: object
               scripts:
@@ -811,8 +812,9 @@ spec:
                   to sample their CPUs.
                 properties:
                   disabled:
-                    description: disabled turns all sampling off. A Run that names
-                      the profile NodeCPU is then refused.
+                    description: |-
+                      disabled turns all sampling off. A Run that names the profile NodeCPU is then refused,
+                      and a daemon that gives no CPU profile of its own gets none.
                     type: boolean
                 type: object
               scripts:

@@ -293,6 +293,16 @@ spec:
                         - message: must be an absolute path, such as /run/containerd/containerd.sock
                           rule: self == '' || self.startsWith('/') || self.startsWith('unix:///')
                     type: object
+                  sampling:
+                    description: sampling says whether the nodes' kernels may be asked
+                      to sample their CPUs.
+                    properties:
+                      disabled:
+                        description: |-
+                          disabled turns all sampling off. A Run that names the profile NodeCPU is then refused,
+                          and a daemon that gives no CPU profile of its own gets none.
+                        type: boolean
+                    type: object
                   scripts:
                     description: scripts are where the administrator's scripts in
                       the collection come from.

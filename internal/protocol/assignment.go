@@ -73,6 +73,8 @@ type Assignment struct {
 	Collection v1alpha2.Collection      `json:"collection"`
 	Storage    v1alpha2.Storage         `json:"storage"`
 	Runtime    v1alpha2.RuntimeSettings `json:"runtime,omitzero"`
+	// Sampling can forbid the use of perf events.
+	Sampling v1alpha2.SamplingSettings `json:"sampling,omitzero"`
 	// NotAfter is when the manager gives the node up. A runner must not start later.
 	NotAfter time.Time `json:"notAfter,omitzero"`
 	// Relay is set for a runner that is not on the node.
@@ -92,7 +94,7 @@ func AssignmentOf(task *v1alpha2.NodeObservabilityTask, node Node, notAfter time
 	node.Name = task.Spec.NodeName
 	return Assignment{
 		Version: Version, ClusterID: plan.ClusterID, Run: RunOf(&task.Spec.Run), Node: node,
-		Collection: plan.Collection, Storage: plan.Storage, Runtime: plan.Runtime, NotAfter: notAfter.UTC(),
+		Collection: plan.Collection, Storage: plan.Storage, Runtime: plan.Runtime, Sampling: plan.Sampling, NotAfter: notAfter.UTC(),
 	}
 }
 

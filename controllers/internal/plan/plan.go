@@ -60,6 +60,7 @@ func Resolve(run *v1alpha2.NodeObservabilityRun, config settings.Settings, names
 		Image:        image,
 		Storage:      config.Storage,
 		Runtime:      config.Runtime,
+		Sampling:     config.Sampling,
 		Pod:          config.Pod,
 	}
 	for _, name := range plan.Collection.Scripts {
