@@ -36,6 +36,7 @@ func agentCommand() *cobra.Command {
 			if resident.Namespace == "" || resident.Node == "" || resident.Pod == "" || env.Kubelet.APIServer == "" {
 				return errors.New("the agent runs only in the operator's DaemonSet; by hand, use runner collect")
 			}
+			agent.LoadResolver(cmd.Context())
 			return resident.Serve(cmd.Context(), &rest.Config{
 				Host:            env.Kubelet.APIServer,
 				BearerTokenFile: env.Kubelet.TokenFile,
