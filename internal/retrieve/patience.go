@@ -71,7 +71,8 @@ func (n nodeProgress) settled(window time.Duration, now time.Time) bool {
 		return true
 	case !n.late(window, now) || n.look == looking:
 		return false
-	case n.look == foundCause:
+	case n.look == foundCause && n.stage == starting:
+		// A runner that has started is still waited for, as its files show a deeper cause than a look from outside can.
 		return true
 	case n.look == foundAlive && !n.notReady && n.stage == starting:
 		return now.Sub(n.since) >= slowPatience

@@ -25,6 +25,8 @@ func TestWhenANodeIsLateAndSettled(t *testing.T) {
 		"never starting, with a kubelet that answers": {nodeProgress{stage: starting, look: foundAlive}, 91, true, true},
 		"not Ready, with a kubelet that answers":      {nodeProgress{stage: starting, look: foundAlive, notReady: true}, 23, true, true},
 		"slow to end, with a kubelet that answers":    {nodeProgress{stage: collecting, look: foundAlive}, 91, true, false},
+		"slow to answer, with a cause from outside":   {nodeProgress{stage: collecting, look: foundCause}, 22, true, false},
+		"not answering, with a cause from outside":    {nodeProgress{stage: collecting, look: foundCause}, 28, true, true},
 		"started after all":                           {nodeProgress{stage: collecting, look: foundCause}, 12, false, false},
 		"slow to end":                                 {nodeProgress{stage: collecting, look: foundNothing}, 24, true, false},
 		"never ending":                                {nodeProgress{stage: collecting, look: foundNothing}, 29, true, true},
