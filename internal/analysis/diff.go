@@ -93,7 +93,7 @@ func (d *Diff) sumUp(ctx context.Context, run *bundle.Run) (sums, error) {
 	d.Missing = append(d.Missing, run.Located(run.Shortfalls())...)
 	return total, InOrder(ctx, run.Nodes, func(node *bundle.Node) result {
 		r := node.NewReader()
-		profiles := measureEach(r, allSources())
+		profiles, _ := measureToCompare(r, allSources())
 		return result{profiles, r.Gaps}
 	}, func(r result) {
 		total.add(r.profiles)

@@ -25,6 +25,9 @@ type Examination struct {
 	ReadTwice bool
 	// Census is never nil, though each of its files can be.
 	Census *Census
+	// Samples is nil for a node without [NodeCPU], and always in a runner. So that a Run's status
+	// agrees with its report, a cause may cite it but must not depend on it.
+	Samples *Samples
 	// Blocked are the tasks that were in uninterruptible sleep throughout, if BlockedKnown.
 	Blocked      []evidence.BlockedTask
 	BlockedKnown bool
@@ -59,6 +62,7 @@ func Examine(folder *bundle.Node) *Examination {
 	// Where two kinds of file give the same number, the later call here decides.
 	e.addMetrics(metricsBefore, metricsAfter)
 	e.addFacts(factsBefore, factsAfter)
+	e.noteUnseen(e.profiles)
 	e.addProfiles()
 	for _, daemon := range Daemons {
 		e.addDumps(daemon, evidence.ReadDumps(r, daemon))
@@ -66,6 +70,7 @@ func Examine(folder *bundle.Node) *Examination {
 	e.MetricsWindow = e.metricsWindow()
 	e.Census = joinCensus(evidence.ReadCensus(r))
 	e.addCensus(e.Census)
+	e.addSamples(measure(r, NodeCPU))
 	if lists := evidence.ReadBlockedTasks(r); len(lists) == artifact.DumpsPerDaemon {
 		e.Blocked, e.BlockedKnown = blockedThroughout(lists), true
 	}

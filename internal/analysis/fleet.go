@@ -19,6 +19,9 @@ type Fleet struct {
 	// Profiles has an entry for each Source that some node has. Compare sets it.
 	Profiles []*FleetProfile
 
+	// NodeCPU is the mean of the nodes that have it, or nil. Compare sets it.
+	NodeCPU *Breakdown
+
 	// traits has each combination that some node has, and sums the profiles of the nodes that have it.
 	traits []traits
 	sums   map[traits]sums
@@ -66,6 +69,9 @@ func (f *Fleet) Add(e *Examination) {
 		f.traits, f.sums[t] = append(f.traits, t), sums{}
 	}
 	f.sums[t].add(e.profiles)
+	if e.Samples != nil {
+		f.sums[t].add([]*measured{e.Samples.measured})
+	}
 	for daemon, set := range e.groups {
 		if f.groups[daemon] == nil {
 			f.groups[daemon] = GroupSet{}
@@ -99,6 +105,11 @@ func (f *Fleet) Compare(ctx context.Context) error {
 		}
 		f.Profiles = append(f.Profiles, p)
 	}
+	// A node has as much to do as its pods give it, so the whole of it is never an outlier.
+	if total := f.sumOf(NodeCPU, func(traits) bool { return true }); total != nil {
+		f.NodeCPU = new(total.breakdown())
+		f.NodeCPU.Subsystems = f.NodeCPU.Subsystems[:min(len(f.NodeCPU.Subsystems), mostFleetProcesses)]
+	}
 	return nil
 }
 
@@ -117,7 +128,7 @@ func (f *Fleet) Details() (details []Outlier) {
 func (f *Fleet) readingsOf(source Source) (readings []Reading) {
 	for _, node := range f.Nodes {
 		if m, ok := node.Measure(source); ok {
-			readings = append(readings, Reading{Node: node, Value: m.Value, Variance: m.variance})
+			readings = append(readings, m.reading(node))
 		}
 	}
 	return readings
@@ -155,7 +166,13 @@ func (f *Fleet) addOutliers(ctx context.Context, p *FleetProfile, outliers []Rea
 	}
 	var alone []*sum
 	maxDetails := MaxDetailed - len(f.Details())
-	err := InOrder(ctx, outliers, func(o Reading) *measured { return measure(o.Node.Folder.NewReader(), p.Source) }, func(m *measured) {
+	err := InOrder(ctx, outliers, func(o Reading) *measured {
+		m := measure(o.Node.Folder.NewReader(), p.Source)
+		if m != nil {
+			m.unseen = o.unseen
+		}
+		return m
+	}, func(m *measured) {
 		own := newSum(p.Source)
 		if m != nil {
 			rest[f.groupOf(outliers[len(alone)].Node)].remove(m)

@@ -28,13 +28,14 @@ type History struct {
 // both sides of a restart do not compare, as it frees whatever had leaked.
 type Lifetime struct {
 	Source
+	// Sampled says that its profiles are from the kernel's samples. Those and the daemon's own
+	// have a Lifetime each, as a change from one to the other can look like growth.
+	Sampled bool
 	// Times are those of the runs, oldest first.
 	Times []time.Time
 	// File is the last profile, with its run's folder in front.
 	File string
 
-	// started is when the process started, in seconds, or 0 if that is unknown.
-	started float64
 	// values holds each profile's values by partOf.
 	values []map[string]float64
 	// heaviest is each part's largest stack in the last profile.
@@ -73,20 +74,19 @@ func partOf(kind Kind, s stack) string {
 	return strings.Join(s.functions, "\n")
 }
 
-// lifetimeList is all of one Source's lifetimes on one node, oldest first.
+// lifetimeList is all of one Source's lifetimes on one node, in the order of their last profiles.
 type lifetimeList struct {
 	all []*Lifetime
+	// started is when the latest process started, in seconds, or 0 if that is unknown. ended counts the lifetimes before it.
+	started float64
+	ended   int
 	// runs has an entry for each profile, whatever its lifetime.
 	runs []measuredRun
 }
 
 func (list *lifetimeList) add(o observed, m *measured) {
-	started := o.started[m.Daemon]
-	if len(list.all) == 0 || started != 0 && list.last().started != 0 && !sameStart(started, list.last().started) {
-		list.all = append(list.all, &Lifetime{Source: m.Source})
-	}
-	l, values := list.last(), map[string]float64{}
-	l.started, l.heaviest, l.File = cmp.Or(started, l.started), map[string]stack{}, o.run.Locate(o.folder.Path(m.File()))
+	l, values := list.lifetimeOf(m, o.started[m.Daemon]), map[string]float64{}
+	l.heaviest, l.File = map[string]stack{}, o.run.Locate(o.folder.Path(m.File()))
 	for _, s := range m.stacks {
 		part := partOf(m.Kind, s)
 		if values[part] += s.value; s.value > l.heaviest[part].value {
@@ -97,7 +97,20 @@ func (list *lifetimeList) add(o observed, m *measured) {
 	l.Times, l.values = append(l.Times, o.run.Created), append(l.values, values)
 }
 
-func (list *lifetimeList) last() *Lifetime { return list.all[len(list.all)-1] }
+// lifetimeOf finds or begins the lifetime that a profile belongs to, and makes it the last.
+func (list *lifetimeList) lifetimeOf(m *measured, started float64) *Lifetime {
+	if started != 0 && list.started != 0 && !sameStart(started, list.started) {
+		list.ended = len(list.all)
+	}
+	list.started = cmp.Or(started, list.started)
+	l := &Lifetime{Source: m.Source, Sampled: m.Sampled}
+	if i := list.ended + slices.IndexFunc(list.all[list.ended:], func(l *Lifetime) bool { return l.Sampled == m.Sampled }); i >= list.ended {
+		l = list.all[i]
+		list.all = slices.Delete(list.all, i, i+1)
+	}
+	list.all = append(list.all, l)
+	return l
+}
 
 // latestLongEnough returns nil if no lifetime has MinRuns profiles.
 func (list *lifetimeList) latestLongEnough() *Lifetime {

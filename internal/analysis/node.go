@@ -35,6 +35,8 @@ type Node struct {
 	// TopPods and TopProcesses are the few that use most of each resource, by the census.
 	TopPods      []PodUsage     `json:"topPods,omitempty"`
 	TopProcesses []ProcessUsage `json:"topProcesses,omitempty"`
+	// CPU is where the whole node's CPU went, by the kernel's samples.
+	CPU *WholeNode `json:"cpu,omitempty"`
 	// Roles are from the Node's labels, where the census has them.
 	Roles []string `json:"roles,omitempty"`
 	// rolesKnown tells a Node with no such label from one whose labels were not read.

@@ -28,6 +28,10 @@ type Reading struct {
 	// Median is that of the other readings, and Others their number. [StandOut] sets both in its results.
 	Median float64
 	Others int
+
+	// sampled and unseen are those of a CPU profile's Measure.
+	sampled bool
+	unseen  float64
 }
 
 // Excess returns how far the value is above the other nodes' median.
@@ -45,9 +49,13 @@ func StandOut(readings []Reading, floor float64) (sure, unsure []Reading) {
 		// The middle two of the others, which are one and the same if their number is odd.
 		upper, lower := otherThan(readings, i, (len(readings)-2)/2), otherThan(readings, i, (len(readings)-1)/2)
 		r.Median, r.Others = (upper.Value+lower.Value)/2, len(readings)-1
+		usual := r.Median
+		if r.sampled { // It has the time that the others' own profiles may have missed.
+			usual += (upper.unseen + lower.unseen) / 2
+		}
 		switch {
-		case r.Value < outlierRatio*r.Median || r.Excess() < max(floor, outlierSigmas*spread):
-		case r.Excess() < outlierSigmas*math.Sqrt(r.Variance+upper.Variance):
+		case r.Value < outlierRatio*usual || r.Value-usual < max(floor, outlierSigmas*spread):
+		case r.Value-usual < outlierSigmas*math.Sqrt(r.Variance+upper.Variance):
 			unsure = append(unsure, r)
 		default:
 			sure = append(sure, r)

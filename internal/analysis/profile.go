@@ -2,10 +2,11 @@ package analysis
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
-	"github.com/google/pprof/profile"
-
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
 	"github.com/nodeobs/node-observability-operator/internal/evidence"
@@ -99,11 +100,19 @@ type Measure struct {
 	Seconds float64 `json:"seconds,omitempty"`
 	// Samples is set for CPU.
 	Samples int64 `json:"samples,omitempty"`
+	// Sampled says that the kernel's samples stand in for a CPU profile that the daemon did not give.
+	Sampled bool `json:"sampled,omitempty"`
 	// Subsystems divides Value.
 	Subsystems map[Subsystem]float64 `json:"subsystems"`
 
 	// variance is that of Value, from sampling alone.
 	variance float64
+	// unseen is how much more /proc shows than a daemon's own CPU profile.
+	unseen float64
+}
+
+func (m Measure) reading(node *Node) Reading {
+	return Reading{Node: node, Value: m.Value, Variance: m.variance, sampled: m.Sampled, unseen: m.unseen}
 }
 
 // stack is a list of functions, innermost first, and its share of a Measure's Value.
@@ -111,6 +120,8 @@ type stack struct {
 	functions []string
 	subsystem Subsystem
 	value     float64
+	// owner is set for NodeCPU, whose stacks have their process in place of an outermost function.
+	owner *owner
 }
 
 // measured is a profile in comparable units.
@@ -118,6 +129,9 @@ type measured struct {
 	Source
 	Measure
 	stacks []stack
+	// outside and lacks are for NodeCPU: see [WholeNode] and [Samples].
+	outside float64
+	lacks   []string
 }
 
 // lengthTolerance is how much shorter than was asked for a whole profile may be.
@@ -130,7 +144,9 @@ func readProfile(r *bundle.Reader, source Source) *evidence.Profile {
 	if p == nil {
 		return nil
 	}
-	if length := time.Duration(p.DurationNanos); p.Timed && length < r.Duration()-lengthTolerance {
+	// A diagnosis takes NodeCPU unasked, and does not wait for it.
+	askedFor := source != NodeCPU || slices.Contains(r.Request.Profiles, string(v1alpha2.ProfileNodeCPU))
+	if length := time.Duration(p.DurationNanos); askedFor && p.Timed && length < r.Duration()-lengthTolerance {
 		r.Gaps = append(r.Gaps, bundle.Gap{Node: r.Name, File: r.Path(source.File()), Reason: bundle.CutShort, Message: fmt.Sprintf(
 			"The %s profile was cut short: it covers %s of the %d s that were asked for.", source, Seconds.Format(length.Seconds()), r.Request.DurationSeconds)})
 	}
@@ -139,10 +155,19 @@ func readProfile(r *bundle.Reader, source Source) *evidence.Profile {
 
 // measure returns nil if the node has no such profile that can be used.
 func measure(r *bundle.Reader, source Source) *measured {
-	if p := readProfile(r, source); p != nil {
-		return measureProfile(p, source)
+	p := readProfile(r, source)
+	if p == nil {
+		return nil
 	}
-	return nil
+	sampled := isSampled(r.Node, p, source)
+	if sampled || source == NodeCPU {
+		tidySampled(p)
+	}
+	m := measureProfile(p, source)
+	if m.Sampled = sampled; source == NodeCPU {
+		m.lacks = slices.DeleteFunc(p.Comments, func(comment string) bool { return strings.HasPrefix(comment, artifact.LostRecordsComment) })
+	}
+	return m
 }
 
 func measureAll(r *bundle.Reader, kinds ...Kind) []*measured {
@@ -174,6 +199,13 @@ func measureProfile(p *evidence.Profile, source Source) *measured {
 		// Most of a heap profile's stacks have nothing in use.
 		if amount := sample.Value[p.Column]; amount > 0 {
 			s := stack{functions: evidence.FunctionsOf(sample), subsystem: subsystemOf(sample), value: float64(amount) * scale}
+			if source == NodeCPU {
+				if s.subsystem == artifact.OutsideProcess {
+					m.outside += s.value
+					continue
+				}
+				s.functions, s.owner = append(s.functions, string(s.subsystem)), ownerOf(sample)
+			}
 			m.stacks = append(m.stacks, s)
 			m.Subsystems[s.subsystem] += s.value
 			m.Total += amount
@@ -188,12 +220,4 @@ func measureProfile(p *evidence.Profile, source Source) *measured {
 		}
 	}
 	return m
-}
-
-// processOf is the subsystem of a sample of NodeCPU. It leaves out the pod, whose name differs from node to node.
-func processOf(sample *profile.Sample) Subsystem {
-	if names := sample.Label[artifact.ProcessLabel]; len(names) > 0 {
-		return Subsystem(names[0])
-	}
-	return Other
 }

@@ -33,7 +33,7 @@ func spikeIn(source Source, runs []measuredRun) (Spike, bool) {
 	}
 	var readings []Reading
 	for _, r := range runs {
-		readings = append(readings, Reading{Value: r.Value, Variance: r.variance})
+		readings = append(readings, r.reading(nil))
 	}
 	high, _ := StandOut(readings, outlierFloors[source.Kind])
 	if len(high) == 0 {

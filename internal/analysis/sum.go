@@ -14,6 +14,9 @@ const (
 	minSamples = 100
 	// noiseSigmas is how many standard errors a difference between two chosen sides must exceed.
 	noiseSigmas = 3
+	// A sum of the kernel's samples that reaches maxSampledFrames keeps only the heaviest keptFrames. An
+	// interrupt can land anywhere in any stack, so their variety grows with every node.
+	maxSampledFrames, keptFrames = 150_000, 30_000
 )
 
 // Share is the part of a profile that belongs to a subsystem or a function.
@@ -33,6 +36,8 @@ type Mean struct {
 	Value float64 `json:"value"`
 	// Samples is the total of the nodes' CPU samples.
 	Samples int64 `json:"samples,omitempty"`
+	// Sampled counts the nodes whose profile is from the kernel's samples, and not the daemon's own.
+	Sampled int `json:"sampled,omitempty"`
 }
 
 // Breakdown says where the average node's value goes, or where two sides differ most.
@@ -53,14 +58,26 @@ type Comparison struct {
 	Base Mean `json:"base"`
 	// WithinNoise says that sampling alone could explain the difference of the totals.
 	WithinNoise bool `json:"withinNoise"`
+	// Mixed says that some of the profiles are sampled and some are the daemon's own. There are then no
+	// Functions, and the Flame has only subsystems.
+	Mixed bool `json:"mixed,omitempty"`
 
 	// variance and baseVariance are those of the two sides' means, from sampling alone.
 	variance, baseVariance float64
+	// unseen is what the average node's profile has missed, on the side where that is more.
+	unseen float64
 }
 
 // leastChange is the smallest difference that is worth a reader's time. Two healthy nodes differ
 // by less, and goroutines are counted exactly, so sampling alone would let every one of them show.
 var leastChange = map[Kind]float64{CPU: 0.005, Heap: 8 << 20, Goroutine: 20, Allocs: 64 << 10, Block: 0.001, Mutex: 0.001}
+
+func (c Comparison) leastChange() float64 {
+	if c.Mixed {
+		return max(mixedCores, mixedShare*c.Busier().Value+c.unseen)
+	}
+	return leastChange[c.Kind]
+}
 
 // Notable returns those of the comparison's shares whose change is large enough to matter, and that
 // sampling does not explain. There can be some even if the totals are alike, as work can move between subsystems.
@@ -69,13 +86,13 @@ func (c Comparison) Notable(shares []Share) []Share {
 	partOf := func(variance, part, total float64) float64 { return variance * part / max(total, residue) }
 	return slices.DeleteFunc(slices.Clone(shares), func(s Share) bool {
 		noise := noiseSigmas * math.Sqrt(partOf(c.variance, s.Value, c.Value)+partOf(c.baseVariance, s.Base, c.Base.Value))
-		return c.TooFewSamples || math.Abs(s.Change()) <= noise || math.Abs(s.Change()) < leastChange[c.Kind]
+		return c.TooFewSamples || math.Abs(s.Change()) <= noise || math.Abs(s.Change()) < c.leastChange()
 	})
 }
 
 // TotalDiffers is [Comparison.Notable] for the totals.
 func (c Comparison) TotalDiffers() bool {
-	return !c.WithinNoise && math.Abs(c.Value-c.Base.Value) >= leastChange[c.Kind]
+	return !c.WithinNoise && math.Abs(c.Value-c.Base.Value) >= c.leastChange()
 }
 
 // Differs reports whether the totals differ, or any part of them does.
@@ -98,30 +115,53 @@ func (k Kind) TooFew(samples int64) bool { return k == CPU && samples < minSampl
 type sum struct {
 	Source
 	nodes      int
+	sampled    int
 	samples    int64
 	variance   float64
+	unseen     float64
 	subsystems map[Subsystem]float64
 	tree       Frame
+	// frames is at least the number in the tree.
+	frames int
+	// innermost has the time of each function of a CPU profile, which stays exact when the tree loses frames.
+	innermost map[string]float64
 }
 
-func newSum(source Source) *sum { return &sum{Source: source, subsystems: map[Subsystem]float64{}} }
+func newSum(source Source) *sum {
+	return &sum{Source: source, subsystems: map[Subsystem]float64{}, innermost: map[string]float64{}}
+}
 
 func (s *sum) add(m *measured)    { s.addTimes(m, 1) }
 func (s *sum) remove(m *measured) { s.addTimes(m, -1) }
 
 func (s *sum) addTimes(m *measured, times int) {
 	weight := float64(times)
-	s.nodes += times
+	if s.nodes += times; m.Sampled {
+		s.sampled += times
+	}
 	s.samples += int64(times) * m.Samples
 	s.variance += weight * m.variance
+	s.unseen += weight * m.unseen
 	for _, stack := range m.stacks {
 		s.subsystems[stack.subsystem] += weight * stack.value
-		s.tree.add(stack.functions, weight*stack.value)
+		s.frames += s.tree.add(stack.functions, weight*stack.value)
+		if s.Kind == CPU {
+			s.innermost[stack.functions[0]] += weight * stack.value
+		}
+	}
+	if s.frames > maxSampledFrames && (s.sampled > 0 || s.Source == NodeCPU) {
+		kept := s.tree.heaviest(keptFrames)
+		s.tree, s.frames = Frame{}, keptFrames
+		s.tree.overlay(kept, 1, 0)
 	}
 }
 
 func (s *sum) addSum(other *sum) {
 	s.nodes, s.samples, s.variance = s.nodes+other.nodes, s.samples+other.samples, s.variance+other.variance
+	s.sampled, s.unseen, s.frames = s.sampled+other.sampled, s.unseen+other.unseen, s.frames+other.frames
+	for name, value := range other.innermost {
+		s.innermost[name] += value
+	}
 	for name, value := range other.subsystems {
 		s.subsystems[name] += value
 	}
@@ -131,7 +171,7 @@ func (s *sum) addSum(other *sum) {
 func (s *sum) perNode() float64 { return 1 / float64(s.nodes) }
 
 func (s *sum) mean() Mean {
-	return Mean{Nodes: s.nodes, Value: max(s.tree.Value, 0) * s.perNode(), Samples: s.samples}
+	return Mean{Nodes: s.nodes, Value: max(s.tree.Value, 0) * s.perNode(), Samples: s.samples, Sampled: s.sampled}
 }
 
 func (s *sum) meanVariance() float64 { return max(s.variance, 0) * s.perNode() * s.perNode() }
@@ -142,6 +182,10 @@ func (s *sum) compare(base *sum) Comparison {
 	c := Comparison{Breakdown: s.breakdownAgainst(base), Base: base.mean(), variance: s.meanVariance(), baseVariance: base.meanVariance()}
 	c.TooFewSamples = s.Kind.TooFew(c.Busier().Samples)
 	c.WithinNoise = math.Abs(c.Value-c.Base.Value) <= noiseSigmas*math.Sqrt(c.variance+c.baseVariance)
+	if sampled := s.sampled + base.sampled; sampled > 0 && sampled < s.nodes+base.nodes {
+		c.Mixed, c.Functions, c.Flame = true, []Share{}, bySubsystem(c)
+		c.unseen = max(s.unseen*s.perNode(), base.unseen*base.perNode())
+	}
 	return c
 }
 
@@ -158,7 +202,7 @@ func (s *sum) breakdownAgainst(base *sum) Breakdown {
 			subsystems[string(name)] = Share{Value: subsystems[string(name)].Value, Base: value * base.perNode()}
 		}
 	}
-	functions := ranked(tree.byFunction(measures[s.Kind].waits))
+	functions := ranked(s.functionsAgainst(base, tree))
 	return Breakdown{
 		Source:        s.Source,
 		Unit:          s.Kind.Unit(),
@@ -168,6 +212,23 @@ func (s *sum) breakdownAgainst(base *sum) Breakdown {
 		Functions:     slices.Clone(functions[:min(len(functions), topFunctions)]),
 		Flame:         tree.pruned(),
 	}
+}
+
+// functionsAgainst takes the tree that has both sides.
+func (s *sum) functionsAgainst(base *sum, tree *Frame) map[string]Share {
+	if s.Kind != CPU {
+		return tree.byFunction(measures[s.Kind].waits)
+	}
+	functions := map[string]Share{}
+	for name, value := range s.innermost {
+		functions[name] = Share{Value: value * s.perNode()}
+	}
+	if base != nil {
+		for name, value := range base.innermost {
+			functions[name] = Share{Value: functions[name].Value, Base: value * base.perNode()}
+		}
+	}
+	return functions
 }
 
 // ranked names the shares that changed, and puts the largest change first.

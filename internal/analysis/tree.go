@@ -46,13 +46,17 @@ func (f *Frame) child(name string) *Frame {
 	return child
 }
 
-// add enters a stack, whose innermost function comes first.
-func (f *Frame) add(functions []string, value float64) {
+// add enters a stack, whose innermost function comes first. It returns how many frames are new.
+func (f *Frame) add(functions []string, value float64) (added int) {
 	f.Value += value
 	for _, name := range slices.Backward(functions) {
-		f = f.child(name)
+		had := len(f.Children)
+		child := f.child(name)
+		added += len(f.Children) - had
+		f = child
 		f.Value += value
 	}
+	return added
 }
 
 // overlay adds other's values, times asValue, to f's Values and, times asBase, to its Bases.
@@ -70,7 +74,9 @@ func (f *Frame) weight() float64 { return f.Value + f.Base }
 
 // pruned returns a copy with only the heaviest frames, in the order of their names.
 // What is left out still counts in its caller.
-func (f *Frame) pruned() *Frame {
+func (f *Frame) pruned() *Frame { return f.heaviest(maxFlameFrames) }
+
+func (f *Frame) heaviest(frames int) *Frame {
 	var weights []float64
 	var collect func(*Frame)
 	collect = func(frame *Frame) {
@@ -80,11 +86,11 @@ func (f *Frame) pruned() *Frame {
 		}
 	}
 	collect(f)
-	if len(weights) <= maxFlameFrames {
+	if len(weights) <= frames {
 		return f.above(0)
 	}
 	slices.Sort(weights)
-	return f.above(weights[len(weights)-maxFlameFrames-1])
+	return f.above(weights[len(weights)-frames-1])
 }
 
 func (f *Frame) above(weight float64) *Frame {

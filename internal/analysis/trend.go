@@ -13,6 +13,8 @@ import (
 
 var trendKinds = []Kind{CPU, Heap, Goroutine}
 
+func trendSources() []Source { return append(sourcesOf(trendKinds...), NodeCPU) }
+
 // Trend is the numbers of several runs over time.
 type Trend struct {
 	// Runs are in order of time.
@@ -34,6 +36,8 @@ type Point struct {
 	Run   string    `json:"run"`
 	Nodes int       `json:"nodes"`
 	Mean  float64   `json:"mean"`
+	// Sampled counts the nodes whose profile is from the kernel's samples, and not the daemon's own.
+	Sampled int `json:"sampled,omitempty"`
 	// Max is the value of MaxNode, the highest node.
 	Max     float64 `json:"max"`
 	MaxNode string  `json:"maxNode"`
@@ -79,10 +83,13 @@ func Follow(ctx context.Context, runs []*bundle.Run, onNode func(*History)) (*Tr
 				if points[m.Source] == nil {
 					points[m.Source] = make([]Point, len(runs))
 				}
+				points[m.Source][o.index].add(o.run, node, m.Measure)
+				if m.Source == NodeCPU {
+					continue // It rises and falls with the node's pods, which is no fault.
+				}
 				if lifetimes[m.Source] == nil {
 					lifetimes[m.Source] = &lifetimeList{}
 				}
-				points[m.Source][o.index].add(o.run, node, m.Value)
 				lifetimes[m.Source].add(o, m)
 			}
 		})
@@ -92,7 +99,7 @@ func Follow(ctx context.Context, runs []*bundle.Run, onNode func(*History)) (*Tr
 		onNode(historyOf(node, lifetimes))
 	}
 
-	for _, source := range sourcesOf(trendKinds...) {
+	for _, source := range trendSources() {
 		if points[source] != nil {
 			measured := slices.DeleteFunc(points[source], func(p Point) bool { return p.Nodes == 0 })
 			t.Series = append(t.Series, Series{Source: source, Unit: source.Kind.Unit(), Points: measured})
@@ -116,8 +123,9 @@ func withoutCopies(runs []*bundle.Run) (distinct []*bundle.Run, copies []bundle.
 
 func observe(v visit) observed {
 	r := v.folder.NewReader()
-	o := observed{visit: v, profiles: measureAll(r, trendKinds...), started: map[artifact.Daemon]float64{}}
-	for daemon, process := range evidence.ReadFacts(r, artifact.Before).Daemons {
+	profiles, before := measureToCompare(r, trendSources())
+	o := observed{visit: v, profiles: profiles, started: map[artifact.Daemon]float64{}}
+	for daemon, process := range before.Daemons {
 		o.started[daemon] = float64(process.Started.Unix())
 	}
 	if _, known := o.started[artifact.Kubelet]; !known {
@@ -129,11 +137,13 @@ func observe(v visit) observed {
 	return o
 }
 
-func (p *Point) add(run *bundle.Run, node string, value float64) {
+func (p *Point) add(run *bundle.Run, node string, m Measure) {
 	p.Time, p.Run = run.Created, run.Name
-	p.Nodes++
-	p.Mean += (value - p.Mean) / float64(p.Nodes)
-	if p.Nodes == 1 || value > p.Max {
-		p.Max, p.MaxNode = value, node
+	if p.Nodes++; m.Sampled {
+		p.Sampled++
+	}
+	p.Mean += (m.Value - p.Mean) / float64(p.Nodes)
+	if p.Nodes == 1 || m.Value > p.Max {
+		p.Max, p.MaxNode = m.Value, node
 	}
 }

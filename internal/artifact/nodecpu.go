@@ -11,6 +11,12 @@ const (
 	DaemonLabel = "daemon"
 )
 
+// OutsideProcess is the [ProcessLabel] of the rest of the machine, where the node is itself a container.
+const OutsideProcess = "[outside the node]"
+
+// LostRecordsComment begins the comment of a [NodeCPUProfile] that counts them. Its other comments say what it lacks.
+const LostRecordsComment = "lost records: "
+
 // KernelMapping is the file of the mapping that the kernel's frames have in a [NodeCPUProfile].
 const KernelMapping = "[kernel]"
 

@@ -58,19 +58,39 @@ func citeDaemonWork(e *analysis.Examination, subsystems ...analysis.Subsystem) (
 		for _, subsystem := range subsystems {
 			if cores := m.Subsystems[subsystem]; cores >= leastCores && cores >= leastShare*m.Value {
 				backing = append(backing, Evidence{File: e.Folder.Path(source.File()),
-					Says: fmt.Sprintf("%s uses %s, %s of it on %s", daemon, inCores(m.Value), percent(cores/m.Value), subsystem)})
+					Says: fmt.Sprintf("%s uses %s, %s of it on %s%s", daemon, inCores(m.Value), percent(cores/m.Value), subsystem, sampledAside(m.Sampled))})
 			}
 		}
 	}
 	return backing
 }
 
+// sampledAside and sampledSentence end what is said of a CPU profile, if that is not the daemon's own.
+func sampledAside(sampled bool) string {
+	if sampled {
+		return ", by the kernel's samples"
+	}
+	return ""
+}
+
+func sampledSentence(sampled bool) string {
+	if sampled {
+		return " The profile was sampled through the kernel."
+	}
+	return ""
+}
+
 // citeMachinery says what running the pods costs, with the short-lived tools that no daemon's profile shows.
 func citeMachinery(e *analysis.Examination) []Evidence {
+	const says = "the daemons, their shims and their tools use "
+	// The census misses the shims that have ended, and the samples know only the commonest tools by name.
+	if e.Samples != nil && e.Samples.MachineryCores > e.Census.MachineryCores() {
+		return []Evidence{cite(e, artifact.NodeCPUProfile, says+inCores(e.Samples.MachineryCores))}
+	}
 	if e.Census.Processes == nil {
 		return nil
 	}
-	return []Evidence{cite(e, artifact.CensusProcesses, "the daemons, their shims and their tools use "+inCores(e.Census.MachineryCores()))}
+	return []Evidence{cite(e, artifact.CensusProcesses, says+inCores(e.Census.MachineryCores()))}
 }
 
 // citeWaitingCalls names the kubelet's calls that went unanswered.

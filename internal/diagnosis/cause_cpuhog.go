@@ -61,9 +61,11 @@ func findCPUHog(e *analysis.Examination) Result {
 		does = fmt.Sprintf("has no CPU limit that holds it, and uses %s more than it asked for, of the node's %.3g, while others wait.", inCores(top.amount), capacity)
 		remedy = "Give it a CPU request that fits what it uses, or a limit. "
 	}
-	return caused(top.cause(does, remedy+top.look(),
+	backing := []Evidence{
 		cite(e, artifact.CensusPods, fmt.Sprintf("the CPUs were %s busy, and the node used %s", percent(busy), inCores(used))),
-		cite(e, artifact.CensusProcesses, "ready to run, and kept waiting for a CPU: "+words.SomeOf(waiters))))
+		cite(e, artifact.CensusProcesses, "ready to run, and kept waiting for a CPU: "+words.SomeOf(waiters)),
+	}
+	return caused(top.cause(does, remedy+top.look(), append(backing, citeBusiestProcess(e, top.pod)...)...))
 }
 
 // askedFor is a pod's limit, or its request if it has no limit or one that lets it have about the whole node.

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -64,7 +65,7 @@ func findCrashLoops(e *analysis.Examination) (result Result) {
 		result.add(caused(s.cause(
 			fmt.Sprintf("restarts containers %.0f times a minute.", s.amount),
 			"Fix what ends them, or scale the workload down until then. To see the last words: "+s.logs("--previous"),
-			append([]Evidence{cite(e, artifact.CensusWorkloads, says)}, citeMachinery(e)...)...)))
+			slices.Concat([]Evidence{cite(e, artifact.CensusWorkloads, says)}, citeMachinery(e), citeShims(e, s.pod), citeRunc(e, s.pod))...)))
 	}
 	return result
 }

@@ -47,7 +47,7 @@ func findLogFlood(e *analysis.Examination) (result Result) {
 		result.add(caused(s.cause(
 			fmt.Sprintf("writes %s of log a second, %s of the node's.", inBytes(s.amount), percent(s.fraction)),
 			"Lower its log level. To see what it writes: "+s.logs(),
-			append([]Evidence{grew}, citeDaemonWork(e, analysis.ContainerLogs)...)...)))
+			slices.Concat([]Evidence{grew}, citeDaemonWork(e, analysis.ContainerLogs), citeShims(e, s.pod))...)))
 	}
 	return result
 }

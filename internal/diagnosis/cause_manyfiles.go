@@ -46,11 +46,12 @@ func findManyFiles(e *analysis.Examination) (result Result) {
 	for _, daemon := range analysis.Daemons {
 		source := analysis.Source{Daemon: daemon, Kind: analysis.CPU}
 		if cores := e.Below(source, walkingMarks); cores >= walkingCores {
+			m, _ := e.Measure(source)
 			return caused(top.cause(
 				fmt.Sprintf("has %s%s files, and %s spends %s on counting them.", atLeast(largest), number(int64(top.amount)), daemon, inCores(cores)),
 				"Have it remove old files, or keep them on a PersistentVolume, which is not walked. "+top.look(),
 				cite(e, artifact.CensusFileSystems, "the most are in "+largest.Path),
-				Evidence{File: e.Folder.Path(source.File()), Says: fmt.Sprintf("%s of the CPU of %s is in walking folders", inCores(cores), daemon)}))
+				Evidence{File: e.Folder.Path(source.File()), Says: fmt.Sprintf("%s of the CPU of %s is in walking folders%s", inCores(cores), daemon, sampledAside(m.Sampled))}))
 		}
 	}
 	if largest.AtLeast && top.amount >= manyFilesCount {

@@ -57,7 +57,7 @@ func findPodChurn(e *analysis.Examination) (result Result) {
 		result.add(caused(s.causeThat(
 			fmt.Sprintf("Pods like %s start %.0f times a minute, and end within seconds.", s.pod, perMinute),
 			"Find what makes them, and slow it down or have each pod do more: "+shell.Command("kubectl", "-n", s.Namespace, "get", "events", "--sort-by=.lastTimestamp"),
-			slices.Concat(backing, citeMachinery(e), citeDaemonWork(e, analysis.StartingAndStopping, analysis.PodSync))...)))
+			slices.Concat(backing, citeMachinery(e), citeRunc(e, s.pod), citePlugins(e), citeDaemonWork(e, analysis.StartingAndStopping, analysis.PodSync))...)))
 	}
 	return result
 }

@@ -73,7 +73,7 @@ func findProbeLoad(e *analysis.Examination) Result {
 		remedy+" "+top.look(),
 		slices.Concat([]Evidence{cite(e, artifact.CensusWorkloads, fmt.Sprintf("the kubelet ran %d of them in %s, and %d failed; the period is %d s",
 			runs, lasting(c.Workloads.Seconds), failures, costliest.PeriodSeconds))},
-			citeMachinery(e), citeDaemonWork(e, analysis.Probes, analysis.Exec, analysis.Shims))...))
+			citeMachinery(e), citeShims(e, top.pod), citeRunc(e, top.pod), citeDaemonWork(e, analysis.Probes, analysis.Exec, analysis.Shims))...))
 }
 
 // probeCosts counts in exec probes a second, and leaves out probes with a longer period.

@@ -22,7 +22,7 @@ var (
 	}
 	// busyness is daemons that work hard.
 	busyness = slices.Concat(slowness, []FindingKind{
-		DaemonThrottled, CPUOutlier, HighCPU, UnexplainedCPU, HeapOutlier, GoroutineOutlier, PressureOutlier,
+		DaemonThrottled, CPUOutlier, HighCPU, UnexplainedCPU, ShimLoad, HeapOutlier, GoroutineOutlier, PressureOutlier,
 	})
 	// stall is daemons that wait for good, while their goroutines pile up.
 	stall = slices.Concat(slowness, []FindingKind{RuntimeFailing, StuckStop, BlockedInKernel, HungTask, DaemonLeak, GoroutineOutlier, KernelTrouble})

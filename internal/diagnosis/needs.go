@@ -21,7 +21,9 @@ type Need struct {
 
 var (
 	needsCPUProfile = needsProfile(analysis.CPU, "a CPU profile")
-	needsRelists    = Need{What: "the kubelet's relist times, read twice", InNode: func(e *analysis.Examination) bool { return e.PLEG != nil }}
+	// needsNodeCPU is not for a cause, as the runner does not read that file.
+	needsNodeCPU = Need{What: "5 s or more of NodeCPU", InNode: func(e *analysis.Examination) bool { return e.Samples != nil && longEnough(e.Samples.Seconds) }}
+	needsRelists = Need{What: "the kubelet's relist times, read twice", InNode: func(e *analysis.Examination) bool { return e.PLEG != nil }}
 )
 
 // needsProfile is met by a profile of any daemon.

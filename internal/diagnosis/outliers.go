@@ -85,7 +85,8 @@ func outlierFinding(p *analysis.FleetProfile, high analysis.HighNode, verb strin
 		Value: high.Value, Baseline: high.Median, Unit: p.Unit, Detail: OutlierDetail,
 		Message: fmt.Sprintf("%s on %s %s %s, %s.", p.Daemon, high.Node.Name, verb, p.Unit.Format(high.Value), againstOthers(high.Reading, "node", p.Unit)),
 	}
-	if own, _ := high.Node.Measure(p.Source); p.Kind.TooFew(own.Samples) {
+	own, _ := high.Node.Measure(p.Source)
+	if p.Kind.TooFew(own.Samples) {
 		f.Message += fmt.Sprintf(" Its %s are too few to say where the time goes. Profile for longer.", analysis.Count(own.Samples, "sample"))
 	} else {
 		f.Subsystem, f.Share = analysis.LargestExcess(own.Subsystems, high.Usual)
@@ -94,6 +95,7 @@ func outlierFinding(p *analysis.FleetProfile, high analysis.HighNode, verb strin
 	if high.Detail != nil && !high.Detail.TooFewSamples {
 		f.nameFunction(high.Detail.Functions, high.Excess())
 	}
+	f.Message += sampledSentence(own.Sampled)
 	return f
 }
 

@@ -4,12 +4,16 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
 	"github.com/nodeobs/node-observability-operator/internal/evidence"
+	"github.com/nodeobs/node-observability-operator/internal/excerpt"
 	"github.com/nodeobs/node-observability-operator/internal/words"
 )
 
@@ -40,6 +44,10 @@ type Report struct {
 	Outliers   []analysis.Outlier   `json:"outliers,omitempty"`
 	Goroutines []analysis.Groups    `json:"goroutines,omitempty"`
 	Scripts    []evidence.Output    `json:"scripts,omitempty"`
+	// NodeCPU is the mean of the nodes that have that profile. Its subsystems are processes.
+	NodeCPU *analysis.Breakdown `json:"nodeCPU,omitempty"`
+	// NodeFlames are of the first nodes that have a cause or a finding, in a run of several.
+	NodeFlames []analysis.NodeFlame `json:"-"`
 	// Coverage says for each rule which nodes it was applied to, and why not to the others.
 	Coverage []Coverage `json:"-"`
 
@@ -58,7 +66,7 @@ func Diagnose(ctx context.Context, run *bundle.Run, rules []Rule) (*Report, erro
 		Notes: []string{}, Nodes: []*analysis.Node{}, Profiles: []analysis.Breakdown{},
 	}
 	d, fleet := newDriver(rules, false), &analysis.Fleet{}
-	outputs, desktopFiles := 0, slices.Clone(run.DesktopFiles)
+	outputs, desktopFiles, incomplete := 0, slices.Clone(run.DesktopFiles), map[string]string{}
 	err := analysis.InOrder(ctx, run.Nodes, func(folder *bundle.Node) checkedNode {
 		e := analysis.Examine(folder)
 		return checkedNode{e, d.checkNode(e)}
@@ -67,6 +75,9 @@ func Diagnose(ctx context.Context, run *bundle.Run, rules []Rule) (*Report, erro
 		r.addNode(node.Examination, d.addNode(node.Node, node.outcomes))
 		fleet.Add(node.Examination)
 		outputs, desktopFiles = outputs+len(node.Scripts), append(desktopFiles, node.DesktopFiles...)
+		if node.Samples != nil && len(node.Samples.Lacks) > 0 {
+			incomplete[node.Name] = excerpt.Of(strings.Join(node.Samples.Lacks, "; "), maxQuote)
+		}
 	})
 	if err == nil {
 		err = fleet.Compare(ctx)
@@ -102,7 +113,40 @@ func Diagnose(ctx context.Context, run *bundle.Run, rules []Rule) (*Report, erro
 	if len(r.Causes) > 0 {
 		r.Verdict = CauseFound
 	}
+	r.noteIncompleteSamples(incomplete)
+	if len(r.Nodes) > 1 {
+		if r.NodeFlames, err = analysis.FlamesOf(ctx, r.namedNodes()); err != nil {
+			return nil, err
+		}
+	}
 	return r, nil
+}
+
+// namedNodes returns the nodes that the causes have their evidence from, and then those with a finding.
+func (r *Report) namedNodes() (nodes []*analysis.Node) {
+	unnamed := map[string]*analysis.Node{}
+	for _, node := range r.Nodes {
+		unnamed[node.Name] = node
+	}
+	add := func(name string) {
+		if node := unnamed[name]; node != nil {
+			nodes, unnamed[name] = append(nodes, node), nil
+		}
+	}
+	for _, c := range r.Causes {
+		add(c.Node)
+	}
+	for _, f := range r.Findings {
+		add(f.Node)
+	}
+	return nodes
+}
+
+// noteIncompleteSamples takes what each node's NodeCPU lacks. A Run that names that profile has a warning for it instead.
+func (r *Report) noteIncompleteSamples(lacks map[string]string) {
+	if nodes := slices.Sorted(maps.Keys(lacks)); len(nodes) > 0 && !slices.Contains(r.Request.Profiles, string(v1alpha2.ProfileNodeCPU)) {
+		r.note("The node's CPU profile is incomplete on %s. On %s, %s.", words.SomeOf(nodes), nodes[0], lacks[nodes[0]])
+	}
 }
 
 // Judged reports whether any node left a profile, a dump or a census. Host facts and metrics are
@@ -131,7 +175,7 @@ func (r *Report) addFleet(fleet *analysis.Fleet) {
 	for _, p := range fleet.Profiles {
 		r.Profiles = append(r.Profiles, p.Breakdown)
 	}
-	r.Outliers = fleet.Details()
+	r.Outliers, r.NodeCPU = fleet.Details(), fleet.NodeCPU
 	for _, daemon := range analysis.Daemons {
 		// The groups of a run's only node are also the fleet's, and need not be shown twice.
 		shown := len(fleet.Nodes) == 1 && slices.ContainsFunc(r.Goroutines, func(g analysis.Groups) bool { return g.Daemon == daemon })

@@ -67,7 +67,7 @@ func growthIn(node string, l *analysis.Lifetime) (findings []Finding) {
 			where = fmt.Sprintf("%s (%s)", analysis.ShortName(f.Function), part.Subsystem)
 		}
 		f.Message = fmt.Sprintf("The %s profile on %s keeps growing in %s: from %s to %s over %d runs in %s.",
-			l.Source, node, where, unit.Format(f.Baseline), unit.Format(f.Value), len(part.Values), analysis.FormatSpan(span))
+			l.Source, node, where, unit.Format(f.Baseline), unit.Format(f.Value), len(part.Values), analysis.FormatSpan(span)) + sampledSentence(l.Sampled)
 		findings = append(findings, f)
 	}
 	slices.SortStableFunc(findings, largestExcessFirst)

@@ -29,7 +29,8 @@ func findHighCPU(e *analysis.Examination) (result Result) {
 		result.Findings = append(result.Findings, Finding{
 			Daemon: daemon, File: e.Folder.Path(source.File()),
 			Value: m.Value, Unit: analysis.Cores, Subsystem: subsystem, Share: share,
-			Message: fmt.Sprintf("%s on %s uses %s, and %s of that is in %s.", daemon, e.Name, analysis.Cores.Format(m.Value), analysis.Fraction.Format(share), subsystem),
+			Message: fmt.Sprintf("%s on %s uses %s, and %s of that is in %s.%s",
+				daemon, e.Name, analysis.Cores.Format(m.Value), analysis.Fraction.Format(share), subsystem, sampledSentence(m.Sampled)),
 		})
 	}
 	return result

@@ -33,6 +33,7 @@ func findSpikes(h *analysis.History) (result Result) {
 		if s.Runs > 1 {
 			f.Message += fmt.Sprintf(" It is the highest of %d such runs.", s.Runs)
 		}
+		f.Message += sampledSentence(s.Own.Sampled)
 		result.Findings = append(result.Findings, f)
 	}
 	return result

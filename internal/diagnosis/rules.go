@@ -78,6 +78,7 @@ var Rules = []Rule{
 	cpuOutlier,
 	highCPU,
 	unexplainedCPU,
+	shimLoad,
 	heapOutlier,
 	goroutineOutlier,
 	slowRuntime,

@@ -38,7 +38,7 @@ func TestPagesLoadCleanlyInLightAndDark(t *testing.T) {
 	must(t, err)
 	for name, page := range map[string]string{
 		"loaded": render(t, HTML, analyze(t, fake.Real(t, fake.Loaded))), "frozen": render(t, HTML, analyze(t, fake.Real(t, fake.Frozen))),
-		"mixed": render(t, HTML, mixedFleet(t)), "spiky": render(t, HTML, spikyTrend),
+		"mixed": render(t, HTML, mixedFleet(t)), "spiky": render(t, HTML, spikyTrend), "probed": render(t, HTML, probed(t)),
 		"hostile report": render(t, HTML, report), "hostile diff": render(t, HTML, diff), "hostile trend": render(t, HTML, trend),
 	} {
 		address := b.open(page)
@@ -77,11 +77,12 @@ func mixedFleet(t *testing.T) *diagnosis.Report {
 		}
 		for _, name := range []artifact.Daemon{artifact.Kubelet, []artifact.Daemon{artifact.Containerd, artifact.CRIO}[i%2]} {
 			node.Daemons[name] = &analysis.Daemon{
-				Profiles:  map[analysis.Kind]analysis.Measure{analysis.CPU: {Value: 0.1 * float64(i+1)}, analysis.Heap: {Value: 99.9 * (1 << 20)}},
+				Profiles:  map[analysis.Kind]analysis.Measure{analysis.CPU: {Value: 0.1 * float64(i+1), Sampled: name == artifact.CRIO}, analysis.Heap: {Value: 99.9 * (1 << 20)}},
 				UserCores: new(0.1), SystemCores: new(0.1), RSSBytes: new(99.9 * (1 << 20)), Goroutines: new(12345.0),
 			}
 		}
 		node.Pods, node.Pressure = new(110.0), map[string]float64{"cpu": 1, "memory": 1, "io": 1}
+		node.CPU = &analysis.WholeNode{Cores: 12, KernelCores: 3}
 		node.PLEG, node.Runtime = &analysis.Latency{Count: 1, MeanSeconds: 0.0123}, &analysis.Latency{Count: 1, MeanSeconds: 0.0123}
 		node.Versions = artifact.Versions{Kubelet: "v1.34.3", Runtime: []string{"containerd 1.6.20", "cri-o 1.34.1"}[i%2], Kernel: "5.14.0-427.13.1.el9_4.x86_64", Runner: "v0.2.0"}
 		const workload = "kube-prometheus-stack-prometheus-node-exporter"
@@ -104,7 +105,7 @@ func TestAMixedFleetFitsTheWindow(t *testing.T) {
 	}
 	b.click(element("#nodes button", "name"))
 	got := evaluate[string](b, "[...document.querySelectorAll('#nodes tbody tr')].map((row) => row.cells[8].textContent + ' ' + row.cells[9].textContent).join(', ')")
-	if want := "containerd 0.500, containerd 0.300, containerd 0.100, crio 0.200, crio 0.400"; got != want {
+	if want := "containerd 0.500, containerd 0.300, containerd 0.100, crio 0.200*, crio 0.400*"; got != want {
 		t.Errorf("the runtimes' names and cores are %q, want %q", got, want)
 	}
 }

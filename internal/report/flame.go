@@ -61,7 +61,13 @@ func flamesOfReport(r *diagnosis.Report) *flames {
 	for i, o := range r.Outliers {
 		title := fmt.Sprintf("%s on %s", o.Source, o.Node)
 		f.add(graph{ID: outlierID(i), Title: title + ", against the rest", Caption: describeChange(o.Comparison), Unit: o.Unit, Compared: true}, o.Flame)
-		f.add(graph{ID: outlierID(i) + "-alone", Title: title, Caption: o.Unit.Format(o.Value), Unit: o.Unit}, o.Alone)
+		f.add(graph{ID: outlierID(i) + "-alone", Title: title, Caption: o.Unit.Format(o.Value) + describeSampled(o.Sampled, o.Nodes, "node"), Unit: o.Unit}, o.Alone)
+	}
+	for i, n := range r.NodeFlames {
+		f.add(graph{ID: nodeFlameID(i), Title: fmt.Sprintf("%s on %s", n.Source, n.Node), Caption: describeMean(n.Breakdown), Unit: n.Unit}, n.Flame)
+	}
+	if b := r.NodeCPU; b != nil {
+		f.add(graph{ID: sourceID(b.Source), Title: fmt.Sprintf("%s, all nodes", b.Source), Caption: describeMean(*b), Unit: b.Unit}, b.Flame)
 	}
 	for _, b := range r.Profiles {
 		f.add(graph{ID: sourceID(b.Source), Title: fmt.Sprintf("%s, all nodes", b.Source), Caption: describeMean(b), Unit: b.Unit}, b.Flame)
@@ -78,5 +84,7 @@ func flamesOfDiff(d *analysis.Diff) *flames {
 }
 
 func outlierID(index int) string { return fmt.Sprintf("outlier-%d", index) }
+
+func nodeFlameID(index int) string { return fmt.Sprintf("node-flame-%d", index) }
 
 func sourceID(s analysis.Source) string { return fmt.Sprintf("%s-%s", s.Daemon, s.Kind) }

@@ -41,12 +41,14 @@ var templates = sync.OnceValue(func() *template.Template {
 		"subjectOf":       subjectOf,
 		"describeMean":    describeMean,
 		"describeChange":  describeChange,
+		"describeSeries":  describeSeries,
 		"describeGroups":  describeGroups,
 		"describeWait":    describeWait,
 		"describeCulprit": describeCulprit,
 		"describeLack":    describeLack,
 		"describeNodes":   describeNodes,
 		"verdictOfRun":    verdictOfRun,
+		"titleOf":         titleOf,
 		"someOf":          words.SomeOf,
 		"percent": func(part, total float64) string {
 			return fmt.Sprintf("%.1f%%", 100*fractionOf(math.Abs(part), math.Abs(total)))
@@ -72,8 +74,10 @@ type page struct {
 	Lacks            excerpt[lack]
 	Sections         []section
 	Rows             []row
+	NodesLegend      string
 	Versions         excerpt[versionGroup]
 	Usage            []usageTable
+	CPU              []analysis.Breakdown
 
 	Diff *analysis.Diff
 
@@ -118,6 +122,10 @@ func reportPage(r *diagnosis.Report) page {
 		Gaps: first(pageRows, gapsInTurn(r.Missing)), Flames: flamesOfReport(r),
 		Report: r, Request: describeRequest(r), Checked: strings.Join(namesOf(r.Checked), ", "), Lacks: first(pageRows, lacksOf(r.NotChecked)),
 		Sections: withOneRuntime(sectionsOf(r.Nodes)), Rows: rowsOf(r), Versions: first(pageRows, versionsOf(r.Nodes)), Usage: usageTables(r, pageRows),
+		CPU: cpuProfilesOf(r),
+	}
+	if slices.ContainsFunc(p.Sections, func(s section) bool { return s.hasSampled(p.Rows) }) {
+		p.NodesLegend = sampledLegend
 	}
 	causes := first(pageRows, r.Causes)
 	p.Causes.More = causes.More

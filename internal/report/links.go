@@ -79,6 +79,9 @@ func (p *page) referToFinding(f diagnosis.Finding) reference {
 	case diagnosis.GoroutinesDetail:
 		ref.Anchor = p.goroutinesAnchor(f.Node, f.Daemon)
 	}
+	if path.Base(f.File) == analysis.NodeCPU.File() {
+		ref.Anchor = p.nodeFlameAnchor(f.Node)
+	}
 	ref.Label = "Show the stacks"
 	return ref
 }
@@ -100,6 +103,8 @@ func (p *page) referToEvidence(c diagnosis.Cause, file string) reference {
 		ref.Anchor, ref.Label = p.culpritAnchor(c, processesID, podsID)
 	case artifact.Facts, artifact.KubeletMetrics:
 		ref.Anchor, ref.Label = fmt.Sprintf("node-%d", row), "Show the node"
+	case artifact.NodeCPUProfile:
+		ref.Anchor, ref.Label = p.nodeFlameAnchor(c.Node), "Show the flame graph"
 	case artifact.Stacks:
 		ref.Anchor, ref.Label = p.goroutinesAnchor(c.Node, key.Daemon), "Show the stacks"
 	default:
@@ -136,6 +141,16 @@ func (p *page) outlierAnchor(node string, wanted func(analysis.Outlier) bool) st
 		return ""
 	}
 	return outlierID(i)
+}
+
+func (p *page) nodeFlameAnchor(node string) string {
+	if i := slices.IndexFunc(p.Report.NodeFlames, func(f analysis.NodeFlame) bool { return f.Node == node && f.Value > 0 }); i >= 0 {
+		return nodeFlameID(i)
+	}
+	if b := p.Report.NodeCPU; len(p.Rows) == 1 && b != nil && b.Value > 0 {
+		return sourceID(b.Source)
+	}
+	return ""
 }
 
 func (p *page) flameAnchor(node, file string) string {

@@ -10,6 +10,9 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 )
 
+// sampledMark follows the cores of a profile that is not the daemon's own, and sampledLegend says so.
+const sampledMark, sampledLegend = "*", "* Sampled through the kernel, as the daemon gave no CPU profile of its own."
+
 // column is one of the numbers in the table of nodes.
 type column struct {
 	Name   string
@@ -18,6 +21,8 @@ type column struct {
 	value func(*analysis.Node) *float64
 	// words takes the place of value and format in a column that holds no numbers.
 	words func(*analysis.Node) string
+	// sampled, if set, reports whether the value is from a profile that was sampled through the kernel.
+	sampled func(*analysis.Node) bool
 }
 
 // section is columns under one heading.
@@ -34,6 +39,13 @@ type cell struct {
 	Words bool
 }
 
+// hasSampled reports whether any of the rows has a cell with the sampledMark.
+func (s section) hasSampled(rows []row) bool {
+	return slices.ContainsFunc(s.Columns, func(c column) bool {
+		return c.sampled != nil && slices.ContainsFunc(rows, func(r row) bool { return c.sampled(r.Node) })
+	})
+}
+
 // Words reports whether the column holds no numbers.
 func (c column) Words() bool { return c.words != nil }
 
@@ -42,10 +54,14 @@ func (c column) Cell(node *analysis.Node) cell {
 	if c.Words() {
 		return cell{Text: c.words(node), Words: true}
 	}
-	if value := c.value(node); value != nil {
+	switch value := c.value(node); {
+	case value == nil:
+		return cell{Text: "-"}
+	case c.sampled != nil && c.sampled(node):
+		return cell{Text: c.format(*value) + sampledMark, Value: value}
+	default:
 		return cell{Text: c.format(*value), Value: value}
 	}
-	return cell{Text: "-"}
 }
 
 // sectionsOf leaves out what is unknown on every node.
@@ -61,13 +77,13 @@ func sectionsOf(nodes []*analysis.Node) (sections []section) {
 			return ifKnown(value, known)
 		}})
 	}
-	all = append(all, pressure, section{"pods and latency", []column{
+	all = append(all, wholeNodeSection, pressure, section{"pods and latency", []column{
 		{Name: "pods", format: whole, value: func(n *analysis.Node) *float64 { return n.Pods }},
 		{Name: "PLEG", format: analysis.Seconds.Format, value: func(n *analysis.Node) *float64 { return meanOf(n.PLEG) }},
 		{Name: "runtime", format: analysis.Seconds.Format, value: func(n *analysis.Node) *float64 { return meanOf(n.Runtime) }},
 	}})
 	for _, s := range all {
-		s.Columns = slices.DeleteFunc(s.Columns, func(c column) bool {
+		s.Columns = slices.DeleteFunc(slices.Clone(s.Columns), func(c column) bool {
 			return !slices.ContainsFunc(nodes, func(n *analysis.Node) bool { return c.value(n) != nil })
 		})
 		if len(s.Columns) > 0 {
@@ -104,6 +120,9 @@ func withOneRuntime(sections []section) []section {
 			}
 			return nil
 		}
+		if c.sampled != nil {
+			c.sampled = func(n *analysis.Node) bool { return hasSampledCPU(n, artifact.Daemon(runtimeOf(n).Name)) }
+		}
 		if slices.ContainsFunc(runtimes, func(s section) bool { return slices.ContainsFunc(s.Columns, same) }) {
 			joined.Columns = append(joined.Columns, c)
 		}
@@ -128,13 +147,18 @@ func daemonColumns(name artifact.Daemon) []column {
 		})
 	}
 	return []column{
-		{Name: "cores", format: cores, value: profiled(analysis.CPU)},
+		{Name: "cores", format: cores, value: profiled(analysis.CPU), sampled: func(n *analysis.Node) bool { return hasSampledCPU(n, name) }},
 		{Name: "user", format: cores, value: of(func(d *analysis.Daemon) *float64 { return d.UserCores })},
 		{Name: "system", format: cores, value: of(func(d *analysis.Daemon) *float64 { return d.SystemCores })},
 		{Name: "RSS", format: analysis.Bytes.Format, value: of(func(d *analysis.Daemon) *float64 { return d.RSSBytes })},
 		{Name: "heap", format: analysis.Bytes.Format, value: profiled(analysis.Heap)},
 		{Name: "goroutines", format: whole, value: of(func(d *analysis.Daemon) *float64 { return d.Goroutines })},
 	}
+}
+
+func hasSampledCPU(n *analysis.Node, daemon artifact.Daemon) bool {
+	m, _ := n.Measure(analysis.Source{Daemon: daemon, Kind: analysis.CPU})
+	return m.Sampled
 }
 
 func cores(value float64) string { return fmt.Sprintf("%.3f", value) }

@@ -137,10 +137,31 @@ func describeMean(b analysis.Breakdown) string {
 	if b.Kind == analysis.CPU {
 		text += ", from " + analysis.Count(b.Samples, "sample")
 	}
+	text += describeSampled(b.Sampled, b.Nodes, "node")
 	if b.TooFewSamples {
 		text += ": too few to divide"
 	}
 	return text
+}
+
+// describeSampled says how many of some CPU profiles are not the daemon's own, if any.
+func describeSampled(sampled, all int, noun string) string {
+	switch sampled {
+	case 0:
+		return ""
+	case all:
+		return ", sampled through the kernel"
+	}
+	return fmt.Sprintf(", sampled through the kernel for %d of %s", sampled, analysis.Count(all, noun))
+}
+
+// describeSeries is describeSampled for all the profiles of a series.
+func describeSeries(s analysis.Series) string {
+	var sampled, all int
+	for _, p := range s.Points {
+		sampled, all = sampled+p.Sampled, all+p.Nodes
+	}
+	return describeSampled(sampled, all, "profile")
 }
 
 func describeChange(c analysis.Comparison) string {
@@ -152,6 +173,11 @@ func describeChange(c analysis.Comparison) string {
 		text += ", within sampling noise"
 	default:
 		text += ", " + signed(c.Unit, c.Value-c.Base.Value)
+	}
+	if c.Mixed {
+		text += fmt.Sprintf("; sampled through the kernel on %d of %d nodes, so only subsystems are compared", c.Sampled+c.Base.Sampled, c.Nodes+c.Base.Nodes)
+	} else {
+		text += describeSampled(c.Sampled, c.Nodes, "node")
 	}
 	if c.TooFewSamples {
 		text += fmt.Sprintf("; %s, too few to divide", analysis.Count(c.Busier().Samples, "sample"))

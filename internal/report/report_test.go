@@ -60,8 +60,10 @@ func hostileRun(day int) fake.Run {
 	sick := fake.Stacks(dump, dump, dump)
 	sick["kubelet-cpu.pprof"] = fake.CPU(30, fake.Values{fake.PLEG: 0.05, fake.Stats + ";" + function: 0.5})
 	sick["kubelet-heap.pprof"] = fake.Heap(fake.Values{function: float64(20 + 20*day)})
+	sick["node-cpu.pprof"] = fake.NodeCPU(30, fake.Values{hostile + "@" + hostile + ":" + hostile + ";" + function: 2})
 	sick["scripts/mine/stdout"] = []byte("first\n</pre>" + hostile + "\xff\n")
 	healthy := fake.KubeletCPU(fake.Values{fake.PLEG: 0.05})
+	healthy["node-cpu.pprof"] = fake.NodeCPU(30, fake.Values{"kubelet;" + fake.PLEG: 0.05})
 	problems := []artifact.Problem{{Reason: hostile, Message: hostile + "\nFORGED"}}
 	return fake.Run{
 		Run:    artifact.Run{Name: hostile, Schedule: hostile, Created: fake.Noon.AddDate(0, 0, day)},

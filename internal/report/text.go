@@ -103,7 +103,7 @@ func (t *text) report(r *diagnosis.Report) {
 	for _, table := range usageTables(r, textUsage) {
 		t.usage(table)
 	}
-	t.subsystems(r.Profiles)
+	t.subsystems(cpuProfilesOf(r))
 	for _, o := range r.Outliers {
 		t.heading("%s, FROM THE REST TO %s: %s", strings.ToUpper(o.String()), o.Node, describeChange(o.Comparison))
 		t.changes(o.Comparison)
@@ -195,7 +195,9 @@ func (t *text) nodes(r *diagnosis.Report) {
 			addColumn(c.Name, func(n *analysis.Node) string { return c.Cell(n).Text })
 		}
 		t.heading("%s", strings.ToUpper(s.Name))
-		t.table(table)
+		if t.table(table); s.hasSampled(rows.Items) {
+			t.line(1, "%s", sampledLegend)
+		}
 		t.more(rows.More)
 	}
 }
@@ -228,13 +230,16 @@ func (t *text) usage(table usageTable) {
 	}
 	t.heading("%s", strings.ToUpper(table.Title))
 	t.table(rows)
+	if table.Legend != "" {
+		t.line(1, "%s", table.Legend)
+	}
 }
 
 // subsystems divides the CPU of the daemons that use enough of it to matter.
 func (t *text) subsystems(profiles []analysis.Breakdown) {
 	for _, b := range profiles {
 		switch {
-		case b.Kind != analysis.CPU:
+		case b.Source == analysis.NodeCPU && b.Nodes == 1: // The table of processes has said it.
 		case b.TooFewSamples:
 			t.heading("%s: %s", strings.ToUpper(b.String()), describeMean(b))
 		case b.Value < idleCores:
@@ -244,7 +249,7 @@ func (t *text) subsystems(profiles []analysis.Breakdown) {
 			for _, s := range first(textShares, b.Subsystems).Items {
 				rows = append(rows, []string{b.Unit.Format(s.Value), analysis.Fraction.Format(s.Value / b.Value), s.Name})
 			}
-			t.heading("%s BY SUBSYSTEM: %s", strings.ToUpper(b.String()), describeMean(b))
+			t.heading("%s BY %s: %s", strings.ToUpper(b.String()), divisionOf(b.Source), describeMean(b))
 			t.table(rows)
 		}
 	}
@@ -261,11 +266,7 @@ func (t *text) changes(c analysis.Comparison) {
 			rows = append(rows, []string{signed(c.Unit, s.Change()), c.Unit.Format(s.Base), c.Unit.Format(s.Value), name(s.Name)})
 		}
 	}
-	division := "SUBSYSTEM"
-	if c.Source == analysis.NodeCPU {
-		division = "PROCESS"
-	}
-	add(division, c.Subsystems, func(name string) string { return name })
+	add(divisionOf(c.Source), c.Subsystems, func(name string) string { return name })
 	add("FUNCTION", c.Functions, analysis.ShortName)
 	t.table(rows)
 }

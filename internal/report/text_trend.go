@@ -32,7 +32,7 @@ func (t *text) trend(trend *diagnosis.Trend) {
 	for _, s := range trend.Series {
 		peak := peakOf(s)
 		rows = append(rows, []string{
-			s.String(), s.Unit.Format(s.Points[0].Mean), s.Unit.Format(s.Points[len(s.Points)-1].Mean), sparkline(s.Points),
+			s.String() + describeSeries(s), s.Unit.Format(s.Points[0].Mean), s.Unit.Format(s.Points[len(s.Points)-1].Mean), sparkline(s.Points),
 			fmt.Sprintf("%s, %s at %s", peak.MaxNode, s.Unit.Format(peak.Max), stamp(peak.Time)),
 		})
 	}

@@ -12,11 +12,13 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 )
 
-// usageTable is a run's top pods, or its top processes.
+// usageTable is a run's top pods or its top processes, by the census or by the kernel's samples.
 type usageTable struct {
 	ID, Title string
-	Columns   []string
-	Rows      []usageRow
+	// Legend explains columns that do not speak for themselves.
+	Legend  string
+	Columns []string
+	Rows    []usageRow
 	// More is how many the nodes' own lists have besides.
 	More int
 }
@@ -94,13 +96,16 @@ func usageTables(r *diagnosis.Report, rows int) []usageTable {
 	})
 	pods.ID, pods.Title = podsID, "Top pods"
 	processes.ID, processes.Title = processesID, "Top processes"
-	return slices.DeleteFunc([]usageTable{pods, processes}, func(t usageTable) bool { return len(t.Rows) == 0 })
+	return slices.DeleteFunc([]usageTable{pods, processes, cpuByPod(r, rows), cpuByProcess(r, rows)}, func(t usageTable) bool { return len(t.Rows) == 0 })
 }
 
 // The IDs of the tables in a page.
 const (
 	podsID      = "pods"
 	processesID = "processes"
+
+	podCPUID     = "pod-cpu"
+	processCPUID = "process-cpu"
 )
 
 func usersOf[T any](nodes []*analysis.Node, listOf func(*analysis.Node) []T) (users []user[T]) {

@@ -20,6 +20,8 @@ func verdictOn(r *diagnosis.Report) string {
 		return symptomsOnly(r.Findings) + censusCaveat(r)
 	case r.Verdict == diagnosis.Healthy:
 		return "Nothing stands out." + censusCaveat(r)
+	case !r.Judged() && r.NodeCPU != nil:
+		return "No verdict: the nodes' CPU is shown, but the rules need a daemon's profile, a goroutine dump or a census to judge by."
 	case !r.Judged():
 		return "No verdict: no node left a profile, a goroutine dump or a census to judge by."
 	}

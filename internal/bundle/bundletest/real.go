@@ -24,6 +24,9 @@ const (
 	// Flooded is a diagnosis of node-2 and two peers, while a pod of the Deployment shop/cart flooded node-2 with logs.
 	// The kernel's log is taken out of it, and the checkout's path is replaced.
 	Flooded = "flooded"
+	// Probed has a few of node-2's files, NodeCPU among them, while four pods of the Deployment shop/checkout ran 12 exec probes a second.
+	// The checkout's path is replaced.
+	Probed = "probed"
 )
 
 // Real unpacks a real run into a temporary directory, and returns that.

@@ -5,6 +5,7 @@
 const ROW_HEIGHT = 18;
 const MIN_FRAME_PIXELS = 1;
 const MIN_LABEL_PIXELS = 24;
+const KERNEL_MARK = ' [kernel]';
 
 function format(value, unit) {
   if (!unit.startsWith('bytes')) {
@@ -75,7 +76,7 @@ class Flame {
 
   colour(frame) {
     if (!this.graph.compared) {
-      return `hsl(${hue(frame.name)} var(--frame-tone))`;
+      return frame.name.endsWith(KERNEL_MARK) ? 'var(--kernel)' : `hsl(${hue(frame.name)} var(--frame-tone))`;
     }
     const change = (frame.value - frame.base) / frame.weight;
     return `color-mix(in oklab, var(${change > 0 ? '--up' : '--down'}) ${Math.round(100 * Math.abs(change))}%, var(--same))`;

@@ -20,7 +20,7 @@ type class struct {
 
 // classes are in the order in which they get memory: the census names most culprits, and a
 // profile few. A kind that is not here, such as a trace or a script's output, is read by no
-// rule that names a cause.
+// rule that names a cause. The node's CPU profile only adds to a cause's evidence, which a status lacks.
 var classes = []class{
 	{kinds: []*artifact.Kind{
 		artifact.Facts, artifact.CensusPods, artifact.CensusProcesses, artifact.CensusTables, artifact.CensusFileSystems,
