@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"context"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -15,6 +16,8 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/e2e/cluster"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/artifact/history"
 )
 
 func agentPods(ctx context.Context) []corev1.Pod {
@@ -130,6 +133,26 @@ var _ = Describe("The agent", devClusterOnly, Ordered, ContinueOnFailure, func()
 		names := strings.Fields(inAgent(ctx, pod, "bash", "-c", "ls "+newest))
 		Expect(fs.Glob(os.DirFS(run.folder(ctx, node2).file("scripts/metrics")), "*")).To(ConsistOf(names))
 		Expect(inAgent(ctx, pod, "cat", newest+"/ps.txt")).To(And(ContainSubstring("kubelet"), BeEquivalentTo(run.folder(ctx, node2).read("scripts/metrics/ps.txt"))))
+	})
+
+	It("saves the minutes before each Task", func(ctx context.Context) {
+		// The agent has its first step after 5 s, which as a rule the specs before this one have taken.
+		var folder nodeFolder
+		attempts := 0
+		Eventually(ctx, func() string {
+			attempts++
+			folder = applyRun(ctx, fmt.Sprint("remembering-", attempts), onNode2, "1s").expectByAgent(ctx).folder(ctx, node2)
+			return folder.file(artifact.History.Pattern)
+		}).Should(BeARegularFile())
+		folder.verify()
+		file, err := history.Read(folder.read(artifact.History.Pattern))
+		Expect(err).NotTo(HaveOccurred())
+		Expect(file.Node.Cores.Peak()).To(BeNumerically(">", 0))
+		Expect(file.Daemons).To(HaveLen(len(daemonsOf(node2))))
+		for i, daemon := range daemonsOf(node2) {
+			Expect(file.Daemons[i]).To(And(HaveField("Name", daemon), HaveField("RSSBytes", ContainElement(BeNumerically(">", 1<<20)))))
+		}
+		Expect(file.Pods).To(ContainElement(And(HaveField("Name", Not(BeEmpty())), HaveField("MemoryBytes", ContainElement(BeNumerically(">", 1<<20))))))
 	})
 
 	It("never reports success when it dies mid-Task", func(ctx context.Context) {

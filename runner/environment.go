@@ -31,6 +31,8 @@ type Environment struct {
 	Scripts ScriptSource
 	// BucketKeysDir and BucketCADir hold the files of a Secret and a ConfigMap.
 	BucketKeysDir, BucketCADir string
+	// History, if it is kept, is saved with each collection.
+	History History
 	// Log gets a copy of runner.log.
 	Log io.Writer
 

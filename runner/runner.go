@@ -33,7 +33,7 @@ func Run(ctx context.Context, a *protocol.Assignment, env Environment) (answer p
 	}()
 	env.tuning = cmp.Or(env.tuning, defaultTuning())
 	if a.Relay != nil {
-		env.Host, a.Node.KubeletAddress = Host{}, ""
+		env.Host, env.History, a.Node.KubeletAddress = Host{}, History{}, ""
 	}
 	dir, err := hostdir.Open(env.StorageDir, limitsOf(a, env))
 	if err != nil {
@@ -128,6 +128,7 @@ func (r *runner) collect(ctx context.Context, folder *hostdir.Folder) (*collect.
 		Kubelet:     daemon.KubeletAccess(r.env.Kubelet),
 		AllowSignal: a.Runtime.AllowSignal,
 		Cluster:     a.Cluster,
+		Recorder:    r.env.History.recorder,
 		Folder:      folder,
 		Urgent:      a.Urgent(),
 		Timeouts:    r.env.tuning.timeouts,

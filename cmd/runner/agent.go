@@ -37,6 +37,10 @@ func agentCommand() *cobra.Command {
 				return errors.New("the agent runs only in the operator's DaemonSet; by hand, use runner collect")
 			}
 			agent.LoadResolver(cmd.Context())
+			// An agent that is told to stop first finishes its Tasks, whose history goes on until then.
+			recording, stopRecording := context.WithCancel(context.WithoutCancel(cmd.Context()))
+			defer stopRecording()
+			env.History = runner.KeepHistory(recording, env.Host, log)
 			return resident.Serve(cmd.Context(), &rest.Config{
 				Host:            env.Kubelet.APIServer,
 				BearerTokenFile: env.Kubelet.TokenFile,

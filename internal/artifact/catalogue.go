@@ -30,7 +30,7 @@ const DumpsPerDaemon = 3
 // Kinds is the catalogue of the files in a node's folder. [Identify] takes the first kind
 // that fits a path, so a narrow pattern comes before a wider one.
 var Kinds = []*Kind{
-	NodeManifest, RunnerLog, Facts, KubeletMetrics,
+	NodeManifest, RunnerLog, Facts, KubeletMetrics, History,
 	NodeCPUProfile, CPUProfile, HeapProfile, GoroutineProfile, AllocsProfile, BlockProfile, MutexProfile, Trace,
 	Stacks, EarlierStacks, BlockedTasks, Threads, Journal, DaemonLog, KernelLog,
 	CensusPods, CensusProcesses, CensusTables, CensusFileSystems, CensusLogs, CensusWorkloads, CensusCluster,
@@ -44,6 +44,9 @@ var (
 	Facts          = &Kind{Name: "host facts", Pattern: "host/{moment}.json"}
 	KubeletMetrics = &Kind{Name: "kubelet metrics", Pattern: "host/kubelet-metrics-{moment}.txt"}
 )
+
+// History is the minutes before the collection, which only an agent has. Its type is in the package history.
+var History = &Kind{Name: "history", Pattern: "host/history.json"}
 
 // What the daemons serve under /debug/pprof.
 var (

@@ -20,6 +20,7 @@ func TestEveryKindMakesAndRecognisesItsPath(t *testing.T) {
 		{"runner.log", RunnerLog, Key{}, true},
 		{"host/before.json", Facts, Key{Moment: Before}, true},
 		{"host/kubelet-metrics-after.txt", KubeletMetrics, Key{Moment: After}, true},
+		{"host/history.json", History, Key{}, true},
 		{"node-cpu.pprof", NodeCPUProfile, Key{}, false},
 		{"crio-cpu.pprof", CPUProfile, Key{Daemon: CRIO}, false},
 		{"kubelet-heap.pprof", HeapProfile, kubelet, false},

@@ -1,5 +1,6 @@
 // Command crowd makes up a node with many pods and processes, in namespaces of its own, and measures
 // the runner on it. For each argument after "--", a set of flags, it runs "runner collect", and prints what that cost as JSON.
+// With -agent it does so for "runner agent".
 //
 // The processes, their /proc and the mounts are real. The cgroups are plain files, and the daemons are stand-ins.
 package main
@@ -22,6 +23,7 @@ var (
 	processes = flag.Int("processes", 2000, "how many processes the pods and their shims have together")
 	programs  = flag.Int("programs", 4, "how many programs the processes of one container run")
 	runner    = flag.String("runner", "", "the path of the program runner")
+	agentTime = flag.Duration("agent", 0, "for how long to measure an agent")
 )
 
 // result is one run.
@@ -52,6 +54,9 @@ func main() {
 	default:
 		nodetest.Enter(*runner)
 		populate(*pods, *processes, *programs)
+		if *agentTime > 0 {
+			nodetest.Check(json.NewEncoder(os.Stdout).Encode(measureAgent(*agentTime)))
+		}
 		for _, flags := range flag.Args() {
 			nodetest.Check(json.NewEncoder(os.Stdout).Encode(measure(strings.Fields(flags))))
 		}

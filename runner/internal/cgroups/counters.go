@@ -101,23 +101,10 @@ func (fs *FS) readV2(group string, withLimits bool) Counters {
 		c.MemoryLimit, c.TaskLimit = dir.Number("memory.max"), dir.Number("pids.max")
 	}
 
-	used, memory := dir.Number("memory.current"), dir.Read("memory.stat", buf[:])
-	if used == 0 { // The machine's root has no such file.
-		used = kernfile.Value(memory, "anon ") + kernfile.Value(memory, "file ")
-	}
-	c.WorkingSet = max(0, used-kernfile.Value(memory, "inactive_file "))
+	c.WorkingSet = workingSetV2(dir, buf[:])
 	c.OOMKills = kernfile.Value(dir.Read("memory.events", buf[:]), "oom_kill ")
 	c.RefusedForks = kernfile.Value(dir.Read("pids.events", buf[:]), "max ")
-	// Some kernels end no line after a device that has no figures.
-	var onVolume bool
-	for field := range bytes.FieldsSeq(dir.Read("io.stat", buf[:])) {
-		if bytes.ContainsRune(field, ':') {
-			onVolume = fs.volumes[string(field)]
-		} else if !onVolume { // The disk below a volume has the same I/O.
-			c.IOBytes += kernfile.Value(field, "rbytes=") + kernfile.Value(field, "wbytes=")
-			c.IOOperations += kernfile.Value(field, "rios=") + kernfile.Value(field, "wios=")
-		}
-	}
+	c.IOBytes, c.IOOperations = fs.ioV2(dir, buf[:])
 	c.Waits = ReadWaits(dir, ".pressure")
 	c.Frozen = fs.Frozen(group)
 	return c
@@ -150,7 +137,7 @@ func (fs *FS) readV1(group string, withLimits bool) (c Counters) {
 	})
 	with("memory", func(dir kernfile.Dir) {
 		const unlimited = 1 << 62
-		c.WorkingSet = max(0, dir.Number("memory.usage_in_bytes")-kernfile.Value(dir.Read("memory.stat", buf[:]), "total_inactive_file "))
+		c.WorkingSet = workingSetV1(dir, buf[:])
 		if limit := setting(dir, "memory.limit_in_bytes"); limit < unlimited {
 			c.MemoryLimit = limit
 		}
@@ -162,7 +149,7 @@ func (fs *FS) readV1(group string, withLimits bool) (c Counters) {
 	})
 	if fs.CountsIO() {
 		with("blkio", func(dir kernfile.Dir) {
-			c.IOBytes = kernfile.Value(dir.Read("blkio.throttle.io_service_bytes_recursive", buf[:]), "Total ")
+			c.IOBytes = ioBytesV1(dir, buf[:])
 			c.IOOperations = kernfile.Value(dir.Read("blkio.throttle.io_serviced_recursive", buf[:]), "Total ")
 		})
 	}

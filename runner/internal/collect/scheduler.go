@@ -13,6 +13,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
 	"github.com/nodeobs/node-observability-operator/runner/internal/daemon"
 	"github.com/nodeobs/node-observability-operator/runner/internal/host"
+	"github.com/nodeobs/node-observability-operator/runner/internal/recorder"
 )
 
 const (
@@ -36,7 +37,9 @@ type Collection struct {
 	AllowSignal bool
 	// Cluster is what the API server said of the node, or nil.
 	Cluster *v1alpha2.ClusterFacts
-	Folder  *hostdir.Folder
+	// Recorder has the node's last minutes. Only an agent has one.
+	Recorder *recorder.Recorder
+	Folder   *hostdir.Folder
 	// Urgent says that someone waits for the result, so a busy profiler or a stuck daemon is not waited for.
 	Urgent   bool
 	Timeouts Timeouts

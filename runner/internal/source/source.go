@@ -14,6 +14,7 @@ import (
 func All(findScript FindScript) []collect.Source {
 	return append([]collect.Source{
 		hostFacts,
+		minutesBefore(),
 		kubeletMetrics,
 		snapshot(v1alpha2.ProfileHeap),
 		snapshot(v1alpha2.ProfileGoroutine),
