@@ -33,6 +33,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/controllers/schedule"
 	"github.com/nodeobs/node-observability-operator/controllers/storage"
 	"github.com/nodeobs/node-observability-operator/controllers/task"
+	"github.com/nodeobs/node-observability-operator/controllers/trigger"
 	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 	"github.com/nodeobs/node-observability-operator/internal/watchnamespace"
 )
@@ -115,6 +116,7 @@ func NewManager(ctx context.Context, cluster *rest.Config, o Options) (ctrl.Mana
 			Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace, Proxy: o.Proxy,
 		}).SetupWithManager(ctx, mgr),
 		(&schedule.Reconciler{Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace}).SetupWithManager(mgr),
+		(&trigger.Reconciler{Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace}).SetupWithManager(mgr),
 		(&run.Reconciler{
 			Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace, Image: image, ClusterID: clusterID,
 		}).SetupWithManager(ctx, mgr),

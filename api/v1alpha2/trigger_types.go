@@ -8,6 +8,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// TriggerKind is the kind of a NodeObservabilityTrigger.
+const TriggerKind = "NodeObservabilityTrigger"
+
 // NodeObservabilityTrigger creates a Run on a node as soon as that node shows a sign of
 // trouble. Deleting a Trigger deletes its Runs and keeps their files.
 //
@@ -247,7 +250,8 @@ type TriggerStatus struct {
 	LastFiredTime *metav1.Time `json:"lastFiredTime,omitempty"`
 	// fired is how many Runs it has created.
 	Fired int64 `json:"fired"`
-	// suppressed is how often a node's trouble got no Run when it began, because of cooldown or maxRunsPerHour.
+	// suppressed is how often a node's trouble was held back by cooldown or maxRunsPerHour.
+	// Trouble that lasts counts once.
 	Suppressed int64 `json:"suppressed"`
 	// lastSuppressedTime is when suppressed last rose.
 	LastSuppressedTime *metav1.MicroTime `json:"lastSuppressedTime,omitempty"`

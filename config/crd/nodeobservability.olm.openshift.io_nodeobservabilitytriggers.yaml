@@ -640,8 +640,9 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               suppressed:
-                description: suppressed is how often a node's trouble got no Run when
-                  it began, because of cooldown or maxRunsPerHour.
+                description: |-
+                  suppressed is how often a node's trouble was held back by cooldown or maxRunsPerHour.
+                  Trouble that lasts counts once.
                 format: int64
                 type: integer
             type: object

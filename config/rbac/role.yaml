@@ -82,6 +82,7 @@ rules:
   - nodeobservabilitymachineconfigs/status
   - nodeobservabilityruns/status
   - nodeobservabilityschedules/status
+  - nodeobservabilitytriggers/status
   verbs:
   - update
 - apiGroups:
@@ -99,6 +100,7 @@ rules:
   - nodeobservability.olm.openshift.io
   resources:
   - nodeobservabilityschedules
+  - nodeobservabilitytriggers
   verbs:
   - get
   - list

@@ -62,3 +62,12 @@ func withoutParticulars(c *v1alpha2.Cause) v1alpha2.Cause {
 	}
 	return v1alpha2.Cause{Kind: c.Kind, Culprit: who}
 }
+
+// subjectFirst puts the node that a Trigger fired for before its peers, which mostly finish sooner.
+func subjectFirst(tasks []*task, node string) []*task {
+	i := slices.IndexFunc(tasks, func(t *task) bool { return t.Spec.NodeName == node })
+	if i <= 0 {
+		return tasks
+	}
+	return slices.Concat(tasks[i:i+1], tasks[:i], tasks[i+1:])
+}

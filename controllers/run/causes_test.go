@@ -65,3 +65,8 @@ func TestARunsFirstCauseIsNotBatched(t *testing.T) {
 	p.Update(t.Context(), found, queue)
 	g.Expect(queue.delay).To(Equal(minInterval))
 }
+
+func TestTheNodeThatATriggerFiredForComesFirst(t *testing.T) {
+	tasks := []*task{sick("peer", "A:x"), sick("fired", "B:x")}
+	NewWithT(t).Expect(firstCauses(subjectFirst(tasks, "fired"))).To(HaveExactElements(HaveField("Node", "fired"), HaveField("Node", "peer")))
+}

@@ -63,7 +63,7 @@ func summarize(run *v1alpha2.NodeObservabilityRun, seen knownTasks, now time.Tim
 	for _, t := range ordered {
 		add(status, t)
 	}
-	status.Causes = firstCauses(ordered)
+	status.Causes = firstCauses(subjectFirst(ordered, run.Firing().Node))
 
 	outcome, message := protocol.RunOutcome(status.Counts), describe(status.Counts)
 	if outcome.Final() {

@@ -1,14 +1,8 @@
 package schedule
 
 import (
-	"cmp"
-	"slices"
-
-	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
-	"k8s.io/apimachinery/pkg/util/validation/field"
-
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/childruns"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/plan"
 	"github.com/nodeobs/node-observability-operator/internal/cron"
 	"github.com/nodeobs/node-observability-operator/internal/excerpt"
@@ -30,7 +24,7 @@ func check(seen *observation) (*cron.Schedule, *v1alpha2.Problem) {
 		return nil, new(v1alpha2.ReasonInvalidSchedule.Problemf("Correct spec.schedule: %s.", err))
 	}
 	sample := runFor(schedule, seen.now)
-	if err := checkMetadata(sample); err != nil {
+	if err := childruns.CheckMetadata(sample); err != nil {
 		return nil, new(v1alpha2.ReasonInvalidSpec.Problemf("Correct %s.", excerpt.Of(err.Error(), maxDetail)))
 	}
 	problem := plan.Preflight(sample, seen.config, seen.namespace, seen.nodes)
@@ -43,17 +37,6 @@ func check(seen *observation) (*cron.Schedule, *v1alpha2.Problem) {
 	default:
 		return nil, new(problem.Reason.Problemf("No Run is created, as one from spec.runTemplate would fail with: %s", problem.Message))
 	}
-}
-
-// checkMetadata returns the same error each time, though it comes from a walk over maps.
-func checkMetadata(sample *v1alpha2.NodeObservabilityRun) error {
-	path := field.NewPath("spec", "runTemplate", "metadata")
-	errs := append(metavalidation.ValidateLabels(sample.Labels, path.Child("labels")),
-		apivalidation.ValidateAnnotations(sample.Annotations, path.Child("annotations"))...)
-	if len(errs) == 0 {
-		return nil
-	}
-	return slices.MinFunc(errs, func(a, b *field.Error) int { return cmp.Compare(a.Error(), b.Error()) })
 }
 
 func refused(err error) *v1alpha2.Problem {

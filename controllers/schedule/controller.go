@@ -12,7 +12,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/clock"
@@ -22,7 +21,6 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/childruns"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
-	"github.com/nodeobs/node-observability-operator/internal/admission"
 )
 
 // +kubebuilder:rbac:groups=nodeobservability.olm.openshift.io,resources=nodeobservabilityschedules,verbs=get;list;watch
@@ -87,8 +85,7 @@ func (r *Reconciler) start(ctx context.Context, seen *observation, slot time.Tim
 		seen.runs = append(seen.runs, run)
 	case err == nil, errors.Is(err, childruns.ErrNameTaken):
 		seen.nameTaken = true
-	// A webhook that times out, or sends a bad patch, shows only as an internal error.
-	case admission.Classify(err) != admission.NotRefused, apierrors.IsInternalError(err):
+	case childruns.Refused(err):
 		seen.refusal = err
 	default:
 		return fmt.Errorf("creating the Run %s: %w", runName(seen.schedule, slot), err)

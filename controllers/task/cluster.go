@@ -37,8 +37,8 @@ func (r *Reconciler) clusterFacts(ctx context.Context, seen *observed) *v1alpha2
 	defer cancel()
 	node := &corev1.Node{}
 	if err := r.Live.Get(ctx, client.ObjectKeyFromObject(seen.node), node); err != nil {
-		ctrl.LoggerFrom(ctx).Error(err, "Cannot read the Node, so its census has only the condition Ready")
-		node = seen.node // The cache keeps no other.
+		ctrl.LoggerFrom(ctx).Error(err, "Cannot read the Node, so its census has the conditions without their reasons")
+		node = seen.node
 	}
 	return clusterfacts.Of(node, events)
 }

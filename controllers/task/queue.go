@@ -34,10 +34,12 @@ type turn struct {
 	nodeFull bool
 }
 
-// isIncident reports whether a Task collects the evidence of a fault that someone is looking at now.
+// isIncident reports whether a Task collects the evidence of a fault that is happening now:
+// a Trigger has seen it, or someone is looking at it.
 func isIncident(t *task) bool {
-	c := &t.Spec.Plan.Collection
-	return t.Spec.Run.Schedule == "" && t.Status.Upload == nil && (c.NamesCensus() || slices.Contains(c.Profiles, v1alpha2.ProfileStacks))
+	c, run := &t.Spec.Plan.Collection, &t.Spec.Run
+	diagnosis := run.Schedule == "" && (c.NamesCensus() || slices.Contains(c.Profiles, v1alpha2.ProfileStacks))
+	return t.Status.Upload == nil && (diagnosis || run.Trigger.Name != "")
 }
 
 // limits are the administrator's maxActiveNodes and maxTasksPerNode.

@@ -141,6 +141,10 @@ func TestWhatIsAnIncident(t *testing.T) {
 	g.Expect(isIncident(hang)).To(BeTrue())
 	hang.Spec.Run.Schedule = "nightly"
 	g.Expect(isIncident(hang)).To(BeFalse())
+
+	fired := arranged().task
+	fired.Spec.Run.Trigger.Name = "sick-nodes"
+	g.Expect(isIncident(fired)).To(BeTrue(), "whatever it collects")
 }
 
 func TestAFleetDoesNotStarveAnIncident(t *testing.T) {

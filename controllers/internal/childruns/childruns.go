@@ -1,5 +1,5 @@
-// Package childruns serves a controller whose object makes Runs from a template, as a Schedule
-// does: it creates each Run once, finds them again, and trims their history.
+// Package childruns serves a controller whose object makes Runs from a template, as a Schedule or a
+// Trigger does: it creates each Run once, finds them again, and trims their history.
 //
 // A Run's name is its lock. So the owner must create the Run, record it in its own status, and
 // only then let it be removed.

@@ -16,6 +16,8 @@ import (
 type History struct {
 	// Successful limits the Runs that succeeded, and Failed all the others.
 	Successful, Failed *int32
+	// All limits them whatever their outcome, in place of those two.
+	All *int32
 	// Recorded reports whether the owner's status has taken a Run in. One that it has not is kept.
 	Recorded func(*Run) bool
 }
@@ -29,7 +31,9 @@ func (h History) Surplus(runs []*Run) (surplus []*Run) {
 			continue
 		}
 		count, limit := &failures, h.Failed
-		if run.Outcome() == v1alpha2.OutcomeSucceeded {
+		if h.All != nil {
+			limit = h.All
+		} else if run.Outcome() == v1alpha2.OutcomeSucceeded {
 			count, limit = &successes, h.Successful
 		}
 		*count++

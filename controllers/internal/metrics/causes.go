@@ -36,10 +36,13 @@ func init() {
 
 func countCauses(found []v1alpha2.Cause) {
 	for _, cause := range found {
-		kind := otherKind
-		if slices.Contains(causeKinds, cause.Kind) {
-			kind = cause.Kind
-		}
-		causes.WithLabelValues(kind).Inc()
+		causes.WithLabelValues(kindOf(cause)).Inc()
 	}
+}
+
+func kindOf(cause v1alpha2.Cause) string {
+	if slices.Contains(causeKinds, cause.Kind) {
+		return cause.Kind
+	}
+	return otherKind
 }

@@ -28,15 +28,17 @@ var (
 // State returns what exports the objects' status while this manager leads. It reads the
 // cache at each scrape, so a series is there after a restart and gone with its object.
 func State(cache client.Reader) manager.RunnableFunc {
-	return func(ctx context.Context) error {
-		collector := &stateCollector{ctx: ctx, cache: cache}
-		if err := ctrlmetrics.Registry.Register(collector); err != nil {
-			return err
-		}
-		<-ctx.Done()
-		ctrlmetrics.Registry.Unregister(collector)
-		return nil
+	return func(ctx context.Context) error { return export(ctx, &stateCollector{ctx: ctx, cache: cache}) }
+}
+
+// export serves a collector's series until ctx ends.
+func export(ctx context.Context, collector prometheus.Collector) error {
+	if err := ctrlmetrics.Registry.Register(collector); err != nil {
+		return err
 	}
+	<-ctx.Done()
+	ctrlmetrics.Registry.Unregister(collector)
+	return nil
 }
 
 type stateCollector struct {

@@ -82,16 +82,19 @@ func Trim(object any) (any, error) {
 	if !ok {
 		return object, nil
 	}
-	ready, info := Ready(node), node.Status.NodeInfo
+	info := node.Status.NodeInfo
 	var annotations map[string]string
 	if config, ok := node.Annotations[CurrentConfigAnnotation]; ok {
 		annotations = map[string]string{CurrentConfigAnnotation: config}
 	}
 	return &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, Labels: shared(node.Labels), Annotations: annotations},
-		Spec:       corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable},
+		ObjectMeta: metav1.ObjectMeta{
+			Name: node.Name, UID: node.UID, ResourceVersion: node.ResourceVersion, CreationTimestamp: node.CreationTimestamp,
+			Labels: shared(node.Labels), Annotations: annotations,
+		},
+		Spec: corev1.NodeSpec{Unschedulable: node.Spec.Unschedulable},
 		Status: corev1.NodeStatus{
-			Conditions:      []corev1.NodeCondition{{Type: ready.Type, Status: ready.Status, Message: ready.Message}},
+			Conditions:      trimConditions(node),
 			Addresses:       node.Status.Addresses,
 			DaemonEndpoints: node.Status.DaemonEndpoints,
 			NodeInfo: corev1.NodeSystemInfo{

@@ -16,8 +16,8 @@ var poolLabels = []string{
 	"karpenter.sh/nodepool", "kops.k8s.io/instancegroup",
 }
 
-// peersOf returns up to n healthy nodes with the subject's roles and runtime, the most alike first.
-func peersOf(subject *corev1.Node, candidates []*corev1.Node, n int) (names []string) {
+// PeersOf returns up to n healthy nodes with the subject's roles and runtime, the most alike first.
+func PeersOf(subject *corev1.Node, candidates []*corev1.Node, n int) (names []string) {
 	roles := rolesOf(subject)
 	alike := slices.DeleteFunc(slices.Clone(candidates), func(node *corev1.Node) bool {
 		return node.Name == subject.Name || !healthy(node) || runtimeOf(node) != runtimeOf(subject) || !slices.Equal(rolesOf(node), roles)

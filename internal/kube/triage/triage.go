@@ -119,7 +119,7 @@ func (f *fleet) choose(request Request) (choice Choice, _ error) {
 	if subject == nil || request.Peers == 0 || len(f.all) == 1 {
 		return choice, nil
 	}
-	if choice.Peers = peersOf(subject, f.allowed, request.Peers); len(choice.Peers) == 0 {
+	if choice.Peers = PeersOf(subject, f.allowed, request.Peers); len(choice.Peers) == 0 {
 		choice.Notes = append(choice.Notes, fmt.Sprintf("No peers are added, as no healthy node within reach has the roles and the runtime of %s.", subject.Name))
 		return choice, nil
 	}
