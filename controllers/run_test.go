@@ -171,6 +171,7 @@ var _ = Describe("A Run", func() {
 
 			create(ctx, typedConfig("{sampling: {disabled: true}}"))
 			createRun(ctx, spec).ends(ctx, v1alpha2.OutcomeFailed, "sampling.disabled")
+			Expect(createRun(ctx, "{nodes: {names: [a]}}").startPod(ctx).assignment().Sampling.Disabled).To(BeTrue())
 		})
 
 		It("needs its namespace to be allowed", func(ctx context.Context) {

@@ -40,15 +40,16 @@ var _ = Describe("diagnose", devClusterOnly, func() {
 		nodeFolder(filepath.Join(report.Dir, artifact.NodeFolder("", node2))).expectProfiles("kubelet-cpu.pprof", "kubelet-goroutine.pprof", "kubelet-heap.pprof")
 	})
 
-	It("goes without a CPU profile while another Run takes one, and leaves that Run alone", func(ctx context.Context) {
+	It("samples the daemons while another Run takes their CPU profiles, and leaves that Run alone", func(ctx context.Context) {
 		holder := applyRun(ctx, "holder", "{duration: 10m, nodes: {names: [%s]}}", node3)
 		holder.awaitProfiling(ctx, node3)
 
 		report := diagnose(ctx, node3, "--peers=0")
 		adoptRun(ctx, namespace, report.Run.Name).expectOutcome(ctx, v1alpha2.OutcomeSucceeded)
 		Expect(report.Checked).To(ContainElements(diagnosis.LogFlood, diagnosis.Zombies, diagnosis.RuntimeUnanswered))
-		Expect(report.NotChecked).To(notChecked(diagnosis.HighCPU, node3, "a CPU profile"))
-		Expect(report.Missing).To(ContainElement(HaveField("Reason", string(v1alpha2.ReasonProfilerBusy))))
+		Expect(report.Checked).To(ContainElement(diagnosis.HighCPU))
+		Expect(report.Missing).NotTo(ContainElement(HaveField("Reason", string(v1alpha2.ReasonProfilerBusy))))
+		nodeFolder(artifact.NodeFolder(report.Dir, node3)).expectSampled(profileFiles(daemonsOf(node3), "cpu")...)
 
 		Expect(holder.refresh(ctx).Outcome()).To(Equal(v1alpha2.OutcomeRunning))
 		holder.awaitProfiling(ctx, node3)

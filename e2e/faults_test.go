@@ -64,7 +64,7 @@ var _ = Describe("A Run on nodes that are in trouble", devClusterOnly, Ordered, 
 
 		It("ends well before startTimeout, and keeps the healthy node's results whole", func(ctx context.Context) {
 			run.expectOutcome(ctx, v1alpha2.OutcomePartial).expectWhole(ctx, node1)
-			Expect(run.Status.Counts).To(Equal(&v1alpha2.NodeCounts{Total: 6, Succeeded: 1, Partial: 1, Failed: 4}))
+			Expect(run.Status.Counts).To(Equal(&v1alpha2.NodeCounts{Total: 6, Succeeded: 2, Failed: 4}))
 			Expect(run.Status.FinishedTimestamp.Sub(run.Status.StartTimestamp.Time)).To(BeNumerically("<", run.Spec.StartTimeout.Duration))
 		})
 
@@ -80,9 +80,10 @@ var _ = Describe("A Run on nodes that are in trouble", devClusterOnly, Ordered, 
 			run.expectFailure(ctx, imageless, v1alpha2.ReasonImagePullFailed, "connection refused. Check the manager's RELATED_IMAGE_AGENT")
 		})
 
-		It("tells of an outside profiler, and keeps the other profiles", func(ctx context.Context) {
-			run.expectFailure(ctx, busy, v1alpha2.ReasonProfilerBusy, "Stop the other profiler")
-			run.folder(ctx, busy).expectProfiles(append(defaultProfiles(runtimeOf(busy)), "kubelet-heap.pprof", "kubelet-goroutine.pprof")...)
+		It("samples a kubelet that an outside profiler holds", func(ctx context.Context) {
+			run.expectWhole(ctx, busy)
+			run.folder(ctx, busy).expectSampled("kubelet-cpu.pprof")
+			Expect(pprofTop(ctx, run.folder(ctx, busy).file("kubelet-cpu.pprof"))).To(ContainSubstring("k8s.io/"))
 		})
 
 		It("tells of a kubelet that was stopped beforehand", func(ctx context.Context) {

@@ -118,7 +118,7 @@ func (f nodeFolder) verify() *artifact.Manifest {
 	})).To(Succeed())
 	listed := slices.Clone(manifest.Files)
 	for i := range listed {
-		listed[i].Taken = artifact.Interval{}
+		listed[i].Taken, listed[i].Sampled = artifact.Interval{}, false
 	}
 	Expect(listed).To(ConsistOf(found))
 	return manifest
@@ -132,6 +132,19 @@ func (f nodeFolder) expectProfiles(names ...string) {
 	for _, name := range names {
 		f.profile(name)
 	}
+}
+
+// expectSampled checks that of the daemons' profiles, just these were made from the kernel's samples.
+func (f nodeFolder) expectSampled(names ...string) {
+	GinkgoHelper()
+	var marked []string
+	for _, file := range f.manifest().Files {
+		if file.Sampled {
+			marked = append(marked, file.Path)
+			Expect(f.profile(file.Path).Comments).To(ContainElement(artifact.SampledComment))
+		}
+	}
+	Expect(marked).To(ConsistOf(names))
 }
 
 // pprofProgram finds what `go tool pprof` runs, which takes longer than running it.

@@ -83,21 +83,28 @@ var _ = Describe("Profiles", devClusterOnly, func() {
 		BeforeAll(func(ctx context.Context) {
 			reconfigureRuntime(ctx, node2, cluster.RuntimeOptions{DisableProfiling: true})
 			reconfigureKubelet(ctx, node3, cluster.KubeletOptions{DisableProfiling: true})
-			both = applyRun(ctx, "off", "{duration: 1s}")
+			keepBusy(node2)
+			both = applyRun(ctx, "off", "{duration: 2s}")
 			named = applyRun(ctx, "off-named", "{targets: [Kubelet, Runtime], profiles: [Heap], nodes: {names: [%s]}}", node2)
 		})
 		runtimeSwitch := map[artifact.Daemon]string{artifact.Containerd: `[debug]\naddress = "/run/containerd/debug.sock"`, artifact.CRIO: "ENABLE_PROFILE_UNIX_SOCKET=true"}
 
-		It("in the kubelet cost its profiles alone", func(ctx context.Context) {
+		It("in the kubelet cost its profiles alone, but for the CPU's", func(ctx context.Context) {
 			both.expectOutcome(ctx, v1alpha2.OutcomePartial).expectFailure(ctx, node3, v1alpha2.ReasonProfilingDisabled, "enableProfilingHandler")
-			both.folder(ctx, node3).expectProfiles(defaultProfiles(runtimeOf(node3))...)
+			both.folder(ctx, node3).expectProfiles(append(defaultProfiles(runtimeOf(node3)), "kubelet-cpu.pprof")...)
+			both.folder(ctx, node3).expectSampled("kubelet-cpu.pprof")
+			both.folder(ctx, node1).expectSampled()
 			both.expectWhole(ctx, node1)
 		})
 
-		It("in the runtime are a warning", func(ctx context.Context) {
+		It("in the runtime are a warning of what sampling cannot give", func(ctx context.Context) {
 			both.expectWarning(ctx, node2, v1alpha2.ReasonProfilingDisabled, runtimeSwitch[runtimeOf(node2)])
 			Expect(both.task(ctx, node2).Outcome()).To(Equal(v1alpha2.OutcomeSucceeded))
-			both.folder(ctx, node2).expectProfiles(defaultProfiles(artifact.Kubelet)...)
+			both.expectWarning(ctx, node2, v1alpha2.ReasonProfilingDisabled, "Missing or incomplete: Goroutine, Heap.")
+			folder, sampled := both.folder(ctx, node2), artifact.ProfileFile(runtimeOf(node2), "cpu")
+			folder.expectProfiles(append(defaultProfiles(artifact.Kubelet), sampled)...)
+			folder.expectSampled(sampled)
+			Expect(pprofTop(ctx, folder.file(sampled))).To(ContainSubstring("google.golang.org/grpc"))
 		})
 
 		It("in the runtime are a failure when the Run names it", func(ctx context.Context) {

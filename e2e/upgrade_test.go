@@ -103,12 +103,15 @@ var _ = Describe("An upgrade from the last release", devClusterOnly, Ordered, Co
 		releasePlugin.expectReadsUploaded(ctx, run, node3)
 	})
 
-	It("lets the release's plugin fetch a run with NodeCPU", func(ctx context.Context) {
+	It("lets the release's plugin fetch a run with NodeCPU and a sampled kubelet", func(ctx context.Context) {
+		holdCPUProfiler(ctx, node3)
 		run := applyRun(ctx, "sampled", "{duration: 1s, profiles: [CPU, NodeCPU], nodes: {names: [%s]}}", node3)
 		run.expectOutcome(ctx, v1alpha2.OutcomeSucceeded).awaitUploaded(ctx, metav1.ConditionTrue)
 		dir := GinkgoT().TempDir()
 		Expect(releasePlugin.succeeds(ctx, "get", run.Name, "-d", dir)).To(ContainSubstring("from the bucket"))
-		run.expectDownloaded(ctx, dir, node3).profile("node-cpu.pprof")
+		folder := run.expectDownloaded(ctx, dir, node3)
+		folder.profile("node-cpu.pprof")
+		folder.expectSampled("kubelet-cpu.pprof")
 	})
 
 	It("uploads what the release could not, with the node's next Task", func(ctx context.Context) {

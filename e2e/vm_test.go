@@ -154,10 +154,64 @@ var _ = Describe("On the VM", devClusterOnly, needsVM, Ordered, ContinueOnFailur
 		configureContainerd(ctx, removeDebugTable)
 		off := runOnVM(ctx, "vm-off", "duration: 1s")
 		off.expectWarning(ctx, vm, v1alpha2.ReasonProfilingDisabled, "systemctl restart containerd.service")
-		_, command := protocol.CutCommand(off.Status.Warnings[0].Message)
+		var advice v1alpha2.Problem
+		Expect(off.Status.Warnings).To(ContainElement(HaveField("Reason", v1alpha2.ReasonProfilingDisabled), &advice))
+		_, command := protocol.CutCommand(advice.Message)
 		inVM(ctx, command)
 		Expect(dev.VM().AwaitReady(ctx)).To(Succeed())
 		expectWholeFromVM(ctx, runOnVM(ctx, "vm-on", "duration: 1s"))
+	})
+
+	It("the kernel's samples name containerd 2 with no debug socket, and a pod, and follow a CPU that leaves and returns", func(ctx context.Context) {
+		configureContainerd(ctx, removeDebugTable)
+		job := startOnVM(ctx, "talker", 1, 1, "while :; do seq 500; sleep 0.2; done")
+		Eventually(ctx, statusOfJob).WithArguments(job).Should(HaveField("Ready", HaveValue(BeEquivalentTo(1))))
+		const runtimePID, secondCPU = "systemctl show --value --property=MainPID containerd", "/sys/devices/system/cpu/cpu1/online"
+		before := inVM(ctx, runtimePID)
+		// The runner has two events on each CPU that it samples.
+		awaitEvents := func(count string) {
+			GinkgoHelper()
+			Eventually(ctx, inVM).WithArguments(`for pid in $(pidof runner); do ls -l /proc/$pid/fd; done | grep -c perf_event || true`).Should(Equal(count))
+		}
+
+		run := runOnVM(ctx, "vm-sampled", "duration: 45s, executor: Job, profiles: [CPU, NodeCPU]")
+		awaitEvents("4")
+		DeferCleanup(func(ctx context.Context) { inVM(ctx, "echo 1 >"+secondCPU+"; rm -f /run/on-second-cpu") })
+		inVM(ctx, "echo 0 >"+secondCPU)
+		awaitEvents("2")
+		inVM(ctx, "echo 1 >"+secondCPU)
+		awaitEvents("4")
+		inVM(ctx, `ln -s /bin/dash /run/on-second-cpu; timeout 2 taskset -c 1 /run/on-second-cpu -c 'while :; do :; done' || [ $? = 124 ]`)
+
+		folder, report := fromVM(ctx, run.expectOutcome(ctx, v1alpha2.OutcomeSucceeded))
+		Expect(run.Status.Warnings).NotTo(ContainElement(HaveField("Reason", v1alpha2.ReasonProfilingDisabled)))
+		Expect(inVM(ctx, runtimePID)).To(Equal(before))
+		folder.expectSampled("containerd-cpu.pprof")
+		cpu, _ := report.Nodes[0].Measure(analysis.Source{Daemon: artifact.Containerd, Kind: analysis.CPU})
+		Expect(cpu.Subsystems).To(HaveKey(analysis.ContainerLogs))
+		Expect(cpu.Subsystems[analysis.Other]).To(BeNumerically("<", 0.25*cpu.Value))
+		file := artifact.NodeCPUProfile.Pattern
+		Expect(pprofTop(ctx, folder.file(file))).To(And(ContainSubstring("containerd/containerd/v2"), ContainSubstring("k8s.io/kubernetes"), ContainSubstring("do_syscall_64")))
+		Expect(folder.profile(file).Sample).To(ContainElements(
+			HaveField("Label", And(HaveKeyWithValue("pod", ConsistOf(HavePrefix("talker-"))), HaveKeyWithValue("namespace", ConsistOf("default")))),
+			HaveField("Label", HaveKeyWithValue("daemon", ConsistOf("containerd"))),
+			HaveField("Label", HaveKeyWithValue("process", ConsistOf("on-second-cpu"))),
+		))
+	})
+
+	It("where the kernel refuses perf events, the Run goes on and says why", func(ctx context.Context) {
+		// A new pod's processes inherit the runtime's seccomp filter.
+		const dropIn = "/run/systemd/system/containerd.service.d/no-perf.conf"
+		configureContainerd(ctx, removeDebugTable+`; mkdir -p "$(dirname `+dropIn+`)"
+			printf '[Service]\nSystemCallFilter=~perf_event_open\nSystemCallErrorNumber=EPERM\n' >`+dropIn+`; systemctl daemon-reload`)
+		DeferCleanup(func(ctx context.Context) { inVM(ctx, "rm "+dropIn+"; systemctl daemon-reload") })
+
+		run := runOnVM(ctx, "vm-refused", "duration: 1s, executor: Job").expectOutcome(ctx, v1alpha2.OutcomeSucceeded)
+
+		run.expectWarning(ctx, vm, v1alpha2.ReasonSamplingUnavailable, "the kernel refused perf_event_open")
+		run.expectWarning(ctx, vm, v1alpha2.ReasonProfilingDisabled, "Missing or incomplete: CPU, Goroutine, Heap.")
+		folder, _ := fromVM(ctx, run)
+		folder.expectProfiles(defaultProfiles(artifact.Kubelet)...)
 	})
 
 	It("a debug socket that an imported file sets is found", func(ctx context.Context) {

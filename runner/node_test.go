@@ -65,6 +65,8 @@ type daemonConfig struct {
 	Trace []byte
 	// Pods is the items of its list of pods.
 	Pods string
+	// Busy has it use CPU all the time.
+	Busy bool
 	// Hangs is a path that never answers.
 	Hangs string
 	// Dump makes it a runtime with no /debug/goroutines, which on SIGUSR1 writes its
@@ -139,6 +141,9 @@ func serveAsDaemon(config daemonConfig) {
 		}()
 	}
 
+	if config.Busy {
+		go keepBusy()
+	}
 	address := "none"
 	if config.Quiet != "" {
 		go http.Serve(must(net.Listen("unix", config.Quiet)), http.NotFoundHandler()) //nolint:errcheck // It serves until the process ends.
@@ -165,6 +170,15 @@ func serveAsDaemon(config daemonConfig) {
 	}
 	fmt.Println(address)
 	_, _ = io.Copy(io.Discard, os.Stdin)
+}
+
+// keepBusy takes about a quarter of a CPU.
+func keepBusy() {
+	for range time.Tick(8 * time.Millisecond) {
+		for began := time.Now(); time.Since(began) < 2*time.Millisecond; {
+			syscall.Getppid()
+		}
+	}
 }
 
 func listenAsContainerd(socket string) net.Listener {
@@ -351,7 +365,7 @@ func (n *node) manifest() *artifact.Manifest {
 	})).To(Succeed())
 	listed := slices.Clone(manifest.Files)
 	for i := range listed {
-		listed[i].Taken = artifact.Interval{}
+		listed[i].Taken, listed[i].Sampled = artifact.Interval{}, false
 	}
 	n.Expect(listed).To(ConsistOf(found))
 	return manifest

@@ -22,13 +22,18 @@ func samplingError() error {
 	return err
 }
 
-func TestNodeCPUNeedsNoDaemonAndKeepsWhatItHasWhenStopped(t *testing.T) {
+func newSampledNode(t *testing.T, spec v1alpha2.RunSpec) *node {
 	if err := samplingError(); err != nil {
 		t.Skipf("This machine cannot be sampled: %v", err)
 	}
-	n := newNode(t, v1alpha2.RunSpec{Duration: seconds(600), Profiles: []v1alpha2.Profile{v1alpha2.ProfileNodeCPU}})
-	n.env.tuning.timeouts.Slice = time.Second
+	n := newNode(t, spec)
 	n.link("/proc/kallsyms", filepath.Join(n.env.Host.Proc, "kallsyms"))
+	return n
+}
+
+func TestNodeCPUNeedsNoDaemonAndKeepsWhatItHasWhenStopped(t *testing.T) {
+	n := newSampledNode(t, v1alpha2.RunSpec{Duration: seconds(600), Profiles: []v1alpha2.Profile{v1alpha2.ProfileNodeCPU}})
+	n.env.tuning.timeouts.Slice = time.Second
 	n.startKubelet(daemonConfig{Off: 405})
 	awaitAnswer, stop := n.runInBackground()
 	n.Eventually(n.file, time.Minute).WithArguments(nodeCPUFile).Should(BeARegularFile())
@@ -61,6 +66,15 @@ func TestWhereNodeCPUCannotBeTakenTheRunGoesOnAndSaysWhy(t *testing.T) {
 		n := newNode(t, spec)
 		n.startKubelet(daemonConfig{})
 		expectPartial(n, "the kernel")
+	})
+	t.Run("in a diagnosis, it fails no node", func(t *testing.T) {
+		n := newNode(t, v1alpha2.RunSpec{Profiles: []v1alpha2.Profile{v1alpha2.ProfileCensus, v1alpha2.ProfileNodeCPU}})
+		n.assignment.Sampling.Disabled = true
+		n.startKubelet(daemonConfig{})
+		answer := n.run()
+		n.Expect(answer.Failures).NotTo(ContainElement(HaveField("Reason", v1alpha2.ReasonSamplingUnavailable)))
+		n.Expect(answer.Warnings).To(ContainElement(HaveField("Reason", v1alpha2.ReasonSamplingUnavailable)))
+		n.Expect(protocol.AnswerOf(n.manifest()).KnowsNodeCPU).To(BeTrue())
 	})
 	t.Run("away from the node, as a relay is", func(t *testing.T) {
 		n := newNode(t, spec)

@@ -121,18 +121,19 @@ func (r *runner) collect(ctx context.Context, folder *hostdir.Folder) (*collect.
 		"profiles", a.Collection.Profiles, "duration", a.Collection.Duration.Duration)
 
 	tally := collect.Run(ctx, &collect.Collection{
-		Collection:  a.Collection,
-		NodeName:    a.Node.Name,
-		Host:        node,
-		Daemons:     sync.OnceValue(func() []*daemon.Daemon { return daemon.Find(node, a, daemon.KubeletAccess(r.env.Kubelet)) }),
-		Kubelet:     daemon.KubeletAccess(r.env.Kubelet),
-		AllowSignal: a.Runtime.AllowSignal,
-		Cluster:     a.Cluster,
-		Recorder:    r.env.History.recorder,
-		Folder:      folder,
-		Urgent:      a.Urgent(),
-		Timeouts:    r.env.tuning.timeouts,
-		Log:         log,
+		Collection:       a.Collection,
+		NodeName:         a.Node.Name,
+		Host:             node,
+		Daemons:          sync.OnceValue(func() []*daemon.Daemon { return daemon.Find(node, a, daemon.KubeletAccess(r.env.Kubelet)) }),
+		Kubelet:          daemon.KubeletAccess(r.env.Kubelet),
+		AllowSignal:      a.Runtime.AllowSignal,
+		SamplingDisabled: a.Sampling.Disabled,
+		Cluster:          a.Cluster,
+		Recorder:         r.env.History.recorder,
+		Folder:           folder,
+		Urgent:           a.Urgent(),
+		Timeouts:         r.env.tuning.timeouts,
+		Log:              log,
 	}, r.env.tuning.sources(source.FindScript(r.env.Scripts)))
 
 	answer := tally.Answer()

@@ -130,6 +130,7 @@ func TestProfilingOff(t *testing.T) {
 	})
 	t.Run("in the kubelet keeps its metrics", func(t *testing.T) {
 		n := newNode(t, v1alpha2.RunSpec{Targets: onlyKubelet})
+		n.assignment.Sampling.Disabled = true
 		n.startKubelet(daemonConfig{Off: http.StatusMethodNotAllowed})
 		answer := n.run()
 		n.Expect(answer.Outcome()).To(Equal(v1alpha2.OutcomeFailed))
@@ -138,26 +139,32 @@ func TestProfilingOff(t *testing.T) {
 	})
 }
 
-func TestBusyProfiler(t *testing.T) {
-	// holdProfiler returns once an outside profiler has CRI-O's CPU slot.
-	holdProfiler := func(n *node, crio *standIn) (release func()) {
-		client := http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
-			return net.Dial("unix", n.path("/run/crio/crio.sock"))
-		}}}
-		statuses := make(chan int, 2)
-		ctx, cancel := context.WithCancel(n.t.Context())
-		for range 2 { // One of the two gets the slot, and the other's refusal shows that it has.
-			go func() {
-				request := must(http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/debug/pprof/profile?seconds=600", http.NoBody))
-				if response, err := client.Do(request); err == nil {
-					response.Body.Close()
-					statuses <- response.StatusCode
-				}
-			}()
-			n.awaitRequest(crio, "/debug/pprof/profile?seconds=600")
-		}
-		n.Expect(<-statuses).To(Equal(http.StatusInternalServerError))
-		return cancel
+// holdProfiler returns once an outside profiler has CRI-O's CPU slot.
+func holdProfiler(n *node, crio *standIn) (release func()) {
+	client := http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+		return net.Dial("unix", n.path("/run/crio/crio.sock"))
+	}}}
+	statuses := make(chan int, 2)
+	ctx, cancel := context.WithCancel(n.t.Context())
+	for range 2 { // One of the two gets the slot, and the other's refusal shows that it has.
+		go func() {
+			request := must(http.NewRequestWithContext(ctx, http.MethodGet, "http://localhost/debug/pprof/profile?seconds=600", http.NoBody))
+			if response, err := client.Do(request); err == nil {
+				response.Body.Close()
+				statuses <- response.StatusCode
+			}
+		}()
+		n.awaitRequest(crio, "/debug/pprof/profile?seconds=600")
+	}
+	n.Expect(<-statuses).To(Equal(http.StatusInternalServerError))
+	return cancel
+}
+
+func TestABusyProfilerWithSamplingOff(t *testing.T) {
+	newNode := func(t *testing.T, spec v1alpha2.RunSpec) *node {
+		n := newNode(t, spec)
+		n.assignment.Sampling.Disabled = true
+		return n
 	}
 	t.Run("is waited for", func(t *testing.T) {
 		n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime})

@@ -64,7 +64,7 @@ func TestFindsContainerd(t *testing.T) {
 	}
 
 	t.Run("and does not take Docker's debug socket for its own", func(t *testing.T) {
-		n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime})
+		n := newNode(t, v1alpha2.RunSpec{Targets: onlyRuntime, Profiles: onlyHeap})
 		start(n, stock, stock+"debug.sock")
 		n.start("containerd", daemonConfig{Quiet: n.path(k3s + "containerd.sock")})
 		n.expectFaults(n.run().Failures, fault(v1alpha2.ReasonProfilingDisabled, artifact.Containerd))

@@ -31,6 +31,7 @@ type collectFlags struct {
 	scripts               []string
 	scriptFiles           scriptFiles
 	allowSignal           bool
+	sampling              v1alpha2.SamplingSettings
 	name, node, dir       string
 	maxSize               resource.QuantityValue
 	hostRoot, socket      string
@@ -82,6 +83,7 @@ Ctrl-C keeps what was collected. It exits 0 when complete, 2 when partial, and 1
 	flags.StringVar(&f.preset, "preset", "", "cpu, memory or hang: adds the profiles that suit that symptom")
 	flags.StringSliceVar(&f.scripts, "script", nil, "metrics, network-metrics or a file; alone, it takes no profiles")
 	flags.BoolVar(&f.allowSignal, "allow-signal", false, "take the stacks of a runtime that has profiling off by sending it SIGUSR1")
+	flags.BoolVar(&f.sampling.Disabled, "no-sampling", false, "use no perf events, not even for the CPU profile of a daemon that has profiling off")
 	flags.StringVarP(&f.dir, "dir", "d", defaults.Path, "directory to write the run's folder in")
 	flags.Var(&f.maxSize, "max-size", "the most that this run may write")
 	flags.StringVar(&f.name, "name", "collect", "the run's name")
@@ -138,6 +140,7 @@ func (f *collectFlags) assignment() (*protocol.Assignment, error) {
 		Collection: f.spec.Collection(v1alpha2.TypeCRIOKubelet),
 		Storage:    v1alpha2.Storage{HostPath: v1alpha2.HostPathStorage{Path: f.dir, MaxSize: &f.maxSize.Quantity}},
 		Runtime:    v1alpha2.RuntimeSettings{Socket: f.socket, AllowSignal: f.allowSignal},
+		Sampling:   f.sampling,
 	}, nil
 }
 

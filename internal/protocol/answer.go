@@ -66,7 +66,7 @@ func AnswerOf(m *artifact.Manifest) Answer {
 // tellsOfNodeCPU reports whether a manifest has that profile, or says why not.
 func tellsOfNodeCPU(m *artifact.Manifest) bool {
 	return slices.ContainsFunc(m.Files, func(f artifact.File) bool { return f.Path == artifact.NodeCPUProfile.Pattern }) ||
-		slices.ContainsFunc(m.Errors, func(p artifact.Problem) bool { return slices.Contains(p.Items, string(v1alpha2.ProfileNodeCPU)) })
+		slices.ContainsFunc(slices.Concat(m.Errors, m.Warnings), func(p artifact.Problem) bool { return slices.Contains(p.Items, string(v1alpha2.ProfileNodeCPU)) })
 }
 
 func isOfCensus(file artifact.File) bool {

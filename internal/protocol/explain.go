@@ -54,6 +54,9 @@ func (f Fault) wording(node string) (cause, remedy string) {
 		return "Some hang evidence from " + node + " could not be read",
 			"The rest is in the node's host/ folder. By hand, run as root."
 	case v1alpha2.ReasonSamplingUnavailable:
+		if f.Daemon != "" {
+			return subject + " gave no CPU profile, and could not be sampled instead", "That needs a runner on the node, as root, and a kernel that allows perf events."
+		}
 		return "The CPUs of " + node + " could not be sampled",
 			"NodeCPU needs a runner on the node, as root, and a kernel that allows perf events. The profiles CPU and Census need no perf events."
 	case v1alpha2.ReasonSamplingIncomplete:

@@ -24,18 +24,18 @@ func CutCommand(message string) (words, command string) {
 // profilingSwitch says how to turn a daemon's profiling on. The setup is nil if the runner did not tell it.
 func profilingSwitch(d artifact.Daemon, setup *artifact.Setup) string {
 	const caution = "Turning it on takes a restart, which clears the state that you came to see. "
-	const signalHint = "Stacks needs no restart if the NodeObservability sets runtime.allowSignal, or by hand with --allow-signal. "
+	const withoutRestart = "CPU needs no restart where the kernel may sample it. Nor does Stacks if the NodeObservability sets runtime.allowSignal, or by hand with --allow-signal. "
 	switch d {
 	case artifact.Kubelet:
 		return "Set enableProfilingHandler and enableDebuggingHandlers to true in its configuration and restart it. " +
 			"A restart clears the state that you came to see."
 	case artifact.CRIO:
-		return caution + signalHint + crioRecipe(setup)
+		return caution + withoutRestart + crioRecipe(setup)
 	case artifact.Containerd:
 		if setup != nil && setup.Platform == artifact.PlatformBottlerocket {
-			return signalHint + "Bottlerocket has no setting that turns it on."
+			return withoutRestart + "Bottlerocket has no setting that turns it on."
 		}
-		return caution + signalHint + containerdRecipe(setup)
+		return caution + withoutRestart + containerdRecipe(setup)
 	default:
 		return "Only CRI-O and containerd can be profiled. Set targets: [Kubelet]."
 	}

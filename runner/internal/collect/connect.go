@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
-	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/runner/internal/daemon"
 )
 
@@ -56,19 +55,45 @@ func (s *scheduler) dial(ctx context.Context, d *daemon.Daemon, window *barrier)
 	return err
 }
 
-// reportNoProfiles blames all of a target's files on err, but for its goroutines if they can be had another way.
+// reportNoProfiles blames all of a target's files on err, but for those that can be had another way.
 func (s *scheduler) reportNoProfiles(d *daemon.Daemon, err error) {
-	report, off := s.tally.fail, protocol.ReasonOf(err) == v1alpha2.ReasonProfilingDisabled
-	if off && d.Role == v1alpha2.TargetRuntime && s.RuntimeOptional {
-		report = s.tally.warn
-	}
-	if !off || d.Stacks == daemon.NoStacks {
-		report(d.Name, "", err)
+	if d.ProfilingOff() == nil {
+		s.tally.fail(d.Name, "", err)
 		return
 	}
+	var lost []string
+	offered := map[string]bool{}
 	for _, source := range s.sources {
-		if source.Scope == Profiler && source.AskedFor != nil && source.AskedFor(&s.Collection.Collection) {
-			report(d.Name, source.Name, err)
+		switch {
+		case source.needIn(&s.Collection.Collection) != askedFor:
+		case source.Scope != Profiler && source.Scope != ProfilingOff && source.Scope != StackDumper:
+		case s.offers(source.Scope, d):
+			offered[source.Name] = true
+		default:
+			lost = append(lost, source.Name)
 		}
+	}
+	if len(offered) == 0 {
+		s.reportProfilingOff(s.tally, d, "")
+		return
+	}
+	for _, name := range lost {
+		if !offered[name] {
+			s.reportProfilingOff(s.tally, d, name)
+		}
+	}
+}
+
+// IsOptional reports whether a node can succeed although a daemon has profiling off.
+func (c *Collection) IsOptional(d *daemon.Daemon) bool {
+	return d.Role == v1alpha2.TargetRuntime && c.RuntimeOptional
+}
+
+// reportProfilingOff records that this has cost an item, or with no item all of the daemon's.
+func (c *Collection) reportProfilingOff(tally *Tally, d *daemon.Daemon, item string) {
+	if c.IsOptional(d) {
+		tally.warn(d.Name, item, d.ProfilingOff())
+	} else {
+		tally.fail(d.Name, item, d.ProfilingOff())
 	}
 }

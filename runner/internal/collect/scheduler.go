@@ -35,6 +35,8 @@ type Collection struct {
 	Kubelet daemon.KubeletAccess
 	// AllowSignal lets a runtime be asked for its goroutines with a signal.
 	AllowSignal bool
+	// SamplingDisabled forbids the use of the kernel's perf events.
+	SamplingDisabled bool
 	// Cluster is what the API server said of the node, or nil.
 	Cluster *v1alpha2.ClusterFacts
 	// Recorder has the node's last minutes. Only an agent has one.
@@ -44,6 +46,11 @@ type Collection struct {
 	Urgent   bool
 	Timeouts Timeouts
 	Log      *slog.Logger
+}
+
+// CanSample reports whether the kernel may be asked for samples of a daemon. It can still refuse.
+func (c *Collection) CanSample(d *daemon.Daemon) bool {
+	return !c.SamplingDisabled && c.Host.Available() && d.Name != "" && d.PID != 0
 }
 
 // scheduler runs each source in a goroutine of its own, so that one that hangs costs the others little.
@@ -177,6 +184,8 @@ func (s *scheduler) offers(scope Scope, d *daemon.Daemon) bool {
 		return d.Role == v1alpha2.TargetKubelet && d.Answered()
 	case Profiler:
 		return s.isTarget(d) && d.ServesProfiles()
+	case ProfilingOff:
+		return s.isTarget(d) && d.ProfilingOff() != nil && s.CanSample(d)
 	case StackDumper:
 		return d.Stacks != daemon.NoStacks
 	default:

@@ -66,6 +66,9 @@ const (
 	Kubelet
 	// Profiler is each target that serves profiles.
 	Profiler
+	// ProfilingOff is each target that has profiling off, and whose process the kernel may sample. A source
+	// there stands in for the one of the same name in the scope Profiler.
+	ProfilingOff
 	// StackDumper is each target that has some way to give its goroutines.
 	StackDumper
 	// Assignment is what the runner was told, which it has on a relay too.

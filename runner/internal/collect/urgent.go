@@ -35,6 +35,12 @@ func (t Timeouts) hurried(duration time.Duration) Timeouts {
 	return t
 }
 
+// canDoWithout reports whether an error fails no urgent collection, as it says nothing of the node's health.
+func canDoWithout(err error) bool {
+	reason := protocol.ReasonOf(err)
+	return reason == v1alpha2.ReasonProfilerBusy || reason == v1alpha2.ReasonSamplingUnavailable || reason == v1alpha2.ReasonSamplingIncomplete
+}
+
 // limit returns the context of one call of a source. A kubelet's metrics hang for as long as
 // the runtime does, and an urgent collection does not wait for what nobody asked for.
 func (s *scheduler) limit(ctx context.Context, source *Source, phase Phase) (context.Context, context.CancelFunc) {

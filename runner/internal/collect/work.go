@@ -55,6 +55,15 @@ func (w *Work) Save(file string, content []byte, taken artifact.Interval) error 
 	return nil
 }
 
+// SaveSampled is Save for a daemon's profile that was made from the kernel's samples.
+func (w *Work) SaveSampled(file string, content []byte, taken artifact.Interval) error {
+	if err := w.Folder.WriteSampled(file, content, taken); err != nil {
+		return StorageFault(err)
+	}
+	w.Count(file)
+	return nil
+}
+
 // Count records that saved files hold what was asked for. Those of a routine or an implied source never do.
 func (w *Work) Count(files ...string) {
 	if w.need == askedFor {
@@ -65,12 +74,15 @@ func (w *Work) Count(files ...string) {
 // Report records an error, if there is one, that cost the source something. A source calls
 // it for an error after which it goes on.
 func (w *Work) Report(err error) {
-	if w.need != askedFor || w.Urgent && protocol.ReasonOf(err) == v1alpha2.ReasonProfilerBusy {
+	if w.need != askedFor || w.Urgent && canDoWithout(err) {
 		w.Warn(err)
 	} else {
 		w.tally.fail(w.daemonName(), w.name, w.explain(err))
 	}
 }
+
+// ReportProfilingOff is for a source in the scope ProfilingOff that could not stand in after all.
+func (w *Work) ReportProfilingOff() { w.reportProfilingOff(w.tally, w.Daemon, w.name) }
 
 // Implied reports whether the source is taken though the collection does not ask for it.
 func (w *Work) Implied() bool { return w.need == implied }

@@ -67,6 +67,14 @@ func (d *Daemon) Answered() bool { return d.endpoint != nil }
 // ServesProfiles reports whether Connect succeeded.
 func (d *Daemon) ServesProfiles() bool { return d.endpoint != nil && d.dialErr == nil }
 
+// ProfilingOff returns the error of Connect if that says that the daemon has profiling off, and else nil.
+func (d *Daemon) ProfilingOff() error {
+	if d.dialErr != nil && protocol.ReasonOf(d.dialErr) == v1alpha2.ReasonProfilingDisabled {
+		return d.dialErr
+	}
+	return nil
+}
+
 // Address is where a daemon that has answered did so, as people know it.
 func (d *Daemon) Address() string { return d.endpoint.name }
 

@@ -11,6 +11,9 @@ import (
 	"github.com/nodeobs/node-observability-operator/runner/internal/wait"
 )
 
+// handOverTime is how long a daemon may take to free its profiler once the last user has left.
+const handOverTime = 500 * time.Millisecond
+
 // Query is what to ask a daemon for.
 type Query struct {
 	Path string
@@ -18,6 +21,8 @@ type Query struct {
 	Length time.Duration
 	// EndsEarly says that a stop is to bring what the daemon has by then; see endpoint.getUntilStopped.
 	EndsEarly bool
+	// Impatient says that the profile can be had another way, so that a busy profiler is waited for only briefly.
+	Impatient bool
 }
 
 // Timeouts bound a request.
@@ -61,6 +66,9 @@ func (d *Daemon) Get(ctx context.Context, q Query, timeouts Timeouts) (*Response
 	path, timeout := q.Path, q.Length+timeouts.Response
 	if q.Length > 0 {
 		path = fmt.Sprintf("%s?seconds=%d", path, q.Length/time.Second)
+	}
+	if q.Impatient {
+		timeouts.Busy = min(timeouts.Busy, handOverTime)
 	}
 	for giveUp := time.Now().Add(timeouts.Busy); ; {
 		response, err := &Response{Asked: time.Now(), from: d.endpoint.name, length: q.Length}, error(nil)

@@ -52,7 +52,7 @@ func (k stackKey) frames() iter.Seq[frameID] {
 }
 
 // counts has the number of samples of each owner and stack. When it is full, the rarest stacks
-// lose their frames. No sample is dropped, so each owner's total stays exact.
+// lose their inner frames. No sample is dropped, so each owner's total stays exact.
 type counts struct {
 	owners     []owner
 	ownerIDs   map[owner]uint16
@@ -60,7 +60,7 @@ type counts struct {
 
 	stacks map[stackKey]int64
 	frames int
-	// rare has the samples whose stacks were dropped, by owner.
+	// rare has the samples of whose stacks nothing is left, by owner.
 	rare map[uint16]int64
 	key  []byte
 }
@@ -76,14 +76,18 @@ func (c *counts) add(who owner, stack []frameID) owner {
 	}
 	id := c.idOf(who)
 	c.key = appendKey(c.key[:0], id, stack...)
-	if c.stacks[stackKey(c.key)] == 0 {
-		for len(c.stacks) >= maxStacks || c.frames+len(stack) > maxStackFrames {
-			c.dropRarest()
-		}
-		c.frames += len(stack)
+	if (len(c.stacks) >= maxStacks || c.frames+len(stack) > maxStackFrames) && c.stacks[stackKey(c.key)] == 0 {
+		c.makeRoom()
 	}
-	c.stacks[stackKey(c.key)]++
+	c.addKey(stackKey(c.key), 1)
 	return c.owners[id]
+}
+
+func (c *counts) addKey(key stackKey, count int64) {
+	if c.stacks[key] == 0 {
+		c.frames += key.depth()
+	}
+	c.stacks[key] += count
 }
 
 func (c *counts) idOf(who owner) uint16 {
@@ -109,12 +113,20 @@ func (c *counts) idOf(who owner) uint16 {
 	return c.ownerIDs[who]
 }
 
-// dropRarest frees a quarter of the stacks, so that one that becomes common late in the window still gets a place.
-func (c *counts) dropRarest() {
+// makeRoom frees a quarter of the room, so that a stack that becomes common late in the window still gets a place.
+func (c *counts) makeRoom() {
+	for len(c.stacks) > maxStacks*3/4 || c.frames > maxStackFrames*3/4 {
+		c.shortenRarest()
+	}
+}
+
+// shortenRarest leaves the rarest quarter of the stacks only their outer half. That says what the work was for, and many share it.
+func (c *counts) shortenRarest() {
 	sorted := slices.Sorted(maps.Values(c.stacks))
 	left := len(sorted)/4 + 1
 	limit := sorted[left-1]
 	atLimit := left - slices.Index(sorted, limit)
+	shortened := make(map[stackKey]int64, left)
 	for key, count := range c.stacks {
 		if count > limit || count == limit && atLimit == 0 {
 			continue
@@ -122,9 +134,16 @@ func (c *counts) dropRarest() {
 		if count == limit {
 			atLimit--
 		}
-		c.rare[key.owner()] += count
+		if kept := (key.depth() - 1) / 2; kept > 0 {
+			shortened[stackKey(appendKey(nil, key.owner(), rareFrame))+key[len(key)-2*kept:]] += count
+		} else {
+			c.rare[key.owner()] += count
+		}
 		c.frames -= key.depth()
 		delete(c.stacks, key)
+	}
+	for key, count := range shortened {
+		c.addKey(key, count)
 	}
 }
 

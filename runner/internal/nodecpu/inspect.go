@@ -4,17 +4,18 @@ package nodecpu
 
 import (
 	"bufio"
+	"context"
 	"fmt"
 	"os"
 	"path"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/runner/internal/cgroups"
 	"github.com/nodeobs/node-observability-operator/runner/internal/host"
 	"github.com/nodeobs/node-observability-operator/runner/internal/perf"
@@ -25,6 +26,9 @@ import (
 // waited for, and a dead disk holds many programs.
 const maxHung = 8
 
+// cgroupsTimeout is for the first reading of all cgroups.
+const cgroupsTimeout = 3 * time.Second
+
 // nodeReads are all that may hang: of a process whose memory is locked, or of a file on a dead mount.
 // The key is a path. A ring holds a few seconds of samples.
 var nodeReads = stuck.Reads[string]{Patience: time.Second}
@@ -32,68 +36,85 @@ var nodeReads = stuck.Reads[string]{Patience: time.Second}
 // inspector reads a live process in /proc, and decides whether it is the host's.
 type inspector struct {
 	node host.Host
-	// members is nil if the cgroups cannot be read.
-	members *cgroups.Members
-	// hostRoots are the root folders of the node and of its daemons.
-	hostRoots []fileID
-	// hostFolders hold only programs that an administrator has installed.
-	hostFolders []string
-	// daemons has those that are in no pod, by PID.
-	daemons map[int]artifact.Daemon
-	hung    int
+	// members is nil if the cgroups cannot be read, and cgroupsErr says why.
+	members    *cgroups.Members
+	cgroupsErr error
+	// hostFiles is replaced and never changed, as a read that was given up on may still use it.
+	hostFiles atomic.Pointer[hostFiles]
+	// until is when reading ends.
+	until time.Time
+	// hung counts the reads that did not return, and late those that were not made, as the time was up.
+	hung, late int
+}
+
+// hostFiles tells the host's programs from the workloads'.
+type hostFiles struct {
+	// roots are the root folders of the node and of its daemons.
+	roots []fileID
+	// folders hold only programs that an administrator has installed.
+	folders []string
 }
 
 // inspection is what /proc says of a process. Its side is unseen if that has ended.
 type inspection struct {
-	name string
 	cgroups.Owner
 	side     side
 	mappings []*mapping
 }
 
-func newInspector(node host.Host, daemons map[int]artifact.Daemon) *inspector {
-	in := &inspector{
-		node: node, daemons: map[int]artifact.Daemon{},
-		hostFolders: []string{"/usr/", "/bin/", "/sbin/", "/lib/", "/lib64/", "/opt/cni/bin/"},
-	}
-	// This one reads every group, and so gets longer than the others.
-	in.members, _ = host.ReadPromptly(func() (*cgroups.Members, error) {
+func newInspector(node host.Host, until time.Time) *inspector {
+	in := &inspector{node: node, until: until}
+	// This one reads every group, and so gets longer than the others. Without it, the root folders still tell a container from the host.
+	ctx, cancel := context.WithTimeout(context.Background(), min(cgroupsTimeout, time.Until(until)/2))
+	defer cancel()
+	in.members, in.cgroupsErr = host.ReadUntil(ctx, func() (*cgroups.Members, error) {
 		fs, err := cgroups.Open(node.Resolve("/sys/fs/cgroup"))
 		if err != nil {
-			return nil, err // The root folders still tell a container from the host.
+			return nil, err
 		}
 		return fs.Members(node.Proc), nil
 	})
-	in.addRoot(node.Root)
-	for pid, name := range daemons {
-		// Any pod can call a process kubelet.
-		program, _ := guarded(in, in.folder(pid), func() (program string) {
-			if in.members.Owner(in.members.GroupNow(pid)).PodUID == "" {
-				program, _ = os.Readlink(in.folder(pid) + "/exe") // It may have ended.
-			}
-			return program
-		})
-		if program != "" {
-			in.daemons[pid] = name
-			in.addRoot(in.folder(pid) + "/root")
-		}
-		// k3s and others keep runc and the shim beside their daemons.
-		if folder := path.Dir(program); len(folder) > 1 {
-			in.hostFolders = append(in.hostFolders, folder+"/")
-		}
-	}
+	root, _ := guarded(in, node.Root, func() fileID { return identify(node.Root) })
+	in.hostFiles.Store(&hostFiles{roots: []fileID{root}, folders: []string{"/usr/", "/bin/", "/sbin/", "/lib/", "/lib64/", "/opt/cni/bin/"}})
 	return in
 }
 
-func (in *inspector) addRoot(folder string) {
-	if root, _ := guarded(in, folder, func() fileID { return identify(folder) }); root != (fileID{}) {
-		in.hostRoots = append(in.hostRoots, root)
+// trustDaemon takes a daemon's files for the host's. It reports false for a process that has
+// ended or is in a pod, as any pod can call a process kubelet.
+func (in *inspector) trustDaemon(pid int) bool {
+	type daemonFiles struct {
+		program string
+		root    fileID
 	}
+	found, _ := guarded(in, in.folder(pid), func() (found daemonFiles) {
+		if in.members.Owner(in.members.GroupNow(pid)).PodUID == "" {
+			found.program, _ = os.Readlink(in.folder(pid) + "/exe") // It may have ended.
+			found.root = identify(in.folder(pid) + "/root")
+		}
+		return found
+	})
+	if found.program == "" {
+		return false
+	}
+	files := *in.hostFiles.Load()
+	if !slices.Contains(files.roots, found.root) {
+		files.roots = append(slices.Clip(files.roots), found.root)
+	}
+	// k3s and others keep runc and the shim beside their daemons.
+	if folder := path.Dir(found.program); len(folder) > 1 && !slices.Contains(files.folders, folder+"/") {
+		files.folders = append(slices.Clip(files.folders), folder+"/")
+	}
+	in.hostFiles.Store(&files)
+	return true
 }
 
 // guarded gives a read its deadline. read must change nothing that others use, as it may return much later.
 func guarded[T any](in *inspector, key string, read func() T) (value T, returned bool) {
 	if in.hung >= maxHung {
+		return value, false
+	}
+	if time.Now().After(in.until) {
+		in.late++
 		return value, false
 	}
 	result := stuck.One(&nodeReads, key, read)
@@ -116,7 +137,7 @@ func (in *inspector) folder(pid int) string { return in.node.Proc + "/" + strcon
 
 // inspect reads a process. was is its owner so far.
 func (in *inspector) inspect(pid int, was cgroups.Owner, withMappings bool) (_ inspection, returned bool) {
-	seen, returned := guarded(in, in.folder(pid), func() (seen inspection) {
+	return guarded(in, in.folder(pid), func() (seen inspection) {
 		// On version 1, a process that is ending shows as being in no group.
 		if seen.Owner = in.members.Owner(in.members.GroupNow(pid)); seen.PodUID == "" {
 			seen.Owner = was
@@ -126,8 +147,6 @@ func (in *inspector) inspect(pid int, was cgroups.Owner, withMappings bool) (_ i
 		}
 		return seen
 	})
-	seen.name = in.node.Command(pid) // This takes no lock that a stuck process holds.
-	return seen, returned
 }
 
 // sideOf takes a process for the host's if it is in no pod's container, and sees the files of the node or of a
@@ -139,7 +158,7 @@ func (in *inspector) sideOf(pid int, owner cgroups.Owner) side {
 	switch root := identify(in.folder(pid) + "/root"); {
 	case root == fileID{}:
 		return unseen
-	case slices.Contains(in.hostRoots, root):
+	case slices.Contains(in.hostFiles.Load().roots, root):
 		return ofHost
 	default:
 		return ofWorkload
@@ -147,7 +166,7 @@ func (in *inspector) sideOf(pid int, owner cgroups.Owner) side {
 }
 
 func (in *inspector) inHostFolder(name string) bool {
-	return name == path.Clean(name) && slices.ContainsFunc(in.hostFolders, func(folder string) bool { return strings.HasPrefix(name, folder) })
+	return name == path.Clean(name) && slices.ContainsFunc(in.hostFiles.Load().folders, func(folder string) bool { return strings.HasPrefix(name, folder) })
 }
 
 // readMappings returns the executable memory that a file /proc/PID/maps lists.

@@ -4,6 +4,7 @@ package nodecpu
 
 import (
 	"path"
+	"strings"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/runner/internal/symbols"
@@ -19,13 +20,15 @@ type frame struct {
 	file string
 }
 
+func (f frame) standsIn() bool { return strings.HasPrefix(f.name, "[") }
+
 type frameID uint16
 
 // The frames that every profile can use.
 const (
 	// unnamedFrame is code of which not even the file is known, or one function too many.
 	unnamedFrame frameID = iota
-	// rareFrame stands for the stacks that were dropped to make room.
+	// rareFrame stands for the inner frames that were dropped to make room.
 	rareFrame
 )
 

@@ -5,6 +5,7 @@ package nodecpu
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,13 +23,14 @@ import (
 const kallsyms = "1000 T do_idle\n2000 T handle_softirqs\n3000 T vfs_read\n3800 t load_elf_binary\n4000 T _etext\n"
 
 // madeUpRecorder takes records from the test, on a node whose files are in a folder.
-func madeUpRecorder(t *testing.T) (*Recorder, host.Host) {
+func madeUpRecorder(t *testing.T) (*recorder, host.Host) {
 	node := host.Host{Root: t.TempDir(), Proc: t.TempDir()}
-	in := newInspector(node, nil)
-	return &Recorder{
-		sampler: &perf.Sampler{Period: 10 * time.Millisecond}, processes: newProcesses(in), counts: newCounts(), pods: newPodNames(node),
-		namer: newNamer(nodetest.Must(symbols.ReadKernel(strings.NewReader(kallsyms))), newPrograms(in)), read: time.Now(),
-	}, node
+	nodetest.Cgroups{Root: node.Root + "/sys/fs/cgroup", Version: 2}.Set("/", nodetest.Figures{})
+	kernel := nodetest.Must(symbols.ReadKernel(strings.NewReader(kallsyms)))
+	r := newRecorder(&perf.Sampler{Period: 10 * time.Millisecond}, newInspector(node, time.Now().Add(time.Hour)), nil, kernel)
+	r.wholeNode, r.read = true, time.Now()
+	r.addTally("")
+	return r, node
 }
 
 // lines returns each sample as its count, its process and its stack.
@@ -83,7 +85,7 @@ func TestLostRecordsAreCountedAndLeaveNoStaleName(t *testing.T) {
 
 	g.Expect(lines(written(r))).To(ConsistOf("1 after: vfs_read"))
 	g.Expect(written(r).Comments).To(ContainElement("lost records: 7"))
-	g.Expect(r.Shortfalls()).To(ConsistOf(HavePrefix("7 samples")))
+	g.Expect(r.shortfalls(r.tallies[0])).To(ConsistOf(HavePrefix("7 samples")))
 }
 
 func TestAReadThatHangsCostsOneWait(t *testing.T) {
@@ -101,7 +103,72 @@ func TestAReadThatHangsCostsOneWait(t *testing.T) {
 	}
 
 	g.Expect(lines(written(r))).To(ConsistOf("3 locked: vfs_read [unnamed]"))
-	g.Expect(r.Shortfalls()).To(ConsistOf(HavePrefix("1 reads")))
+	g.Expect(r.shortfalls(r.tallies[0])).To(ConsistOf(HavePrefix("1 reads")))
+}
+
+func TestNothingIsReadOnceTheTimeIsUp(t *testing.T) {
+	g := NewWithT(t)
+	r, node := madeUpRecorder(t)
+	nodetest.Write(node.Proc+"/10/comm", "locked\n")
+	nodetest.Link(node.Root, node.Proc+"/10/root")
+	g.Expect(unix.Mkfifo(node.Proc+"/10/maps", 0o600)).To(Succeed())
+	r.inspector.until = time.Now()
+
+	r.take(&perf.Sample{PID: 10, Kernel: []uint64{0x3001}, User: []uint64{0x400000}})
+
+	g.Expect(lines(written(r))).To(ConsistOf("1 locked: vfs_read [unnamed]"))
+	g.Expect(r.inspector.hung).To(BeZero())
+	g.Expect(r.shortfalls(r.tallies[0])).To(ConsistOf(HavePrefix("1 reads")))
+}
+
+func TestWithoutTheKernelsNamesAnIdleCPUIsNotTakenForWork(t *testing.T) {
+	r, _ := madeUpRecorder(t)
+	r.idleIsNoPID, r.kernelErr, r.namer.kernel = false, os.ErrPermission, &symbols.Kernel{}
+	r.take(&perf.Sample{PID: perf.NoPID, Kernel: []uint64{0x1001}})
+	NewWithT(t).Expect(written(r).Sample).To(BeEmpty())
+}
+
+func TestRuncsCopyKeepsItsNamesThoughItIsInAContainerWhenItIsFirstSampled(t *testing.T) {
+	r, node := madeUpRecorder(t)
+	nodetest.Link(t.TempDir(), node.Proc+"/11/root")
+	runc := r.processes.get(10)
+	runc.side, runc.inspected, runc.image.mappings = ofHost, r.read, []*mapping{{start: 0x1000, end: 0x9000, file: fileID{1, 1, "/usr/bin/runc"}}}
+
+	r.take(perf.Fork{PID: 11, Parent: 10})
+	r.take(&perf.Sample{PID: 11, Kernel: []uint64{0x3001}})
+	r.take(perf.Name{PID: 11, Name: "6", Exec: true})
+	r.take(&perf.Sample{PID: 11, Kernel: []uint64{0x3801}})
+	r.take(perf.Mapping{PID: 11, Start: 0x51000, End: 0x59000, Inode: 2, Path: "/runc"})
+	r.take(&perf.Sample{PID: 11, Kernel: []uint64{0x3001}})
+
+	NewWithT(t).Expect(r.processes.get(11).side).To(Equal(ofWorkload))
+	NewWithT(t).Expect(r.processes.get(11).image.isSelfCopy()).To(BeTrue())
+}
+
+func TestADaemonThatHasNoNamesIsSaidToHaveNone(t *testing.T) {
+	r, _ := madeUpRecorder(t)
+	r.daemons.all = []*followed{{Daemon: Daemon{Name: "crio", PID: 10}, running: true}}
+	own := r.addTally("crio")
+	for range 9 {
+		r.take(&perf.Sample{PID: 10, Kernel: []uint64{0x3001}, User: []uint64{0x400000}})
+	}
+	NewWithT(t).Expect(r.shortfalls(own)).To(ConsistOf(HavePrefix("9 of 9 samples have no function's name")))
+}
+
+func TestARareStackKeepsItsOuterFrames(t *testing.T) {
+	c := newCounts()
+	const purpose, total = 7, 5 * maxStacks
+	for i := range total {
+		c.add(owner{}, []frameID{frameID(i), 2, 3, 4, 5, 6, purpose})
+	}
+	var sum int64
+	for key, count := range c.all() {
+		if frames := slices.Collect(key.frames()); frames[len(frames)-1] == purpose {
+			sum += count
+		}
+	}
+	NewWithT(t).Expect(sum).To(BeEquivalentTo(total))
+	NewWithT(t).Expect(len(c.stacks)).To(BeNumerically("<=", maxStacks))
 }
 
 func TestOnlyARuntimesOwnCopyIsTakenForIt(t *testing.T) {
@@ -135,11 +202,11 @@ func TestEndlessVarietyStaysWithinBoundsAndKeepsTheTotals(t *testing.T) {
 		stack[0], stack[1] = r.namer.frames.id(frame{name: fmt.Sprint("function", i)}), frameID(i%997)
 		switch {
 		case i > total/2 && i%100 == 0:
-			r.counts.add(owner{process: "kubelet", daemon: "kubelet"}, []frameID{5})
+			r.tallies[0].counts.add(owner{process: "kubelet", daemon: "kubelet"}, []frameID{5})
 		case i%2 == 1:
-			r.counts.add(owner{process: fmt.Sprint("name", i), podUID: "flood"}, stack)
+			r.tallies[0].counts.add(owner{process: fmt.Sprint("name", i), podUID: "flood"}, stack)
 		default:
-			r.counts.add(owner{process: "job", podUID: fmt.Sprint("pod", i)}, stack)
+			r.tallies[0].counts.add(owner{process: "job", podUID: fmt.Sprint("pod", i)}, stack)
 		}
 	}
 

@@ -3,9 +3,7 @@
 package nodecpu
 
 import (
-	"github.com/nodeobs/node-observability-operator/runner/internal/host"
 	"github.com/nodeobs/node-observability-operator/runner/internal/podlogs"
-	"github.com/nodeobs/node-observability-operator/runner/internal/stuck"
 )
 
 // lookUps is how often a pod's name is looked for. Its folder of logs is made about when it starts.
@@ -13,14 +11,14 @@ const lookUps = 10
 
 // podNames names the sampled pods while they are there, as one may be deleted before the window ends.
 type podNames struct {
-	node  host.Host
-	names map[string]podlogs.Pod
+	inspector *inspector
+	names     map[string]podlogs.Pod
 	// tries counts the look-ups of each pod that has no name yet.
 	tries map[string]int
 }
 
-func newPodNames(node host.Host) *podNames {
-	return &podNames{node: node, names: map[string]podlogs.Pod{}, tries: map[string]int{}}
+func newPodNames(inspector *inspector) *podNames {
+	return &podNames{inspector: inspector, names: map[string]podlogs.Pod{}, tries: map[string]int{}}
 }
 
 func (n *podNames) want(uid string) {
@@ -37,9 +35,9 @@ func (n *podNames) lookUp() {
 			continue
 		}
 		if !read {
-			onNode, read = stuck.One(&nodeReads, podlogs.PodsFolder, func() map[string]podlogs.Pod {
-				return podlogs.Pods(n.node.Resolve(podlogs.PodsFolder))
-			}).Value, true
+			node := n.inspector.node
+			onNode, _ = guarded(n.inspector, podlogs.PodsFolder, func() map[string]podlogs.Pod { return podlogs.Pods(node.Resolve(podlogs.PodsFolder)) })
+			read = true
 		}
 		if pod, found := onNode[uid]; found {
 			n.names[uid] = pod

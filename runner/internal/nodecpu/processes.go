@@ -195,13 +195,19 @@ func (ps *processes) countMappings(added int) {
 // sampled returns the process of a sample. It always has a name.
 func (ps *processes) sampled(pid int, now time.Time) *process {
 	p := ps.get(pid)
-	if since := now.Sub(p.inspected); since >= inspectInterval || since > 0 && now.Sub(p.started) < youth {
+	if since := now.Sub(p.inspected); !p.isStarting(now) && (since >= inspectInterval || since > 0 && now.Sub(p.started) < youth) {
 		ps.inspect(p, now)
 	}
 	if p.name == "" {
 		p.name = endedProcess
 	}
 	return p
+}
+
+// isStarting reports whether the host has only just started a process, whose program may be in the next records. In /proc
+// it can be in a container by now, as runc's copy of itself is, and would be taken for that container's own code.
+func (p *process) isStarting(now time.Time) bool {
+	return p.started.Equal(now) && (p.side == ofHost && p.inspected.IsZero() || p.earlier != nil)
 }
 
 // inspectStarted inspects the processes that have just started a program, and returns those that are the host's.
@@ -224,7 +230,7 @@ func (ps *processes) inspect(p *process, now time.Time) {
 	}
 	seen, returned := ps.inspector.inspect(p.pid, p.Owner, !p.image.known)
 	if p.hung = !returned; p.name == "" {
-		p.name = seen.name
+		p.name = ps.inspector.node.Command(p.pid) // This takes no lock that a stuck process holds.
 	}
 	if seen.side == unseen {
 		return

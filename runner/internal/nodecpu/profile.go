@@ -53,7 +53,7 @@ type profileWriter struct {
 }
 
 // writeProfile writes a pprof file with the types of a Go CPU profile. It has names only, so pprof needs no binary.
-func writeProfile(to io.Writer, r *Recorder, comments []string) error {
+func writeProfile(to io.Writer, r *recorder, t *tally, comments []string) error {
 	packer := gzip.NewWriter(to)
 	w := &profileWriter{out: bufio.NewWriter(packer), strings: map[string]int64{}, mappings: map[string]int64{}, locations: map[frameID]int64{}}
 	w.text("") // The table of strings must begin so.
@@ -61,19 +61,24 @@ func writeProfile(to io.Writer, r *Recorder, comments []string) error {
 	w.write(profileSampleType, w.valueType("samples", "count"))
 	w.write(profileSampleType, w.valueType("cpu", "nanoseconds"))
 	w.write(profilePeriodType, w.valueType("cpu", "nanoseconds"))
-	header := message{}.number(profilePeriod, period).number(profileTime, r.began.UnixNano()).number(profileDuration, r.read.Sub(r.began).Nanoseconds())
+	header := message{}.number(profilePeriod, period).number(profileTime, t.began.UnixNano()).number(profileDuration, r.read.Sub(t.began).Nanoseconds())
 	for _, comment := range comments {
 		header = header.number(profileComment, w.text(comment))
 	}
 	_, _ = w.out.Write(header)
-	w.mapping(artifact.KernelMapping) // pprof takes the first for the profile's title.
+	// pprof takes the first mapping for the profile's title.
+	if t.daemon == "" {
+		w.mapping(artifact.KernelMapping)
+	} else {
+		w.mapping(string(t.daemon))
+	}
 
-	labels := make([]message, len(r.counts.owners))
-	for i, who := range r.counts.owners {
+	labels := make([]message, len(t.counts.owners))
+	for i, who := range t.counts.owners {
 		labels[i] = w.labels(who, r.pods.names[who.podUID])
 	}
 	var sample, stack message
-	for key, count := range r.counts.all() {
+	for key, count := range t.counts.all() {
 		stack = stack[:0]
 		for id := range key.frames() {
 			stack = protowire.AppendVarint(stack, uint64(w.location(id, r.namer.frames.all[id])))

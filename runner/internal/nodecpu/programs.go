@@ -141,6 +141,10 @@ func (p *program) ReadAt(into []byte, offset int64) (int, error) {
 	if p.hung {
 		return 0, errHung
 	}
+	// What is in the page cache needs no deadline, which costs more than the read itself.
+	if n, _ := unix.Preadv2(int(p.file.Fd()), [][]byte{into}, offset, unix.RWF_NOWAIT); n == len(into) {
+		return n, nil
+	}
 	file, size := p.file, len(into)
 	read, returned := guarded(p.inspector, file.Name(), func() result {
 		data := make([]byte, size) // A read that returns late must not write into the caller's.

@@ -3,8 +3,6 @@
 package nodecpu
 
 import (
-	"bytes"
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -34,6 +32,8 @@ const spinVariable = "NODECPU_TEST_SPIN"
 
 var spinFolder string
 
+var thisNode = host.Host{Root: "/", Proc: "/proc"}
+
 // spinProgram is testdata/spin, stripped and position-independent. An isolated test gets its parent's.
 var spinProgram = sync.OnceValue(func() []byte {
 	if os.Getenv(spinVariable) == "" {
@@ -57,7 +57,7 @@ type testNode struct {
 	*WithT
 	t        *testing.T
 	cgroups  nodetest.Cgroups
-	recorder *Recorder
+	recorder *recorder
 }
 
 // isolatedNode returns nil in the test that has only started the isolated one.
@@ -122,11 +122,16 @@ func (n *testNode) join(pid int, group string) {
 	n.Expect(unix.Mount(listing, fmt.Sprintf("/proc/%d/cgroup", pid), "", unix.MS_BIND, "")).To(Succeed())
 }
 
-func (n *testNode) sample(daemons map[int]artifact.Daemon) {
+func (n *testNode) sample(daemons ...Daemon) {
 	var err error
-	n.recorder, err = Start(host.Host{Root: "/", Proc: "/proc"}, daemons)
+	n.recorder, err = startRecorder(thisNode, daemons, true, time.Now().Add(time.Hour))
 	n.Expect(err).NotTo(HaveOccurred())
-	n.t.Cleanup(n.recorder.Close)
+	n.t.Cleanup(n.recorder.close)
+	n.recorder.addTally("")
+}
+
+func asDaemon(name artifact.Daemon, pid int) Daemon {
+	return Daemon{Name: name, PID: pid, Commands: []string{string(name)}, IsNamesake: func(int) bool { return false }}
 }
 
 // await records until a process has so many samples, and returns those from the file as it is written.
@@ -134,16 +139,17 @@ func (n *testNode) await(process string, count int64) (own samples) {
 	n.t.Helper()
 	for deadline := time.Now().Add(2 * time.Minute); own.count() < count; {
 		n.Expect(time.Now()).To(BeTemporally("<", deadline), "%s has only %d samples", process, own.count())
-		n.Expect(n.recorder.Record(context.Background(), time.Since(n.recorder.began)+100*time.Millisecond)).To(Succeed())
+		for until := time.Now().Add(100 * time.Millisecond); n.recorder.read.Before(until); {
+			n.recorder.record(until)
+		}
 		own = slices.DeleteFunc(written(n.recorder).Sample, func(s *profile.Sample) bool { return !s.HasLabel(artifact.ProcessLabel, process) })
 	}
 	return own
 }
 
-func written(r *Recorder) *profile.Profile {
-	var file bytes.Buffer
-	nodetest.Check(r.WriteProfile(&file))
-	return nodetest.Must(profile.Parse(&file))
+// written returns the profile of the first tally.
+func written(r *recorder) *profile.Profile {
+	return nodetest.Must(profile.ParseData(nodetest.Must(r.profile(r.tallies[0])).Packed))
 }
 
 type samples []*profile.Sample
@@ -178,7 +184,7 @@ func TestAHostsProgramIsNamedIntoTheKernelAfterItWasReplacedOnDisk(t *testing.T)
 	pid := n.start("", install("/srv/upgraded"))
 	n.Expect(os.Remove("/srv/upgraded")).To(Succeed())
 	nodetest.Write("/srv/upgraded", "another version")
-	n.sample(nil)
+	n.sample()
 	used := func() time.Duration {
 		stat := nodetest.Must(nodetest.Must(procfs.NewProc(pid)).Stat())
 		return time.Duration(stat.CPUTime() * float64(time.Second))
@@ -209,7 +215,7 @@ func TestProgramsThatLiveFor20MillisecondsAreNamed(t *testing.T) {
 	if n == nil {
 		return
 	}
-	n.sample(nil)
+	n.sample()
 	n.repeat(install("/srv/brief"), nil)
 	n.Expect(n.await("brief", 50).share("main.main")).To(BeNumerically(">", 0.4))
 }
@@ -226,7 +232,7 @@ func TestAProgramThatEndedUnseenIsNamedOnlyFromTheHostsFolders(t *testing.T) {
 		{Path: install("/var/lib/kubelet/pods/volume")},
 	}
 	install("/opt/cni/bin/tenant")
-	n.sample(nil)
+	n.sample()
 	for range 8 {
 		for _, program := range programs {
 			n.Expect((&exec.Cmd{Path: program.Path, Dir: "/", SysProcAttr: program.SysProcAttr, Env: []string{"SPIN_FOR=brief"}}).Run()).To(Succeed())
@@ -252,7 +258,7 @@ func TestRuncsCopiesOfItselfAreNamedFromTheOriginal(t *testing.T) {
 	mount := nodetest.Must(unix.OpenTree(unix.AT_FDCWD, "/copies", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC))
 	detached := nodetest.Must(os.Open(fmt.Sprintf("/proc/self/fd/%d/overlaid", mount)))
 	inMemory, onMount := install("/opt/cni/bin/runc"), install("/opt/cni/bin/overlaid")
-	n.sample(nil)
+	n.sample()
 	n.repeat(inMemory, readOnly, "SPIN_EXEC=/proc/self/fd/3")
 	n.repeat(onMount, detached, "SPIN_EXEC=/proc/self/fd/3", "SPIN_ROOT=/copies")
 
@@ -275,7 +281,7 @@ func TestOfAllContainersOnlyTheKubeletsIsNamed(t *testing.T) {
 	impostor := n.start("", install("/srv/cart"))
 	n.join(impostor, n.cgroups.ContainerGroup(pod, pod.ContainerID))
 	n.join(n.start("", install("/srv/conmon")), n.cgroups.PodGroup(pod)+"/crio-conmon-"+pod.ContainerID+".scope")
-	n.sample(map[int]artifact.Daemon{kubelet: artifact.Kubelet, impostor: artifact.CRIO})
+	n.sample(asDaemon(artifact.Kubelet, kubelet), asDaemon(artifact.CRIO, impostor))
 
 	own := n.await("kubelet", 10)
 	n.Expect(own.share("main.main")).To(BeNumerically(">", 0.5))
@@ -290,4 +296,30 @@ func TestOfAllContainersOnlyTheKubeletsIsNamed(t *testing.T) {
 		n.Expect(own.share("main.")).To(BeZero())
 		n.Expect(n.openedFiles()).NotTo(ContainElement(HaveSuffix(workload)))
 	}
+}
+
+func TestADaemonKeepsItsLabelThroughARestart(t *testing.T) {
+	n := isolatedNode(t)
+	if n == nil {
+		return
+	}
+	const program = "/app/kubelet"
+	first := n.start(container("/old", program), program)
+	n.sample(asDaemon(artifact.Kubelet, first))
+	namesake := n.start(container("/docker", program), program)
+	n.recorder.record(time.Now())
+	n.Expect(n.recorder.daemons.of(namesake)).To(BeEmpty())
+	for _, pid := range []int{first, namesake} {
+		n.Expect(unix.Kill(pid, unix.SIGKILL)).To(Succeed())
+		nodetest.Must(unix.Wait4(pid, nil, 0, nil))
+	}
+	n.recorder.record(time.Now())
+	n.recorder.removeTally(n.recorder.tallies[0])
+	n.recorder.addTally("")
+
+	n.start(container("/new", program), program)
+
+	own := n.await("kubelet", 20)
+	n.Expect(own).To(HaveEach(HaveField("Label", HaveKeyWithValue("daemon", ConsistOf("kubelet")))))
+	n.Expect(own.share("main.main")).To(BeNumerically(">", 0.5))
 }

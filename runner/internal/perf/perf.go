@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"iter"
 	"math/bits"
+	"os"
 	"slices"
 	"time"
 
@@ -30,22 +31,25 @@ const (
 type Options struct {
 	// CPUFolder is /sys/devices/system/cpu.
 	CPUFolder string
-	// SkipIdle leaves out a CPU that runs no process, and with that the interrupts that it serves.
-	SkipIdle bool
+	// UserStacksOnly leaves out idle CPUs and the kernel's part of each stack, and has Wait ignore the processes.
+	UserStacksOnly bool
 }
 
 // Sampler has an event on each CPU that is online. It is for one goroutine.
 type Sampler struct {
 	// Period is the CPU time that one sample stands for.
 	Period time.Duration
+	// CPUs is how many the machine has, online or not.
+	CPUs int
 
 	options   Options
 	ringBytes int
 	rings     map[int]*ring
 	// retired rings are of CPUs that went offline. They are closed once they have been read.
 	retired []*ring
-	// These are reused by each Wait and Read.
-	bells  []unix.PollFd
+	// bells is an epoll set of each ring's bell.
+	bells int
+	// These are reused by each Read.
 	unread []rawRecord
 	bytes  []byte
 }
@@ -56,13 +60,19 @@ func Open(options Options) (*Sampler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Sampler{options: options, rings: map[int]*ring{}}
+	bells, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	_ = unix.SetNonblock(bells, true) // Without that, Wait only sleeps.
+	s := &Sampler{CPUs: len(present), options: options, rings: map[int]*ring{}, bells: bells}
 	s.Period, s.ringBytes = shareOf(len(present))
 	if err := s.FollowCPUs(); err != nil {
 		s.Close()
 		return nil, err
 	}
 	if len(s.rings) == 0 {
+		s.Close()
 		return nil, errors.New("the kernel has perf events on none of its CPUs")
 	}
 	return s, nil
@@ -93,7 +103,7 @@ func (s *Sampler) FollowCPUs() (failure error) {
 		if s.rings[cpu] != nil {
 			continue
 		}
-		switch r, err := openRing(cpu, s.Period, s.ringBytes, s.options.SkipIdle); {
+		switch r, err := s.openRing(cpu); {
 		case errors.Is(err, unix.ENODEV): // It has gone offline just now.
 		case err != nil:
 			failure = cmp.Or(failure, err)
@@ -104,18 +114,13 @@ func (s *Sampler) FollowCPUs() (failure error) {
 	return failure
 }
 
-// Wait returns once a process has started, ended or changed its program since the last call, or else
-// after a time. It may return sooner.
-func (s *Sampler) Wait(longest time.Duration) {
-	s.bells = s.bells[:0]
-	for _, r := range s.rings {
-		s.bells = append(s.bells, unix.PollFd{Fd: int32(r.bell.fd), Events: unix.POLLIN})
-	}
-	_, _ = unix.Poll(s.bells, int(longest.Milliseconds())) // A signal only ends it early.
-}
-
 // Read returns what has happened since the last call, oldest first. A record is valid until the next one.
 func (s *Sampler) Read() iter.Seq[Record] {
+	for _, r := range s.rings {
+		if r.bell != nil {
+			r.bell.heard = r.bell.head()
+		}
+	}
 	// What happens while the rings are read is left for the next call. Otherwise a sample
 	// from one CPU could come before the start of its program on a CPU that was read earlier.
 	var now unix.Timespec
@@ -149,7 +154,8 @@ func (s *Sampler) Close() {
 	for _, r := range s.retired {
 		r.close()
 	}
-	s.rings, s.retired = nil, nil
+	unix.Close(s.bells)
+	s.rings, s.retired, s.bells = nil, nil, -1
 }
 
 // explainRefusal adds to an error of perf_event_open what it means for a node.

@@ -125,7 +125,7 @@ func TestListsOfCPUs(t *testing.T) {
 
 func TestARecordThatWrapsIsWholeAndALaterOneWaits(t *testing.T) {
 	g := NewWithT(t)
-	r := &ring{control: &unix.PerfEventMmapPage{Data_head: 232, Data_tail: 232}, data: make([]byte, 256)}
+	r := &ring{event: event{control: &unix.PerfEventMmapPage{Data_head: 232, Data_tail: 232}}, data: make([]byte, 256)}
 	kernel, user := int64(unix.PERF_CONTEXT_KERNEL), int64(unix.PERF_CONTEXT_USER)
 	for _, at := range []uint64{100, 200} {
 		const size, pid = 72, 7

@@ -65,6 +65,22 @@ func (Exit) record()      {}
 func (Lost) record()      {}
 func (Throttled) record() {}
 
+// ProcessOf returns the PID that a Fork, a Name, a Mapping or an Exit is about, and else NoPID.
+func ProcessOf(record Record) int {
+	switch record := record.(type) {
+	case Fork:
+		return record.PID
+	case Name:
+		return record.PID
+	case Mapping:
+		return record.PID
+	case Exit:
+		return record.PID
+	default:
+		return NoPID
+	}
+}
+
 // The layouts here are those of perf_event_open(2), for the attributes that openRing sets.
 const (
 	headerSize, miscAt, sizeAt = 8, 4, 6

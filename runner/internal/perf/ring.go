@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"sync/atomic"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -15,11 +14,9 @@ import (
 // ring is one CPU's samples, in the memory into which the kernel writes them.
 type ring struct {
 	event
-	// bell is a second event, which is never read. It wakes Wait for each change among the processes, and
-	// for no sample. One event cannot wake for only some of its records.
-	bell    event
-	control *unix.PerfEventMmapPage
-	data    []byte
+	// bell is nil with UserStacksOnly.
+	bell *bell
+	data []byte
 	// heard says that there was a record since the last call of stopped, and count is the event's clock at that call.
 	heard bool
 	count uint64
@@ -31,37 +28,38 @@ type rawRecord struct {
 	start, end int
 }
 
-func openRing(cpu int, period time.Duration, size int, skipIdle bool) (*ring, error) {
+func (s *Sampler) openRing(cpu int) (*ring, error) {
 	// Most virtual machines have no hardware counters, and every kernel has this clock.
 	attr := unix.PerfEventAttr{
-		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CPU_CLOCK, Sample: uint64(period.Nanoseconds()),
+		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CPU_CLOCK, Sample: uint64(s.Period.Nanoseconds()),
 		Sample_type: unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_CALLCHAIN,
 		Bits: unix.PerfBitMmap | unix.PerfBitMmap2 | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitTask |
 			unix.PerfBitSampleIDAll | unix.PerfBitUseClockID,
 		Clockid: unix.CLOCK_MONOTONIC,
 	}
-	if skipIdle {
-		attr.Bits |= unix.PerfBitExcludeIdle
+	if s.options.UserStacksOnly {
+		attr.Bits |= unix.PerfBitExcludeIdle | unix.PerfBitExcludeCallchainKernel
 	}
-	samples, err := openEvent(attr, cpu, size, unix.PROT_READ|unix.PROT_WRITE)
+	samples, err := openEvent(attr, cpu, s.ringBytes, unix.PROT_READ|unix.PROT_WRITE)
 	if err != nil {
 		return nil, err
 	}
-	// The kernel writes over the old records of a ring that is mapped read-only.
-	attr = unix.PerfEventAttr{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Bits: unix.PerfBitComm | unix.PerfBitWatermark, Wakeup: 1}
-	bell, err := openEvent(attr, cpu, unix.Getpagesize(), unix.PROT_READ)
-	if err != nil {
+	r := &ring{event: samples, data: samples.mapped[unix.Getpagesize():]}
+	if s.options.UserStacksOnly {
+		return r, nil
+	}
+	if r.bell, err = openBell(cpu, s.bells); err != nil {
 		samples.close()
 		return nil, err
 	}
-	control := (*unix.PerfEventMmapPage)(unsafe.Pointer(&samples.mapped[0]))
-	return &ring{event: samples, bell: bell, control: control, data: samples.mapped[unix.Getpagesize():]}, nil
+	return r, nil
 }
 
 // event is an open perf event, with a page of control and then its records.
 type event struct {
-	fd     int
-	mapped []byte
+	fd      int
+	mapped  []byte
+	control *unix.PerfEventMmapPage
 }
 
 func openEvent(attr unix.PerfEventAttr, cpu, size, protection int) (event, error) {
@@ -76,7 +74,7 @@ func openEvent(attr unix.PerfEventAttr, cpu, size, protection int) (event, error
 		unix.Close(fd)
 		return event{}, fmt.Errorf("the kernel gave no locked memory for the samples of CPU %d: %w", cpu, err)
 	}
-	return event{fd, mapped}, nil
+	return event{fd, mapped, (*unix.PerfEventMmapPage)(unsafe.Pointer(&mapped[0]))}, nil
 }
 
 func (e event) close() {
@@ -127,5 +125,7 @@ func (r *ring) stopped() bool {
 
 func (r *ring) close() {
 	r.event.close()
-	r.bell.close()
+	if r.bell != nil {
+		r.bell.close()
+	}
 }

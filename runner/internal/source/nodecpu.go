@@ -8,16 +8,26 @@ import (
 	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
 )
 
+// samplingBudget is how long a sampled profile may take beyond its window.
+var samplingBudget = collect.Budget{Time: responseTime}
+
 // nodeCPU is the kernel's samples of every CPU. Its scope is not Node, so that a relay says that it is missing.
-var nodeCPU = collect.Source{
-	Name:     string(v1alpha2.ProfileNodeCPU),
-	Scope:    collect.Assignment,
-	Phase:    collect.During,
-	AskedFor: askedForBy(v1alpha2.ProfileNodeCPU),
-	Take: func(ctx context.Context, w *collect.Work) error {
-		if !w.Host.Available() {
-			return protocol.Faultf(v1alpha2.ReasonSamplingUnavailable, "the runner is not on that node")
-		}
-		return sampleNode(ctx, w)
-	},
+func nodeCPU(samples *sampling) collect.Source {
+	return collect.Source{
+		Name:     string(v1alpha2.ProfileNodeCPU),
+		Scope:    collect.Assignment,
+		Phase:    collect.During,
+		Budget:   samplingBudget,
+		AskedFor: askedForBy(v1alpha2.ProfileNodeCPU),
+		Take: func(ctx context.Context, w *collect.Work) error {
+			switch {
+			case !w.Host.Available():
+				return protocol.Faultf(v1alpha2.ReasonSamplingUnavailable, "the runner is not on that node")
+			case w.SamplingDisabled:
+				return protocol.Faultf(v1alpha2.ReasonSamplingUnavailable, "sampling was turned off")
+			default:
+				return samples.take(ctx, w)
+			}
+		},
+	}
 }

@@ -49,7 +49,10 @@ func timedProfile(kind v1alpha2.Profile) collect.Source {
 		Phase:    collect.During,
 		Budget:   profileBudget,
 		AskedFor: askedForBy(kind),
-		Take:     func(ctx context.Context, w *collect.Work) error { return takeSlices(ctx, w, kind) },
+		Take: func(ctx context.Context, w *collect.Work) error {
+			_, err := takeSlices(ctx, w, kind, false)
+			return err
+		},
 	}
 }
 
@@ -74,8 +77,9 @@ func (f fetched) save(w *collect.Work, kind v1alpha2.Profile) error {
 }
 
 // takeSlices takes a timed profile. A daemon sends nothing until a profile ends, so
-// a long one is taken in slices, and the file is brought up to date after each.
-func takeSlices(ctx context.Context, w *collect.Work, kind v1alpha2.Profile) error {
+// a long one is taken in slices, and the file is brought up to date after each. If impatient,
+// it hardly waits for a profiler that is busy at first. began reports whether any slice came.
+func takeSlices(ctx context.Context, w *collect.Work, kind v1alpha2.Profile, impatient bool) (began bool, err error) {
 	// Of the other kinds, Go's handler sends nothing when it is ended early.
 	endsEarly := kind == v1alpha2.ProfileCPU && w.Daemon.CanEndEarly()
 	lengths := sliceLengths(w.Duration.Duration, w.Timeouts.Slice)
@@ -84,18 +88,19 @@ func takeSlices(ctx context.Context, w *collect.Work, kind v1alpha2.Profile) err
 	}
 	var sum fetched
 	for _, length := range lengths {
-		slice, err := fetchProfile(ctx, w, daemon.Query{Path: pprofPath(kind), Length: length, EndsEarly: endsEarly})
+		slice, err := fetchProfile(ctx, w, daemon.Query{Path: pprofPath(kind), Length: length, EndsEarly: endsEarly, Impatient: impatient && !began})
 		if err != nil {
-			return err
+			return began, err
 		}
+		began = true
 		if sum, err = sum.plus(slice); err != nil {
-			return protocol.Faultf(v1alpha2.ReasonInvalidProfile, "a slice does not match the earlier ones: %w", err)
+			return began, protocol.Faultf(v1alpha2.ReasonInvalidProfile, "a slice does not match the earlier ones: %w", err)
 		}
 		if err := cmp.Or(sum.save(w, kind), slice.cutShort); err != nil {
-			return err
+			return began, err
 		}
 	}
-	return nil
+	return began, nil
 }
 
 func (f fetched) plus(slice fetched) (fetched, error) {

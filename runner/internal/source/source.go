@@ -12,18 +12,20 @@ import (
 
 // All returns every source, for one collection. findScript finds the administrator's scripts, and may be nil.
 func All(findScript FindScript) []collect.Source {
+	samples := new(sampling)
 	return append([]collect.Source{
 		hostFacts,
 		minutesBefore(),
 		kubeletMetrics,
 		snapshot(v1alpha2.ProfileHeap),
 		snapshot(v1alpha2.ProfileGoroutine),
-		timedProfile(v1alpha2.ProfileCPU),
+		cpuProfile(samples),
+		sampledCPUProfile(samples),
 		timedProfile(v1alpha2.ProfileAllocs),
 		timedProfile(v1alpha2.ProfileBlock),
 		timedProfile(v1alpha2.ProfileMutex),
 		executionTrace,
-		nodeCPU,
+		nodeCPU(samples),
 		stacks,
 		blockedTasks,
 		daemonThreads,

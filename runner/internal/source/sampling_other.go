@@ -10,6 +10,8 @@ import (
 	"github.com/nodeobs/node-observability-operator/runner/internal/collect"
 )
 
-func sampleNode(context.Context, *collect.Work) error {
+type sampling struct{}
+
+func (*sampling) take(context.Context, *collect.Work) error {
 	return protocol.Faultf(v1alpha2.ReasonSamplingUnavailable, "only Linux has perf events")
 }
