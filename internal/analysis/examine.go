@@ -25,6 +25,8 @@ type Examination struct {
 	ReadTwice bool
 	// Census is never nil, though each of its files can be.
 	Census *Census
+	// Timeline is nil unless an agent saved the minutes before.
+	Timeline *Timeline
 	// Samples is nil for a node without [NodeCPU], and always in a runner. So that a Run's status
 	// agrees with its report, a cause may cite it but must not depend on it.
 	Samples *Samples
@@ -70,6 +72,7 @@ func Examine(folder *bundle.Node) *Examination {
 	e.MetricsWindow = e.metricsWindow()
 	e.Census = joinCensus(evidence.ReadCensus(r))
 	e.addCensus(e.Census)
+	e.Timeline = newTimeline(e.Node, evidence.ReadHistory(r), e.Census)
 	e.addSamples(measure(r, NodeCPU))
 	if lists := evidence.ReadBlockedTasks(r); len(lists) == artifact.DumpsPerDaemon {
 		e.Blocked, e.BlockedKnown = blockedThroughout(lists), true

@@ -18,6 +18,7 @@ var cpuHog = Rule{
 		"what it asked for, which is half of all such excess and a third of what the node uses. With no such culprit, but half of the CPUs taken so, it is a finding.",
 	Needs:    []Need{needsPods, needsProcesses, needsWindow},
 	Explains: also(slowness, SlowTool, PressureOutlier),
+	Rises:    []analysis.Quantity{analysis.CPUUse},
 	Check:    OnNode(findCPUHog),
 }
 

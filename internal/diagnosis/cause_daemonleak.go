@@ -19,6 +19,7 @@ var daemonLeak = Rule{
 		return e.Pods != nil && (len(e.Dumps) > 0 || needsProfile(analysis.Goroutine, "").InNode(e) || needsProfile(analysis.Heap, "").InNode(e))
 	}}},
 	Explains: []FindingKind{HeapOutlier, GoroutineOutlier, CPUOutlier, HighCPU},
+	Rises:    []analysis.Quantity{analysis.MemoryUse},
 	Check:    OnNode(findDaemonLeaks),
 }
 

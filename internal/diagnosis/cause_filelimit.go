@@ -14,6 +14,7 @@ var fileLimit = Rule{
 	Name: FileLimit, Family: Exhaustion,
 	Doc:   "A process has 90% of the descriptors that it may have.",
 	Needs: []Need{needsProcesses},
+	Rises: []analysis.Quantity{analysis.OpenFiles},
 	Check: OnNode(findFileLimits),
 }
 

@@ -20,6 +20,7 @@ var ioHog = Rule{
 		"That is about what the device does, so it does not go to a volume of its own.",
 	Needs:    []Need{needsPods, needsProcesses, needsFileSystems, needsWindow},
 	Explains: also(slowness, SlowTool, SlowDisk, BlockedInKernel, HungTask, PressureOutlier),
+	Rises:    []analysis.Quantity{analysis.IOUse},
 	Check:    OnNode(findIOHog),
 }
 

@@ -17,6 +17,7 @@ var logFlood = Rule{
 	Doc:      "A workload writes 2 MiB of log a second. Or it writes half of the node's, and the runtime spends 0.1 cores on logs.",
 	Needs:    []Need{needsPods, needsWindow},
 	Explains: also(busyness, SlowDisk),
+	Rises:    []analysis.Quantity{analysis.LogGrowth},
 	Check:    OnNode(findLogFlood),
 }
 

@@ -22,6 +22,7 @@ var memoryHog = Rule{
 		"the pods holds 15% of it beyond what it asked for, which is half of all such excess. A daemon or a shim counts from 30%.",
 	Needs:    []Need{needsPods, needsProcesses, needsWorkloads},
 	Explains: also(breakage, OOMKills, IOHog, SlowDisk, PressureOutlier),
+	Rises:    []analysis.Quantity{analysis.MemoryUse},
 	Check:    OnNode(findMemoryHog),
 }
 

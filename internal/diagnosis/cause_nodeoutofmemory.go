@@ -20,6 +20,7 @@ var nodeOutOfMemory = Rule{
 	// It does without the pods' requests, as a kubelet seldom answers on a node in this state.
 	Needs:    []Need{needsKernelLog, needsPods, needsProcesses},
 	Explains: also(memoryHog.Explains, MemoryHog, CPUHog, SlowTool, BlockedInKernel),
+	Rises:    []analysis.Quantity{analysis.MemoryUse},
 	Check:    OnNode(findNodeOutOfMemory),
 }
 

@@ -16,6 +16,7 @@ var taskLimit = Rule{
 	Name: TaskLimit, Family: Exhaustion,
 	Doc:   "A pod, a container, a daemon's cgroup or that of all pods has 90% of the tasks that it may have, or was refused one in the window.",
 	Needs: []Need{needsPods},
+	Rises: []analysis.Quantity{analysis.Threads},
 	Check: OnNode(findTaskLimits),
 }
 

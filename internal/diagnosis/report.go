@@ -48,6 +48,9 @@ type Report struct {
 	NodeCPU *analysis.Breakdown `json:"nodeCPU,omitempty"`
 	// NodeFlames are of the first nodes that have a cause or a finding, in a run of several.
 	NodeFlames []analysis.NodeFlame `json:"-"`
+	// Timelines are those of the few nodes that matter most, among those that an agent served. MoreTimelines counts the others.
+	Timelines     []*analysis.Timeline `json:"timelines,omitempty"`
+	MoreTimelines int                  `json:"moreTimelines,omitempty"`
 	// Coverage says for each rule which nodes it was applied to, and why not to the others.
 	Coverage []Coverage `json:"-"`
 
@@ -67,6 +70,7 @@ func Diagnose(ctx context.Context, run *bundle.Run, rules []Rule) (*Report, erro
 	}
 	d, fleet := newDriver(rules, false), &analysis.Fleet{}
 	outputs, desktopFiles, incomplete := 0, slices.Clone(run.DesktopFiles), map[string]string{}
+	minutesBefore := timelines{trigger: run.Trigger}
 	err := analysis.InOrder(ctx, run.Nodes, func(folder *bundle.Node) checkedNode {
 		e := analysis.Examine(folder)
 		return checkedNode{e, d.checkNode(e)}
@@ -74,6 +78,7 @@ func Diagnose(ctx context.Context, run *bundle.Run, rules []Rule) (*Report, erro
 		// This marks the node's stuck goroutines, so it comes before the fleet adds them up.
 		r.addNode(node.Examination, d.addNode(node.Node, node.outcomes))
 		fleet.Add(node.Examination)
+		minutesBefore.add(node.Timeline, node.outcomes)
 		outputs, desktopFiles = outputs+len(node.Scripts), append(desktopFiles, node.DesktopFiles...)
 		if node.Samples != nil && len(node.Samples.Lacks) > 0 {
 			incomplete[node.Name] = excerpt.Of(strings.Join(node.Samples.Lacks, "; "), maxQuote)
@@ -86,6 +91,7 @@ func Diagnose(ctx context.Context, run *bundle.Run, rules []Rule) (*Report, erro
 		return nil, err
 	}
 	r.addFleet(fleet)
+	minutesBefore.addTo(r)
 
 	r.Notes = append(r.Notes, notesOn(d.Inconclusive)...)
 	if outputs > len(r.Scripts) {

@@ -30,6 +30,9 @@ type Rule struct {
 	// Explains names later rules. A cause explains what those say of its node: their causes are left
 	// out, and their findings stay. A finding explains their findings about the same file, which are left out.
 	Explains []FindingKind
+	// Rises names what a culprit uses more of as its fault begins. Where a node has a timeline, the
+	// driver adds to each cause's evidence when that was, and what began first.
+	Rises []analysis.Quantity
 	// Check must change nothing that it is given: rules share it, and nodes are checked concurrently.
 	Check Check
 }

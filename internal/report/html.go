@@ -74,6 +74,7 @@ type page struct {
 	Lacks            excerpt[lack]
 	Sections         []section
 	Rows             []row
+	Timelines        []drawing
 	NodesLegend      string
 	Versions         excerpt[versionGroup]
 	Usage            []usageTable
@@ -127,6 +128,7 @@ func reportPage(r *diagnosis.Report) page {
 	if slices.ContainsFunc(p.Sections, func(s section) bool { return s.hasSampled(p.Rows) }) {
 		p.NodesLegend = sampledLegend
 	}
+	p.Timelines = drawingsOf(r)
 	causes := first(pageRows, r.Causes)
 	p.Causes.More = causes.More
 	for _, c := range causes.Items {

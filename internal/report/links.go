@@ -105,6 +105,8 @@ func (p *page) referToEvidence(c diagnosis.Cause, file string) reference {
 		ref.Anchor, ref.Label = fmt.Sprintf("node-%d", row), "Show the node"
 	case artifact.NodeCPUProfile:
 		ref.Anchor, ref.Label = p.nodeFlameAnchor(c.Node), "Show the flame graph"
+	case artifact.History:
+		ref.Anchor, ref.Label = p.timelineAnchor(c.Node), "Show the timeline"
 	case artifact.Stacks:
 		ref.Anchor, ref.Label = p.goroutinesAnchor(c.Node, key.Daemon), "Show the stacks"
 	default:

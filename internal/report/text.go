@@ -92,6 +92,7 @@ func (t *text) report(r *diagnosis.Report) {
 	explained, others := r.SplitFindings()
 	t.findings(findingsHeading(r.Causes), others)
 	t.findings(explainedHeading, explained)
+	t.timelines(r)
 	t.coverage(r)
 	t.heading("COLLECTION")
 	t.line(1, "%s", describeRequest(r))
