@@ -94,6 +94,8 @@ func (r *runner) fillFolder(ctx context.Context) sealed {
 	} else if err != nil {
 		return sealed{answer: storageFailure(err), refused: true}
 	}
+	stopCopying := r.copyEarly(ctx, folder, started)
+	defer stopCopying()
 	tally, log := r.collect(ctx, folder)
 	return r.seal(folder, tally, log, hostdir.Since(started))
 }
@@ -158,6 +160,7 @@ func (r *runner) repeatAnswer(ctx context.Context) protocol.Answer {
 
 func limitsOf(a *protocol.Assignment, env Environment) hostdir.Limits {
 	limits := hostdir.Limits{MaxSize: a.Storage.HostPath.MaxSize.Value(), MaxAge: a.Storage.HostPath.MaxAge.Duration, KeepOthers: env.KeepOthers}
+	limits.Origin = originOf(a)
 	if a.Run.Schedule != "" {
 		limits.MaxPending = backlogLimit(a)
 	}

@@ -92,7 +92,7 @@ func (s Scope) limit(ctx context.Context, node string) (context.Context, context
 
 // sources returns where to ask for a node's files, in order. ahead may be nil.
 func (l *location) sources(place *place, ahead *readerAhead, warn func(error)) (sources []download.Source) {
-	if place.inBucket {
+	if place.inBucket || place.copiedEarly {
 		sources = append(sources, download.FromBucket(l.store.Bucket))
 	}
 	switch host := cmp.Or(place.record.StoredOn, place.record.Name); {

@@ -42,11 +42,14 @@ func (l *location) judge(place *place, got download.Result, hints Hints) NodeRes
 	}
 	switch {
 	case place.inBucket || place.onNode != absent:
-	case status.Outcome == "":
+	case status.Outcome == "" && !place.copiedEarly:
 		node.Errors = append(node.Errors, "The run has no files for this node.")
 	case !settled(status) && l.Live != nil:
 		node.Outcome = v1alpha2.Outcome(status.Outcome)
 		node.Errors = append(node.Errors, fmt.Sprintf("It is still %s. Run this again when it has finished.", status.Outcome))
+	case place.copiedEarly && place.chance() != likely && settled(status): // The node has gone, as a rule.
+	case place.copiedEarly:
+		node.Errors = append(node.Errors, "The node may have more of its files: "+hints.GetFromNodes(l.Run, nodeToSearch(status)))
 	case !settled(status) || place.chance() == likely:
 		node.Errors = append(node.Errors, "The bucket has none of its files, which may be on the node: "+hints.GetFromNodes(l.Run, nodeToSearch(status)))
 	case place.chance() == unlikely:

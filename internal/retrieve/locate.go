@@ -34,6 +34,8 @@ type place struct {
 	// record has no outcome if run.json does not know the node.
 	record   artifact.NodeRecord
 	inBucket bool
+	// copiedEarly says that the bucket has what the runner had saved at some time before its end.
+	copiedEarly bool
 	// attempted says that a runner was sent to the node, or that a search found its folder.
 	attempted bool
 	// onNode is absent if the node is not to be read.
@@ -172,6 +174,13 @@ func (c *Client) locateInBucket(ctx context.Context, l *location) (err error) {
 	nodes, err := l.store.Nodes(ctx, l.Folder())
 	for _, node := range nodes {
 		l.place(node).inBucket = true
+	}
+	if err != nil || l.Record != nil && l.Record.Run.Trigger.Name == "" {
+		return err
+	}
+	nodes, err = l.store.UnfinishedNodes(ctx, l.Folder())
+	for _, node := range nodes {
+		l.place(node).copiedEarly = true
 	}
 	return err
 }

@@ -97,11 +97,13 @@ func (e sourceError) Error() string {
 type transfer struct {
 	dir    *Dir
 	source Source
-	folder string
-	result *Result
+	// folder is the node's, and from is where the source has its files.
+	folder, from string
+	result       *Result
 }
 
 func (t *transfer) run(ctx context.Context) error {
+	t.from = t.folder
 	if err := t.source.prepare(ctx); err != nil {
 		return err
 	}
@@ -139,13 +141,14 @@ func listsMore(m, other *artifact.Manifest) bool {
 
 // salvage takes what a runner had saved before it died. It always returns an error.
 func (t *transfer) salvage(ctx context.Context) error {
-	files, err := t.source.survey(ctx, t.folder)
+	files, from, err := t.source.survey(ctx, t.folder)
 	switch {
 	case err != nil:
 		return err
 	case len(files) == 0:
 		return errAbsent
 	}
+	t.from = from
 	return errors.Join(errors.New("its runner has written no manifest, so these files are what it had saved"), t.files(ctx, files))
 }
 
@@ -182,7 +185,7 @@ func (t *transfer) fetch(ctx context.Context, names []string, save saveFunc) err
 	defer cancel(nil)
 	watchdog := time.AfterFunc(stallTimeout, func() { cancel(errStalled) })
 	defer watchdog.Stop()
-	err := t.source.fetch(ctx, t.folder, names, func(name string, content io.Reader) error {
+	err := t.source.fetch(ctx, t.from, names, func(name string, content io.Reader) error {
 		return save(name, watched{content, watchdog})
 	})
 	if err != nil && ctx.Err() != nil {

@@ -37,8 +37,8 @@ type Source interface {
 	// fetch passes each of the named files to save, and goes on past one that fails.
 	// A file that is missing counts as fs.ErrNotExist.
 	fetch(ctx context.Context, folder string, names []string, save saveFunc) error
-	// survey lists what is in a folder that has no manifest.
-	survey(ctx context.Context, folder string) ([]artifact.File, error)
+	// survey lists what there is of a folder that has no manifest, and says in which folder that is.
+	survey(ctx context.Context, folder string) (files []artifact.File, in string, _ error)
 	// prepare does what may take long and moves no data.
 	prepare(ctx context.Context) error
 }
@@ -54,8 +54,16 @@ func (bucketSource) Origin() Origin                { return Bucket }
 func (bucketSource) Close()                        {}
 func (bucketSource) prepare(context.Context) error { return nil }
 
-// survey finds nothing: what a cut upload left has no checksums to go by.
-func (bucketSource) survey(context.Context, string) ([]artifact.File, error) { return nil, nil }
+// survey finds the copies that a triggered run made early. What a cut upload left has no checksums to go by.
+func (s bucketSource) survey(ctx context.Context, folder string) ([]artifact.File, string, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, stallTimeout, errStalled)
+	defer cancel()
+	files, err := s.bucket.Unfinished(ctx, folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return files, artifact.UnfinishedFolder(folder), err
+}
 
 func (s bucketSource) fetch(ctx context.Context, folder string, names []string, save saveFunc) (failed error) {
 	for _, name := range names {
@@ -93,8 +101,9 @@ const (
 func (nodeSource) Origin() Origin                      { return Node }
 func (s nodeSource) prepare(ctx context.Context) error { return s.Start(ctx) }
 
-func (s nodeSource) survey(ctx context.Context, folder string) ([]artifact.File, error) {
-	return listing[artifact.File](ctx, s, "survey", "--", folder)
+func (s nodeSource) survey(ctx context.Context, folder string) ([]artifact.File, string, error) {
+	files, err := listing[artifact.File](ctx, s, "survey", "--", folder)
+	return files, folder, err
 }
 
 // SharesOn lists what is in a node's host directory.

@@ -23,35 +23,39 @@ import (
 // no buffer, no right but PutObject, and leaves no parts behind when it is cut off.
 const maxSinglePut = 5 << 30
 
-// Upload makes one attempt to copy a node's folder. open gets names relative to
-// that folder. The manifest goes last, so a folder that has one is whole.
-func (b *Bucket) Upload(ctx context.Context, nodeFolder string, m *artifact.Manifest, open func(name string) (artifact.Content, error)) error {
-	upload := func(name string, listed *artifact.File) error {
-		if err := artifact.CheckPath(nodeFolder + "/" + name); err != nil {
-			return err
-		}
-		file, err := open(name)
-		if err != nil {
-			return &failure{action: "opening " + name, cause: err.Error()}
-		}
-		defer file.Close()
-		content, err := measure(ctx, file)
-		if err != nil {
-			return &failure{action: "reading " + name, cause: err.Error(), is: ctx.Err()}
-		}
-		if listed != nil && (content.size != listed.Size || content.sha256 != listed.SHA256) {
-			return &failure{action: "reading " + name, cause: fmt.Sprintf(
-				"it has changed on the node: it has %d bytes and SHA-256 %.12s, and its manifest says %d and %.12s",
-				content.size, content.sha256, listed.Size, listed.SHA256)}
-		}
-		return b.put(ctx, path.Join(nodeFolder, name), content)
-	}
+// Opener opens a file by its name relative to a node's folder.
+type Opener = func(name string) (artifact.Content, error)
+
+// Upload makes one attempt to copy a node's folder. The manifest goes last, so a folder that has one is whole.
+func (b *Bucket) Upload(ctx context.Context, nodeFolder string, m *artifact.Manifest, open Opener) error {
 	for _, listed := range m.Files {
-		if err := upload(listed.Path, &listed); err != nil {
+		if err := b.putFile(ctx, nodeFolder, listed.Path, &listed, open); err != nil {
 			return err
 		}
 	}
-	return upload(artifact.ManifestFile, nil)
+	return b.putFile(ctx, nodeFolder, artifact.ManifestFile, nil, open)
+}
+
+// putFile refuses a file that is not as it is listed, unless listed is nil.
+func (b *Bucket) putFile(ctx context.Context, folder, name string, listed *artifact.File, open Opener) error {
+	if err := artifact.CheckPath(folder + "/" + name); err != nil {
+		return err
+	}
+	file, err := open(name)
+	if err != nil {
+		return &failure{action: "opening " + name, cause: err.Error()}
+	}
+	defer file.Close()
+	content, err := measure(ctx, file)
+	if err != nil {
+		return &failure{action: "reading " + name, cause: err.Error(), is: ctx.Err()}
+	}
+	if listed != nil && (content.size != listed.Size || content.sha256 != listed.SHA256) {
+		return &failure{action: "reading " + name, cause: fmt.Sprintf(
+			"it has changed on the node: it has %d bytes and SHA-256 %.12s, and its manifest says %d and %.12s",
+			content.size, content.sha256, listed.Size, listed.SHA256)}
+	}
+	return b.put(ctx, path.Join(folder, name), content)
 }
 
 // PutRecord writes a run's run.json.

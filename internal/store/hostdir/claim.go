@@ -32,6 +32,9 @@ type claim struct {
 	// MoreInBucket means that the bucket got files, or a manifest, that the disk had refused.
 	// Another upload would overwrite the bucket's manifest with one that lists fewer files.
 	MoreInBucket bool `json:"moreInBucket,omitempty"`
+	Origin
+	// First means that no folder with the same Sign had been made for a while.
+	First bool `json:"first,omitempty"`
 }
 
 func claimFile(folder string) string {

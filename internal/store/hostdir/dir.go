@@ -39,6 +39,8 @@ type Limits struct {
 	// KeepOthers forbids removing anything, and applies MaxSize to the new folder
 	// alone. It is for callers who do not know the administrator's limits.
 	KeepOthers bool
+	// Origin is that of the new folder. It decides which folders give way to it, and to which it will.
+	Origin Origin
 }
 
 // Dir is an open host directory.

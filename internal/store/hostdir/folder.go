@@ -24,6 +24,8 @@ type Folder struct {
 	// listing is what was set aside for the manifest, beyond closingRoom.
 	listing  atomic.Int64
 	overflow overflow
+	// first says that it is the first of its fault.
+	first bool
 
 	mu       sync.Mutex
 	used     int64
@@ -37,6 +39,13 @@ type Folder struct {
 // create makes the record and the folder. The caller holds the directory's lock.
 func (f *Folder) create() (err error) {
 	d := f.dir
+	if d.limits.Origin.Sign != "" {
+		others, err := d.claims()
+		if err != nil {
+			return err
+		}
+		f.first = isFirst(d.limits.Origin, others, time.Now())
+	}
 	// Pruning comes first, as it may be what frees the disk.
 	if f.reserved, err = d.makeRoom(f.path, closingRoom); err != nil {
 		return err
@@ -136,7 +145,9 @@ func (f *Folder) OnDisk(name string) bool {
 }
 
 func (f *Folder) recordSize(size int64) error {
-	return claim{Folder: f.path, Size: size, Written: time.Now().UTC(), Pending: f.pending, MoreInBucket: f.moreInBucket}.save(f.record)
+	return claim{
+		Folder: f.path, Size: size, Written: time.Now().UTC(), Pending: f.pending, MoreInBucket: f.moreInBucket, Origin: f.dir.limits.Origin, First: f.first,
+	}.save(f.record)
 }
 
 func (f *Folder) join(name string) string { return path.Join(f.path, name) }

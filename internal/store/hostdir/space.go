@@ -36,7 +36,7 @@ func diskRoom(free, total int64) int64 {
 	return max(min(free/2, smallRun), free-total/100*evictionPercent)
 }
 
-// makeRoom removes other folders, oldest first, until the folder can grow to need
+// makeRoom removes other folders, in the order of givingWay, until the folder can grow to need
 // bytes. It returns how far the folder may grow before it must ask again. The
 // caller holds the directory's lock.
 func (d *Dir) makeRoom(folder string, need int64) (int64, error) {
@@ -61,17 +61,23 @@ func (d *Dir) makeRoom(folder string, need int64) (int64, error) {
 
 	want := need + d.step()
 	var victims []claim
-	for _, c := range others {
-		if used+want <= d.limits.MaxSize {
-			break
-		}
-		if !c.Pending && !d.inUse(c.Folder) {
-			victims, used = append(victims, c), used-c.Size
+	choose := func(candidates []claim, room int64) {
+		for _, c := range candidates {
+			if used+room > d.limits.MaxSize && !c.Pending && !d.inUse(c.Folder) {
+				victims, used = append(victims, c), used-c.Size
+			}
 		}
 	}
+	spare, precious := givingWay(d.limits.Origin.By, others, d.limits.MaxSize, time.Now())
+	choose(spare, want)
+	choose(precious, need)
 	// Nothing is removed for a write that cannot succeed anyway.
 	if used+need > d.limits.MaxSize {
-		return 0, fmt.Errorf("%w: runs in progress or awaiting upload hold %s of the %s of maxSize", ErrFull, Size(used), Size(d.limits.MaxSize))
+		holders := "runs in progress or awaiting upload"
+		if len(spare)+len(precious) < len(others) {
+			holders = "the first runs of Triggers, and " + holders + ","
+		}
+		return 0, fmt.Errorf("%w: %s hold %s of the %s of maxSize", ErrFull, holders, Size(used), Size(d.limits.MaxSize))
 	}
 	for _, c := range victims {
 		if err := d.remove(c); err != nil {
