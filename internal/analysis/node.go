@@ -62,6 +62,8 @@ type Daemon struct {
 	Goroutines  *float64 `json:"goroutines,omitempty"`
 	// Command is the name of its process, if /proc was read.
 	Command string `json:"-"`
+	// Started is by the daemon's metrics, and so is known only of the kubelet.
+	Started time.Time `json:"-"`
 	// RestartFile is the file that shows a restart within the window, if there was one.
 	RestartFile string `json:"-"`
 }
@@ -91,6 +93,9 @@ func (n *Node) addMetrics(before, after *evidence.Metrics) {
 	}
 	kubelet := n.daemon(artifact.Kubelet)
 	kubelet.RSSBytes, kubelet.Goroutines = latest.Get(evidence.MetricRSS), latest.Get(evidence.MetricGoroutines)
+	if started := latest.Get(evidence.MetricStart); started != nil {
+		kubelet.Started = time.Unix(int64(*started), 0)
+	}
 	n.Pods, n.EventedPLEG = latest.Get(evidence.MetricPods), latest.Totals[evidence.MetricEventedPLEG] > 0
 	if was, is := before.Get(evidence.MetricStart), after.Get(evidence.MetricStart); was != nil && is != nil && !sameStart(*was, *is) {
 		kubelet.RestartFile = artifact.MetricsFile(artifact.After)

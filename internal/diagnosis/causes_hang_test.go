@@ -173,6 +173,16 @@ func TestWhatTheDaemonsWaitOn(t *testing.T) {
 		}, "", ""},
 
 		{"a relay's view of a hang", func(s *scene) { s.waits("RunPodSandbox"); s.relayed() }, "RuntimeUnanswered Daemon containerd", "has not answered the kubelet's RunPodSandbox for 10 s"},
+		{"the first pods after a boot", func(s *scene) {
+			s.waits("RunPodSandbox")
+			s.relayed()
+			s.kubeletStarted = sceneEnd.Add(-25 * time.Second)
+		}, "", ""},
+		{"a hang soon after that", func(s *scene) {
+			s.waits("RunPodSandbox")
+			s.relayed()
+			s.kubeletStarted = sceneEnd.Add(-90 * time.Second)
+		}, "RuntimeUnanswered Daemon containerd", ""},
 		{"a long line of pods to start", func(s *scene) { s.waits("RunPodSandbox"); s.calls("run_podsandbox", 12, 0) }, "", ""},
 		{"a slow runtime that still relists", func(s *scene) { s.waits("ListContainers") }, "", ""},
 	})

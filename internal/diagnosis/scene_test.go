@@ -34,6 +34,8 @@ type scene struct {
 	cluster     census.Cluster
 	// counters are how much the kubelet's series grow in the window.
 	counters map[string]float64
+	// kubeletStarted is in its metrics, unless it is zero.
+	kubeletStarted time.Time
 	// dumps are the same all three times.
 	dumps map[artifact.Daemon]string
 	files fake.Files
@@ -162,6 +164,9 @@ func (s *scene) encode(t testing.TB) fake.Files {
 	}
 	for times, moment := range []artifact.Moment{artifact.Before, artifact.After} {
 		text := fmt.Appendf(nil, "%s %d\n", evidence.MetricPods, len(s.pods.Pods))
+		if !s.kubeletStarted.IsZero() {
+			text = fmt.Appendf(text, "%s %d\n", evidence.MetricStart, s.kubeletStarted.Unix())
+		}
 		for _, series := range slices.Sorted(maps.Keys(s.counters)) {
 			text = fmt.Appendf(text, "%s %g\n", series, s.counters[series]*float64(times+1))
 		}
