@@ -50,6 +50,10 @@ func under(bound float64) target {
 	return target{"under", bound, func(value float64) bool { return value < bound }}
 }
 
+func over(bound float64) target {
+	return target{"over", bound, func(value float64) bool { return value > bound }}
+}
+
 var (
 	figures []figure
 	misses  []string

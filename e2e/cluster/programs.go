@@ -3,9 +3,12 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
 
@@ -62,4 +65,29 @@ func FleetPrograms(ctx context.Context, checkoutRoot string) (map[string]string,
 		return nil, err
 	}
 	return tools.Fetch(ctx, paths.cache(), tools.Fleet()...)
+}
+
+// Perf fetches Debian's perf, and returns the command line that runs it with its own libraries, on the machine or in a node.
+func Perf(ctx context.Context, checkoutRoot string) ([]string, error) {
+	paths, err := newLayout(checkoutRoot)
+	if err != nil {
+		return nil, err
+	}
+	dir, err := tools.Userland(ctx, paths.cache(), []string{"linux-perf"})
+	if err != nil {
+		return nil, fmt.Errorf("fetching linux-perf: %w", err)
+	}
+	var libraries, loaders []string
+	for _, lib := range []string{"lib", "usr/lib"} {
+		found, _ := fs.Glob(os.DirFS(dir), lib+"/*-linux-gnu") // Both patterns are valid.
+		for _, folder := range found {
+			libraries = append(libraries, filepath.Join(dir, folder))
+		}
+		found, _ = fs.Glob(os.DirFS(dir), lib+"/*-linux-gnu/ld-linux*.so*")
+		loaders = append(loaders, found...)
+	}
+	if len(loaders) == 0 {
+		return nil, fmt.Errorf("%s has no dynamic loader", dir)
+	}
+	return []string{filepath.Join(dir, loaders[0]), "--library-path", strings.Join(libraries, ":"), filepath.Join(dir, "usr/bin/perf")}, nil
 }

@@ -17,7 +17,7 @@ const (
 	maxProcesses = 4096
 	// maxMappings bounds those of one process, and maxAllMappings those of all.
 	maxMappings, maxAllMappings = 256, 12_000
-	// A process moves into its container as it starts, so while it is young it is inspected
+	// A process moves into its container as it starts, so until then or while it is young it is inspected
 	// for each sample, and later once in each inspectInterval.
 	youth, inspectInterval = time.Second, 10 * time.Second
 	// lastSamples is how long a process is kept after its first thread has ended. Freeing its memory takes time.
@@ -195,13 +195,22 @@ func (ps *processes) countMappings(added int) {
 // sampled returns the process of a sample. It always has a name.
 func (ps *processes) sampled(pid int, now time.Time) *process {
 	p := ps.get(pid)
-	if since := now.Sub(p.inspected); !p.isStarting(now) && (since >= inspectInterval || since > 0 && now.Sub(p.started) < youth) {
+	if p.isDue(now) {
 		ps.inspect(p, now)
 	}
 	if p.name == "" {
 		p.name = endedProcess
 	}
 	return p
+}
+
+// isDue reports whether a process that has been sampled is to be inspected.
+func (p *process) isDue(now time.Time) bool {
+	if now.Sub(p.started) >= youth {
+		return now.Sub(p.inspected) >= inspectInterval
+	}
+	arrived := p.side == ofWorkload && p.ContainerID != ""
+	return !arrived && !p.isStarting(now) && now.After(p.inspected)
 }
 
 // isStarting reports whether the host has only just started a process, whose program may be in the next records. In /proc

@@ -40,8 +40,6 @@ const (
 const (
 	// interruptsProcess is the work, mostly for the network, that an otherwise idle CPU does after an interrupt.
 	interruptsProcess = "[interrupts]"
-	// outsideProcess is the rest of the machine, where the node is itself a container.
-	outsideProcess = "[outside the node]"
 	// endedProcess is one that was gone before its name could be read.
 	endedProcess = "[ended]"
 )
@@ -217,8 +215,8 @@ func (r *recorder) count(sample *perf.Sample) {
 	case r.kernelErr != nil && len(sample.User) == 0:
 		return // Without the kernel's names, an idle CPU's work cannot be told from its rest.
 	case !r.idleIsNoPID && !r.stackHas("do_idle", "cpu_startup_entry"):
-		if who.process = outsideProcess; len(sample.User) > 0 {
-			r.stack = append(r.stack, r.namer.frames.id(frame{name: outsideProcess}))
+		if who.process = artifact.OutsideProcess; len(sample.User) > 0 {
+			r.stack = append(r.stack, r.namer.frames.id(frame{name: artifact.OutsideProcess}))
 		}
 	case r.stackHas("handle_softirqs", "__do_softirq", "__softirqentry_text_start"):
 		who.process = interruptsProcess
@@ -262,7 +260,7 @@ func (r *recorder) profile(t *tally) (Profile, error) {
 		comments = append(comments, artifact.SampledComment)
 	}
 	var packed bytes.Buffer
-	err := writeProfile(&packed, r, t, append(append(comments, fmt.Sprintf("lost records: %d", r.lost)), p.Shortfalls...))
+	err := writeProfile(&packed, r, t, append(append(comments, fmt.Sprint(artifact.LostRecordsComment, r.lost)), p.Shortfalls...))
 	p.Packed = packed.Bytes()
 	return p, err
 }
