@@ -163,7 +163,7 @@ func (c *realCluster) startLoad(ctx context.Context, node string) {
 	}
 	probed := corev1.Container{Command: []string{"sleep", "inf"}, LivenessProbe: probe, ReadinessProbe: probe}
 	spinning := corev1.Container{
-		Command:   []string{"sh", "-c", "exec env " + spinner + " >/dev/null"},
+		Command:   []string{"sh", "-c", "exec /bin/" + spinner + " >/dev/null"},
 		Resources: corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("300m")}},
 	}
 	for name, container := range map[string]corev1.Container{"probed-1": probed, "probed-2": probed, "spinning": spinning} {
