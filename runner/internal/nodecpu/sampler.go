@@ -9,6 +9,7 @@ package nodecpu
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -89,6 +90,9 @@ type update struct {
 func (s *Sampler) Take(ctx context.Context, request Request, save func(Profile) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
+	}
+	if request.Daemon == "" && !s.WholeNode {
+		return StartError{errors.New("the sampler was set up for the daemons alone")}
 	}
 	var length time.Duration
 	for _, slice := range request.Slices {
