@@ -100,7 +100,9 @@ const (
 // naming is how many of a program's samples have a Go name, and where the others are.
 type naming struct {
 	total, named int64
-	others       map[string]int64
+	// inPod counts the samples that have a pod's label.
+	inPod  int64
+	others map[string]int64
 }
 
 // compilersSuffix is the only dot that a C function's name can have.
@@ -118,6 +120,9 @@ func namingOf(rounds []samplingRound, program string) naming {
 				continue
 			}
 			n.total += sample.Value[0]
+			if len(sample.Label[artifact.PodLabel]) > 0 {
+				n.inPod += sample.Value[0]
+			}
 			where := whereUnnamed(process, sample)
 			if where == "" {
 				n.named += sample.Value[0]
