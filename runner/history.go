@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/runner/internal/host"
 	"github.com/nodeobs/node-observability-operator/runner/internal/recorder"
 )
@@ -20,4 +21,9 @@ func KeepHistory(ctx context.Context, node Host, log *slog.Logger) History {
 	h.recorder = recorder.New(h.daemons)
 	go h.recorder.Run(ctx, log)
 	return h
+}
+
+// Meter returns a function that tells what a daemon uses now, for one goroutine. It shares the History's search for their processes.
+func (h History) Meter() func(v1alpha2.Target) (cores float64, residentBytes int64) {
+	return recorder.NewMeter(h.daemons).Read
 }

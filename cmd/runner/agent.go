@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
 
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
@@ -41,6 +42,7 @@ func agentCommand() *cobra.Command {
 			recording, stopRecording := context.WithCancel(context.WithoutCancel(cmd.Context()))
 			defer stopRecording()
 			env.History = runner.KeepHistory(recording, env.Host, log)
+			resident.Meter, resident.PodUID = env.History.Meter(), types.UID(os.Getenv("POD_UID"))
 			return resident.Serve(cmd.Context(), &rest.Config{
 				Host:            env.Kubelet.APIServer,
 				BearerTokenFile: env.Kubelet.TokenFile,

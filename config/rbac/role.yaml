@@ -114,6 +114,16 @@ metadata:
 rules:
 - apiGroups:
   - ""
+  resourceNames:
+  - node-observability-usage
+  resources:
+  - configmaps
+  verbs:
+  - create
+  - delete
+  - patch
+- apiGroups:
+  - ""
   resources:
   - configmaps
   - secrets

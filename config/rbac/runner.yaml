@@ -43,6 +43,14 @@ rules:
   - apiGroups: [nodeobservability.olm.openshift.io]
     resources: [nodeobservabilitytasks/status]
     verbs: [patch]
+  # It watches the Triggers' usage thresholds, and reports in an Event when its node meets one.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [node-observability-usage]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

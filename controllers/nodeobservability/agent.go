@@ -104,13 +104,14 @@ func newDaemonSet(config *v1alpha2.NodeObservability, namespace, image string, p
 	selector := agentLabels(config)
 	pod := nodepod.Template(plan, agentTokenLifetime)
 	maps.Copy(pod.Labels, selector)
+	pod.Annotations[protocol.ReportsUsageAnnotation] = "true"
 	pod.Spec.NodeSelector = labels.Merge(spec.Labels, spec.NodeSelector)
 	pod.Spec.Affinity = nodepod.SupportedAffinity()
 	// An agent that is told to stop first finishes its Tasks, and an idle one exits at once.
 	pod.Spec.TerminationGracePeriodSeconds = new(nodepod.Seconds(protocol.RunnerTimeout(plan)))
 	container := &pod.Spec.Containers[0]
 	container.Name, container.Command, container.WorkingDir = v1alpha2.AgentName, []string{"runner", "agent"}, "/"
-	for _, v := range [][2]string{{"NODE_NAME", "spec.nodeName"}, {"POD_NAME", "metadata.name"}, {"POD_NAMESPACE", "metadata.namespace"}} {
+	for _, v := range [][2]string{{"NODE_NAME", "spec.nodeName"}, {"POD_NAME", "metadata.name"}, {"POD_NAMESPACE", "metadata.namespace"}, {"POD_UID", "metadata.uid"}} {
 		container.Env = append(container.Env, corev1.EnvVar{Name: v[0], ValueFrom: &corev1.EnvVarSource{FieldRef: &corev1.ObjectFieldSelector{FieldPath: v[1]}}})
 	}
 	container.Env = append(container.Env, proxy...)

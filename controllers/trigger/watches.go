@@ -56,8 +56,13 @@ func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
 }
 
 // start registers the reconciler. ctx lasts while this manager leads.
-func (r *Reconciler) start(_ context.Context, mgr ctrl.Manager) error {
-	r.sources = []source{newConditionSource(), usageSource{}}
+func (r *Reconciler) start(ctx context.Context, mgr ctrl.Manager) error {
+	watcher, err := client.NewWithWatch(mgr.GetConfig(), client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	if err != nil {
+		return err
+	}
+	usage := newUsageSource(ctx, r, watcher)
+	r.sources = []source{newConditionSource(), usage}
 
 	ended := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		run, ok := e.ObjectNew.(*v1alpha2.NodeObservabilityRun)
@@ -73,6 +78,8 @@ func (r *Reconciler) start(_ context.Context, mgr ctrl.Manager) error {
 		Owns(&v1alpha2.NodeObservabilityRun{}, builder.WithPredicates(predicate.Or(ended, predicate.LabelChangedPredicate{}))).
 		Watches(&v1alpha2.NodeObservability{}, handler.EnqueueRequestsFromMapFunc(r.allTriggers)).
 		WatchesRawSource(ctrlsource.Kind(mgr.GetCache(), &corev1.Node{}, r.onNodeChange())).
+		WatchesRawSource(usage.onAgentChange(mgr)).
+		WatchesRawSource(usage.onConfigMapChange(mgr)).
 		WithOptions(requeue.Options(2)).
 		Complete(r))
 }

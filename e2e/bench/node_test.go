@@ -87,7 +87,7 @@ var _ = Describe("On real nodes", Ordered, ContinueOnFailure, func() {
 		for _, pid := range agentPIDs {
 			agentRSS = max(agentRSS, usageOf(pid).RSS)
 		}
-		record(figure{What: "Idle agent: RSS", Value: float64(agentRSS) / mib, Unit: "MiB", Target: under(25), Detail: "the most of 3, after 3 Runs each"})
+		record(figure{What: "Idle agent: RSS", Value: float64(agentRSS) / mib, Unit: "MiB", Target: under(30), Detail: "with its history; the most of 3, after 3 Runs each"})
 		record(figure{
 			What: "Idle agents: requests other than watches", Value: float64(c.requests(ctx, agents) - agentsBefore), Target: atMost(0),
 			Detail: fmt.Sprintf("in %v, in which one used %v of CPU", idleWindow, usageOf(agentPIDs[0]).CPU-cpuBefore),

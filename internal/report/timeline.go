@@ -182,7 +182,7 @@ func (d *drawing) lane(kind laneKind) (l lane, shown bool) {
 	if !slices.ContainsFunc(tracks, rose) && (kind.least == 0 || peak < kind.least/20) {
 		return lane{}, false
 	}
-	top := max(peak, kind.least)
+	top := max(peak, kind.least, d.roomOf(tracks[0], peak))
 	l = lane{Title: kind.title, Top: kind.of[0].Format(top)}
 	for _, t := range tracks {
 		label := t.Whose()
@@ -192,6 +192,19 @@ func (d *drawing) lane(kind laneKind) (l lane, shown bool) {
 		l.Lines = append(l.Lines, line{Label: label, Peak: t.Quantity.Format(t.Values.Peak()), Path: d.path(t.Values, top)})
 	}
 	return l, true
+}
+
+// roomOf returns how high a track could go, so that a steady line at the top of its lane does not look like one at its limit.
+func (d *drawing) roomOf(t *analysis.Track, peak float64) float64 {
+	switch {
+	case ofNode(t) && t.Quantity == analysis.CPUUse:
+		return float64(d.History.Node.CPUs)
+	case ofNode(t) && t.Quantity == analysis.MemoryUse:
+		return float64(d.History.Node.TotalMemoryBytes)
+	case t.Quantity.IsPressure():
+		return min(1.25*peak, 1)
+	}
+	return 1.25 * peak
 }
 
 // path draws each value across its step, and leaves a gap where it is unknown.

@@ -1,4 +1,4 @@
-// Package agent is the resident runner. It watches its own node's Tasks and listens
+// Package agent is the resident runner. It watches its own node's Tasks, reports its daemons' usage, and listens
 // on no port, so it needs nothing of the container runtime once it has started.
 package agent
 
@@ -13,6 +13,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/rest"
@@ -40,6 +41,9 @@ type Agent struct {
 	// Run carries out an assignment. It is called concurrently.
 	Run func(context.Context, *protocol.Assignment) protocol.Answer
 	Log *slog.Logger
+	// With a Meter and the UID of its pod, the agent also tells the manager when a daemon meets a Trigger's threshold.
+	Meter  Meter
+	PodUID types.UID
 
 	api *rest.RESTClient
 
@@ -59,6 +63,13 @@ type work struct {
 func (a *Agent) Serve(ctx context.Context, cluster *rest.Config) (err error) {
 	if a.api, err = newClient(cluster); err != nil {
 		return err
+	}
+	if a.Meter != nil && a.PodUID != "" {
+		core, err := newCoreClient(cluster)
+		if err != nil {
+			return err
+		}
+		go a.reportUsage(ctx, core)
 	}
 	a.taken = map[types.UID]*work{}
 	// The watch outlives ctx, so that a Task can still be cancelled while the agent drains.
@@ -92,8 +103,12 @@ func newClient(cluster *rest.Config) (*rest.RESTClient, error) {
 	if err := v1alpha2.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
+	return clientFor(cluster, "/apis", v1alpha2.GroupVersion, scheme)
+}
+
+func clientFor(cluster *rest.Config, path string, group schema.GroupVersion, scheme *runtime.Scheme) (*rest.RESTClient, error) {
 	config := rest.CopyConfig(cluster)
-	config.APIPath, config.GroupVersion = "/apis", &v1alpha2.GroupVersion
+	config.APIPath, config.GroupVersion = path, &group
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	if file := config.BearerTokenFile; file != "" {
 		// Left to itself, client-go keeps sending a refused token for up to a minute,

@@ -23,7 +23,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
-// agentResult is what an agent cost while it only kept its history.
+// agentResult is what an agent cost while it only kept its history, and held the daemons against thresholds.
 type agentResult struct {
 	// Cores is the mean since it started, and PeakRSS the most in that time, in bytes.
 	Cores   float64
@@ -103,7 +103,8 @@ func defaultTask() *v1alpha2.NodeObservabilityTask {
 	}
 }
 
-// apiServer stands in for the little that an agent asks of one. Every list is empty.
+// apiServer stands in for the little that an agent asks of one. It has no Task until one is offered, and
+// usage thresholds that are never met.
 type apiServer struct {
 	offers  chan *v1alpha2.NodeObservabilityTask
 	answers chan string
@@ -119,6 +120,10 @@ func (s *apiServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	case query.Has("sendInitialEvents"):
 		w.WriteHeader(http.StatusBadRequest) // The client then lists.
+	case !query.Has("watch") && strings.HasSuffix(r.URL.Path, "configmaps"):
+		thresholds := []protocol.Threshold{{Target: v1alpha2.TargetKubelet, MilliCores: 1000}, {Target: v1alpha2.TargetRuntime, Bytes: 2 << 30}}
+		fmt.Fprintf(w, `{"apiVersion": "v1", "kind": "ConfigMapList", "metadata": {"resourceVersion": "1"}, "items": [{"metadata": {"name": %q}, "data": {%q: %q}}]}`,
+			protocol.ThresholdsConfigMap, protocol.ThresholdsKey, nodetest.Must(json.Marshal(thresholds)))
 	case !query.Has("watch"):
 		fmt.Fprintf(w, `{"apiVersion": %q, "kind": "NodeObservabilityTaskList", "metadata": {"resourceVersion": "1"}}`, v1alpha2.GroupVersion)
 	default:
