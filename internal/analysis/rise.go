@@ -2,6 +2,7 @@ package analysis
 
 import (
 	"slices"
+	"sort"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact/history"
 )
@@ -72,15 +73,19 @@ func riseAt(times []float64, values history.Series, step int, least float64, isL
 		first--
 	}
 	rise := &Rise{Earliest: times[first], Latest: times[step+1], From: usual}
-	isLow := func(i int) bool { return values[i] < usual+(high-usual)/2 }
-	end := step + 2
-	for ; end < len(values); end++ {
-		if end+1 < len(values) && times[end+1] <= 0 && isLow(end) && isLow(end+1) {
-			rise.Ended = &times[end]
-			break
-		}
+	halfway := usual + (high-usual)/2
+	// It has ended only if it stayed low from then until the collection. One that came back is still the same trouble.
+	beforeCollection := sort.Search(len(values), func(i int) bool { return times[i+1] > 0 })
+	end := beforeCollection
+	for end > step+2 && values[end-1] < halfway {
+		end--
 	}
-	since := history.Series(slices.DeleteFunc(slices.Clone(values[step:end]), func(v float64) bool { return !history.Known(v) || v < usual+(high-usual)/2 }))
+	if beforeCollection-end >= 2 {
+		rise.Ended = &times[end]
+	} else {
+		end = len(values)
+	}
+	since := slices.DeleteFunc(slices.Clone(values[step:end]), func(v float64) bool { return !history.Known(v) || v < halfway })
 	if rise.To = Median(since); isLevel {
 		rise.To = since.Peak()
 	}

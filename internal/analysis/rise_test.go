@@ -29,6 +29,7 @@ func TestOnlyAClearAndLastingStepIsARise(t *testing.T) {
 		{"one that began within a reading", fake.Steps(0, -65, 0.8, -60, 4), rate, "from 0 to 4, between -65 and -55"},
 		{"one that ended", fake.Steps(0, -200, 4, -140, 0), rate, "from 0 to 4, between -200 and -195, until -140"},
 		{"one with a dip", fake.Steps(0, -60, 4, -30, 0, -25, 4), rate, "from 0 to 4, between -60 and -55"},
+		{"one that paused", fake.Steps(0, -120, 4, -90, 0, -40, 4), rate, "from 0 to 4, between -120 and -115"},
 		{"one that ends within the collection", fake.Steps(0, -60, 4, 0, 0), rate, "from 0 to 4, between -60 and -55"},
 		{"one in the last reading before the collection", fake.Steps(0, -5, 4), rate, "from 0 to 4, between -5 and 0"},
 		{"the later of two", fake.Steps(0, -250, 2, -60, 9), rate, "from 2 to 9, between -60 and -55"},
