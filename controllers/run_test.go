@@ -174,6 +174,12 @@ var _ = Describe("A Run", func() {
 			Expect(createRun(ctx, "{nodes: {names: [a]}}").startPod(ctx).assignment().Sampling.Disabled).To(BeTrue())
 		})
 
+		It("adds NodeCPU to a diagnosis, which does not fall short without it", func(ctx context.Context) {
+			run := createRun(ctx, "{profiles: [CPU, Census], nodes: {names: [a]}}")
+			run.startPod(ctx).answer(ctx, protocol.Answer{Collected: 9, KnowsCensus: true})
+			Expect(run.ends(ctx, v1alpha2.OutcomeSucceeded).Status.Plan.Collection.NodeCPUImplied).To(BeTrue())
+		})
+
 		It("needs its namespace to be allowed", func(ctx context.Context) {
 			team := newNamespace(ctx)
 			createRunIn(ctx, team, "{}").ends(ctx, v1alpha2.OutcomeFailed, `"allowedNamespaces":["`+team+`"]`, "kubectl create")

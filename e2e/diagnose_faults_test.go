@@ -29,6 +29,7 @@ var _ = DescribeTable("With a staged fault, diagnose names the culprit", devClus
 	key := answer.Key{Faults: []answer.Fault{fault.On(node2)}}
 	Expect(key.Check(report.Causes)).To(Succeed())
 	Expect(key.CheckCount(report.Causes)).To(Succeed())
+	Expect(report.NodeCPU).NotTo(BeNil(), "a diagnosis takes the whole node's CPU unasked")
 },
 	Entry("a CNI plugin that sleeps", faults.CNISleeps),
 	Entry("zombies", faults.Zombies),

@@ -36,6 +36,7 @@ var _ = Describe("diagnose", devClusterOnly, func() {
 		Expect(report.Causes).To(BeEmpty())
 		Expect(report.Checked).To(ContainElements(diagnosis.HighCPU, diagnosis.ProbeLoad, diagnosis.RuntimeUnanswered))
 		Expect(report.NotChecked).To(And(notChecked(diagnosis.Zombies, node2, "processes"), notChecked(diagnosis.DiskFull, node2, "file systems")))
+		Expect(report.NotChecked).To(notChecked(diagnosis.ShimLoad, node2, "NodeCPU"))
 		Expect(report.Notes).To(ContainElement(ContainSubstring("--direct cannot see into a node")))
 		nodeFolder(filepath.Join(report.Dir, artifact.NodeFolder("", node2))).expectProfiles("kubelet-cpu.pprof", "kubelet-goroutine.pprof", "kubelet-heap.pprof")
 	})

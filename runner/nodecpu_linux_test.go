@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -47,6 +48,30 @@ func TestNodeCPUNeedsNoDaemonAndKeepsWhatItHasWhenStopped(t *testing.T) {
 	lasted := time.Duration(n.profile(nodeCPUFile).DurationNanos)
 	n.Expect(lasted).To(And(BeNumerically(">=", time.Second), BeNumerically("<", 600*time.Second)))
 	n.Expect(n.taken(nodeCPUFile).To.Sub(n.taken(nodeCPUFile).From)).To(BeNumerically("~", lasted, 10*time.Millisecond))
+}
+
+func TestImpliedNodeCPUChangesNoAnswer(t *testing.T) {
+	run := func(n *node) {
+		n.assignment.Collection.NodeCPUImplied = true
+		n.startKubelet(daemonConfig{})
+		answer := n.run()
+		n.expectFaults(answer.Failures)
+		n.Expect(answer.Collected).To(Equal(1))
+		n.Expect(n.manifest().Warnings).NotTo(ContainElement(HaveField("Reason", HavePrefix("Sampling"))))
+	}
+	spec := v1alpha2.RunSpec{Duration: seconds(1), Targets: []v1alpha2.Target{v1alpha2.TargetKubelet}, Profiles: []v1alpha2.Profile{v1alpha2.ProfileCPU}}
+	t.Run("where it is taken", func(t *testing.T) {
+		n := newSampledNode(t, spec)
+		run(n)
+		n.Expect(n.profiles()).To(ConsistOf("kubelet-cpu.pprof", nodeCPUFile))
+	})
+	t.Run("where it cannot be", func(t *testing.T) {
+		n := newNode(t, spec)
+		n.assignment.Sampling.Disabled = true
+		run(n)
+		n.Expect(n.profiles()).To(ConsistOf("kubelet-cpu.pprof"))
+		n.Expect(os.ReadFile(n.file("runner.log"))).To(ContainSubstring("sampling was turned off"))
+	})
 }
 
 func TestWhereNodeCPUCannotBeTakenTheRunGoesOnAndSaysWhy(t *testing.T) {

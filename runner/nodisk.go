@@ -36,6 +36,7 @@ func causesWithoutDisk(ctx context.Context, a *protocol.Assignment, env Environm
 
 	census := *a
 	census.Collection.Profiles, census.Collection.Scripts = []v1alpha2.Profile{v1alpha2.ProfileCensus}, nil
+	census.Collection.NodeCPUImplied = false
 	census.Storage = v1alpha2.Storage{HostPath: a.Storage.HostPath}
 	census.Storage.HostPath.MaxSize = resource.NewQuantity(maxInMemory, resource.BinarySI)
 	env.StorageDir, env.MemoryDir = dir, ""

@@ -58,6 +58,9 @@ type Collection struct {
 	// censusImplied adds a census that nobody asked for by name. It leaves out logs and
 	// Events, and never changes a node's outcome.
 	CensusImplied bool `json:"censusImplied,omitempty"`
+	// nodeCPUImplied adds the profile NodeCPU, which nobody asked for by name, where it can
+	// be had. It never changes a node's outcome.
+	NodeCPUImplied bool `json:"nodeCPUImplied,omitempty"`
 	// scripts run beside the profiles. With no targets, they are all that is collected.
 	// +listType=atomic
 	Scripts []ScriptName `json:"scripts,omitempty"`
@@ -104,7 +107,11 @@ func (c *Collection) NamesNodeCPU() bool { return slices.Contains(c.Profiles, Pr
 // DiagnosisDuration is how long a diagnosis lasts. The default of a Trigger's template repeats it.
 const DiagnosisDuration = 10 * time.Second
 
-// DiagnosisProfiles returns all that the rules of a diagnosis read.
+// TakesNodeCPU reports whether the collection includes the profile NodeCPU, by name or implied.
+func (c *Collection) TakesNodeCPU() bool { return c.NodeCPUImplied || c.NamesNodeCPU() }
+
+// DiagnosisProfiles returns what a diagnosis asks for. The manager adds NodeCPU as implied, since
+// naming it would fail a node, or the whole Run, wherever it cannot be had.
 func DiagnosisProfiles() []Profile {
 	return []Profile{ProfileCPU, ProfileHeap, ProfileGoroutine, ProfileStacks, ProfileCensus}
 }

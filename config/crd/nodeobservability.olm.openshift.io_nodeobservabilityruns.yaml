@@ -608,6 +608,11 @@ spec:
                       duration:
                         description: duration is how long the timed profiles last.
                         type: string
+                      nodeCPUImplied:
+                        description: |-
+                          nodeCPUImplied adds the profile NodeCPU, which nobody asked for by name, where it can
+                          be had. It never changes a node's outcome.
+                        type: boolean
                       profiles:
                         description: profiles are what to take from each target.
                         items:
@@ -1658,6 +1663,11 @@ spec:
                       duration:
                         description: duration is how long the timed profiles last.
                         type: string
+                      nodeCPUImplied:
+                        description: |-
+                          nodeCPUImplied adds the profile NodeCPU, which nobody asked for by name, where it can
+                          be had. It never changes a node's outcome.
+                        type: boolean
                       profiles:
                         description: profiles are what to take from each target.
                         items:

@@ -11,9 +11,12 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
+	"github.com/nodeobs/node-observability-operator/internal/evidence"
 )
 
 const (
+	// kernelMark ends the names of the kernel's functions.
+	kernelMark = " " + artifact.KernelMapping
 	// mostProcesses is how many a node's numbers keep, and mostFleetProcesses how many the mean of a fleet does.
 	mostProcesses, mostFleetProcesses = 10, 100
 	// maxOutsidePerInside bounds the time that runc is taken to spend outside a pod, for its time inside. With runc 1.4 that is about 4.
@@ -75,6 +78,30 @@ type owner struct {
 	daemon artifact.Daemon
 	// plugin says that the stack shows the program to be a CNI plugin.
 	plugin bool
+}
+
+// InKernel reports whether a function of [NodeCPU] is the kernel's.
+func InKernel(function string) bool { return strings.HasSuffix(function, kernelMark) }
+
+// tidyStacks marks the kernel's functions, and takes runtime.goexit from the root of each goroutine, as Go's own profiler does.
+func tidyStacks(p *evidence.Profile) {
+	for _, location := range p.Location {
+		if location.Mapping == nil || location.Mapping.File != artifact.KernelMapping {
+			continue
+		}
+		for _, line := range location.Line {
+			if !InKernel(line.Function.Name) {
+				line.Function.Name += kernelMark
+			}
+		}
+	}
+	for _, sample := range p.Sample {
+		if last := len(sample.Location) - 1; last > 0 {
+			if lines := sample.Location[last].Line; len(lines) == 1 && lines[0].Function.Name == "runtime.goexit" {
+				sample.Location = sample.Location[:last]
+			}
+		}
+	}
 }
 
 func labelOf(sample *profile.Sample, key string) string {

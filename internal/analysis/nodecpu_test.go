@@ -85,10 +85,9 @@ func TestASumOfSamplesIsBoundedAndItsFunctionsStayExact(t *testing.T) {
 }
 
 func TestASampledProfileIsComparedWithADaemonsOwnOnlyBySubsystem(t *testing.T) {
-	const call = fake.Stats + ";syscall.Syscall6"
-	own := fake.CPU(300, fake.Values{call: 0.5, fake.PLEG: 0.1})
+	own := fake.CPU(300, fake.Values{fake.Stats + ";main.caller;main.inlined": 0.5, fake.PLEG: 0.1})
 	sampled := func(function string, cores float64) []byte {
-		return fake.SampledCPU(300, fake.Values{"runtime.goexit;" + call + ";k:" + function: cores, "runtime.goexit;" + fake.PLEG: 0.1})
+		return fake.SampledCPU(300, fake.Values{fake.Stats + ";" + function: cores, fake.PLEG: 0.1})
 	}
 	compare := func(before, after []byte) Comparison {
 		runOf := func(profile []byte) string { return fake.Fleet(fake.Files{"kubelet-cpu.pprof": profile}).Write(t) }
@@ -96,14 +95,14 @@ func TestASampledProfileIsComparedWithADaemonsOwnOnlyBySubsystem(t *testing.T) {
 		must(t, err)
 		return d.Comparisons[0]
 	}
-	if c := compare(own, sampled("vfs_read", 0.58)); !c.Mixed || c.Differs() || c.Flame.Children[0].Name != string(ContainerStats) {
+	if c := compare(own, sampled("main.caller", 0.58)); !c.Mixed || c.Differs() || c.Flame.Children[0].Name != string(ContainerStats) {
 		t.Errorf("the same work differs: %+v", c)
 	}
-	if c := compare(own, sampled("vfs_read", 1.5)); !c.TotalDiffers() || len(c.Notable(c.Subsystems)) != 1 || len(c.Functions) > 0 {
+	if c := compare(own, sampled("main.caller", 1.5)); !c.TotalDiffers() || len(c.Notable(c.Subsystems)) != 1 || len(c.Functions) > 0 {
 		t.Errorf("three times the work: %+v", c)
 	}
-	c := compare(sampled("vfs_read", 0.5), sampled("vfs_statx", 0.5))
-	if functions := c.Notable(c.Functions); c.Mixed || len(functions) != 2 || functions[0].Name != "vfs_read [kernel]" || len(c.Flame.Children) != 2 {
+	c := compare(sampled("main.caller", 0.5), sampled("main.other", 0.5))
+	if functions := c.Notable(c.Functions); c.Mixed || len(functions) != 2 || functions[0].Name != "main.caller" {
 		t.Errorf("two sampled profiles: %+v", c)
 	}
 }

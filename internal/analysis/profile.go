@@ -159,14 +159,14 @@ func measure(r *bundle.Reader, source Source) *measured {
 	if p == nil {
 		return nil
 	}
-	sampled := isSampled(r.Node, p, source)
-	if sampled || source == NodeCPU {
-		tidySampled(p)
+	if source != NodeCPU {
+		m := measureProfile(p, source)
+		m.Sampled = isSampled(r.Node, p, source)
+		return m
 	}
+	tidyStacks(p)
 	m := measureProfile(p, source)
-	if m.Sampled = sampled; source == NodeCPU {
-		m.lacks = slices.DeleteFunc(p.Comments, func(comment string) bool { return strings.HasPrefix(comment, artifact.LostRecordsComment) })
-	}
+	m.lacks = slices.DeleteFunc(p.Comments, func(comment string) bool { return strings.HasPrefix(comment, artifact.LostRecordsComment) })
 	return m
 }
 

@@ -2,50 +2,23 @@ package analysis
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
 	"github.com/nodeobs/node-observability-operator/internal/evidence"
 )
 
-// A daemon's CPU profile is its own, or was sampled through the kernel. A sampled one goes on into the kernel,
-// lacks inlined functions, and sees time that Go's profiler misses. So the two compare only roughly, and only by subsystem.
+// A daemon's CPU profile is its own, or was sampled through the kernel. A sampled one lacks
+// inlined functions, and sees time that Go's profiler misses. So the two compare only roughly, and only by subsystem.
 
 const (
-	// kernelMark ends the names of the kernel's functions.
-	kernelMark = " " + artifact.KernelMapping
 	// For the same work, the two sorts of profile can differ by mixedCores, or by mixedShare of the total and what the daemon's own has missed.
 	mixedShare, mixedCores = 0.15, 0.05
 )
 
-// InKernel reports whether a function of a sampled profile is the kernel's.
-func InKernel(function string) bool { return strings.HasSuffix(function, kernelMark) }
-
 // isSampled also knows a profile whose manifest is lost.
 func isSampled(node *bundle.Node, p *evidence.Profile, source Source) bool {
-	return source.Kind == CPU && source != NodeCPU && (node.Sampled(source.Daemon) || slices.Contains(p.Comments, artifact.SampledComment))
-}
-
-// tidySampled marks the kernel's functions, and takes runtime.goexit from the root of each goroutine, as Go's own profiler does.
-func tidySampled(p *evidence.Profile) {
-	for _, location := range p.Location {
-		if location.Mapping == nil || location.Mapping.File != artifact.KernelMapping {
-			continue
-		}
-		for _, line := range location.Line {
-			if !InKernel(line.Function.Name) {
-				line.Function.Name += kernelMark
-			}
-		}
-	}
-	for _, sample := range p.Sample {
-		if last := len(sample.Location) - 1; last > 0 {
-			if lines := sample.Location[last].Line; len(lines) == 1 && lines[0].Function.Name == "runtime.goexit" {
-				sample.Location = sample.Location[:last]
-			}
-		}
-	}
+	return source.Kind == CPU && (node.Sampled(source.Daemon) || slices.Contains(p.Comments, artifact.SampledComment))
 }
 
 // noteUnseen records on each CPU profile that is a daemon's own how much more /proc shows.

@@ -14,7 +14,7 @@ const (
 	minSamples = 100
 	// noiseSigmas is how many standard errors a difference between two chosen sides must exceed.
 	noiseSigmas = 3
-	// A sum of the kernel's samples that reaches maxSampledFrames keeps only the heaviest keptFrames. An
+	// A sum of NodeCPU that reaches maxSampledFrames keeps only the heaviest keptFrames. An
 	// interrupt can land anywhere in any stack, so their variety grows with every node.
 	maxSampledFrames, keptFrames = 150_000, 30_000
 )
@@ -149,7 +149,7 @@ func (s *sum) addTimes(m *measured, times int) {
 			s.innermost[stack.functions[0]] += weight * stack.value
 		}
 	}
-	if s.frames > maxSampledFrames && (s.sampled > 0 || s.Source == NodeCPU) {
+	if s.Source == NodeCPU && s.frames > maxSampledFrames {
 		kept := s.tree.heaviest(keptFrames)
 		s.tree, s.frames = Frame{}, keptFrames
 		s.tree.overlay(kept, 1, 0)

@@ -70,7 +70,7 @@ func TestCausesCiteWhatIsSpentForTheirCulprit(t *testing.T) {
 			s.pod("cart", logging(500<<10))
 			s.shim("cart", 0.2, 0)
 			s.shim("web-1", 0.1, 0)
-			s.files["containerd-cpu.pprof"] = fake.SampledCPU(30, fake.Values{"github.com/containerd/containerd/pkg/cri/io.redirectLogs;k:vfs_write": 0.3})
+			s.files["containerd-cpu.pprof"] = fake.SampledCPU(30, fake.Values{"github.com/containerd/containerd/pkg/cri/io.redirectLogs": 0.3})
 		}, []string{"the shims of this workload use 0.20 cores", "containerd uses 0.30 cores, 100% of it on container logs, by the kernel's samples"}},
 		{"a hog", func(s *scene) {
 			s.pods.Machine.IdleSeconds, s.pods.Node.CPUSeconds, s.kubelet().CPUWaitSeconds = 0, 40, 2

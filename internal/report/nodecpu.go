@@ -11,14 +11,16 @@ import (
 // This file lays out the whole node's CPU, from the kernel's samples.
 
 type (
+	nodeCPU    = analysis.WholeNode
 	podCPU     = analysis.PodCPU
 	processCPU = analysis.ProcessCPU
 )
 
-var wholeNodeSection = section{"whole node", []column{
-	{Name: "cores", format: cores, value: func(n *analysis.Node) *float64 { return ifKnown(wholeOf(n).Cores, n.CPU != nil) }},
-	{Name: "kernel", format: cores, value: func(n *analysis.Node) *float64 { return ifKnown(wholeOf(n).KernelCores, n.CPU != nil) }},
-}}
+var nodeCPUColumns = []usageColumn[nodeCPU]{
+	{name: "cores", format: cores, value: func(n *nodeCPU) float64 { return n.Cores }},
+	{name: "kernel", format: cores, value: func(n *nodeCPU) float64 { return n.KernelCores }},
+	{name: "samples", format: whole, value: func(n *nodeCPU) float64 { return float64(n.Samples) }},
+}
 
 var podCPUColumns = []usageColumn[podCPU]{
 	{name: "pod", words: func(p *podCPU) string { return v1alpha2.Culprit{Namespace: p.Namespace, Name: p.Name}.String() }},
@@ -40,6 +42,19 @@ func wholeOf(n *analysis.Node) analysis.WholeNode {
 		return analysis.WholeNode{}
 	}
 	return *n.CPU
+}
+
+func cpuByNode(r *diagnosis.Report, rows int) usageTable {
+	var users []user[nodeCPU]
+	for _, node := range r.Nodes {
+		if node.CPU != nil {
+			users = append(users, user[nodeCPU]{node.Name, node.CPU})
+		}
+	}
+	// Any cause on a node brings it to the top.
+	table := tabulate(users, nodeCPUColumns, rows, r.Causes, func(*nodeCPU, v1alpha2.Culprit) bool { return true })
+	table.ID, table.Title = nodeCPUID, "CPU by node"
+	return table
 }
 
 func cpuByPod(r *diagnosis.Report, rows int) usageTable {

@@ -20,7 +20,7 @@ func probed(t *testing.T) *diagnosis.Report {
 func TestAReportDividesTheNodesCPU(t *testing.T) {
 	report := probed(t)
 	expectInOrder(t, strings.Join(strings.Fields(render(t, Text, report)), " "),
-		"CORES KERNEL", "n1 Succeeded 0.868 0.540",
+		"CPU BY NODE NODE CORES KERNEL SAMPLES n1 0.868 0.540 860",
 		"CPU BY POD NODE POD CORES OWN RUNC SHIM BUSIEST PROCESS n1 shop/checkout-7d8b7bf7cd-4hpht 0.097 0.004 0.073 0.020 sh",
 		"CPU BY PROCESS NODE PROCESS CORES KERNEL n1 runc 0.464 0.328",
 		"NODE CPU BY PROCESS: 0.459 cores on the average of 2 nodes")
@@ -36,14 +36,14 @@ func TestFromACauseToAFlameGraphThatRunsIntoTheKernel(t *testing.T) {
 	}
 	b.click(`[...document.querySelectorAll(':target .frames div')].find((e) => e.textContent === 'containerd')`)
 	frames := evaluate[[]string](b, `[...document.querySelectorAll(':target .frames div')].map((e) => e.title.split('\n')[0])`)
-	call := slices.Index(frames, "syscall.Syscall6")
+	call := slices.Index(frames, "runtime.futex")
 	if frames[1] != "containerd" || call < 0 || !analysis.InKernel(frames[call+1]) {
 		t.Errorf("the frames are %q", frames)
 	}
 }
 
 func TestASampledProfileIsCalledSoWhereverItIsShown(t *testing.T) {
-	sampled := fake.Files{"kubelet-cpu.pprof": fake.SampledCPU(30, fake.Values{fake.Stats + ";k:vfs_read": 0.6})}
+	sampled := fake.Files{"kubelet-cpu.pprof": fake.SampledCPU(30, fake.Values{fake.Stats: 0.6})}
 	run := open(t, fake.Fleet(sampled, fake.Busy(0, 0), fake.Busy(0, 0)).Write(t))
 	const mean, mixed = "sampled through the kernel for 1 of 3 nodes", "sampled through the kernel on 1 of 3 nodes, so only subsystems are compared"
 

@@ -77,13 +77,13 @@ func sectionsOf(nodes []*analysis.Node) (sections []section) {
 			return ifKnown(value, known)
 		}})
 	}
-	all = append(all, wholeNodeSection, pressure, section{"pods and latency", []column{
+	all = append(all, pressure, section{"pods and latency", []column{
 		{Name: "pods", format: whole, value: func(n *analysis.Node) *float64 { return n.Pods }},
 		{Name: "PLEG", format: analysis.Seconds.Format, value: func(n *analysis.Node) *float64 { return meanOf(n.PLEG) }},
 		{Name: "runtime", format: analysis.Seconds.Format, value: func(n *analysis.Node) *float64 { return meanOf(n.Runtime) }},
 	}})
 	for _, s := range all {
-		s.Columns = slices.DeleteFunc(slices.Clone(s.Columns), func(c column) bool {
+		s.Columns = slices.DeleteFunc(s.Columns, func(c column) bool {
 			return !slices.ContainsFunc(nodes, func(n *analysis.Node) bool { return c.value(n) != nil })
 		})
 		if len(s.Columns) > 0 {

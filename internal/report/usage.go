@@ -96,7 +96,7 @@ func usageTables(r *diagnosis.Report, rows int) []usageTable {
 	})
 	pods.ID, pods.Title = podsID, "Top pods"
 	processes.ID, processes.Title = processesID, "Top processes"
-	return slices.DeleteFunc([]usageTable{pods, processes, cpuByPod(r, rows), cpuByProcess(r, rows)}, func(t usageTable) bool { return len(t.Rows) == 0 })
+	return slices.DeleteFunc([]usageTable{pods, processes, cpuByNode(r, rows), cpuByPod(r, rows), cpuByProcess(r, rows)}, func(t usageTable) bool { return len(t.Rows) == 0 })
 }
 
 // The IDs of the tables in a page.
@@ -104,8 +104,9 @@ const (
 	podsID      = "pods"
 	processesID = "processes"
 
-	podCPUID     = "pod-cpu"
-	processCPUID = "process-cpu"
+	nodeCPUID    = "cpu-by-node"
+	podCPUID     = "cpu-by-pod"
+	processCPUID = "cpu-by-process"
 )
 
 func usersOf[T any](nodes []*analysis.Node, listOf func(*analysis.Node) []T) (users []user[T]) {

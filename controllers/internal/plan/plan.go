@@ -75,8 +75,16 @@ func Resolve(run *v1alpha2.NodeObservabilityRun, config settings.Settings, names
 	if problem := fitExecutor(plan, config); problem != nil {
 		return nil, problem
 	}
+	plan.Collection.NodeCPUImplied = impliesNodeCPU(plan, run.Reference())
 	plan.Storage.HostPath.Path = path.Clean(plan.Storage.HostPath.Path)
 	return plan, nil
+}
+
+// impliesNodeCPU reports whether a Run is a diagnosis that looks at CPU, and may sample the whole node's without naming it.
+func impliesNodeCPU(plan *v1alpha2.Plan, run v1alpha2.RunReference) bool {
+	c := &plan.Collection
+	wanted := run.Schedule == "" && c.NamesCensus() && slices.Contains(c.Profiles, v1alpha2.ProfileCPU) && !c.NamesNodeCPU()
+	return wanted && !plan.Sampling.Disabled && plan.Executor != v1alpha2.ExecutorRelay
 }
 
 // fitExecutor checks that the executor that was asked for can do what was asked for.

@@ -9,14 +9,15 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
-// SampledCPU is [CPU] for a profile that was made from the kernel's samples. A function is the kernel's if it has "k:" in front.
+// SampledCPU is [CPU] for a profile that was made from the kernel's samples.
 func SampledCPU(seconds int, cores Values) []byte {
 	p := sampled(seconds, cores)
 	p.Comments = []string{artifact.SampledComment}
 	return Encode(p)
 }
 
-// NodeCPU is [SampledCPU] for a whole node. Each stack begins with PROCESS or PROCESS@NAMESPACE:POD. lacks are its comments.
+// NodeCPU is [SampledCPU] for a whole node. Each stack begins with PROCESS or PROCESS@NAMESPACE:POD. A function is the kernel's
+// if it has "k:" in front. lacks are its comments.
 func NodeCPU(seconds int, cores Values, lacks ...string) []byte {
 	p := sampled(seconds, cores)
 	p.Comments = append([]string{artifact.LostRecordsComment + "0"}, lacks...)

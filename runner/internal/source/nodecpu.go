@@ -19,6 +19,7 @@ func nodeCPU(samples *sampling) collect.Source {
 		Phase:    collect.During,
 		Budget:   samplingBudget,
 		AskedFor: askedForBy(v1alpha2.ProfileNodeCPU),
+		Implied:  func(c *v1alpha2.Collection) bool { return c.NodeCPUImplied },
 		Take: func(ctx context.Context, w *collect.Work) error {
 			switch {
 			case !w.Host.Available():

@@ -40,7 +40,9 @@ func (s *sampling) take(ctx context.Context, w *collect.Work) error {
 	var lacks []string
 	var saveErr error
 	err := s.sampler.Take(ctx, request, func(p nodecpu.Profile) error {
-		lacks, saveErr = p.Shortfalls, save(file, p.Packed, p.Window)
+		if lacks, saveErr = p.Shortfalls, checkRoomIfImplied(w, len(p.Packed)); saveErr == nil {
+			saveErr = save(file, p.Packed, p.Window)
+		}
 		return saveErr
 	})
 	if len(lacks) > 0 {
@@ -60,7 +62,7 @@ func (s *sampling) take(ctx context.Context, w *collect.Work) error {
 }
 
 func newSampler(w *collect.Work) *nodecpu.Sampler {
-	sampler := &nodecpu.Sampler{Node: w.Host, WholeNode: w.NamesNodeCPU()}
+	sampler := &nodecpu.Sampler{Node: w.Host, WholeNode: w.TakesNodeCPU()}
 	for _, d := range w.Daemons() {
 		if d.Name != "" {
 			sampler.Daemons = append(sampler.Daemons, nodecpu.Daemon{Name: d.Name, PID: d.PID, Commands: d.Commands(), IsNamesake: d.IsNamesake})
