@@ -45,8 +45,8 @@ func withoutSampling(warnings []protocol.Fault) (others []protocol.Fault) {
 }
 
 func TestADaemonThatGivesNoCPUProfileIsSampled(t *testing.T) {
-	startContainerd := func(n *node) *standIn {
-		return n.start("containerd", daemonConfig{Quiet: n.path("/run/containerd/containerd.sock"), Busy: true})
+	startContainerd := func(n *node) {
+		n.start("containerd", daemonConfig{Quiet: n.path("/run/containerd/containerd.sock"), Busy: true})
 	}
 	t.Run("a stock containerd in a default Run", func(t *testing.T) {
 		n := newSampledNode(t, v1alpha2.RunSpec{Duration: seconds(2)})
