@@ -71,7 +71,9 @@ linters:
         reconcilers:
           files: ["${base-path}/controllers/*/**", "!$test"]
           list-mode: lax
-          allow: [github.com/nodeobs/node-observability-operator/controllers/internal]
+          allow:
+            - github.com/nodeobs/node-observability-operator/controllers/internal
+            - github.com/nodeobs/node-observability-operator/controllers/trigger/internal
           deny: [{pkg: github.com/nodeobs/node-observability-operator/controllers, desc: what two reconcilers share is in controllers/internal}]
     nolintlint:
       require-explanation: true

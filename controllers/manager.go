@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -61,6 +63,10 @@ type Options struct {
 	ProbeAddress string
 	// MetricsAddress is where /metrics is served, over HTTPS; empty means nowhere.
 	MetricsAddress string
+	// AlertsAddress is where Alertmanager's webhook is served, over HTTPS; empty means nowhere.
+	AlertsAddress string
+	// AlertsCertDir has the tls.crt and tls.key for that; empty means a self-signed certificate.
+	AlertsCertDir string
 	// PprofAddress is where the manager's own profiles are served, to anyone; empty means nowhere.
 	PprofAddress string
 	// Proxy is handed on to the pods on the nodes.
@@ -116,7 +122,10 @@ func NewManager(ctx context.Context, cluster *rest.Config, o Options) (ctrl.Mana
 			Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace, Proxy: o.Proxy,
 		}).SetupWithManager(ctx, mgr),
 		(&schedule.Reconciler{Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace}).SetupWithManager(mgr),
-		(&trigger.Reconciler{Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace}).SetupWithManager(mgr),
+		(&trigger.Reconciler{
+			Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace,
+			Watched: slices.Collect(maps.Keys(caching.DefaultNamespaces)), AlertsAddress: o.AlertsAddress, AlertsCertDir: o.AlertsCertDir,
+		}).SetupWithManager(mgr),
 		(&run.Reconciler{
 			Client: cached, Live: live, Recorder: mgr.GetEventRecorder(name), Clock: now, Namespace: o.Namespace, Image: image, ClusterID: clusterID,
 		}).SetupWithManager(ctx, mgr),

@@ -174,12 +174,22 @@ var _ = Describe("Metrics", func() {
 			HaveKeyWithValue(`nodeobs_settings_condition{condition="StorageReady"}`, 0.0), Not(HaveKey(ContainSubstring("node-a")))))
 	})
 
-	It("have a Schedule's last success from the start, all that the alerts and the manual name, and lose the Schedule with it", func(ctx context.Context) {
+	It("have a Schedule's last success from the start, a Trigger's cause, all that the alerts and the manual name, and lose the Schedule with it", func(ctx context.Context) {
 		prometheus.allow(ctx)
 		create(ctx, typedConfig("{}"))
 		s, succeeded := createSchedule(ctx, namespace, `{schedule: "@every 24h"}`), time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 		Expect(api.Status().Patch(ctx, s.get(ctx), mergePatch(fmt.Sprintf("status: {lastSuccessfulTime: %q}", succeeded.Format(time.RFC3339))))).To(Succeed())
+		t := createTrigger(ctx, whenDeadlocked+", peers: 0")
+		setCondition(ctx, "node-a", "KernelDeadlock", corev1.ConditionTrue)
 		startManager(prometheus.serve)
+		t.counts(ctx, 1, 0)
+		fired := t.runs(ctx)[0]
+		flood := v1alpha2.Cause{Kind: "LogFlood", Culprit: v1alpha2.Culprit{Kind: v1alpha2.CulpritPod, Namespace: "shop", Name: "cart"}, Message: "It floods."}
+		testRun(client.ObjectKeyFromObject(fired)).startPod(ctx).answer(ctx, protocol.Answer{Collected: 6, Causes: []v1alpha2.Cause{flood}})
+		ofTrigger := fmt.Sprintf(`trigger=%q,trigger_namespace=%q}`, t.Name, t.Namespace)
+		Eventually(ctx, prometheus.scrape).Should(And(
+			HaveKeyWithValue("nodeobs_trigger_fired_total{"+ofTrigger, 1.0), HaveKeyWithValue("nodeobs_trigger_failing{"+ofTrigger, 0.0),
+			HaveKeyWithValue(`nodeobs_trigger_last_cause_timestamp_seconds{kind="LogFlood",`+ofTrigger, float64(fired.CreationTimestamp.Unix()))))
 		labels := fmt.Sprintf(`{schedule=%q,schedule_namespace=%q}`, s.Name, s.Namespace)
 		Eventually(ctx, prometheus.scrape).Should(And(
 			HaveKeyWithValue("nodeobs_schedule_last_success_timestamp_seconds"+labels, float64(succeeded.Unix())),

@@ -201,6 +201,8 @@ var _ = Describe("A Trigger", func() {
 		Expect(t.runs(ctx)).To(BeEmpty())
 
 		refusing.Store(false)
+		t.patch(ctx, "when: [{alert: {names: [Slow]}}]")
+		t.is(ctx, "False/AlertsDisabled")
 		t.patch(ctx, "when: [{usage: {target: Kubelet, cpu: 1}}, {nodeCondition: {type: KernelDeadlock}}]")
 		t.is(ctx, "False/AgentUnavailable", "Any other source still fires")
 		t.counts(ctx, 1, 0)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Targets returns every Target.
@@ -44,6 +46,18 @@ func ParseTargets(words []string) ([]Target, error) { return parseAll(words, Tar
 
 // ParseProfiles reads profiles as people type them on a command line, in any case.
 func ParseProfiles(words []string) ([]Profile, error) { return parseAll(words, Profiles()) }
+
+// ParseNodeCondition reads TYPE or TYPE=STATUS, with the status in any case.
+func ParseNodeCondition(word string) (source NodeConditionSource, err error) {
+	kind, status, hasStatus := strings.Cut(word, "=")
+	if source.Type = strings.TrimSpace(kind); source.Type == "" {
+		return source, fmt.Errorf("%q has no type, such as Ready", word)
+	}
+	if hasStatus {
+		source.Status, err = parse(status, []metav1.ConditionStatus{metav1.ConditionTrue, metav1.ConditionFalse, metav1.ConditionUnknown})
+	}
+	return source, err
+}
 
 func parseAll[T ~string](words []string, known []T) (parsed []T, _ error) {
 	for _, word := range words {

@@ -11,6 +11,15 @@ import (
 // TriggerKind is the kind of a NodeObservabilityTrigger.
 const TriggerKind = "NodeObservabilityTrigger"
 
+// TriggerArmed is the message of a Trigger's Ready condition when there is nothing else to say.
+const TriggerArmed = "A Run is created when a node meets spec.when."
+
+// Reasons why one of a Trigger's sources cannot work, besides AgentUnavailable.
+const (
+	ReasonEventsUnavailable Reason = "EventsUnavailable"
+	ReasonAlertsDisabled    Reason = "AlertsDisabled"
+)
+
 // NodeObservabilityTrigger creates a Run on a node as soon as that node shows a sign of
 // trouble. Deleting a Trigger deletes its Runs and keeps their files.
 //

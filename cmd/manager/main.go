@@ -48,6 +48,11 @@ func run() error {
 	flag.BoolVar(&options.LeaderElect, "leader-elect", true, "work only while holding the lease, so that a second manager stands by")
 	flag.StringVar(&options.ProbeAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz; 0 for nowhere")
 	flag.StringVar(&options.MetricsAddress, "metrics-bind-address", "0", "where to serve /metrics, over HTTPS and to authorized callers; 0 for nowhere")
+	// These two have variables, as OLM can set those but no flags.
+	flag.StringVar(&options.AlertsAddress, "alerts-bind-address", cmp.Or(os.Getenv("ALERTS_BIND_ADDRESS"), "0"),
+		"where to take Triggers' alerts from Alertmanager, over HTTPS and from authorized callers; 0 for nowhere ($ALERTS_BIND_ADDRESS)")
+	flag.StringVar(&options.AlertsCertDir, "alerts-cert-dir", os.Getenv("ALERTS_CERT_DIR"),
+		"a folder with the tls.crt and tls.key to serve alerts with; empty for a self-signed certificate ($ALERTS_CERT_DIR)")
 	flag.StringVar(&options.PprofAddress, "pprof-bind-address", "0", "where to serve the manager's own /debug/pprof, with no authentication; 0 for nowhere")
 	flag.TextVar(&logging.Level, "log-level", logging.Level, "debug, info or error")
 	flag.StringVar(&logging.Encoding, "log-format", logging.Encoding, "json or console")
@@ -56,6 +61,10 @@ func run() error {
 	if *showVersion {
 		fmt.Println(version.String())
 		return nil
+	}
+
+	if options.AlertsAddress == "0" {
+		options.AlertsAddress = ""
 	}
 
 	zapLog, err := logging.Build()

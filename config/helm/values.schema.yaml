@@ -1,5 +1,5 @@
-# `make generate` writes values.schema.json from this. It takes settings from the
-# NodeObservability's CRD, and closes each object that lists its properties.
+# `make generate` writes values.schema.json from this. It takes settings and trigger.spec from
+# their CRDs, and closes each object that lists its properties.
 $schema: http://json-schema.org/draft-07/schema#
 type: object
 required: [image]
@@ -41,6 +41,21 @@ properties:
       properties:
         name: {type: string, minLength: 1}
   manageSettings: {type: boolean}
+  trigger:
+    type: object
+    required: [name, spec]
+    properties:
+      enabled: {type: boolean}
+      name: {type: string, pattern: '^[a-z0-9]([-.a-z0-9]{0,46}[a-z0-9])?$'}
+  podEvents:
+    type: object
+    properties:
+      enabled: {type: boolean}
+  alerts:
+    type: object
+    properties:
+      enabled: {type: boolean}
+      tlsSecret: {type: string, pattern: '^[-.a-z0-9]*$'}
   manager:
     type: object
     properties:

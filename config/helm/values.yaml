@@ -28,6 +28,28 @@ settings: {}
 # false leaves the NodeObservability to you.
 manageSettings: true
 
+# A Trigger, which diagnoses a node as soon as it falls sick. `kubectl explain nobtr.spec` describes every field.
+trigger:
+  enabled: false
+  name: sick-nodes
+  spec:
+    when:
+      - nodeCondition: {type: Ready, for: 10s}
+      - nodeCondition: {type: MemoryPressure}
+      - nodeCondition: {type: DiskPressure}
+      - nodeCondition: {type: PIDPressure}
+      - event: {reasons: [FailedCreatePodSandBox], count: 3, within: 5m}
+
+# Lets Triggers fire on the Events of pods, such as FailedCreatePodSandBox. For that the manager may get any pod.
+podEvents:
+  enabled: false
+
+# The endpoint at which Alertmanager fires Triggers, behind the Service node-observability-operator-alerts.
+alerts:
+  enabled: false
+  # A Secret in the release's namespace with tls.crt and tls.key. Empty means a self-signed certificate.
+  tlsSecret: ""
+
 manager:
   # One leads, and the others stand by.
   replicas: 1

@@ -30,6 +30,21 @@ spec:
           annotations:
             summary: A Schedule is collecting nothing.
             description: Its last Run failed, or it cannot start one. See kubectl -n {{ $labels.schedule_namespace }} describe nobs {{ $labels.schedule }}.
+        - alert: NodeObservabilityTriggerFailing
+          expr: max by (namespace, trigger_namespace, trigger) (nodeobs_trigger_failing) == 1
+          for: 15m
+          labels:
+            severity: warning
+          annotations:
+            summary: A Trigger would miss a fault.
+            description: It is not Ready. See kubectl -n {{ $labels.trigger_namespace }} describe nobtr {{ $labels.trigger }}.
+        - alert: NodeObservabilityCauseFound
+          expr: time() - max by (namespace, trigger_namespace, trigger, kind) (nodeobs_trigger_last_cause_timestamp_seconds) < 3600
+          labels:
+            severity: info
+          annotations:
+            summary: A Trigger has caught what made a node sick.
+            description: A Run of the last hour found a cause of the kind {{ $labels.kind }}. See kubectl nodeobs list -n {{ $labels.trigger_namespace }} --trigger {{ $labels.trigger }}.
         - alert: NodeObservabilityUploadsFailing
           expr: sum by (namespace) (increase(nodeobs_upload_failures_total[1h])) > 0
           labels:

@@ -3,6 +3,7 @@ package main
 import (
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
@@ -13,6 +14,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/kube/triage"
 )
 
 func managerOf(t *testing.T, all objects) *appsv1.Deployment {
@@ -86,9 +88,27 @@ serviceAccounts: {manager: {annotations: {role: manager}}}`)
 	})
 }
 
+func TestChartTriggerAndAlerts(t *testing.T) {
+	sample, err := readYAML[v1alpha2.NodeObservabilityTrigger]("../samples/nodeobservability_v1alpha2_nodeobservabilitytrigger.yaml")
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	NewWithT(t).Expect(sample.Spec.When).To(Equal(triage.UsualSources()))
+	withEachHelm(t, func(t *testing.T, h helm) {
+		g, all := NewWithT(t), h.mustTemplate(t, "../helm", "{trigger: {enabled: true, spec: {cooldown: 2h}}, podEvents: {enabled: true}, alerts: {enabled: true, tlsSecret: cert}}")
+		g.Expect(ofKind[v1alpha2.NodeObservabilityTrigger](t, all, v1alpha2.TriggerKind)).To(HaveKeyWithValue(sample.Name, And(
+			HaveField("Namespace", elsewhere), HaveField("Spec.When", sample.Spec.When), HaveField("Spec.Cooldown.Duration", 2*time.Hour))))
+
+		g.Expect(grantsIn(t, all, elsewhere)).To(ContainElement(grant{To: operatorName, Everywhere: true, Verb: "get", Resource: "pods"}))
+
+		pod := managerOf(t, all).Spec.Template.Spec
+		port := ofKind[corev1.Service](t, all, "Service")[operatorName+"-alerts"].Spec.Ports[0].TargetPort
+		g.Expect(pod.Containers[0].Args).To(ContainElements("--alerts-bind-address=:"+port.String(), "--alerts-cert-dir="+pod.Containers[0].VolumeMounts[0].MountPath))
+		g.Expect(pod.Volumes).To(HaveExactElements(HaveField("Secret.SecretName", "cert")))
+	})
+}
+
 func TestChartWithEmptySections(t *testing.T) {
 	withEachHelm(t, func(t *testing.T, h helm) {
-		emptied := h.mustTemplate(t, "../helm", "settings:\nmanager:\nserviceAccounts:\nproxy:\nmonitoring:\nimagePullSecrets:\nnodeImage:\n")
+		emptied := h.mustTemplate(t, "../helm", "settings:\nmanager:\nserviceAccounts:\nproxy:\nmonitoring:\ntrigger:\npodEvents:\nalerts:\nimagePullSecrets:\nnodeImage:\n")
 		NewWithT(t).Expect(emptied).To(BeComparableTo(h.mustTemplate(t, "../helm", "")))
 	})
 }

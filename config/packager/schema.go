@@ -16,16 +16,25 @@ func writeValuesSchema(config string) error {
 	if err != nil {
 		return err
 	}
-	crd, err := readYAML[apiextensionsv1.CustomResourceDefinition](filepath.Join(config, "crd", v1alpha2.Group+"_nodeobservabilities.yaml"))
-	if err != nil {
+	if values.Properties["settings"], err = specOf(config, "nodeobservabilities"); err != nil {
 		return err
 	}
-	values.Properties["settings"] = crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"]
+	if values.Properties["trigger"].Properties["spec"], err = specOf(config, "nodeobservabilitytriggers"); err != nil {
+		return err
+	}
 	text, err := json.MarshalIndent(strict(*values), "", "  ")
 	if err != nil {
 		return err
 	}
 	return writeFile(filepath.Join(config, "helm", "values.schema.json"), append(text, '\n'))
+}
+
+func specOf(config, plural string) (schema, error) {
+	crd, err := readYAML[apiextensionsv1.CustomResourceDefinition](filepath.Join(config, "crd", v1alpha2.Group+"_"+plural+".yaml"))
+	if err != nil {
+		return schema{}, err
+	}
+	return crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"], nil
 }
 
 // strict refuses unknown properties, which an API server would drop. It removes what

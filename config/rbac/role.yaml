@@ -8,11 +8,6 @@ rules:
   - ""
   resources:
   - events
-  verbs:
-  - list
-- apiGroups:
-  - ""
-  resources:
   - namespaces
   verbs:
   - list

@@ -57,3 +57,13 @@ metadata:
 rules:
   - nonResourceURLs: [/metrics]
     verbs: [get]
+---
+# For Alertmanager. Bind it in a Trigger's namespace. The manager asks for this right; the API server serves no such path.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: node-observability-alert-sender
+rules:
+  - apiGroups: [nodeobservability.olm.openshift.io]
+    resources: [nodeobservabilitytriggers/alerts]
+    verbs: [create]

@@ -51,7 +51,7 @@ func nameTaken(name string) *v1alpha2.Problem {
 
 // setReady says whether all of the Trigger works.
 func setReady(status *v1alpha2.TriggerStatus, seen *observation, found sighting) {
-	reason, sentences, ready := v1alpha2.ReasonReady, []string{"A Run is created when a node meets spec.when."}, false
+	reason, sentences, ready := v1alpha2.ReasonReady, []string{v1alpha2.TriggerArmed}, false
 	switch {
 	case seen.obstacle != nil:
 		reason, sentences = seen.obstacle.Reason, []string{seen.obstacle.Message}

@@ -39,6 +39,12 @@ type Reconciler struct {
 	Clock    clock.PassiveClock
 	// Namespace is the operator's, where Runs are always allowed.
 	Namespace string
+	// Watched are the namespaces in which the manager looks for Triggers. Empty means all.
+	Watched []string
+	// AlertsAddress is where Alertmanager's webhook is served; empty means nowhere.
+	AlertsAddress string
+	// AlertsCertDir has the tls.crt and tls.key to serve it with; empty means a self-signed certificate.
+	AlertsCertDir string
 
 	sources  []source
 	queue    atomic.Pointer[workQueue]

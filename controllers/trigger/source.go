@@ -19,7 +19,7 @@ const symptomLifetime = time.Minute
 // learns something between two looks, it calls Reconciler.wake. It may be asked about several Triggers at once.
 type source interface {
 	kind() v1alpha2.SourceKind
-	// look is called for a Trigger that is armed and has this kind in its spec.when. It must not block.
+	// look is called for a Trigger that is armed and has this kind in its spec.when. It must not wait long.
 	look(ctx context.Context, seen *observation) sighting
 	// forget is called for any other Trigger, and for one that has gone.
 	forget(trigger client.ObjectKey)

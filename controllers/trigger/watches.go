@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -18,10 +19,12 @@ import (
 	ctrlsource "sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/access"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/childruns"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/metrics"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
+	"github.com/nodeobs/node-observability-operator/controllers/trigger/internal/webhook"
 )
 
 const (
@@ -36,6 +39,16 @@ type workQueue = workqueue.TypedRateLimitingInterface[ctrl.Request]
 // SetupWithManager has the leader register the reconciler as soon as it can list Triggers. After an upgrade
 // that left out the CRD or the roles, a watch on them would never sync, and that would stop the whole manager.
 func (r *Reconciler) SetupWithManager(mgr ctrl.Manager) error {
+	if r.AlertsAddress != "" {
+		guard, err := access.NewGuard(mgr.GetConfig(), mgr.GetHTTPClient())
+		if err != nil {
+			return err
+		}
+		server := &webhook.Server{Address: r.AlertsAddress, CertDir: r.AlertsCertDir, Guard: guard, Receive: r.receive, Log: mgr.GetLogger().WithName("alerts")}
+		if err := mgr.Add(server); err != nil {
+			return err
+		}
+	}
 	return mgr.Add(manager.RunnableFunc(func(ctx context.Context) error {
 		told := false
 		_ = wait.PollUntilContextCancel(ctx, retryMissingKind, true, func(ctx context.Context) (bool, error) {
@@ -61,8 +74,17 @@ func (r *Reconciler) start(ctx context.Context, mgr ctrl.Manager) error {
 	if err != nil {
 		return err
 	}
+	rights, err := authorization.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return err
+	}
 	usage := newUsageSource(ctx, r, watcher)
-	r.sources = []source{newConditionSource(), usage}
+	r.sources = []source{
+		newConditionSource(),
+		newEventSource(ctx, r, watcher, rights.SelfSubjectAccessReviews()),
+		alertSource{served: r.AlertsAddress != ""},
+		usage,
+	}
 
 	ended := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		run, ok := e.ObjectNew.(*v1alpha2.NodeObservabilityRun)

@@ -151,6 +151,16 @@ var _ = Describe("doctor", Ordered, ContinueOnFailure, func() {
 		amend(ctx, pod, "status: {containerStatuses: [{name: manager, ready: true, state: {running: {}}}]}")
 	})
 
+	It("warns of a Trigger that is not ready", func(ctx context.Context) {
+		examine(ctx, doctor.Triggers, doctor.Skipped)
+		trigger := create(ctx, objectOf("{apiVersion: %s, kind: %s, metadata: {namespace: %s, name: sick}, spec: {when: [{alert: {names: [Slow]}}]}}",
+			v1alpha2.GroupVersion, v1alpha2.TriggerKind, clinic))
+		Expect(api.Status().Patch(ctx, trigger, readyPatch(metav1.ConditionFalse, v1alpha2.ReasonAlertsDisabled))).To(Succeed())
+		Expect(finds(ctx, doctor.Triggers, doctor.Warning, "The Trigger sick is not ready. Mend it.").Reason).To(Equal(v1alpha2.ReasonAlertsDisabled))
+		Expect(api.Status().Patch(ctx, trigger, readyPatch(metav1.ConditionTrue, v1alpha2.ReasonReady))).To(Succeed())
+		finds(ctx, doctor.Triggers, doctor.OK, "The Trigger sick is ready")
+	})
+
 	It("passes a sound installation, and leaves nothing in the bucket", func(ctx context.Context) {
 		s3 := withBucket(ctx)
 		s3.NodeCredentialsSecret = "write-only"

@@ -21,6 +21,7 @@ var (
 	nodeKind     = schema.GroupVersionKind{Version: "v1", Kind: "Node"}
 	runKind      = v1alpha2.GroupVersion.WithKind("NodeObservabilityRun")
 	scheduleKind = v1alpha2.GroupVersion.WithKind("NodeObservabilitySchedule")
+	triggerKind  = v1alpha2.GroupVersion.WithKind(v1alpha2.TriggerKind)
 )
 
 // namesOf completes the names of a kind's objects.

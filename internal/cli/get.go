@@ -57,10 +57,10 @@ func (o *getOptions) run(ctx context.Context, p *plugin, args []string) error {
 	if err != nil {
 		return err
 	}
-	several := q.Name == "" && (q.Schedule != "" || q.Since != 0)
+	several := q.Name == "" && (q.Schedule != "" || q.Trigger != "" || q.Since != 0)
 	switch {
 	case q.At == nil && q.Name == "" && !several && !o.latest:
-		return fmt.Errorf("name a run, or pick with --latest, --schedule or --since; %s shows the runs", p.hints.list())
+		return fmt.Errorf("name a run, or pick with --latest, --schedule, --trigger or --since; %s shows the runs", p.hints.list())
 	case q.At != nil && o.fromNodes:
 		return errors.New("--from-nodes reads no bucket: give the run's name instead of a URL")
 	case o.archive != "" && !strings.HasSuffix(o.archive, ".tar.gz") && !strings.HasSuffix(o.archive, ".tgz"):

@@ -169,6 +169,28 @@ ops +n-3 +Unknown +- +- +nightly +5h.*
 	}
 }
 
+func TestRunsOfATrigger(t *testing.T) {
+	l := newLaptop(t)
+	whole, cutOff := runOf("sick-1", 2*time.Hour), runOf("sick-2", time.Hour)
+	whole.Trigger = artifact.Trigger{Name: "sick", Source: "NodeCondition", Reason: "Ready is False", Node: "a"}
+	cutOff.Trigger = artifact.Trigger{Name: "sick", Source: "Alert", Reason: "The alert Slow is firing", Node: "b"}
+	merged(uploaded(whole, "a"), collected(cutOff, "b"), uploaded(runOf("by-hand", 0), "a")).putIn(l.Server, "p")
+
+	out := nodeobs(t, "list", "s3://profiles/p", "--trigger", "sick").exits(t, 0)
+	want := `^NAMESPACE .* TRIGGER
+ops +sick-1 .* sick, for a: Ready is False
+ops +sick-2 .* sick, for b: The alert Slow is firing
+$`
+	if !regexp.MustCompile(want).MatchString(out) {
+		t.Errorf("listed:\n%s", out)
+	}
+	nodeobs(t, "list", "s3://profiles/p", "--trigger", "other").exits(t, 0, "no run of the Trigger other")
+
+	dir := t.TempDir()
+	nodeobs(t, "get", "s3://profiles/p", "--trigger", "sick", "-d", dir).exits(t, 0)
+	wantTree(t, readTree(t, dir).without(cutOff.Folder()+"/run.json"), merged(uploaded(whole, "a"), collected(cutOff, "b")))
+}
+
 func TestDamagedBucket(t *testing.T) {
 	l := newLaptop(t)
 	run := runOf("slow", 0)

@@ -50,6 +50,7 @@ func newListCommand(p *plugin) *cobra.Command {
 		Short:   "List the Runs, or the runs in the bucket",
 		Example: `  kubectl nodeobs list
   kubectl nodeobs list --from-bucket --schedule nightly --since 7d
+  kubectl nodeobs list --trigger sick-nodes --since 12h
   kubectl nodeobs list s3://profiles/prod-1 --endpoint https://s3.example.com`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -120,7 +121,7 @@ func listLive(ctx context.Context, p *plugin, retriever *retrieve.Client, q retr
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	printRuns(p, rows, q, fmt.Sprintf("There is no Run%s. Add --from-bucket for those that were deleted.", q))
+	printRuns(p, withFirings(rows, compared), q, fmt.Sprintf("There is no Run%s. Add --from-bucket for those that were deleted.", q))
 	return nil
 }
 
@@ -152,8 +153,28 @@ func listStored(ctx context.Context, p *plugin, retriever *retrieve.Client, q re
 	if p.format != "" {
 		return p.encode(list)
 	}
-	printRuns(p, rows, q, fmt.Sprintf("The bucket has no run%s.", q))
+	printRuns(p, withFirings(rows, compared), q, fmt.Sprintf("The bucket has no run%s.", q))
 	return nil
+}
+
+// withFirings adds a last column to a header and the runs' rows, if a Trigger made any of them.
+func withFirings(rows [][]string, runs []retrieve.Compared) [][]string {
+	if !slices.ContainsFunc(runs, func(run retrieve.Compared) bool { return run.Trigger.Name != "" }) {
+		return rows
+	}
+	rows[0] = append(rows[0], "TRIGGER")
+	for i := range runs {
+		rows[i+1] = append(rows[i+1], cmp.Or(describeFiring(runs[i].Trigger), "-"))
+	}
+	return rows
+}
+
+// describeFiring is like "sick-nodes, for worker-2: Ready is False", or empty for a run of no Trigger.
+func describeFiring(t artifact.Trigger) string {
+	if t.Node == "" {
+		return oneLine(t.Name)
+	}
+	return oneLine(fmt.Sprintf("%s, for %s: %s", t.Name, t.Node, t.Reason))
 }
 
 // causeCell is like "LogFlood shop/cart-7d9f on worker-2 (+1)".

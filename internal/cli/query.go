@@ -17,21 +17,24 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/retrieve"
 )
 
-// queryFlags pick runs by their Schedule and their age.
+// queryFlags pick runs by their Schedule or Trigger, and their age.
 type queryFlags struct {
-	schedule string
-	since    lookBack
+	schedule, trigger string
+	since             lookBack
 }
 
 func (f *queryFlags) addTo(cmd *cobra.Command, p *plugin) {
 	cmd.Flags().StringVar(&f.schedule, "schedule", "", "only the runs of this Schedule")
+	cmd.Flags().StringVar(&f.trigger, "trigger", "", "only the runs of this Trigger")
 	cmd.Flags().Var(&f.since, "since", "only the runs created in the last 90m, 24h, 7d and so on")
 	completeFlag(cmd, "schedule", p.namesOf(scheduleKind))
+	completeFlag(cmd, "trigger", p.namesOf(triggerKind))
+	cmd.MarkFlagsMutuallyExclusive("schedule", "trigger")
 }
 
 // parse joins the flags with arguments, which are an s3:// URL, a run, or both.
 func (f queryFlags) parse(args []string, namespace string) (q retrieve.Query, err error) {
-	q = retrieve.Query{Namespace: namespace, Schedule: bareName(f.schedule), Since: time.Duration(f.since)}
+	q = retrieve.Query{Namespace: namespace, Schedule: bareName(f.schedule), Trigger: bareName(f.trigger), Since: time.Duration(f.since)}
 	for _, arg := range args {
 		switch arg = strings.TrimSpace(arg); {
 		case strings.Contains(arg, "://") && q.At == nil:
@@ -42,7 +45,7 @@ func (f queryFlags) parse(args []string, namespace string) (q retrieve.Query, er
 				setRun(&q, run)
 			}
 		case q.Name != "" || strings.Contains(arg, "://"):
-			return q, errors.New("name one run at a time, or pick several with --schedule or --since")
+			return q, errors.New("name one run at a time, or pick several with --schedule, --trigger or --since")
 		default:
 			if setRun(&q, arg); artifact.CheckName(q.Name) != nil {
 				return q, fmt.Errorf("%q is not the name of a run", arg)

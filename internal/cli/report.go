@@ -99,6 +99,9 @@ func (o *reportOptions) run(ctx context.Context, p *plugin, args []string) error
 	if o.query.since != 0 && !o.latest {
 		return errors.New("--since picks several runs: add --schedule for their trend, or --latest for the newest")
 	}
+	if o.query.trigger != "" && !o.latest {
+		return errors.New("--trigger picks several runs: add --latest for the newest, or name one of those that list shows")
+	}
 	run, err := o.openRun(ctx, p, args...)
 	if err != nil {
 		return err

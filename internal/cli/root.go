@@ -112,7 +112,7 @@ func newRootCommand(p *plugin) *cobra.Command {
 	flags.StringVar(&p.operatorNamespace, "operator-namespace", os.Getenv("NODEOBS_NAMESPACE"),
 		"where the operator is installed (default $NODEOBS_NAMESPACE, else detected)")
 
-	root.AddCommand(newDiagnoseCommand(p), newRunCommand(p), newListCommand(p), newStatusCommand(p), newCancelCommand(p), newGetCommand(p), newUploadCommand(p), newDoctorCommand(p), newVersionCommand(p))
+	root.AddCommand(newDiagnoseCommand(p), newRunCommand(p), newWatchCommand(p), newListCommand(p), newStatusCommand(p), newCancelCommand(p), newGetCommand(p), newUploadCommand(p), newDoctorCommand(p), newVersionCommand(p))
 	root.AddCommand(newReportCommand(p), newDiffCommand(p), newMergeCommand(p), newPprofCommand(p))
 	return root
 }

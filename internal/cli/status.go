@@ -57,6 +57,9 @@ func printStatus(ctx context.Context, p *plugin, name string) error {
 		{"Created:", age(run.CreationTimestamp.Time) + " ago"},
 		{"Files:", whereFilesAre(p.hints, run, tasks)},
 	}
+	if firing := describeFiring(retrieve.FromLive(run).Trigger); firing != "" {
+		facts = append(facts, []string{"Trigger:", firing})
+	}
 	if nodes := retrieve.UnconfirmedNodes(run, tasks); len(nodes) > 0 {
 		facts = append(facts, []string{"Uploaded:", "Unknown. The Run says True, but no upload was reported from " + words.SomeOf(nodes) + "."})
 	} else if c := retrieve.UploadedCondition(run); c != nil {

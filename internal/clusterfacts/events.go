@@ -54,7 +54,7 @@ type container struct {
 }
 
 func noteOf(e *corev1.Event, now time.Time) (n note, ok bool) {
-	last, count := lastSeen(e), e.Count
+	last, count := LastSeen(e), e.Count
 	if e.Series != nil {
 		count = e.Series.Count
 	}
@@ -74,7 +74,8 @@ func noteOf(e *corev1.Event, now time.Time) (n note, ok bool) {
 	return n, n.node != ""
 }
 
-func lastSeen(e *corev1.Event) time.Time {
+// LastSeen returns when an Event says that it last occurred.
+func LastSeen(e *corev1.Event) time.Time {
 	switch {
 	case e.Series != nil:
 		return e.Series.LastObservedTime.Time

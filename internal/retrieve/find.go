@@ -184,7 +184,7 @@ func (c *Client) describe(ctx context.Context, run *Found) error {
 	record, err := run.store.Record(ctx, run.Folder())
 	switch {
 	case err == nil:
-		run.Record, run.Schedule = record, record.Run.Schedule
+		run.Record, run.Schedule, run.Trigger = record, record.Run.Schedule, record.Run.Trigger
 		return nil
 	case bucket.Transient(err) || ctx.Err() != nil:
 		return err
@@ -194,7 +194,7 @@ func (c *Client) describe(ctx context.Context, run *Found) error {
 	nodes, err := run.store.Nodes(ctx, run.Folder())
 	for _, node := range nodes[:min(len(nodes), 3)] {
 		if manifest, err := run.store.Manifest(ctx, artifact.NodeFolder(run.Folder(), node)); err == nil {
-			run.Schedule = manifest.Run.Schedule
+			run.Schedule, run.Trigger = manifest.Run.Schedule, manifest.Run.Trigger
 			break
 		}
 	}
@@ -240,6 +240,7 @@ func (c *Client) searchNodes(ctx context.Context, q Query, nodes []string) (runs
 				index[share.Run.Folder()] = at
 			}
 			runs[at].hosts[share.Node], runs[at].Schedule = node, cmp.Or(runs[at].Schedule, share.Run.Schedule)
+			runs[at].Trigger = cmp.Or(runs[at].Trigger, share.Run.Trigger)
 		}
 	}
 	return oldestFirst(slices.DeleteFunc(runs, func(run Found) bool { return !q.Fits(run.Run) })), nil

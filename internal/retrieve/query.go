@@ -20,6 +20,7 @@ type Query struct {
 	// Folder is the last part of a run's folder, which tells runs of one name apart.
 	Folder   string
 	Schedule string
+	Trigger  string
 	// Since leaves out the runs that were created longer ago.
 	Since time.Duration
 }
@@ -37,7 +38,7 @@ type Scope struct {
 	readers map[string]*readerAhead
 }
 
-// fitsFolder applies all that a folder's name can answer, which leaves the schedule.
+// fitsFolder applies all that a folder's name can answer, which leaves the Schedule and the Trigger.
 func (q Query) fitsFolder(run artifact.Run) bool {
 	return (q.Namespace == "" || run.Namespace == q.Namespace) &&
 		(q.Name == "" || run.Name == q.Name) &&
@@ -47,7 +48,7 @@ func (q Query) fitsFolder(run artifact.Run) bool {
 
 // Fits reports whether the query picks a run.
 func (q Query) Fits(run artifact.Run) bool {
-	return q.fitsFolder(run) && (q.Schedule == "" || run.Schedule == q.Schedule)
+	return q.fitsFolder(run) && (q.Schedule == "" || run.Schedule == q.Schedule) && (q.Trigger == "" || run.Trigger.Name == q.Trigger)
 }
 
 // String returns words to put after "no run", such as " named x in the namespace y".
@@ -58,7 +59,7 @@ func (q Query) String() string {
 	}
 	var text strings.Builder
 	for _, part := range [][2]string{
-		{" named ", q.Name}, {" with the folder ", q.Folder}, {" of the Schedule ", q.Schedule},
+		{" named ", q.Name}, {" with the folder ", q.Folder}, {" of the Schedule ", q.Schedule}, {" of the Trigger ", q.Trigger},
 		{" from the last ", since}, {" in the namespace ", q.Namespace},
 	} {
 		if part[1] != "" {

@@ -51,6 +51,20 @@ Values are never pasted into YAML, so they need no quoting.
     {{- $_ := set $container "args" (append $container.args (print "--log-level=" .)) }}
   {{- end }}
 
+  {{- $alerts := $values.alerts | default dict }}
+  {{- if $alerts.enabled }}
+    {{- $_ := set $container "args" (append $container.args "--alerts-bind-address=:9443") }}
+    {{- $_ := set $container "ports" (append $container.ports (dict "name" "alerts" "containerPort" 9443)) }}
+    {{- with $alerts.tlsSecret }}
+      {{- $folder := "/var/run/nodeobs/alerts-tls" }}
+      {{- $_ := set $container "args" (append $container.args (print "--alerts-cert-dir=" $folder)) }}
+      {{- $_ := set $container "volumeMounts" (list (dict "name" "alerts-tls" "mountPath" $folder "readOnly" true)) }}
+      {{- $_ := set $pod.spec "volumes" (list (dict "name" "alerts-tls" "secret" (dict "secretName" .))) }}
+    {{- end }}
+  {{- else if $alerts.tlsSecret }}
+    {{- fail "alerts.tlsSecret would be ignored, as alerts.enabled is not true. Remove the one, or set the other." }}
+  {{- end }}
+
   {{- $proxy := $values.proxy | default dict }}
   {{- $env := dict "RELATED_IMAGE_AGENT" $values.nodeImage "HTTP_PROXY" $proxy.httpProxy "HTTPS_PROXY" $proxy.httpsProxy "NO_PROXY" $proxy.noProxy }}
   {{- range $name, $value := $env }}

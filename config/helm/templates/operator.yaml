@@ -1,6 +1,12 @@
 {{- /* The objects that kustomize installs, moved to the release's namespace and given the values. */}}
 {{- $monitoring := .Values.monitoring | default dict }}
 {{- $wanted := list "rbac/*" "manager/*" }}
+{{- if (.Values.alerts | default dict).enabled }}
+  {{- $wanted = append $wanted "alerts/service" }}
+{{- end }}
+{{- if (.Values.podEvents | default dict).enabled }}
+  {{- $wanted = append $wanted "pod-events/rights" }}
+{{- end }}
 {{- if $monitoring.serviceMonitor }}
   {{- $wanted = concat $wanted (list "monitoring/scraper" "monitoring/servicemonitor") }}
 {{- end }}

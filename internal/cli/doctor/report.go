@@ -27,6 +27,7 @@ const (
 	Admission Name = "admission"
 	Settings  Name = "settings"
 	Bucket    Name = "bucket"
+	Triggers  Name = "triggers"
 	Leftovers Name = "leftovers"
 	Nodes     Name = "nodes"
 )
