@@ -23,7 +23,7 @@ import (
 // auditedRequest is one of the manager's, as the API server logged it.
 type auditedRequest struct {
 	Verb      string
-	ObjectRef struct{ Resource, Subresource, Name string }
+	ObjectRef struct{ Resource, Subresource, Namespace, Name string }
 	Response  struct{ Code int } `json:"responseStatus"`
 	Received  time.Time          `json:"requestReceivedTimestamp"`
 	Answered  time.Time          `json:"stageTimestamp"`
@@ -33,7 +33,13 @@ type auditTrail []auditedRequest
 
 // writesSince returns what the manager has tried to write since a time, in the order
 // of the answers. That includes Events, dry runs, conflicts and its lease.
-func (f *fleet) writesSince(since time.Time) (writes auditTrail) {
+func (f *fleet) writesSince(since time.Time) auditTrail {
+	GinkgoHelper()
+	return slices.DeleteFunc(f.requestsSince(since), func(r auditedRequest) bool { return slices.Contains([]string{"get", "list", "watch"}, r.Verb) })
+}
+
+// requestsSince has the reads too. A watch is in it once when it starts, and again when it ends.
+func (f *fleet) requestsSince(since time.Time) (requests auditTrail) {
 	GinkgoHelper()
 	log, err := os.ReadFile(f.path("audit.log"))
 	Expect(err).NotTo(HaveOccurred())
@@ -41,11 +47,15 @@ func (f *fleet) writesSince(since time.Time) (writes auditTrail) {
 		var r auditedRequest
 		Expect(json.Unmarshal(line, &r)).To(Succeed())
 		Expect(r.Response.Code).NotTo(Equal(http.StatusForbidden), "The manager's roles fall short: %s", line)
-		if r.Received.After(since) && !slices.Contains([]string{"get", "list", "watch"}, r.Verb) {
-			writes = append(writes, r)
+		if r.Received.After(since) {
+			requests = append(requests, r)
 		}
 	}
-	return writes
+	return requests
+}
+
+func (r auditedRequest) watchesAllEvents() bool {
+	return r.Verb == "watch" && r.ObjectRef.Resource == "events" && r.ObjectRef.Namespace == ""
 }
 
 func (r auditedRequest) kind() string {

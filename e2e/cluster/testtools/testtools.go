@@ -31,6 +31,16 @@ func Helm(ctx context.Context, version string) (string, error) {
 // Promtool returns the path of promtool.
 func Promtool(ctx context.Context) (string, error) { return fetch(ctx, tools.Promtool(), "promtool") }
 
+// Prometheus returns the path of prometheus.
+func Prometheus(ctx context.Context) (string, error) {
+	return fetch(ctx, tools.Prometheus(), "prometheus")
+}
+
+// Alertmanager returns the path of Prometheus's Alertmanager.
+func Alertmanager(ctx context.Context) (string, error) {
+	return fetch(ctx, tools.Alertmanager(), "prometheus-alertmanager")
+}
+
 // Rclone returns the path of rclone.
 func Rclone(ctx context.Context) (string, error) { return fetch(ctx, tools.Rclone(), "rclone") }
 

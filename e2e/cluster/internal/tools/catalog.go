@@ -63,6 +63,17 @@ func Promtool() Package {
 	return Package{[]string{"promtool"}, []source{debian{name: "prometheus"}, installed("promtool")}}
 }
 
+// Prometheus returns Debian's.
+func Prometheus() Package {
+	return Package{[]string{"prometheus"}, []source{debian{name: "prometheus"}, installed("prometheus")}}
+}
+
+// Alertmanager returns Debian's, under the name that it has there.
+func Alertmanager() Package {
+	const name = "prometheus-alertmanager"
+	return Package{[]string{name}, []source{debian{name: name}, installed(name)}}
+}
+
 func kubernetes(part, version, program string) Package {
 	url := fmt.Sprintf("https://dl.k8s.io/release/v%s/bin/linux/%s/%s", version, arch, program)
 	return Package{[]string{program}, []source{
