@@ -37,7 +37,7 @@ func agentCommand() *cobra.Command {
 			if resident.Namespace == "" || resident.Node == "" || resident.Pod == "" || env.Kubelet.APIServer == "" {
 				return errors.New("the agent runs only in the operator's DaemonSet; by hand, use runner collect")
 			}
-			agent.LoadResolver(cmd.Context())
+			agent.Preload(cmd.Context())
 			// An agent that is told to stop first finishes its Tasks, whose history goes on until then.
 			recording, stopRecording := context.WithCancel(context.WithoutCancel(cmd.Context()))
 			defer stopRecording()
