@@ -10,7 +10,7 @@ import (
 )
 
 // In these faults, a disk or a file system of the VM's stops serving.
-var sickDisks = []Fault{busyDisk, hungWriter, suspendedDisk, slowDisk, frozenFileSystem, readOnlyFileSystem, failingDisk}
+var sickDisks = []Fault{busyDisk, hungWriter, suspendedDisk, slowDisk, frozenFileSystem, remountedReadOnly, readOnlyFileSystem, failingDisk}
 
 // theVolume is the kernel's name for the VM's one device-mapper volume.
 var theVolume = named(v1alpha2.CulpritDevice, "dm-0")
@@ -70,6 +70,16 @@ var frozenFileSystem = Fault{
 	Name: "vm-frozen-file-system", Culprit: named(v1alpha2.CulpritMount, runtimeFolder), NeedsAgent: true,
 	Stage: func(ctx context.Context, s *Scene) error {
 		return inOrder(ctx, s.withNewPod(s.inVM(`fsfreeze -f "$1"`, `fsfreeze -u "$1"`, runtimeFolder)), s.untilGoroutine("RunPodSandbox"))
+	},
+}
+
+// remountedReadOnly stops the runtime for a moment, as a mount cannot be made read-only while a file is open for writing.
+var remountedReadOnly = Fault{
+	Name: "vm-remounted", Culprit: named(v1alpha2.CulpritMount, runtimeFolder), NeedsAgent: true,
+	Stage: func(ctx context.Context, s *Scene) error {
+		const remount = `systemctl stop containerd; mount -o "remount,bind,$2" "$1"; systemctl reset-failed containerd; systemctl start --no-block containerd`
+		s.onUndo(s.AwaitRecovery)
+		return inOrder(ctx, s.inVM(remount, `set -- "$1" rw; `+remount, runtimeFolder, "ro"), s.untilUnwritable)
 	},
 }
 
