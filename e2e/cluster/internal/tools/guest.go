@@ -69,6 +69,9 @@ func (b bootstrap) install(ctx context.Context, dir, cache string) error {
 	if err := require("apt-get", "perl", "unshare"); err != nil {
 		return err
 	}
+	if _, err := os.Stat("/usr/share/keyrings/debian-archive-keyring.gpg"); err != nil {
+		return fmt.Errorf("install the package debian-archive-keyring, with which the guest's packages are checked: %w", err)
+	}
 	slog.Info("Making the VM's disk, which takes a few minutes")
 	// The tree has setuid programs, which other users must not reach.
 	if err := os.Mkdir(dir, 0o700); err != nil {
