@@ -48,6 +48,9 @@ type Node struct {
 	FactsWindow time.Duration `json:"-"`
 	// MetricsWindow is the least time between the two readings of the kubelet's metrics.
 	MetricsWindow time.Duration `json:"-"`
+	// UsualSandboxStart is the mean time to make a pod's sandbox since the kubelet started, which shows how fast the node is.
+	// It is 0 if there has been no such call, or if one has failed, as that may have run into a timeout.
+	UsualSandboxStart time.Duration `json:"-"`
 	// EventedPLEG says that the kubelet gets events from the runtime, and so seldom relists.
 	EventedPLEG bool `json:"-"`
 }
@@ -95,6 +98,9 @@ func (n *Node) addMetrics(before, after *evidence.Metrics) {
 	kubelet.RSSBytes, kubelet.Goroutines = latest.Get(evidence.MetricRSS), latest.Get(evidence.MetricGoroutines)
 	if started := latest.Get(evidence.MetricStart); started != nil {
 		kubelet.Started = time.Unix(int64(*started), 0)
+	}
+	if starts := latest.Operations["run_podsandbox"]; starts.Count >= 1 && starts.Errors == 0 {
+		n.UsualSandboxStart = time.Duration(starts.Seconds / starts.Count * float64(time.Second))
 	}
 	n.Pods, n.EventedPLEG = latest.Get(evidence.MetricPods), latest.Totals[evidence.MetricEventedPLEG] > 0
 	if was, is := before.Get(evidence.MetricStart), after.Get(evidence.MetricStart); was != nil && is != nil && !sameStart(*was, *is) {

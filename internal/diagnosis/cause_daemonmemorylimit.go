@@ -37,7 +37,8 @@ func findDaemonMemoryLimits(e *analysis.Examination) (result Result) {
 	// systemd makes a unit's cgroup anew at each start, and so its counters forget the kill that ended the last.
 	for _, daemon := range e.Census.Daemons() {
 		kills := kernelSaid(e.Census, evidence.OOMKill).where(func(m *evidence.KernelMessage) bool {
-			return m.OOM.LimitedCgroup != "" && m.Task.Name == string(daemon.Name) && path.Base(m.Cgroup) == homeOf(e.Census, daemon)
+			return m.OOM.LimitedCgroup != "" && m.PodUID() == "" &&
+				m.Task.Name == string(daemon.Name) && path.Base(m.Cgroup) == homeOf(e.Census, daemon)
 		})
 		if kills.lastWithin(e.Census, recentMessage) {
 			result.add(caused(blameDaemon(daemon.Name).cause(

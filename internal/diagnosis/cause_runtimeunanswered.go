@@ -3,7 +3,6 @@ package diagnosis
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -15,7 +14,7 @@ const RuntimeUnanswered FindingKind = "RuntimeUnanswered"
 var runtimeUnanswered = Rule{
 	Name: RuntimeUnanswered, Family: Hang,
 	Doc: "A call of the kubelet's is under way in dumps that span 5 s, and the runtime makes no progress: it ends no relist, " +
-		"or for a call that starts or stops something, no call of that sort. In a kubelet's first minute, such a call is given time.",
+		"or for a call that starts or stops something, no call of that sort. Such a call is given a minute after a boot, and twice what the node usually takes to make a sandbox.",
 	Needs:    []Need{needsKubeletDumps},
 	Explains: []FindingKind{BadCondition, Unresponsive, WaitingOnRuntime, PLEGStalled, SlowRuntime, SlowPLEG, SlowPodStarts, GoroutineOutlier},
 	Check:    OnNode(findUnansweringRuntime),
@@ -30,7 +29,7 @@ func findUnansweringRuntime(e *analysis.Examination) Result {
 		case !longEnough(dumps.Window.Seconds()), call.Method == "PullImage":
 			return true
 		case slices.Contains(slowCalls, call.Method) || call.Method == "StopContainer":
-			return e.Operations == nil || startsOrStopsSucceed(e) || !nearlyIdle(e) || kubeletJustStarted(e)
+			return e.Operations == nil || startsOrStopsSucceed(e) || !nearlyIdle(e) || awaitsItsFirstPod(e) || usualForTheNode(e, dumps.Window)
 		}
 		// The same goroutine can be caught in three quick calls of a slow runtime, which then ends relists too.
 		return e.PLEG != nil && e.PLEG.Count > 0
@@ -54,11 +53,4 @@ func findUnansweringRuntime(e *analysis.Examination) Result {
 
 func startsOrStopsSucceed(e *analysis.Examination) bool {
 	return slices.ContainsFunc([]string{"run_podsandbox", "start_container", "stop_container"}, func(name string) bool { return e.Operations[name].Succeeded() > 0 })
-}
-
-// kubeletJustStarted reports whether the kubelet was in its first minute. After a boot it starts all its pods at once, from cold
-// caches, and none may have come up yet.
-func kubeletJustStarted(e *analysis.Examination) bool {
-	kubelet := e.Daemons[artifact.Kubelet]
-	return kubelet != nil && !kubelet.Started.IsZero() && e.Census.End().Sub(kubelet.Started).Abs() < time.Minute
 }

@@ -17,7 +17,7 @@ const StuckStop FindingKind = "StuckStop"
 
 var stuckStop = Rule{
 	Name: StuckStop, Family: Hang,
-	Doc:      "A deleted pod was past its grace period by 5 s as the window opened, and at its end still has processes, or a call to stop it under way.",
+	Doc:      "A deleted pod was past its grace period by 5 s as the window opened, and at its end still has processes, or a call to stop it under way. It is late by twice what the node usually takes to make a sandbox.",
 	Needs:    []Need{needsWorkloads, needsWindow},
 	Explains: slowness,
 	Check:    OnNode(findStuckStops),
@@ -47,8 +47,9 @@ func findStuckStops(e *analysis.Examination) Result {
 	var late shares
 	for _, pod := range overduePods(c) {
 		running := slices.ContainsFunc(pod.Spec.Containers, func(container census.WorkloadContainer) bool { return container.Running })
-		if pod.Usage().Tasks.Now > 0 || running && stopping {
-			late.add(blamePod(pod, ""), c.End().Sub(pod.Spec.StopBy).Seconds())
+		overdue := c.End().Sub(pod.Spec.StopBy)
+		if (pod.Usage().Tasks.Now > 0 || running && stopping) && !usualForTheNode(e, overdue) {
+			late.add(blamePod(pod, ""), overdue.Seconds())
 		}
 	}
 	top := late.largest()

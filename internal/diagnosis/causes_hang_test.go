@@ -11,6 +11,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
 	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
+	"github.com/nodeobs/node-observability-operator/internal/evidence"
 )
 
 // unstarted is a pod that came five minutes ago, and does not run yet.
@@ -56,6 +57,23 @@ func TestWhatTheDaemonsWaitOn(t *testing.T) {
 			Message: "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady"}}
 	}
 	const noAddresses = `failed to setup network for sandbox "ab": plugin type="bridge" failed (add): no IP addresses available`
+	startingPods := func(kubeletAge time.Duration, running float64) func(*scene) {
+		return func(s *scene) {
+			s.waits("RunPodSandbox")
+			s.relayed()
+			s.steady[evidence.MetricStart], s.steady[evidence.MetricPods] = float64(sceneEnd.Add(-kubeletAge).Unix()), running
+		}
+	}
+	stopping := func(overdue time.Duration) func(*scene) {
+		return func(s *scene) { s.pod("db", deleted(-overdue)); s.waits("StopContainer") }
+	}
+	usuallyTakes := func(seconds, failed float64) func(*scene) {
+		return func(s *scene) {
+			const calls, label = 15, `{operation_type="run_podsandbox"}`
+			s.steady[evidence.MetricRuntime+"_count"+label], s.steady[evidence.MetricRuntime+"_sum"+label] = calls, calls*seconds
+			s.steady["kubelet_runtime_operations_errors_total"+label] = failed
+		}
+	}
 	runScenes(t, []sceneTest{
 		{"a plugin that another has called", func(s *scene) {
 			s.waits("RunPodSandbox")
@@ -173,16 +191,13 @@ func TestWhatTheDaemonsWaitOn(t *testing.T) {
 		}, "", ""},
 
 		{"a relay's view of a hang", func(s *scene) { s.waits("RunPodSandbox"); s.relayed() }, "RuntimeUnanswered Daemon containerd", "has not answered the kubelet's RunPodSandbox for 10 s"},
-		{"the first pods after a boot", func(s *scene) {
-			s.waits("RunPodSandbox")
-			s.relayed()
-			s.kubeletStarted = sceneEnd.Add(-25 * time.Second)
-		}, "", ""},
-		{"a hang soon after that", func(s *scene) {
-			s.waits("RunPodSandbox")
-			s.relayed()
-			s.kubeletStarted = sceneEnd.Add(-90 * time.Second)
-		}, "RuntimeUnanswered Daemon containerd", ""},
+		{"the first pods after a boot", startingPods(25*time.Second, 0), "", ""},
+		{"a hang that has lasted since the boot", startingPods(90*time.Second, 0), "RuntimeUnanswered Daemon containerd", ""},
+		{"a hang for which the kubelet was restarted", startingPods(25*time.Second, 3), "RuntimeUnanswered Daemon containerd", ""},
+		{"a start on a node where all are slow", together(startingPods(time.Hour, 3), usuallyTakes(16, 0)), "", ""},
+		{"a start on a node where all time out", together(startingPods(time.Hour, 3), usuallyTakes(240, 15)), "RuntimeUnanswered Daemon containerd", ""},
+		{"a stop on a node where all are slow", together(stopping(7*time.Second), usuallyTakes(16, 0)), "", ""},
+		{"a stop that is late even there", together(stopping(time.Minute), usuallyTakes(16, 0)), "StuckStop Pod shop/db", ""},
 		{"a long line of pods to start", func(s *scene) { s.waits("RunPodSandbox"); s.calls("run_podsandbox", 12, 0) }, "", ""},
 		{"a slow runtime that still relists", func(s *scene) { s.waits("ListContainers") }, "", ""},
 	})

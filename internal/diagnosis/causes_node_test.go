@@ -169,6 +169,7 @@ func TestADaemonUnderSystemd(t *testing.T) {
 		{"it is killed at its limit", together(failed("killed, status=9/KILL", 1, 35, 24, 12), killedIn("/system.slice/kubelet.service", 12)), "DaemonMemoryLimit Daemon kubelet", "was killed"},
 		{"it was, minutes ago", killedIn("/system.slice/kubelet.service", 300), "", ""},
 		{"a pod's process has its name", killedIn("/kubepods/pod0a1b2c3d-0000-4000-8000-00000000abcd", 12), "", ""},
+		{"a pod runs a unit of its name", killedIn("/kubepods/pod0a1b2c3d-0000-4000-8000-00000000abcd/system.slice/kubelet.service", 12), "", ""},
 		{"another unit's process has its name", killedIn("/system.slice/edge.service", 12), "", ""},
 		{"its unit has another name", together(runsIn("/system.slice/edge.service"), killedIn("/system.slice/edge.service", 12)), "DaemonMemoryLimit Daemon kubelet", "was killed"},
 		{"the unit of its name runs another", together(runsIn("/system.slice/edge.service"), killedIn("/system.slice/kubelet.service", 12)), "", ""},

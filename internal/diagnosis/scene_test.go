@@ -34,8 +34,8 @@ type scene struct {
 	cluster     census.Cluster
 	// counters are how much the kubelet's series grow in the window.
 	counters map[string]float64
-	// kubeletStarted is in its metrics, unless it is zero.
-	kubeletStarted time.Time
+	// steady are its series that stay as they are.
+	steady map[string]float64
 	// dumps are the same all three times.
 	dumps map[artifact.Daemon]string
 	files fake.Files
@@ -64,6 +64,7 @@ func healthyScene() *scene {
 			Path: "/", Type: "xfs", Source: "/dev/sda1", Holds: []string{"/var/lib/kubelet"}, Device: &census.Device{Name: "sda1", Operations: 300, WaitSeconds: 0.3, BusySeconds: 0.2},
 			Bytes: census.Level{Now: 60 << 30, Limit: 100 << 30}, Inodes: census.Level{Now: 1e5, Limit: 1e7},
 		}}},
+		steady:   map[string]float64{},
 		counters: map[string]float64{evidence.MetricRelist + "_count": 10, evidence.MetricRelist + "_sum": 0.05},
 		dumps:    map[artifact.Daemon]string{artifact.Kubelet: fake.Dump(1, 1, "select", "main.main")},
 		files:    fake.Files{},
@@ -163,12 +164,14 @@ func (s *scene) encode(t testing.TB) fake.Files {
 		files[kind.Pattern] = encoded.Bytes()
 	}
 	for times, moment := range []artifact.Moment{artifact.Before, artifact.After} {
-		text := fmt.Appendf(nil, "%s %d\n", evidence.MetricPods, len(s.pods.Pods))
-		if !s.kubeletStarted.IsZero() {
-			text = fmt.Appendf(text, "%s %d\n", evidence.MetricStart, s.kubeletStarted.Unix())
+		values := map[string]float64{evidence.MetricPods: float64(len(s.pods.Pods))}
+		maps.Copy(values, s.steady)
+		for series, growth := range s.counters {
+			values[series] = growth * float64(times+1)
 		}
-		for _, series := range slices.Sorted(maps.Keys(s.counters)) {
-			text = fmt.Appendf(text, "%s %g\n", series, s.counters[series]*float64(times+1))
+		var text []byte
+		for _, series := range slices.Sorted(maps.Keys(values)) {
+			text = fmt.Appendf(text, "%s %g\n", series, values[series])
 		}
 		files[artifact.MetricsFile(moment)] = text
 	}
