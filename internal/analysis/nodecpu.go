@@ -186,10 +186,13 @@ func (s *Samples) addUp(c *Census) {
 		if s.processes[stack.subsystem] == nil {
 			s.processes[stack.subsystem] = &ProcessCPU{Name: name}
 		}
-		process, isRunc := s.processes[stack.subsystem], slices.Contains(runtimeTools, name)
+		// A pod that builds images or runs a cluster has a runc and shims of its own, which are not the node's.
+		ofTheHost := !slices.Contains(stack.functions, artifact.WorkloadFrame)
+		isRunc, isShim := ofTheHost && slices.Contains(runtimeTools, name), ofTheHost && slices.Contains(shimNames, name)
+		process := s.processes[stack.subsystem]
 		process.Cores, process.KernelCores = process.Cores+stack.value, process.KernelCores+inKernel
 		s.RuncCores += stack.value * oneIf(isRunc)
-		s.MachineryCores += stack.value * oneIf(isRunc || slices.Contains(shimNames, name) || stack.owner.daemon != "")
+		s.MachineryCores += stack.value * oneIf(isRunc || isShim || stack.owner.daemon != "")
 
 		label := stack.owner.pod
 		if label.name == "" {
@@ -203,7 +206,7 @@ func (s *Samples) addUp(c *Census) {
 		switch pod := s.pod(label); {
 		case isRunc:
 			pod.RuncCores += stack.value
-		case slices.Contains(shimNames, name) && c.Processes != nil: // CRI-O keeps conmon in the pod, and addShims counts it.
+		case isShim && c.Processes != nil: // CRI-O keeps conmon in the pod, and addShims counts it.
 		default:
 			pod.Cores, pod.KernelCores = pod.Cores+stack.value, pod.KernelCores+inKernel
 			members[member{pod, name}] += stack.value

@@ -34,6 +34,19 @@ func TestTheNodesCPUByProcessAndPod(t *testing.T) {
 	}
 }
 
+func TestAPodsOwnRuncIsNotTheNodes(t *testing.T) {
+	e := examineFiles(t, fake.Files{"node-cpu.pprof": fake.NodeCPU(30, fake.Values{
+		"runc;main.main": 0.8, "runc:[2:INIT]@shop:web;main.init": 0.2,
+		"runc@shop:ci;[workload];k:copy_process": 0.6, "containerd-shim@shop:ci;[workload]": 0.1,
+	})})
+	web, ci := e.CPU.Pods[0], e.CPU.Pods[1]
+	for what, pair := range map[string][2]float64{
+		"the machinery": {e.Samples.MachineryCores, 1}, "runc for web": {web.RuncCores, 1}, "ci": {ci.Cores, 0.7}, "runc for ci": {ci.RuncCores, 0},
+	} {
+		expectNear(t, what, pair[0], pair[1])
+	}
+}
+
 func TestOneSampleInAPodDoesNotGiveItAllOfRunc(t *testing.T) {
 	e := examineFiles(t, fake.Files{"node-cpu.pprof": fake.NodeCPU(30, fake.Values{"runc;main.ps": 2, "runc:[2:INIT]@shop:web;main.init": 0.001})})
 	expectNear(t, "runc for web", e.CPU.Pods[0].RuncCores, 0.011)

@@ -20,6 +20,9 @@ const LostRecordsComment = "lost records: "
 // KernelMapping is the file of the mapping that the kernel's frames have in a [NodeCPUProfile].
 const KernelMapping = "[kernel]"
 
+// WorkloadFrame stands for a container's own code in a [NodeCPUProfile].
+const WorkloadFrame = "[workload]"
+
 // SampledComment is the first comment of a daemon's [CPUProfile] that was made from the kernel's samples. It stays
 // with a file that has lost its manifest, and so its [File.Sampled].
 const SampledComment = "sampled through the kernel, as the daemon gave no CPU profile of its own"

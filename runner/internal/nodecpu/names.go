@@ -94,7 +94,7 @@ func (n *namer) appendKernel(stack []frameID, addresses []uint64) []frameID {
 
 func (n *namer) appendUser(stack []frameID, p *process, addresses []uint64) []frameID {
 	if len(addresses) > 0 && p.side == ofWorkload && !p.image.isSelfCopy() {
-		return append(stack, n.frames.id(frame{name: "[workload]"}))
+		return append(stack, n.frames.id(frame{name: artifact.WorkloadFrame}))
 	}
 	for i := range addresses {
 		address := instruction(addresses, i)
