@@ -284,7 +284,7 @@ func (r *recorder) shortfalls(t *tally) (lacks []string) {
 	if r.inspector.cgroupsErr != nil && t.daemon == "" {
 		lacks = append(lacks, "no sample has a pod: "+r.inspector.cgroupsErr.Error())
 	}
-	if missed := r.inspector.hung + r.inspector.late; missed > 0 {
+	if missed := r.inspector.hung + r.inspector.late; missed > 0 && (t.daemon == "" || t.unnamed > 0) {
 		lacks = append(lacks, fmt.Sprintf("%d reads of processes or their programs did not return in time, so some samples lack names or a pod", missed))
 	}
 	return lacks
