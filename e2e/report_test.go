@@ -73,7 +73,7 @@ var _ = Describe("The report", devClusterOnly, func() {
 		Expect(os.Rename(socket, socket+".away")).To(Succeed())
 		DeferCleanup(os.Rename, socket+".away", socket)
 
-		report := reportOn(ctx, applyRun(ctx, "no-socket", "{duration: 12s, targets: [Runtime], profiles: [CPU, Stacks], nodes: {names: [%s]}}", node3))
+		report := reportOn(ctx, applyRun(ctx, "no-socket", "{duration: 12s, targets: [Runtime], profiles: [Heap, Stacks], nodes: {names: [%s]}}", node3))
 		Expect(report.Findings).To(BeEmpty())
 		Expect(report.Verdict).To(Equal(diagnosis.NoVerdict))
 		Expect(report.Missing).To(ContainElement(HaveField("Node", node3)))

@@ -97,6 +97,18 @@ var _ = Describe("The census", Ordered, ContinueOnFailure, func() {
 		recordCost(ctx, "The census of `diagnose`", diagnose+",census", diagnose)
 	})
 
+	It("is light beside the samples of the whole node", func(ctx context.Context) {
+		const diagnose = "--duration=10s --profile=cpu,heap,goroutine,stacks,census,nodecpu"
+		var peak int64
+		for _, run := range measure(ctx, processes, diagnose)[diagnose] {
+			peak = max(peak, run.PeakRSS)
+		}
+		record(figure{
+			What: "`diagnose` with `NodeCPU`, on 100 pods and 2,000 processes: the runner's peak RSS", Value: float64(peak) / mib, Unit: "MiB", Target: under(64),
+			Detail: fmt.Sprint("the most of ", rounds),
+		})
+	})
+
 	It("is light in a default Run", func(ctx context.Context) {
 		recordCost(ctx, "The implied census of a 30 s Run", "--duration=30s", "--duration=30s --profile=cpu,heap,goroutine")
 	})

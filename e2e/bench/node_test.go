@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/e2e/cluster"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
@@ -39,15 +40,14 @@ var _ = Describe("On real nodes", Ordered, ContinueOnFailure, func() {
 	})
 
 	// Only its parent learns a process's final figures, so this is a real Job's pod with rusage in front of the runner.
-	It("keeps the runner light", func(ctx context.Context) {
+	costOfDefaultRuns := func(ctx context.Context, name string) (most cost) {
 		run, _ := c.run(ctx, by(v1alpha2.ExecutorJob, node))
 		pod, assignment := c.podOf(ctx, run)
 		assignment.Collection.Duration.Duration, assignment.NotAfter = 30*time.Second, time.Time{}
 
 		c.keepBusy(ctx, node)
-		var peaks, cpus []float64
 		for round := range 3 {
-			assignment.Run.Name = fmt.Sprint("measured-", round)
+			assignment.Run.Name = fmt.Sprint(name, "-", round)
 			encoded, err := assignment.Encode()
 			Expect(err).NotTo(HaveOccurred())
 			pod.Containers[0].Env = []corev1.EnvVar{{Name: protocol.AssignmentVariable, Value: encoded}}
@@ -58,10 +58,23 @@ var _ = Describe("On real nodes", Ordered, ContinueOnFailure, func() {
 			var peak, cpu float64
 			used := regexp.MustCompile(`(?m)^rusage .*`).FindString(c.kubectl(ctx, "logs", ended.Name))
 			Expect(fmt.Sscanf(used, "rusage %g %g", &peak, &cpu)).To(Equal(2))
-			peaks, cpus = append(peaks, peak*kib/mib), append(cpus, cpu)
+			most = cost{max(most.peakMiB, peak*kib/mib), max(most.cpuSeconds, cpu)}
 		}
-		record(figure{What: "Runner, default 30 s run with upload, on busy daemons: peak RSS", Value: slices.Max(peaks), Unit: "MiB", Target: under(32), Detail: "the most of 3"})
-		record(figure{What: "The same: CPU", Value: slices.Max(cpus), Unit: "s", Target: under(0.3), Detail: "the most of 3"})
+		return most
+	}
+
+	It("keeps the runner light", func(ctx context.Context) {
+		most := costOfDefaultRuns(ctx, "measured")
+		record(figure{What: "Runner, default 30 s run with upload, on busy daemons: peak RSS", Value: most.peakMiB, Unit: "MiB", Target: under(32), Detail: "the most of 3"})
+		record(figure{What: "The same: CPU", Value: most.cpuSeconds, Unit: "s", Target: under(0.3), Detail: "the most of 3"})
+	})
+
+	It("keeps the runner light where it samples the runtime", func(ctx context.Context) {
+		DeferCleanup(func(ctx context.Context) error { return c.Node(node).RestartRuntime(ctx, cluster.RuntimeOptions{}) })
+		Expect(c.Node(node).RestartRuntime(ctx, cluster.RuntimeOptions{DisableProfiling: true})).To(Succeed())
+		most := costOfDefaultRuns(ctx, "sampled")
+		record(figure{What: "The same run, with containerd's profiling off: peak RSS", Value: most.peakMiB, Unit: "MiB", Target: under(64), Detail: "the most of 3"})
+		record(figure{What: "The same: CPU", Value: most.cpuSeconds, Unit: "s", Detail: "the most of 3"})
 	})
 
 	It("is idle between Runs", func(ctx context.Context) {

@@ -126,8 +126,8 @@ var _ = Describe("The whole node's CPU", Ordered, ContinueOnFailure, func() {
 			record(figure{What: "Samples with a Go name: " + name, Value: n.percent(n.total), Unit: "%", Target: over(95), Detail: n.String()})
 		}
 		n := namingOf(rounds, "runc")
-		record(figure{What: "Samples with a Go name: runc, while its Go runtime exists", Value: n.percent(n.total - n.outsideGo()), Unit: "%", Target: over(80)})
-		record(figure{What: "The same, of all of runc's samples", Value: n.percent(n.total), Unit: "%", Detail: n.String()})
+		record(figure{What: "Samples with a Go name: runc", Value: n.percent(n.total), Unit: "%", Target: over(80), Detail: n.String()})
+		record(figure{What: "The same, only while its Go runtime exists", Value: n.percent(n.total - n.outsideGo()), Unit: "%", Target: over(80)})
 		record(figure{What: "runc's samples that were seen inside a pod", Value: 100 * float64(n.inPod) / float64(n.total), Unit: "%"})
 	})
 
