@@ -12,8 +12,8 @@ const (
 	// usualEnd and endPatience are the same for the time from the window's end to a runner's answer.
 	usualEnd    = 8 * time.Second
 	endPatience = 18 * time.Second
-	// slowPatience takes the place of both for a node whose kubelet answers and shows no cause. That node is
-	// slow, or is pulling the runner's image, and only its own files can give an answer.
+	// slowPatience takes the place of both for a Ready node that shows no cause, if its kubelet answers or its runner has
+	// started. That node is slow, or is pulling the runner's image, and only its own files can give an answer.
 	slowPatience = 90 * time.Second
 	// peerPatience is how long the peers may take after the other nodes.
 	peerPatience = 2 * time.Second
@@ -76,7 +76,7 @@ func (n nodeProgress) settled(window time.Duration, now time.Time) bool {
 		return true
 	case n.look == foundAlive && !n.notReady && n.stage == starting:
 		return now.Sub(n.since) >= slowPatience
-	case n.look == foundAlive && !n.notReady:
+	case n.look != foundCause && !n.notReady && n.stage == collecting:
 		return now.Sub(n.since) >= window+slowPatience
 	case n.stage == starting:
 		return now.Sub(n.since) >= startPatience

@@ -28,8 +28,9 @@ func TestWhenANodeIsLateAndSettled(t *testing.T) {
 		"slow to answer, with a cause from outside":   {nodeProgress{stage: collecting, look: foundCause}, 22, true, false},
 		"not answering, with a cause from outside":    {nodeProgress{stage: collecting, look: foundCause}, 28, true, true},
 		"started after all":                           {nodeProgress{stage: collecting, look: foundCause}, 12, false, false},
-		"slow to end":                                 {nodeProgress{stage: collecting, look: foundNothing}, 24, true, false},
-		"never ending":                                {nodeProgress{stage: collecting, look: foundNothing}, 29, true, true},
+		"slow to end":                                 {nodeProgress{stage: collecting, look: foundNothing}, 60, true, false},
+		"not Ready, and not ending":                   {nodeProgress{stage: collecting, look: foundNothing, notReady: true}, 29, true, true},
+		"never ending":                                {nodeProgress{stage: collecting, look: foundNothing}, 101, true, true},
 		"ended during the look":                       {nodeProgress{stage: ended, look: looking}, 0, false, true},
 	} {
 		now := test.node.since.Add(test.seconds * time.Second)
