@@ -43,6 +43,12 @@ func firedFor(ctx context.Context, trigger string) (nodes []string) {
 	return nodes
 }
 
+func allowPodEvents(ctx context.Context) {
+	GinkgoHelper()
+	DeferCleanup(kubectlLater("delete", "--ignore-not-found", "--kustomize="+checkout+"/config/pod-events"))
+	kubectl(ctx, "apply", "--kustomize="+checkout+"/config/pod-events")
+}
+
 // setNodeCondition plays a problem detector.
 func setNodeCondition(ctx context.Context, node, kind string) {
 	GinkgoHelper()
@@ -94,6 +100,7 @@ var _ = Describe("A Trigger", devClusterOnly, func() {
 			node = node3
 		}
 		DeferCleanup(kubectlLater("delete", "nobtr", "sick-nodes", "--ignore-not-found", "--cascade=foreground"))
+		allowPodEvents(ctx)
 		expectExit(nodeobs(ctx, "watch"), 0)
 		run := expectCaught(ctx, "sick-nodes", "cni-gone", node)
 		Expect(run.Firing().Source).To(Equal(v1alpha2.SourceNodeCondition))
@@ -106,8 +113,7 @@ var _ = Describe("A Trigger", devClusterOnly, func() {
 	})
 
 	It("catches pods that get no sandbox for a minute, by the kubelet's Events", slow, func(ctx context.Context) {
-		DeferCleanup(kubectlLater("delete", "--ignore-not-found", "--kustomize="+checkout+"/config/pod-events"))
-		kubectl(ctx, "apply", "--kustomize="+checkout+"/config/pod-events")
+		allowPodEvents(ctx)
 		applyTrigger(ctx, "sandboxes", "{when: [{event: {reasons: [FailedCreatePodSandBox], count: 3}}]}")
 		Expect(expectCaught(ctx, "sandboxes", "cni-fails", node2).Firing().Source).To(Equal(v1alpha2.SourceEvent))
 	})
