@@ -27,6 +27,10 @@ func TestWhichNodeAnAlertIsFor(t *testing.T) {
 			got += s.node
 		}
 		n.Expect(got).To(Equal(want), instance)
-		n.Expect(len(strays) > 0).To(Equal(want == ""), instance)
+		if want == "" {
+			n.Expect(strays).To(HaveLen(1), instance)
+		} else {
+			n.Expect(strays).To(BeEmpty(), instance)
+		}
 	}
 }

@@ -168,10 +168,11 @@ func (l *Log) add(f *followed, node string, o occurrences) {
 		return
 	}
 	l.mu.Lock()
-	times := append(f.times[node], o.last.UnixNano())
+	times := f.times[node]
 	for range min(o.earlier, maxOccurrences) {
 		times = append(times, o.earlierAt.UnixNano())
 	}
+	times = append(times, o.last.UnixNano())
 	slices.Sort(times)
 	f.times[node] = slices.Clone(times[max(len(times)-maxOccurrences, 0):])
 	l.mu.Unlock()
