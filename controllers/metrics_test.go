@@ -180,7 +180,7 @@ var _ = Describe("Metrics", func() {
 		s, succeeded := createSchedule(ctx, namespace, `{schedule: "@every 24h"}`), time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 		Expect(api.Status().Patch(ctx, s.get(ctx), mergePatch(fmt.Sprintf("status: {lastSuccessfulTime: %q}", succeeded.Format(time.RFC3339))))).To(Succeed())
 		t := createTrigger(ctx, whenDeadlocked+", peers: 0")
-		setCondition(ctx, "node-a", "KernelDeadlock", corev1.ConditionTrue)
+		reportDeadlock(ctx, "node-a")
 		startManager(prometheus.serve)
 		t.counts(ctx, 1, 0)
 		fired := t.runs(ctx)[0]

@@ -90,10 +90,10 @@ func (t testTrigger) deleteRuns(ctx context.Context) {
 	Expect(api.DeleteAllOf(ctx, &v1alpha2.NodeObservabilityRun{}, client.InNamespace(t.Namespace), client.MatchingLabels{v1alpha2.LabelTrigger: t.Name})).To(Succeed())
 }
 
-// setCondition plays a problem detector.
-func setCondition(ctx context.Context, node, kind string, status corev1.ConditionStatus) {
+// reportDeadlock plays a problem detector.
+func reportDeadlock(ctx context.Context, node string) {
 	GinkgoHelper()
-	patch := fmt.Sprintf(`{"status":{"conditions":[{"type":%q,"status":%q,"lastTransitionTime":%q}]}}`, kind, status, time.Now().UTC().Format(time.RFC3339))
+	patch := fmt.Sprintf(`{"status":{"conditions":[{"type":"KernelDeadlock","status":"True","lastTransitionTime":%q}]}}`, time.Now().UTC().Format(time.RFC3339))
 	Expect(api.Status().Patch(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node}}, client.RawPatch("application/strategic-merge-patch+json", []byte(patch)))).To(Succeed())
 }
 
@@ -126,7 +126,7 @@ var _ = Describe("A Trigger", func() {
 		stop := startManager()
 		t.is(ctx, "True/Ready", "No node has a condition of the type KernelDeadlock")
 		began := time.Now()
-		setCondition(ctx, "c", "KernelDeadlock", corev1.ConditionTrue)
+		reportDeadlock(ctx, "c")
 		t.counts(ctx, 1, 0)
 		run := t.runs(ctx)[0]
 		Expect(run.Spec).To(And(HaveField("Nodes.Names", []string{"c", "a", "b"}), HaveField("Profiles", v1alpha2.DiagnosisProfiles())))
@@ -138,7 +138,7 @@ var _ = Describe("A Trigger", func() {
 		stop()
 		t.deleteRuns(ctx)
 		for _, node := range []string{"a", "b", "d"} {
-			setCondition(ctx, node, "KernelDeadlock", corev1.ConditionTrue)
+			reportDeadlock(ctx, node)
 		}
 		startManager()
 		t.counts(ctx, 2, 2)
@@ -147,7 +147,7 @@ var _ = Describe("A Trigger", func() {
 
 	It("fires again after the cooldown, and trims its history", func(ctx context.Context) {
 		t := createTrigger(ctx, whenDeadlocked+", peers: 0, cooldown: 1s, maxRunsPerHour: 2, runsHistoryLimit: 1")
-		setCondition(ctx, "a", "KernelDeadlock", corev1.ConditionTrue)
+		reportDeadlock(ctx, "a")
 		startManager()
 		for number := 1; number <= 2; number++ {
 			t.counts(ctx, number, 0)
@@ -161,7 +161,7 @@ var _ = Describe("A Trigger", func() {
 
 	It("fires once, though its manager dies before it records a Run that expires at once", func(ctx context.Context) {
 		t := createTrigger(ctx, whenDeadlocked+", peers: 0, runTemplate: {spec: {profiles: [Heap], ttlSecondsAfterFinished: 0}}")
-		setCondition(ctx, "a", "KernelDeadlock", corev1.ConditionTrue)
+		reportDeadlock(ctx, "a")
 		var tries atomic.Int32
 		stop := startManager(onWrite(func(r *http.Request) bool { return !isTriggerStatus(r) || tries.Add(1) < 0 }))
 		Eventually(ctx, t.runs).Should(HaveLen(1))
@@ -186,7 +186,7 @@ var _ = Describe("A Trigger", func() {
 		createTriggerIn(ctx, newNamespace(ctx), whenDeadlocked).is(ctx, "False/NamespaceNotAllowed")
 		t := createTrigger(ctx, whenDeadlocked+", suspend: true")
 		t.is(ctx, "True/Suspended")
-		setCondition(ctx, "a", "KernelDeadlock", corev1.ConditionTrue)
+		reportDeadlock(ctx, "a")
 		t.patch(ctx, `suspend: false, nodeSelector: {pool: "not a label"}`)
 		t.is(ctx, "False/InvalidSpec", "spec.nodeSelector")
 		t.patch(ctx, "nodeSelector: {pool: none}")
