@@ -196,7 +196,7 @@ var _ = Describe("doctor", Ordered, ContinueOnFailure, func() {
 		amend(ctx, &rbacv1.RoleBinding{ObjectMeta: named(clinic, manager+"-olm")}, "subjects: null")
 		finds(ctx, doctor.RBAC, doctor.Broken, "The manager may not")
 		Expect(startDoctor(ctx).exits(t, 1)).To(And(
-			ContainSubstring("The likely cause is under rbac"), ContainSubstring("The manager may not get, list, watch configmaps;"),
+			ContainSubstring("The likely cause is under rbac"), ContainSubstring("The manager may not create, delete, patch configmaps node-observability-usage; get, list, watch configmaps;"),
 			MatchRegexp(`--print-rbac .* \| kubectl auth reconcile .*\n +kubectl -n clinic delete pod/`), ContainSubstring("Not reached: admission, settings")))
 	})
 
