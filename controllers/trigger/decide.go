@@ -56,7 +56,7 @@ func decide(seen *observation, symptoms []symptom) decision {
 	if len(allowed) > 0 {
 		number := d.status.Fired + 1
 		chosen := mostTelling(allowed, d.status.RecentFirings, runName(seen.trigger, number))
-		d.fire = runFor(seen, chosen, peersFor(seen, chosen.node, symptoms), number)
+		d.fire = runFor(seen, chosen, peersFor(seen, chosen, symptoms), number)
 	}
 	return d
 }
@@ -86,18 +86,18 @@ func current(seen *observation, symptoms []symptom) []symptom {
 // Then a node that has not fired lately comes first, and then the rarest reason, so that an outage does
 // not hide a node with a fault of its own. Among equals it draws by lot, which seed makes repeatable.
 func mostTelling(allowed []symptom, recent []v1alpha2.RecentFiring, seed string) symptom {
-	alike, firings := map[string]int{}, map[string]int{}
+	alike, firings := map[string]int{}, map[account]int{}
 	for _, s := range allowed {
 		alike[s.reason]++
 	}
 	for _, f := range recent {
-		firings[f.Node]++
+		firings[account{f.Node, budgetOf(f.Source)}]++
 	}
 	lot := func(s symptom) uint32 { return crc32.ChecksumIEEE([]byte(s.node + "/" + seed)) }
 	return slices.MinFunc(allowed, func(a, b symptom) int {
 		return cmp.Or(
 			cmp.Compare(budgetOf(a.source), budgetOf(b.source)),
-			cmp.Compare(firings[a.node], firings[b.node]),
+			cmp.Compare(firings[a.account()], firings[b.account()]),
 			cmp.Compare(alike[a.reason], alike[b.reason]),
 			cmp.Compare(lot(a), lot(b)),
 		)

@@ -139,6 +139,15 @@ func TestEventsCannotHideARealFault(t *testing.T) {
 	n.Expect(surplus(n.trigger, n.runs)).To(Equal(n.runs[:1]))
 }
 
+func TestEventsTakeNoPeersFromARealFault(t *testing.T) {
+	n := newNight(t, 3, notReady+", peers: 2")
+	n.pulse("n1", v1alpha2.SourceEvent)
+	n.pulse("n2", v1alpha2.SourceEvent)
+	n.set(0, "Ready", "False")
+	n.pass(0)
+	n.Expect(n.runs[0].Spec.Nodes.Names).To(ConsistOf("n0", "n1", "n2"))
+}
+
 func TestOldNewsDoesNotFireWhenTheCooldownEnds(t *testing.T) {
 	n := newNight(t, 1, notReady)
 	n.pulse("n0", v1alpha2.SourceAlert)

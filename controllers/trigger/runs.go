@@ -36,14 +36,17 @@ func sampleRun(seen *observation) *v1alpha2.NodeObservabilityRun {
 
 // peersFor picks peers as a diagnosis does. It leaves out the nodes that are in another of the
 // Trigger's active Runs, or the few that survive an outage would be the peers of every Run.
-func peersFor(seen *observation, node string, symptoms []symptom) []string {
+func peersFor(seen *observation, fired symptom, symptoms []symptom) []string {
 	wanted := int(ptr.Deref(seen.trigger.Spec.Peers, 0))
 	if wanted == 0 {
 		return nil
 	}
 	unfit := sets.New[string]()
 	for _, s := range symptoms {
-		unfit.Insert(s.node)
+		// Events can be forged, so they take no peer from a fault of another source.
+		if budgetOf(s.source) == mainBudget || budgetOf(fired.source) == eventBudget {
+			unfit.Insert(s.node)
+		}
 	}
 	for _, run := range seen.runs {
 		if childruns.Active(run) {
@@ -56,7 +59,7 @@ func peersFor(seen *observation, node string, symptoms []symptom) []string {
 			candidates = append(candidates, candidate)
 		}
 	}
-	return triage.PeersOf(seen.nodes[node], candidates, wanted)
+	return triage.PeersOf(seen.nodes[fired.node], candidates, wanted)
 }
 
 // unrecorded returns the Runs that a status has not counted, in the order of their firing.
