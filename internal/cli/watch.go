@@ -155,6 +155,9 @@ func (o *watchOptions) run(ctx context.Context, p *plugin, trigger *v1alpha2.Nod
 			fmt.Fprintln(p.out, " ", describeSource(&trigger.Spec.When[i]))
 		}
 		fmt.Fprintf(p.out, "It does so once in %s for each node, and at most %d times an hour.\n", words.Duration(trigger.Spec.Cooldown.Duration), trigger.Spec.MaxRunsPerHour)
+		if slices.ContainsFunc(trigger.Spec.When, func(source v1alpha2.TriggerSource) bool { return source.Event != nil }) {
+			fmt.Fprintln(p.out, "Events have limits of their own, of the same size.")
+		}
 	}
 	for _, note := range advice.Notes {
 		p.notef("%s", note)
