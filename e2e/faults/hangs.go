@@ -91,7 +91,8 @@ var cniGone = Fault{
 		if s.node.Runtime() == cluster.CRIO { // It stays ready, and fails each new sandbox.
 			return inOrder(ctx, s.startPodsBehind(remove, checkout, 2), checkout.untilEvent("FailedCreatePodSandBox"))
 		}
-		return inOrder(ctx, remove, until("the node is not Ready", s.isNotReady))
+		// A pod with an address shows that the node had a network, and is not a new one.
+		return inOrder(ctx, checkout.start(1), remove, until("the node is not Ready", s.isNotReady))
 	},
 }
 
