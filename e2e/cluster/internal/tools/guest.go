@@ -84,7 +84,8 @@ func (b bootstrap) install(ctx context.Context, dir, cache string) error {
 		`--aptopt=APT::Default-Release "`+stableSuite+`"`,
 		// The next suite's index expires within a week, so a caching mirror's often has. Its signature is still checked.
 		`--aptopt=Acquire::Check-Valid-Until "false"`,
-		"--dpkgopt=force-unsafe-io", "--dpkgopt=path-exclude=/usr/share/doc/*", "--dpkgopt=path-exclude=/usr/share/locale/*", "--dpkgopt=path-exclude=/usr/share/man/*",
+		// No path-exclude: that takes mmtarfilter and Python on the PATH, and mmdebstrap is only unpacked.
+		"--dpkgopt=force-unsafe-io",
 		// containerd must not start before it has its configuration and its volume.
 		`--customize-hook=chroot "$1" systemctl disable containerd`,
 		stableSuite, guest.File("/"), "deb "+debianArchive+" "+stableSuite+" main", "deb "+debianArchive+" "+nextSuite+" main")
