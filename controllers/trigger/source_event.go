@@ -2,6 +2,7 @@ package trigger
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -118,10 +119,15 @@ func (s *eventSource) health(reasons sets.Set[string], lack string, now time.Tim
 	var missedPods bool
 	for _, reason := range sets.List(reasons) {
 		missed, err := s.log.Health(reason)
-		if missedPods = missedPods || missed; err != nil {
-			return sighting{problems: []v1alpha2.Problem{v1alpha2.ReasonEventsUnavailable.Problemf(
-				"Events cannot be followed: %s. Check the manager's rights with kubectl nodeobs doctor.", excerpt.Of(err.Error(), maxDetail))}}
+		if missedPods = missedPods || missed; err == nil {
+			continue
 		}
+		remedy := "Check the manager's rights with kubectl nodeobs doctor."
+		if errors.Is(err, nodeevents.ErrTooManyReasons) {
+			remedy = "There is no room for " + reason + ", so use fewer."
+		}
+		return sighting{problems: []v1alpha2.Problem{v1alpha2.ReasonEventsUnavailable.Problemf(
+			"Events cannot be followed: %s. %s", excerpt.Of(err.Error(), maxDetail), remedy)}}
 	}
 	if lack == "" {
 		return found

@@ -19,6 +19,7 @@ import (
 	ctrlsource "sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/conditions"
 	"github.com/nodeobs/node-observability-operator/controllers/trigger/internal/eventstream"
 	"github.com/nodeobs/node-observability-operator/controllers/trigger/internal/usage"
 	"github.com/nodeobs/node-observability-operator/internal/excerpt"
@@ -102,13 +103,9 @@ func (s *usageSource) wakeAsking() {
 	}
 }
 
-// setFollowErr keeps the first error of a row, so that a condition which quotes it holds still.
 func (s *usageSource) setFollowErr(err error) {
 	s.mu.Lock()
-	changed := (s.followErr == nil) != (err == nil)
-	if changed {
-		s.followErr = err
-	}
+	changed := conditions.KeepFirst(&s.followErr, err)
 	s.mu.Unlock()
 	if changed {
 		s.wakeAsking()

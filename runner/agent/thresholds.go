@@ -76,8 +76,9 @@ func (w *thresholdWatch) sent(report protocol.UsageReport, now time.Time, err er
 	}
 }
 
-// forget is for when no Trigger listens any more, so that there is nothing to take back.
-func (w *thresholdWatch) forget() { w.reached, w.reported, w.unsure = nil, nil, false }
+// settled reports whether there is no report to take back. One that was left standing when the last Trigger went
+// would fire the next, though the fault has passed.
+func (w *thresholdWatch) settled() bool { return len(w.reported) == 0 && !w.unsure }
 
 func thresholdsIn(report protocol.UsageReport) (thresholds []protocol.Threshold) {
 	for _, met := range report.Met {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	. "github.com/onsi/gomega"
 	"k8s.io/client-go/util/flowcontrol"
 	clocktesting "k8s.io/utils/clock/testing"
 
@@ -46,6 +47,23 @@ func TestWhenAnAgentReports(t *testing.T) {
 	if most := reportBurst + int(time.Hour/reportInterval); len(flapping) > most || len(flapping) < most/2 {
 		t.Errorf("a use that flaps for an hour makes %d reports, want up to %d", len(flapping), most)
 	}
+}
+
+func TestAReportIsTakenBackWhenItsThresholdGoes(t *testing.T) {
+	g, now := NewWithT(t), time.Now()
+	w := thresholdWatch{limiter: flowcontrol.NewFakeAlwaysRateLimiter(), meter: func(v1alpha2.Target) (float64, int64) { return 2, 2 << 30 }}
+	_, due := w.check(nil, now)
+	g.Expect(due).To(BeFalse())
+
+	report, _ := w.check([]protocol.Threshold{{Target: v1alpha2.TargetRuntime, Bytes: 1}}, now)
+	w.sent(report, now, nil)
+	g.Expect(w.settled()).To(BeFalse())
+
+	report, due = w.check(nil, now)
+	g.Expect(due).To(BeTrue())
+	g.Expect(report.Met).To(BeEmpty())
+	w.sent(report, now, nil)
+	g.Expect(w.settled()).To(BeTrue())
 }
 
 func reportsOver(seconds int, thresholds []protocol.Threshold, kubelet, runtime, apiDown func(int) bool) (reports []string) {

@@ -36,15 +36,13 @@ func (a *Agent) reportUsage(ctx context.Context, core *rest.RESTClient) {
 	watch := thresholdWatch{meter: a.Meter, limiter: flowcontrol.NewTokenBucketPassiveRateLimiter(float32(1/reportInterval.Seconds()), reportBurst)}
 	var thresholds []protocol.Threshold
 	for {
+		if report, due := watch.check(thresholds, time.Now()); due {
+			err := a.sendUsage(ctx, core, report)
+			watch.sent(report, time.Now(), err)
+			a.Log.Info("Reported usage", "thresholdsMet", len(report.Met), "error", err)
+		}
 		var nextCheck <-chan time.Time
-		if len(thresholds) == 0 {
-			watch.forget()
-		} else {
-			if report, due := watch.check(thresholds, time.Now()); due {
-				err := a.sendUsage(ctx, core, report)
-				watch.sent(report, time.Now(), err)
-				a.Log.Info("Reported usage", "thresholdsMet", len(report.Met), "error", err)
-			}
+		if len(thresholds) > 0 || !watch.settled() {
 			nextCheck = time.After(checkInterval)
 		}
 		select {

@@ -56,7 +56,7 @@ func (l *Log) take(f *followed, e *corev1.Event, live bool) {
 		l.add(f, node, o)
 		return
 	}
-	l.pods.find(pod, func(found placement) {
+	l.pods.find(pod, o.last, func(found placement) {
 		if found.forbidden {
 			l.noteMissedPod(f)
 		}

@@ -8,6 +8,7 @@ package nodeevents
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -19,6 +20,7 @@ import (
 	"k8s.io/utils/lru"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/nodeobs/node-observability-operator/controllers/internal/conditions"
 	"github.com/nodeobs/node-observability-operator/controllers/trigger/internal/eventstream"
 )
 
@@ -31,7 +33,12 @@ const (
 	maxAge = time.Hour + 5*time.Minute
 	// maxKnownEvents is for how many Events the count is remembered, to tell a repeat from another change.
 	maxKnownEvents = 20000
+	// maxReasons are followed at once. Each is a watch that the API server holds every Event against.
+	maxReasons = 64
 )
+
+// ErrTooManyReasons is why a reason is not followed while those that came before it leave no room.
+var ErrTooManyReasons = fmt.Errorf("all Triggers together may ask for %d reasons", maxReasons)
 
 // Config is what a Log works with.
 type Config struct {
@@ -68,9 +75,11 @@ type followed struct {
 	times map[string][]int64
 	// err is why the watch is not running.
 	err error
-	// missedPods says that an Event was dropped because the manager may not get its pod.
-	missedPods bool
+	// missedPodAt is when an Event was last dropped because the manager may not get its pod.
+	missedPodAt time.Time
 }
+
+func (f *followed) missesPods(now time.Time) bool { return now.Sub(f.missedPodAt) < maxAge }
 
 // Start returns a Log that follows nothing yet.
 func Start(ctx context.Context, config Config) *Log {
@@ -80,7 +89,7 @@ func Start(ctx context.Context, config Config) *Log {
 	return l
 }
 
-// Follow starts a watch for each new reason, and forgets every reason that is not given.
+// Follow starts a watch for each new reason that there is room for, and forgets every reason that is not given.
 func (l *Log) Follow(reasons sets.Set[string]) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -90,8 +99,8 @@ func (l *Log) Follow(reasons sets.Set[string]) {
 			delete(l.byReason, reason)
 		}
 	}
-	for reason := range reasons {
-		if l.byReason[reason] == nil {
+	for _, reason := range sets.List(reasons) {
+		if l.byReason[reason] == nil && len(l.byReason) < maxReasons {
 			ctx, stop := context.WithCancel(l.ctx)
 			f := &followed{reason: reason, stop: stop, times: map[string][]int64{}}
 			l.byReason[reason] = f
@@ -101,6 +110,7 @@ func (l *Log) Follow(reasons sets.Set[string]) {
 				Failed: func(err error) { l.setErr(f, err) },
 			}
 			go stream.Follow(ctx)
+			go l.config.Changed(reason) // A Trigger may have been waiting for the room.
 		}
 	}
 	if len(reasons) == 0 {
@@ -128,24 +138,20 @@ func (l *Log) Since(reason string, from time.Time) map[string][]time.Time {
 	return byNode
 }
 
-// Health returns whether one of a reason's Events was dropped because the manager may not get its pod,
+// Health returns whether one of a reason's Events was lately dropped because the manager may not get its pod,
 // and why the reason is not being watched.
 func (l *Log) Health(reason string) (missedPods bool, _ error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if f := l.byReason[reason]; f != nil {
-		return f.missedPods, f.err
+		return f.missesPods(l.config.Clock.Now()), f.err
 	}
-	return false, nil
+	return false, ErrTooManyReasons
 }
 
-// setErr keeps the first error of a row, so that a condition which quotes it holds still.
 func (l *Log) setErr(f *followed, err error) {
 	l.mu.Lock()
-	changed := (f.err == nil) != (err == nil)
-	if changed {
-		f.err = err
-	}
+	changed := conditions.KeepFirst(&f.err, err)
 	l.mu.Unlock()
 	if changed {
 		l.config.Changed(f.reason)
@@ -154,8 +160,9 @@ func (l *Log) setErr(f *followed, err error) {
 
 func (l *Log) noteMissedPod(f *followed) {
 	l.mu.Lock()
-	known := f.missedPods
-	f.missedPods = true
+	now := l.config.Clock.Now()
+	known := f.missesPods(now)
+	f.missedPodAt = now
 	l.mu.Unlock()
 	if !known {
 		l.config.Changed(f.reason)

@@ -8,6 +8,10 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
+	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 )
 
@@ -57,15 +61,58 @@ func TestAStaticPodIsFoundByItsMirror(t *testing.T) {
 func TestAFloodInOneNamespaceHoldsUpNoOther(t *testing.T) {
 	g, finder := NewWithT(t), newPodFinder(nil, "ops")
 	for i := range 10 * maxWaiting {
-		finder.find(podReference{namespace: "flood", name: fmt.Sprint(i)}, nil)
+		finder.find(podReference{namespace: "flood", name: fmt.Sprint(i)}, time.Time{}, nil)
 	}
-	finder.find(podReference{namespace: "shop", name: "cart"}, nil)
+	finder.find(podReference{namespace: "shop", name: "cart"}, time.Time{}, nil)
 	g.Expect(finder.waiting["flood"]).To(HaveLen(maxWaiting))
 	g.Expect(finder.next(<-finder.turns).pod.namespace).To(Equal("flood"))
 	g.Expect(finder.next(<-finder.turns).pod.name).To(Equal("cart"))
 
 	for i := range 2 * maxNamespaces {
-		finder.find(podReference{namespace: fmt.Sprint(i), name: "pod"}, nil)
+		finder.find(podReference{namespace: fmt.Sprint(i), name: "pod"}, time.Time{}, nil)
 	}
 	g.Expect(finder.waiting).To(HaveLen(maxNamespaces))
+}
+
+func TestOldEventsDoNotPushOutANewOne(t *testing.T) {
+	finder, now := newPodFinder(nil, "ops"), time.Now()
+	finder.find(podReference{namespace: "shop", name: "new"}, now, nil)
+	for i := range 2 * maxWaiting {
+		finder.find(podReference{namespace: "shop", name: fmt.Sprint(i)}, now.Add(-time.Hour), nil)
+	}
+	NewWithT(t).Expect(finder.next(<-finder.turns).pod.name).To(Equal("new"))
+}
+
+// newLog follows Events in an empty cluster.
+func newLog(t *testing.T, now clock.PassiveClock) *Log {
+	cluster := fake.NewClientBuilder().WithIndex(&corev1.Event{}, "reason", func(client.Object) []string { return nil }).Build()
+	return Start(t.Context(), Config{Live: cluster, Cache: cluster, Clock: now, Changed: func(string) {}})
+}
+
+func TestAMissedPodIsForgottenOnceNoTriggerCouldCountIt(t *testing.T) {
+	g, now := NewWithT(t), clocktesting.NewFakePassiveClock(time.Now())
+	log := newLog(t, now)
+	log.Follow(sets.New("A"))
+	log.noteMissedPod(log.byReason["A"])
+	missed, _ := log.Health("A")
+	g.Expect(missed).To(BeTrue())
+	now.SetTime(now.Now().Add(maxAge))
+	missed, _ = log.Health("A")
+	g.Expect(missed).To(BeFalse())
+}
+
+func TestReasonsBeyondTheLimitWaitForAPlace(t *testing.T) {
+	g, log, reasons := NewWithT(t), newLog(t, clock.RealClock{}), sets.New[string]()
+	for i := range maxReasons {
+		reasons.Insert(fmt.Sprint("Reason", i))
+	}
+	log.Follow(reasons)
+	log.Follow(reasons.Insert("Another"))
+	_, err := log.Health("Another")
+	g.Expect(err).To(MatchError(ErrTooManyReasons))
+	g.Expect(log.byReason).To(HaveLen(maxReasons))
+
+	log.Follow(reasons.Delete("Reason0"))
+	_, err = log.Health("Another")
+	g.Expect(err).NotTo(HaveOccurred())
 }

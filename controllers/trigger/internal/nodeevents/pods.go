@@ -2,6 +2,7 @@ package nodeevents
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -47,7 +48,9 @@ type placement struct {
 }
 
 type question struct {
-	pod    podReference
+	pod podReference
+	// at is when the Event last occurred.
+	at     time.Time
 	answer func(placement)
 }
 
@@ -60,7 +63,8 @@ type podFinder struct {
 	// turns holds each namespace of waiting once.
 	turns chan string
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// waiting has each namespace's questions, oldest first. A list brings Events in the order of their names.
 	waiting map[string][]question
 }
 
@@ -72,7 +76,7 @@ func newPodFinder(live client.Reader, namespace string) *podFinder {
 }
 
 // find calls answer now or later, or never if too much is waiting.
-func (p *podFinder) find(pod podReference, answer func(placement)) {
+func (p *podFinder) find(pod podReference, at time.Time, answer func(placement)) {
 	if found, ok := p.recall(pod); ok {
 		answer(found)
 		return
@@ -86,7 +90,9 @@ func (p *podFinder) find(pod podReference, answer func(placement)) {
 		}
 		p.turns <- pod.namespace
 	}
-	p.waiting[pod.namespace] = append(line[max(len(line)-maxWaiting+1, 0):], question{pod, answer})
+	place, _ := slices.BinarySearchFunc(line, at, func(q question, at time.Time) int { return q.at.Compare(at) })
+	line = slices.Insert(line, place, question{pod, at, answer})
+	p.waiting[pod.namespace] = line[max(len(line)-maxWaiting, 0):]
 }
 
 // recall answers from what is known of the pod, or of its whole namespace.

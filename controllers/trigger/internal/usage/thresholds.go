@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/conditions"
 	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
@@ -108,12 +109,8 @@ func (t *Thresholds) run(ctx context.Context) {
 			time.AfterFunc(retryWrite, t.Recheck)
 		}
 		t.mu.Lock()
-		// The first error of a row is kept, so that a condition which quotes it holds still.
-		news := (err == nil) != (t.writeErr == nil)
-		if news {
-			t.writeErr = err
-		}
-		news, t.leftOut = news || !maps.Equal(leftOut, t.leftOut), leftOut
+		news := conditions.KeepFirst(&t.writeErr, err) || !maps.Equal(leftOut, t.leftOut)
+		t.leftOut = leftOut
 		t.mu.Unlock()
 		if news {
 			t.changed()
