@@ -187,7 +187,7 @@ func (r *Reconciler) observeLaunches(ctx context.Context, seen *observed) error 
 		return nil
 	}
 	var events corev1.EventList
-	err := r.Client.List(ctx, &events, client.MatchingFields{byJob: seen.job.Name})
+	err := r.Client.List(ctx, &events, client.MatchingFields{byJobUID: string(seen.job.UID)})
 	if len(events.Items) > 0 {
 		seen.refusal = slices.MaxFunc(events.Items, func(a, b corev1.Event) int { return a.LastTimestamp.Compare(b.LastTimestamp.Time) }).Message
 	}

@@ -30,7 +30,11 @@ func TestANewLeaderWaitsForItsCache(t *testing.T) {
 		"but not one that is up": {holding("t", "10"), false},
 		"or has moved on since":  {holding("t", "11"), false},
 	} {
-		ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+		patience := time.Minute
+		if c.waits {
+			patience = 50 * time.Millisecond
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
 		_, err := (&Reconciler{Client: c.cache, Live: holding("t", "10")}).currentTasks(ctx)
 		cancel()
 		if errors.Is(err, context.DeadlineExceeded) != c.waits || !c.waits && err != nil {

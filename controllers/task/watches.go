@@ -29,7 +29,7 @@ const (
 	byBacklog   = "backlog"   // Tasks whose upload failed
 	byTask      = "task"      // Jobs and their pods
 	byAgentNode = "agentNode" // agents' pods
-	byJob       = "job"       // Events
+	byJobUID    = "jobUID"    // Events. A runner can create one and guess a Job's name, but not its UID.
 
 	byUnendedPodHost = "unendedPodHost" // Jobs' pods that are pending or running
 )
@@ -54,7 +54,7 @@ func (r *Reconciler) SetupWithManager(ctx context.Context, mgr ctrl.Manager) err
 		index(ctx, mgr, &corev1.Pod{}, byTask, taskLabel[*corev1.Pod]),
 		index(ctx, mgr, &corev1.Pod{}, byAgentNode, agentNode),
 		index(ctx, mgr, &corev1.Pod{}, byUnendedPodHost, unendedPodHost),
-		index(ctx, mgr, &corev1.Event{}, byJob, func(e *corev1.Event) string { return e.InvolvedObject.Name }),
+		index(ctx, mgr, &corev1.Event{}, byJobUID, func(e *corev1.Event) string { return string(e.InvolvedObject.UID) }),
 	); err != nil {
 		return err
 	}
