@@ -3,15 +3,11 @@ package runner
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
 	"github.com/nodeobs/node-observability-operator/internal/store/hostdir"
 )
-
-// figures matches what differs between two firings for the same kind of trouble, such as 12s or 2.5 GiB.
-var figures = regexp.MustCompile(`[0-9][0-9.a-z]*( [KMGT]iB)?`)
 
 // originOf tells the host directory how precious an assignment's folder is.
 func originOf(a *protocol.Assignment) hostdir.Origin {
@@ -24,6 +20,14 @@ func originOf(a *protocol.Assignment) hostdir.Origin {
 	case a.Storage.S3 != nil || trigger.Node != a.Node.Name: // What awaits upload is never removed anyway.
 		return hostdir.Origin{By: hostdir.Trigger}
 	}
-	sign := fmt.Appendf(nil, "%q", []string{a.Run.Namespace, trigger.Name, trigger.Node, trigger.Source, figures.ReplaceAllString(trigger.Reason, "")})
+	// A reason quotes the Trigger's spec and no reading, so the same trouble gives the same one.
+	sign := fmt.Appendf(nil, "%q", []string{a.Run.Namespace, trigger.Name, trigger.Node, trigger.Source, trigger.Reason})
 	return hostdir.Origin{By: hostdir.Trigger, Sign: fmt.Sprintf("%.8x", sha256.Sum256(sign)), Forgeable: trigger.Source == string(v1alpha2.SourceEvent)}
+}
+
+// leavesRoom reports whether a run must leave part of the directory free while uploads are stuck. That part is for
+// people, and for a node that is known to be sick by more than Events, which a tenant can forge.
+func leavesRoom(a *protocol.Assignment) bool {
+	trigger := a.Run.Trigger
+	return a.Run.Schedule != "" || trigger.Name != "" && (trigger.Node != a.Node.Name || trigger.Source == string(v1alpha2.SourceEvent))
 }

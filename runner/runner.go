@@ -161,13 +161,13 @@ func (r *runner) repeatAnswer(ctx context.Context) protocol.Answer {
 func limitsOf(a *protocol.Assignment, env Environment) hostdir.Limits {
 	limits := hostdir.Limits{MaxSize: a.Storage.HostPath.MaxSize.Value(), MaxAge: a.Storage.HostPath.MaxAge.Duration, KeepOthers: env.KeepOthers}
 	limits.Origin = originOf(a)
-	if a.Run.Schedule != "" {
+	if leavesRoom(a) {
 		limits.MaxPending = backlogLimit(a)
 	}
 	return limits
 }
 
-// backlogLimit is how much may await upload before scheduled runs stop. The rest of maxSize is for an incident.
+// backlogLimit is how much may await upload before the runs that leave room stop. The rest of maxSize is for an incident.
 func backlogLimit(a *protocol.Assignment) int64 { return a.Storage.HostPath.MaxSize.Value() / 100 * 80 }
 
 // diedAnswer is what others say for a runner that could not answer.

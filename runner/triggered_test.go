@@ -3,6 +3,7 @@ package runner
 import (
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"testing"
 	"time"
@@ -41,6 +42,11 @@ func TestTheNodeThatATriggerFiredForHasItsFilesInTheBucketBeforeItEnds(t *testin
 	stop()
 	n.expectUploaded(answer())
 	n.Expect(fetch()).To(And(HaveField("Whole", true), HaveField("Problems", BeEmpty())))
+
+	// The early copies are older than what is here now, and must not replace it.
+	n.store.Remove(path.Join(n.assignment.Storage.S3.Prefix, n.assignment.Folder(), artifact.ManifestFile))
+	n.Expect(store.Manifest(t.Context(), n.assignment.Folder())).Error().To(MatchError(fs.ErrNotExist))
+	n.Expect(fetch()).To(And(HaveField("Whole", true), HaveField("Fetched", 0)))
 }
 
 func TestWhichRunsCopyEarlyAndWhichAreKept(t *testing.T) {
@@ -58,7 +64,8 @@ func TestWhichRunsCopyEarlyAndWhichAreKept(t *testing.T) {
 		by     hostdir.Maker
 		sign   string
 	}{
-		"a repeat":       {func(a *protocol.Assignment) { a.Run.Trigger.Reason = "kubelet has held 2.5 GiB for 1m5s" }, true, hostdir.Trigger, same},
+		"a repeat":       {func(a *protocol.Assignment) { a.Run.Name = "later" }, true, hostdir.Trigger, same},
+		"another limit":  {func(a *protocol.Assignment) { a.Run.Trigger.Reason = "kubelet has held 4 GiB for 20s" }, true, hostdir.Trigger, other},
 		"another reason": {func(a *protocol.Assignment) { a.Run.Trigger.Reason = "crio has held 900 MiB for 20s" }, true, hostdir.Trigger, other},
 		"a namesake":     {func(a *protocol.Assignment) { a.Run.Namespace = "tenant" }, true, hostdir.Trigger, other},
 		"a relay":        {func(a *protocol.Assignment) { a.Relay = &artifact.Relay{Host: "well"} }, false, hostdir.Trigger, same},
@@ -81,6 +88,24 @@ func TestWhichRunsCopyEarlyAndWhichAreKept(t *testing.T) {
 	}
 	if forged := originOf(assignment(func(a *protocol.Assignment) { a.Run.Trigger.Source = "Event" })); !forged.Forgeable || first.Forgeable {
 		t.Errorf("an Event's origin is %+v, and the agent's %+v", forged, first)
+	}
+}
+
+func TestWhichRunsLeaveRoomWhileTheBucketIsDown(t *testing.T) {
+	for name, test := range map[string]struct {
+		run    artifact.Run
+		leaves bool
+	}{
+		"a person's":          {artifact.Run{}, false},
+		"a sick node's":       {artifact.Run{Trigger: artifact.Trigger{Name: "night", Node: "here", Source: "Usage"}}, false},
+		"a peer's":            {artifact.Run{Trigger: artifact.Trigger{Name: "night", Node: "there", Source: "Usage"}}, true},
+		"one that Events ask": {artifact.Run{Trigger: artifact.Trigger{Name: "night", Node: "here", Source: "Event"}}, true},
+		"a Schedule's":        {artifact.Run{Schedule: "nightly"}, true},
+	} {
+		a := withDefaultStorage(&protocol.Assignment{Node: protocol.Node{Name: "here"}, Run: test.run})
+		if leaves := limitsOf(a, Environment{}).MaxPending > 0; leaves != test.leaves {
+			t.Errorf("%s leaves room: %t", name, leaves)
+		}
 	}
 }
 

@@ -122,8 +122,7 @@ func (t *transfer) run(ctx context.Context) error {
 	case err != nil:
 		return err
 	case earlier == nil || !listsMore(earlier, manifest):
-		if here := t.dir.wholeManifest(t.folder, func(m *artifact.Manifest) bool { return listsMore(m, manifest) }); here != nil {
-			t.result.Source, t.result.Manifest, t.result.Files = t.source.Origin(), here, here.Files
+		if t.keepsWhatIsHere(func(m *artifact.Manifest) bool { return listsMore(m, manifest) }) {
 			return nil
 		}
 		t.result.Manifest, t.result.manifestText = manifest, text.Bytes()
@@ -134,12 +133,21 @@ func (t *transfer) run(ctx context.Context) error {
 	return t.dir.WriteFile(t.folder+"/"+artifact.ManifestFile, t.result.manifestText)
 }
 
+// keepsWhatIsHere makes an earlier download the result, if it is whole and better than what the source has.
+func (t *transfer) keepsWhatIsHere(better func(*artifact.Manifest) bool) bool {
+	here := t.dir.wholeManifest(t.folder, better)
+	if here != nil {
+		t.result.Source, t.result.Manifest, t.result.Files = t.source.Origin(), here, here.Files
+	}
+	return here != nil
+}
+
 // listsMore reports whether a manifest has more files than another of the same node and run.
 func listsMore(m, other *artifact.Manifest) bool {
 	return m.Node == other.Node && m.Run.UID == other.Run.UID && len(m.Files) > len(other.Files)
 }
 
-// salvage takes what a runner had saved before it died. It always returns an error.
+// salvage takes what a runner had saved before it died. That is an error, unless the finished folder is here already.
 func (t *transfer) salvage(ctx context.Context) error {
 	files, from, err := t.source.survey(ctx, t.folder)
 	switch {
@@ -147,6 +155,8 @@ func (t *transfer) salvage(ctx context.Context) error {
 		return err
 	case len(files) == 0:
 		return errAbsent
+	case t.keepsWhatIsHere(func(m *artifact.Manifest) bool { return artifact.NodeFolder(m.Run.Folder(), m.Node) == t.folder }):
+		return nil
 	}
 	t.from = from
 	return errors.Join(errors.New("its runner has written no manifest, so these files are what it had saved"), t.files(ctx, files))

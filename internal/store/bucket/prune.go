@@ -63,18 +63,27 @@ func (b *Bucket) owner(ctx context.Context, folder string) (string, error) {
 	case !errors.Is(err, fs.ErrNotExist):
 		return "", fromStore(err)
 	}
-	for node, err := range b.folders(ctx, artifact.NodesFolder(folder)) {
-		if err != nil {
-			return "", err
-		}
-		switch manifest, err := b.Manifest(ctx, artifact.NodeFolder(folder, node)); {
-		case err == nil && manifest.Run.Folder() == folder:
-			return manifest.ClusterID, nil
-		case !errors.Is(err, fs.ErrNotExist):
-			return "", fromStore(err)
+	for _, area := range areasOf(folder) {
+		for node, err := range b.folders(ctx, area.folder) {
+			if err != nil {
+				return "", err
+			}
+			switch manifest, err := decoded(ctx, b, path.Join(area.folder, node, area.list), artifact.ReadManifest); {
+			case err == nil && manifest.Run.Folder() == folder:
+				return manifest.ClusterID, nil
+			case !errors.Is(err, fs.ErrNotExist):
+				return "", fromStore(err)
+			}
 		}
 	}
 	return "", nil
+}
+
+// area is a part of a run that runners write. It has a folder for each node, with a list that names the cluster.
+type area struct{ folder, list string }
+
+func areasOf(run string) []area {
+	return []area{{artifact.NodesFolder(run), artifact.ManifestFile}, {artifact.UnfinishedFolders(run), artifact.UnfinishedList}}
 }
 
 // fromStore drops an error about a file's content: such a file is someone else's.
@@ -88,18 +97,19 @@ func fromStore(err error) error {
 // RemoveRun deletes the proofs of ownership last, so that a later call can finish
 // the work. It leaves what people have put beside the nodes' folders.
 func (b *Bucket) RemoveRun(ctx context.Context, folder string) error {
-	nodes := artifact.NodesFolder(folder)
 	var files, manifests []string
-	for name, err := range b.list(ctx, nodes, true) {
-		node, file := path.Split(name)
-		switch {
-		case err != nil:
-			return err
-		case node == "" || artifact.CheckPath(name) != nil:
-		case file == artifact.ManifestFile:
-			manifests = append(manifests, nodes+"/"+name)
-		default:
-			files = append(files, nodes+"/"+name)
+	for _, area := range areasOf(folder) {
+		for name, err := range b.list(ctx, area.folder, true) {
+			node, file := path.Split(name)
+			switch {
+			case err != nil:
+				return err
+			case node == "" || artifact.CheckPath(name) != nil:
+			case file == area.list:
+				manifests = append(manifests, area.folder+"/"+name)
+			default:
+				files = append(files, area.folder+"/"+name)
+			}
 		}
 	}
 	for _, names := range [][]string{files, manifests, {folder + "/" + artifact.RecordFile}} {

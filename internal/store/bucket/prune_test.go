@@ -54,6 +54,23 @@ func TestPrune(t *testing.T) {
 	})
 }
 
+func TestPruneRemovesEarlyCopies(t *testing.T) {
+	server := buckettest.Start(t)
+	b := server.Open(server.Destination("prod"))
+	finished, cutOff := runAt("finished", midnight), runAt("cut-off", midnight)
+	must(t, newNodeFolder(t, ourCluster, finished, someFiles).upload(t, b))
+	for _, run := range []artifact.Run{finished, cutOff} {
+		folder := artifact.NodeFolder(run.Folder(), "sick")
+		server.Put("prod/"+artifact.UnfinishedFolder(folder)+"/kubelet-heap.pprof", []byte("early"))
+		must(t, b.ListUnfinished(t.Context(), folder, artifact.Manifest{ClusterID: ourCluster, Run: run, Node: "sick"}))
+	}
+	removed, err := b.Prune(t.Context(), ourCluster, midnight.Add(time.Hour), nil)
+	must(t, err)
+	if left := server.Keys(""); removed != 2 || len(left) > 0 {
+		t.Errorf("removed %d runs and left %q", removed, left)
+	}
+}
+
 func TestPruneNamesTheMissingRight(t *testing.T) {
 	server := buckettest.Start(t)
 	folder := newNodeFolder(t, ourCluster, runAt("expired", midnight), someFiles)
