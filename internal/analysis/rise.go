@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 
@@ -16,7 +17,12 @@ type Rise struct {
 	From, To float64
 	// Ended is the end of its last high step, if it fell back before the collection. Else it is nil.
 	Ended *float64
+	// onTopOf is the first of the earlier rises that had not ended, if there is one.
+	onTopOf *Rise
 }
+
+// First returns the rise with which the figure left its usual value: this one, unless it went up in steps.
+func (r *Rise) First() *Rise { return cmp.Or(r.onTopOf, r) }
 
 // Before reports whether r surely began before another rise.
 func (r *Rise) Before(other *Rise) bool { return r.Latest <= other.Earliest }
@@ -44,6 +50,9 @@ func lastRise(times []float64, values history.Series, least float64, isLevel boo
 			continue // It may only be the same one, going on.
 		}
 		if rise := riseAt(times, values, step, least, isLevel); rise != nil {
+			if last != nil && last.Ended == nil {
+				rise.onTopOf = last.First()
+			}
 			last = rise
 		}
 	}

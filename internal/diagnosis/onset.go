@@ -37,7 +37,7 @@ func withOnsets(rule Rule, e *analysis.Examination, result Result) Result {
 	for i := range result.Causes {
 		cause := &result.Causes[i]
 		if began, known := beginningOf(rule, e, cause); known {
-			for _, says := range describeOnset(began, troublesNear(e.Timeline, began, cause)) {
+			for _, says := range describeOnset(began, troublesOf(e.Timeline, cause)) {
 				cause.Evidence = append(cause.Evidence, Evidence{Says: says, File: e.Timeline.File})
 			}
 		}
@@ -98,12 +98,12 @@ func arrivalOf(e *analysis.Examination, cause *Cause) (beginning, bool) {
 	return beginning{Rise: rise, says: fmt.Sprintf("the pod %s appeared", cause.Culprit), arrival: true}, true
 }
 
-// troublesNear returns, in order, the lasting rises of the daemons and of the node's pressure that are close to a
-// beginning. The node's other totals include the culprit's own use, and so would prove nothing.
-func troublesNear(t *analysis.Timeline, began beginning, cause *Cause) (troubles []*analysis.Track) {
+// troublesOf returns, in order, the lasting rises of the daemons and of the node's pressure.
+// The node's other totals include the culprit's own use, and so would prove nothing.
+func troublesOf(t *analysis.Timeline, cause *Cause) (troubles []*analysis.Track) {
 	for _, track := range t.Tracks {
 		ofOthers := track.Daemon != "" && (cause.Culprit.Kind != v1alpha2.CulpritDaemon || cause.Culprit.Name != string(track.Daemon))
-		if lasts(track) && (ofOthers || track.Quantity.IsPressure()) && math.Abs(track.Rise.Latest-began.Latest) <= relatedSeconds {
+		if lasts(track) && (ofOthers || track.Quantity.IsPressure()) {
 			troubles = append(troubles, track)
 		}
 	}
@@ -114,6 +114,11 @@ func troublesNear(t *analysis.Timeline, began beginning, cause *Cause) (troubles
 // describeOnset claims an order only between beginnings that the readings tell apart. It also says so when
 // the order speaks against the cause.
 func describeOnset(began beginning, troubles []*analysis.Track) (facts []string) {
+	beforeAll := !slices.ContainsFunc(troubles, func(t *analysis.Track) bool { return !began.Before(t.Rise.First()) })
+	troubles = slices.DeleteFunc(troubles, func(t *analysis.Track) bool {
+		betweenItsSteps := t.Rise.Before(began.Rise) && !t.Rise.Before(began.First())
+		return betweenItsSteps || math.Abs(t.Rise.Latest-began.Latest) > relatedSeconds
+	})
 	earlier := slices.IndexFunc(troubles, func(t *analysis.Track) bool { return t.Rise.Before(began.Rise) })
 	if began.arrival && (len(troubles) == 0 || earlier >= 0) {
 		return nil
@@ -123,7 +128,7 @@ func describeOnset(began beginning, troubles []*analysis.Track) (facts []string)
 		first := troubles[earlier]
 		return []string{opening, fmt.Sprintf("about %s earlier %s, so the trouble may have another cause too", lasting(began.Latest-first.Rise.Latest), first.DescribeRise())}
 	}
-	if len(troubles) > 0 && !slices.ContainsFunc(troubles, func(t *analysis.Track) bool { return !began.Before(t.Rise) }) {
+	if len(troubles) > 0 && beforeAll {
 		opening = "it began first: " + opening
 	}
 	facts = append(facts, opening)

@@ -56,6 +56,7 @@ func TestACauseSaysWhatBeganFirstOnlyWhereTheHistoryIsClear(t *testing.T) {
 		{"the daemon may have begun with it", floods, fake.Steps(0.03, -60, 0.1, -50, 0.6), []string{flood, "at about the same time " + busy}},
 		{"the daemon first", floods, works(-120), []string{flood, "about 60 s earlier " + busy + ", so the trouble may have another cause too"}},
 		{"the daemon long before", floods, works(-250), []string{flood}},
+		{"the daemon in two steps, around it", floods, fake.Steps(0.03, -110, 0.5, -30, 3), []string{flood, "about 30 s later the CPU of containerd rose from 0.50 cores to 3.00 cores"}},
 		{"the daemon only for a while", floods, fake.Steps(0.03, -100, 0.6, -80, 0.03), []string{flood}},
 		{"it has always flooded", fake.Steps(14 << 20), works(-45), nil},
 		{"an earlier flood that ended", fake.Steps(0, -200, 14<<20, -100, 0), works(-190), nil},

@@ -257,10 +257,9 @@ func (t *text) timelines(r *diagnosis.Report) {
 	})
 	for _, timeline := range first(textTimelines, eventful).Items {
 		t.heading("THE MINUTES BEFORE, ON %s: %s", timeline.Node, describeTimeline(timeline))
-		// The last ones are those that led up to the collection.
-		moments := timeline.Moments[max(len(timeline.Moments)-textRows, 0):]
-		if earlier := len(timeline.Moments) - len(moments); earlier > 0 {
-			t.line(1, "... after %d more, which -o json lists:", earlier)
+		moments := mainMoments(timeline.Moments, textRows)
+		if more := len(timeline.Moments) - len(moments); more > 0 {
+			t.line(1, "... leaving out %d more, which -o json lists:", more)
 		}
 		for _, m := range moments {
 			t.line(1, "%6s  %s", offset(m.Seconds), m.Says)
@@ -269,4 +268,18 @@ func (t *text) timelines(r *diagnosis.Report) {
 			t.line(1, "Nothing changed clearly.")
 		}
 	}
+}
+
+// mainMoments keeps the last moments, which led up to the collection. Events give way first: a sick node has many,
+// each placed at its last repeat, and they would hide how the trouble began.
+func mainMoments(all []analysis.Moment, most int) (kept []analysis.Moment) {
+	excess := len(all) - most
+	for _, m := range all {
+		if m.Kind == analysis.EventSeen && excess > 0 {
+			excess--
+		} else {
+			kept = append(kept, m)
+		}
+	}
+	return kept[max(excess, 0):]
 }
