@@ -44,8 +44,13 @@ kind-deploy: ## Build the image, and install the operator in the kind cluster KI
 		config/release/kind-deploy.sh
 
 .PHONY: dist
-dist: dist-manifests dist-chart dist-plugin ## Write a release's files into DIST, for IMG and VERSION.
+dist: need-image dist-manifests dist-chart dist-plugin ## Write a release's files into DIST, for IMG and VERSION.
 	$(PACKAGER) checksums --out '$(DIST)'
+
+.PHONY: need-image
+need-image:
+	@[ '$(origin IMG)' != file ] && [ -n '$(IMG)' ] || \
+		{ echo 'Set IMG to the image that you have pushed, as in: make dist IMG=registry.example.com/node-observability-operator:v1.2.3' >&2; exit 1; }
 
 .PHONY: dist-plugin
 dist-plugin: ## Write the plugin's archives for PLATFORMS, and its krew manifest, into DIST.

@@ -85,6 +85,17 @@ func TestKindDeployDoesNothingWithoutItsCluster(t *testing.T) {
 	}
 }
 
+func TestDistRefusesToShipTheLocalImage(t *testing.T) {
+	g := NewWithT(t)
+	calls, output, err := runMake(t, "dist", "PACKAGER=kind")
+	g.Expect(err).To(HaveOccurred())
+	g.Expect(output).To(ContainSubstring("Set IMG"))
+	g.Expect(calls).To(BeEmpty())
+
+	_, output, err = runMake(t, "dist", "PACKAGER=true", "IMG=example.com/op:v1")
+	g.Expect(err).NotTo(HaveOccurred(), output)
+}
+
 func TestEachEngineBuildsAndPushesBothArchitectures(t *testing.T) {
 	for _, c := range []struct{ target, image, flags, context string }{
 		{"container", "example.com/op:v1", "--build-arg VERSION=v1.2.3 --build-arg BASE_IMAGE=base", "."},
