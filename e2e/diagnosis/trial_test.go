@@ -109,7 +109,7 @@ func (t *trial) review(ctx context.Context) {
 	t.status = nil
 	// Without an agent, the answer comes from an early look that leaves nothing in this Run's status.
 	if t.group != noAgent {
-		t.status = t.checkStatus(run.Status.Causes, causes)
+		t.status = t.checkStatus(&run.Status, causes)
 	}
 }
 
@@ -134,13 +134,18 @@ func (t *trial) awaitRun(ctx context.Context) (run v1alpha2.NodeObservabilityRun
 }
 
 // checkStatus wants each staged node's first cause to be the same in the status as in a report of that node alone.
-func (t *trial) checkStatus(inStatus []v1alpha2.Cause, inReports []diagnosis.Cause) (err error) {
+// A runner that was killed has given no answer, so the status must then name none, whatever its files show.
+func (t *trial) checkStatus(status *v1alpha2.RunStatus, inReports []diagnosis.Cause) (err error) {
+	inStatus := status.Causes
 	for _, node := range t.key.Nodes {
 		got, want := "no cause", "no cause"
 		if i := slices.IndexFunc(inStatus, func(c v1alpha2.Cause) bool { return c.Node == node }); i >= 0 {
 			got = fmt.Sprint(inStatus[i].Kind, " ", inStatus[i].Culprit)
 		}
-		if i := slices.IndexFunc(inReports, func(c diagnosis.Cause) bool { return c.Node == node }); i >= 0 {
+		killed := slices.ContainsFunc(status.Failures, func(p v1alpha2.Problem) bool {
+			return p.Reason == v1alpha2.ReasonRunnerDied && p.Node == node
+		})
+		if i := slices.IndexFunc(inReports, func(c diagnosis.Cause) bool { return c.Node == node }); i >= 0 && !killed {
 			want = fmt.Sprint(inReports[i].Kind, " ", inReports[i].Culprit)
 		}
 		if got != want {

@@ -25,7 +25,7 @@ func (r *Run) addEarlyLooks() {
 		switch {
 		case own < 0:
 			r.addNode(look)
-		case r.Nodes[own].Manifest == nil && look.Manifest != nil:
+		case r.Nodes[own].Manifest == nil && look.Manifest != nil && !sawMore(r.Nodes[own], look):
 			// The download of its own folder was cut short. The gap that says so would call the files used.
 			r.Gaps = slices.DeleteFunc(r.Gaps, func(g Gap) bool { return g.Node == look.Name })
 			r.Nodes[own] = look
@@ -34,6 +34,13 @@ func (r *Run) addEarlyLooks() {
 	if len(entries) > 0 {
 		slices.SortStableFunc(r.Nodes, byName)
 	}
+}
+
+// sawMore reports whether an unfinished folder is the better evidence. A runner that was killed as its window
+// ended has the kubelet's dumps too, and the node's own logs, which often say why.
+func sawMore(own, look *Node) bool {
+	lastDump := artifact.StacksFile(artifact.Kubelet, artifact.DumpsPerDaemon)
+	return own.Has(artifact.CensusLogs.Pattern) && (own.Has(lastDump) || !look.Has(lastDump))
 }
 
 // joinEarly gives an early look its result. It disproves nothing that run.json says of the

@@ -32,8 +32,14 @@ func TestAnEarlyLookStandsInUntilTheNodeHasAFolder(t *testing.T) {
 	fake.WriteFile(t, filepath.Join(dir, "nodes/a/runner.log"), nil)
 	expectEarly()
 
-	fake.Run{Nodes: map[string]fake.Files{"a": files, "b": files}}.WriteIn(t, root)
+	// Nor has a runner that was killed, but its logs may say why.
+	fake.WriteFile(t, filepath.Join(dir, "nodes/a/census/logs.json"), nil)
 	run, err := Open(dir)
+	must(t, err)
+	g.Expect(run.Nodes[0].Path("x")).To(Equal("nodes/a/x"))
+
+	fake.Run{Nodes: map[string]fake.Files{"a": files, "b": files}}.WriteIn(t, root)
+	run, err = Open(dir)
 	must(t, err)
 	g.Expect(run.Nodes).To(HaveLen(2))
 	g.Expect(run.Nodes[0].Path("x")).To(Equal("nodes/a/x"))

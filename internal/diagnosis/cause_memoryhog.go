@@ -32,6 +32,8 @@ const (
 	machineryShare = 0.3
 )
 
+const boundService = "Stop it, or bound it with MemoryMax and the kubelet's systemReserved."
+
 func findMemoryHog(e *analysis.Examination) Result {
 	c := e.Census
 	memory := tightestMemory(c.Pods)
@@ -87,8 +89,7 @@ func describeMemoryHog(top share, total int64, verb string) (does, remedy string
 	case top.pod != nil:
 		return fmt.Sprintf("has no memory limit that holds it, and %s more than it asked for, of the node's %s", amount, inBytes(total)), boundPod + top.look()
 	}
-	return fmt.Sprintf("runs outside any pod, and %s of the node's %s", amount, inBytes(total)),
-		"Stop it, or bound it with MemoryMax and the kubelet's systemReserved. " + top.look()
+	return fmt.Sprintf("runs outside any pod, and %s of the node's %s", amount, inBytes(total)), boundService + " " + top.look()
 }
 
 // tightestMemory is the fullest of the machine's memory, the node's cgroup and that of all pods.

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -16,9 +17,10 @@ const NodeOutOfMemory FindingKind = "NodeOutOfMemory"
 var nodeOutOfMemory = Rule{
 	Name: NodeOutOfMemory, Family: Starvation,
 	Doc: "The kernel has killed a process for want of the node's memory, or of all pods': within a minute of the window, or twice and last within 5 minutes. " +
-		"The culprit is chosen as for `MemoryHog`, with each victim at its size when it was killed. With no such culprit it is a finding.",
-	// It does without the pods' requests, as a kubelet seldom answers on a node in this state.
-	Needs:    []Need{needsKernelLog, needsPods, needsProcesses},
+		"The culprit is chosen as for `MemoryHog`, with each victim at its size when it was killed. If the runner was killed before its census, " +
+		"it is a program outside the pods that had half of the memory by the kernel's own table. With no such culprit it is a finding.",
+	// It does with little, as on a node in this state a kubelet seldom answers, and the runner is among the first to be killed.
+	Needs:    []Need{needsKernelLog},
 	Explains: also(memoryHog.Explains, MemoryHog, CPUHog, SlowTool, BlockedInKernel),
 	Rises:    []analysis.Quantity{analysis.MemoryUse},
 	Check:    OnNode(findNodeOutOfMemory),
@@ -30,10 +32,22 @@ const longestBackOff = 5 * time.Minute
 func findNodeOutOfMemory(e *analysis.Examination) Result {
 	c := e.Census
 	kills := kernelSaid(c, evidence.OOMKill).where(func(m *evidence.KernelMessage) bool {
-		return m.OOM.Scope == evidence.OOMOfNode || m.OOM.LimitedCgroup != "" && m.OOM.LimitedCgroup == c.Pods.GroupOfAllPods().Path
+		return m.OOM.Scope == evidence.OOMOfNode || c.Pods != nil && m.OOM.LimitedCgroup != "" && m.OOM.LimitedCgroup == c.Pods.GroupOfAllPods().Path
 	})
 	if !kills.lastWithin(c, recentMessage) && (kills.occasions(time.Second) < 2 || !kills.lastWithin(c, longestBackOff)) {
 		return Result{}
+	}
+	ranOut := fmt.Sprintf("has killed a process for want of memory %s.", kills.howOften(c))
+	noCulprit := found(Finding{File: e.Folder.Path(artifact.CensusLogs.Pattern), Message: fmt.Sprintf("The kernel of %s %s", e.Name, ranOut)})
+	if c.Pods == nil || c.Processes == nil {
+		largest, known := serviceWithMostMemory(kills)
+		if !known {
+			return noCulprit
+		}
+		b := blameNamed(v1alpha2.CulpritProcess, largest.Name)
+		b.PID = int32(largest.ID)
+		return caused(b.cause(fmt.Sprintf("runs outside any pod, and took %s of the node's memory. The kernel %s", percent(largest.Share), ranOut),
+			boundService+" "+b.look(), append(kills.quote(e), cite(e, artifact.CensusLogs, fmt.Sprintf("PID %d is the largest in the kernel's table of tasks", largest.ID)))...))
 	}
 	// The kernel picks its victim by priority first, so that is often not who took the memory.
 	memory, peaks := tightestMemory(c.Pods), map[*analysis.Pod]int64{}
@@ -47,15 +61,26 @@ func findNodeOutOfMemory(e *analysis.Examination) Result {
 	}
 	excess := excessMemory(c, memory.Limit, peaks)
 	excess.add(blameVictim(largestOutside), float64(largestOutside.OOM.RSSBytes))
-	ranOut := fmt.Sprintf("has killed a process for want of memory %s.", kills.howOften(c))
 	top, standsOut := memoryHogAmong(excess, memory.Limit)
 	if !standsOut {
-		return found(Finding{File: e.Folder.Path(artifact.CensusLogs.Pattern), Message: fmt.Sprintf("The kernel of %s %s", e.Name, ranOut)})
+		return noCulprit
 	}
 	does, remedy := describeMemoryHog(top, memory.Limit, "took")
 	last := kills.last()
 	return caused(top.cause(does+". The kernel "+ranOut, remedy, append(kills.quote(e),
 		cite(e, artifact.CensusLogs, fmt.Sprintf("the last victim was %s, at %s", blameKilled(c, last).who, inBytes(last.OOM.RSSBytes))))...))
+}
+
+// serviceWithMostMemory goes by the kernel's last table of tasks, which has no cgroups. But the kubelet gives every container
+// an oom_score_adj above 0 or of -997, and sandboxes, shims and the daemons have -998 or -999.
+func serviceWithMostMemory(kills kernelMessages) (_ evidence.OOMTask, known bool) {
+	withTable := kills.where(func(m *evidence.KernelMessage) bool { return m.OOM.Largest.Share > 0 })
+	if len(withTable) == 0 {
+		return evidence.OOMTask{}, false
+	}
+	largest := withTable.last().OOM.Largest
+	ofKubernetes := largest.ScoreAdjustment > 0 || slices.Contains([]int{-997, -998, -999}, largest.ScoreAdjustment)
+	return largest, largest.Share >= 0.5 && !ofKubernetes
 }
 
 func blameKilled(c *analysis.Census, kill evidence.KernelMessage) blame {

@@ -17,7 +17,7 @@ var tableFull = Rule{
 	Name: TableFull, Family: Exhaustion,
 	Doc:      "A kernel table is at 85% of its limit. The culprit is a holder of 30% of it, and otherwise the kernel's setting.",
 	Needs:    []Need{needsTables},
-	Explains: also(breakage),
+	Explains: also(breakage, StuckTool), // runc waits for systemd and D-Bus, which may be the ones that were refused.
 	Check:    OnNode(findFullTables),
 }
 

@@ -58,7 +58,23 @@ func TestANodeOutOfMemory(t *testing.T) {
 		}
 	}
 	service := func(s *scene) { s.process(census.Process{Name: "scanner", Memory: census.Level{Now: 11 << 30}}) }
+	// onlyTheKernels is a runner that was killed too. The rows follow the headings of Linux 5 or of 6.8.
+	onlyTheKernels := func(headings string, rows ...string) func(*scene) {
+		return func(s *scene) {
+			s.lacks = []string{artifact.CensusPods.Pattern, artifact.CensusProcesses.Pattern}
+			for _, line := range append([]string{"1000 pages RAM", "[  pid  ]   uid  tgid total_vm      " + headings + " oom_score_adj name"}, rows...) {
+				s.kernelLogs(line, 20)
+			}
+			killed(podGroup, 200, 20)(s)
+		}
+	}
+	const older, newer = "rss pgtables_bytes swapents", "rss rss_anon rss_file rss_shmem pgtables_bytes swapents"
 	runScenes(t, []sceneTest{
+		{"a service, by the kernel's table", onlyTheKernels(older, "[     7] 0 7 900 100 4096 0 500 java", "[     9] 0 9 900 640 4096 0 0 log 2 s3"),
+			"NodeOutOfMemory Process log 2 s3", "took 64% of the node's memory"},
+		{"the same with more columns", onlyTheKernels(newer, "[     9] 0 9 900 640 600 40 0 4096 0 -1000 etl"), "NodeOutOfMemory Process etl", "took 64%"},
+		{"a pod there may have asked for it", onlyTheKernels(older, "[     9] 0 9 900 640 4096 0 -997 postgres"), "", ""},
+		{"nobody there has half", onlyTheKernels(older, "[     9] 0 9 900 400 4096 0 0 etl"), "", ""},
 		{"the victim took it", together(victim(0), killed(podGroup, 12_000, 20)), "NodeOutOfMemory Pod shop/importer", "for want of memory once, 20 s ago"},
 		{"it is backing off", together(victim(0), killed(podGroup, 12_000, 400, 240)), "NodeOutOfMemory Pod shop/importer", "2 times"},
 		{"it happened once, minutes ago", together(victim(0), killed(podGroup, 12_000, 240)), "", ""},

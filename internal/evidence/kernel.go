@@ -42,6 +42,8 @@ type OOM struct {
 	LimitedCgroup string
 	// RSSBytes is the victim's resident memory: anonymous, of files, and shared. It includes that of the processes that were killed with it.
 	RSSBytes int64
+	// Largest is the machine's largest process at that moment. It is zero if the kernel logged no table of them.
+	Largest OOMTask
 }
 
 // OOMScope says whose memory ran out. It is empty if the log does not tell.
@@ -82,10 +84,12 @@ func ParseKernelLog(lines []census.Line) (messages []KernelMessage) {
 	// These are the indexes of the messages that a later line may add to.
 	lastKill, lastGroupKill, lastFault := -1, -1, -1
 	continues := func(i int, m KernelMessage) bool { return i >= 0 && m.Time.Sub(messages[i].Time) <= reportTime }
+	var table oomTable
 	for _, line := range lines {
 		m, is := ParseKernelLine(line)
 		switch {
 		case !is:
+			table.read(line.Text)
 			continue
 		case m.Kind == codeAddress:
 			if continues(lastFault, m) {
@@ -107,7 +111,7 @@ func ParseKernelLog(lines []census.Line) (messages []KernelMessage) {
 			if continues(lastKill, m) && messages[lastKill].addToKill(m) {
 				continue
 			}
-			lastKill = len(messages)
+			lastKill, m.OOM.Largest, table = len(messages), table.largest, oomTable{}
 		}
 		messages = append(messages, m)
 	}

@@ -220,7 +220,7 @@ func TestTheLinesOfOneKillAreOneMessage(t *testing.T) {
 			"Memory cgroup out of memory: Kill process 6 (sh) score 9 or sacrifice child", killed}, podGroup, true},
 	} {
 		got := parseTexts(time.Millisecond, test.lines...)
-		if len(got) != 1 || got[0].Task != (KernelTask{"java", 7}) || got[0].OOM != (OOM{OOMOfCgroup, test.limited, 1 << 20}) ||
+		if len(got) != 1 || got[0].Task != (KernelTask{"java", 7}) || got[0].OOM != (OOM{Scope: OOMOfCgroup, LimitedCgroup: test.limited, RSSBytes: 1 << 20}) ||
 			got[0].PodUID() != "0a1b2c3d-0000-4000-8000-00000000abcd" || got[0].AtOwnLimit() != test.ownLimit {
 			t.Errorf("%s: got %+v", name, got)
 		}

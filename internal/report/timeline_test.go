@@ -84,7 +84,9 @@ func TestFromACauseToItsTimeline(t *testing.T) {
 }
 
 func TestEventsGiveWayToTheBeginningOfATimeline(t *testing.T) {
-	fired, event := analysis.Moment{Kind: analysis.TriggerFired}, func(seconds float64) analysis.Moment { return analysis.Moment{Kind: analysis.EventSeen, Seconds: seconds} }
+	fired, event := analysis.Moment{Kind: analysis.TriggerFired}, func(seconds float64) analysis.Moment {
+		return analysis.Moment{Kind: analysis.EventSeen, Seconds: seconds}
+	}
 	got, want := mainMoments([]analysis.Moment{fired, event(1), event(2), event(3)}, 2), []analysis.Moment{fired, event(3)}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
