@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
@@ -36,6 +37,10 @@ func agentCommand() *cobra.Command {
 			}
 			if resident.Namespace == "" || resident.Node == "" || resident.Pod == "" || env.Kubelet.APIServer == "" {
 				return errors.New("the agent runs only in the operator's DaemonSet; by hand, use runner collect")
+			}
+			// An agent stays on every node, and its heap is small, so collecting often costs little.
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(25)
 			}
 			agent.Preload(cmd.Context())
 			// An agent that is told to stop first finishes its Tasks, whose history goes on until then.
