@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
@@ -23,6 +24,8 @@ const (
 	// heapLimit keeps the garbage of parsing from doubling that. With the program's own
 	// pages, the runner then stays under 64 MiB.
 	heapLimit = 40 << 20
+	// maxExtraRulesTime is the most that a slow node adds to the time for the rules.
+	maxExtraRulesTime = 25 * time.Second
 )
 
 // rulesTurn lets one of an agent's Tasks apply the rules at a time, so that their memory does not add up.
@@ -38,7 +41,8 @@ func (r *runner) findCauses(ctx context.Context, contents *hostdir.Contents) []v
 		return nil
 	}
 	log := slog.New(slog.NewTextHandler(r.env.Log, nil))
-	ctx, cancel := context.WithTimeout(ctx, r.env.tuning.rulesTimeout)
+	timeout := r.rulesTime(time.Now())
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	type result struct {
 		causes  []v1alpha2.Cause
@@ -49,7 +53,7 @@ func (r *runner) findCauses(ctx context.Context, contents *hostdir.Contents) []v
 		return found, err
 	})
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("it took over %s", r.env.tuning.rulesTimeout)
+		err = fmt.Errorf("it took over %s", timeout.Round(time.Millisecond))
 	}
 	if err != nil {
 		log.Warn("Cannot look for causes here; kubectl nodeobs report does", "error", err)
@@ -57,6 +61,12 @@ func (r *runner) findCauses(ctx context.Context, contents *hostdir.Contents) []v
 		log.Warn("Looked for causes without the files that are too large; kubectl nodeobs report reads them", "files", found.skipped)
 	}
 	return found.causes
+}
+
+// rulesTime grows by as much as the runner is late. What starves it of CPU is just what the rules should name.
+func (r *runner) rulesTime(now time.Time) time.Duration {
+	late := now.Sub(r.began) - r.a.Collection.Duration.Duration
+	return r.env.tuning.rulesTimeout + min(max(late, 0), maxExtraRulesTime)
 }
 
 func (r *runner) applyRules(ctx context.Context, contents *hostdir.Contents) (causes []v1alpha2.Cause, skipped []string, err error) {

@@ -166,3 +166,13 @@ func TestTheRulesNeverCostTheAnswer(t *testing.T) {
 		})
 	}
 }
+
+func TestAStarvedRunnerGivesTheRulesLonger(t *testing.T) {
+	r := runner{a: &protocol.Assignment{}, env: Environment{tuning: defaultTuning()}, began: time.Now()}
+	r.a.Collection.Duration.Duration = 10 * time.Second
+	for took, want := range map[time.Duration]time.Duration{time.Second: 5 * time.Second, 22 * time.Second: 17 * time.Second, time.Hour: 30 * time.Second} {
+		if got := r.rulesTime(r.began.Add(took)); got != want {
+			t.Errorf("after %s the rules get %s, want %s", took, got, want)
+		}
+	}
+}

@@ -79,7 +79,7 @@ type tuning struct {
 	// bucketOutage is how long an upload waits for the bucket to come back.
 	bucketOutage time.Duration
 	rules        []diagnosis.Rule
-	// rulesTimeout is how long the answer waits for the causes.
+	// rulesTimeout is how long the answer waits for the causes, on a node that is on time.
 	rulesTimeout time.Duration
 }
 

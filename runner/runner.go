@@ -46,7 +46,7 @@ func Run(ctx context.Context, a *protocol.Assignment, env Environment) (answer p
 		return withNoFiles(protocol.Failed(v1alpha2.ReasonPodNotStarted, fmt.Sprintf("by its clock, %s after its deadline", late.Round(time.Second))))
 	}
 
-	r := &runner{a: a, env: env, dir: dir}
+	r := &runner{a: a, env: env, dir: dir, began: time.Now()}
 	var own sealed
 	switch bucket := newUploader(a, env, dir); {
 	case a.Storage.S3 == nil:
@@ -80,9 +80,10 @@ func inTimeByAPIServer(ctx context.Context, a *protocol.Assignment, env Environm
 
 // runner is one call of Run.
 type runner struct {
-	a   *protocol.Assignment
-	env Environment
-	dir *hostdir.Dir
+	a     *protocol.Assignment
+	env   Environment
+	dir   *hostdir.Dir
+	began time.Time
 }
 
 // fillFolder claims, collects and seals. The caller must close the result.
