@@ -12,6 +12,19 @@ const (
 	RunnerServiceAccount = "node-observability-runner"
 )
 
+// Names by which people without an administrator's rights read the bucket. They are fixed
+// because the roles of config/rbac grant these objects by name, and no others.
+const (
+	// ReadKeySecret holds a key that can only read the bucket. It is in the operator's namespace.
+	ReadKeySecret = "node-observability-read-key"
+	// AllRunsReaderRole is the Role that may get ReadKeySecret.
+	AllRunsReaderRole = "node-observability-all-runs-reader"
+	// StoreService leads to the S3 port of a store inside the cluster. It is in the store's namespace.
+	StoreService = "node-observability-store"
+	// StoreProxyRole is the ClusterRole that may send GET requests to StoreService, through the API server.
+	StoreProxyRole = "node-observability-store-proxy"
+)
+
 // Labels on Tasks, their Jobs and their pods.
 const (
 	// LabelRunUID ties an object to its Run, as an owner reference cannot cross namespaces.

@@ -47,6 +47,19 @@ properties:
     properties:
       enabled: {type: boolean}
       name: {type: string, pattern: '^[a-z0-9]([-.a-z0-9]{0,46}[a-z0-9])?$'}
+  teammates:
+    type: object
+    properties:
+      subjects:
+        type: array
+        items:
+          type: object
+          required: [kind, name]
+          properties:
+            kind: {type: string, enum: [User, Group, ServiceAccount]}
+            name: {type: string, minLength: 1}
+            namespace: {type: string, minLength: 1}
+      storeNamespace: {type: string, pattern: '^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$'}
   podEvents:
     type: object
     properties:

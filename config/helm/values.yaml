@@ -40,6 +40,14 @@ trigger:
       - nodeCondition: {type: PIDPressure}
       - event: {reasons: [FailedCreatePodSandBox], count: 3, within: 5m}
 
+# People who may run, diagnose and fetch, and nothing more. THEY CAN READ EVERY RUN IN THE BUCKET, with the key that
+# you put in the Secret node-observability-read-key.
+teammates:
+  # As in a RoleBinding: [{kind: Group, name: on-call}, {kind: ServiceAccount, namespace: ci, name: profiler}].
+  subjects: []
+  # For a store inside the cluster: the namespace in which you have made the Service node-observability-store.
+  storeNamespace: ""
+
 # Lets Triggers fire on the Events of pods, such as FailedCreatePodSandBox. For that the manager may get any pod.
 podEvents:
   enabled: false

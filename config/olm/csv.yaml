@@ -23,6 +23,10 @@ spec:
     **Give it a namespace of its own**, such as the suggested one. Its pods on the nodes are privileged, so whoever can
     create pods in that namespace is root on every node.
 
+    Teammates need no such right. Give them the ClusterRole `node-observability-profiler` to start Runs. To fetch the files,
+    they need a read-only key for the bucket in the Secret `node-observability-read-key`, and the Role
+    `node-observability-all-runs-reader`, **which exposes every run in the bucket**.
+
     To begin, create a NodeObservabilityRun in that namespace, or run `kubectl nodeobs run NODE`.
   keywords: [kubelet, cri-o, containerd, pprof, profiling]
   maturity: alpha

@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/kustomize/api/krusty"
@@ -106,9 +107,27 @@ func TestChartTriggerAndAlerts(t *testing.T) {
 	})
 }
 
+func TestChartTeammates(t *testing.T) {
+	withEachHelm(t, func(t *testing.T, h helm) {
+		g := NewWithT(t)
+		all := h.mustTemplate(t, "../helm", `teammates: {storeNamespace: minio, subjects: [{kind: Group, name: "on-call: #1"}, {kind: ServiceAccount, namespace: ci, name: "007"}]}`)
+		subjects := []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: "Group", Name: "on-call: #1"}, {Kind: "ServiceAccount", Namespace: "ci", Name: "007"}}
+		for _, want := range []struct{ kind, namespace, roleKind, role string }{
+			{"ClusterRoleBinding", "", "ClusterRole", "node-observability-profiler"},
+			{"RoleBinding", elsewhere, "Role", v1alpha2.AllRunsReaderRole},
+			{"RoleBinding", "minio", "ClusterRole", v1alpha2.StoreProxyRole},
+		} {
+			g.Expect(ofKind[rbacv1.ClusterRole](t, all, want.roleKind)).To(HaveKey(want.role))
+			g.Expect(ofKind[rbacv1.RoleBinding](t, all, want.kind)).To(HaveKeyWithValue(want.role+"-teammates", And(
+				HaveField("Namespace", want.namespace), HaveField("Subjects", subjects),
+				HaveField("RoleRef", rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: want.roleKind, Name: want.role}))))
+		}
+	})
+}
+
 func TestChartWithEmptySections(t *testing.T) {
 	withEachHelm(t, func(t *testing.T, h helm) {
-		emptied := h.mustTemplate(t, "../helm", "settings:\nmanager:\nserviceAccounts:\nproxy:\nmonitoring:\ntrigger:\npodEvents:\nalerts:\nimagePullSecrets:\nnodeImage:\n")
+		emptied := h.mustTemplate(t, "../helm", "settings:\nmanager:\nserviceAccounts:\nproxy:\nmonitoring:\ntrigger:\nteammates:\npodEvents:\nalerts:\nimagePullSecrets:\nnodeImage:\n")
 		NewWithT(t).Expect(emptied).To(BeComparableTo(h.mustTemplate(t, "../helm", "")))
 	})
 }
@@ -143,15 +162,18 @@ func TestChartImage(t *testing.T) {
 func TestChartRefuses(t *testing.T) {
 	withEachHelm(t, func(t *testing.T, h helm) {
 		for values, names := range map[string]string{
-			"imagePullSecret: []":                             "imagePullSecret",
-			"image: {tag: 1.10}":                              "tag",
-			"image: {repository: example.test/operator:v1}":   "repository",
-			"manager: {resources: {limit: {cpu: 1}}}":         "limit",
-			"serviceAccounts: {runner: {annotation: {}}}":     "annotation",
-			"settings: {agent: {enable: true}}":               "enable",
-			"settings: {storage: {s3: {bucket: 0123}}}":       "bucket",
-			"settings: {scripts: [{name: a, configmap: {}}]}": "configmap",
-			"{manageSettings: false, settings: {agent: {}}}":  "manageSettings",
+			"teammates: {storeNamespace: minio}":                       "subjects",
+			"teammates: {subjects: [{kind: Team, name: a}]}":           "kind",
+			"teammates: {subjects: [{kind: ServiceAccount, name: a}]}": "namespace",
+			"imagePullSecret: []":                                      "imagePullSecret",
+			"image: {tag: 1.10}":                                       "tag",
+			"image: {repository: example.test/operator:v1}":            "repository",
+			"manager: {resources: {limit: {cpu: 1}}}":                  "limit",
+			"serviceAccounts: {runner: {annotation: {}}}":              "annotation",
+			"settings: {agent: {enable: true}}":                        "enable",
+			"settings: {storage: {s3: {bucket: 0123}}}":                "bucket",
+			"settings: {scripts: [{name: a, configmap: {}}]}":          "configmap",
+			"{manageSettings: false, settings: {agent: {}}}":           "manageSettings",
 		} {
 			_, err := h.template(t, "../helm", values)
 			NewWithT(t).Expect(err).To(MatchError(MatchRegexp(`\b%s\b`, names)), values)

@@ -32,7 +32,7 @@ type installation struct {
 
 // grant is one verb on one resource.
 type grant struct {
-	// To is a ServiceAccount, or a ClusterRole that is left for an administrator to bind.
+	// To is a ServiceAccount, or a role that is left for an administrator to bind.
 	To                    string
 	Everywhere            bool
 	Verb, Group, Resource string
@@ -83,6 +83,16 @@ func expectLeastPrivilege(t *testing.T, grants []grant) {
 			}
 		}
 	}
+	given := func(role string) []grant {
+		return slices.DeleteFunc(slices.Clone(grants), func(g grant) bool { return g.To != role })
+	}
+	NewWithT(t).Expect(given(v1alpha2.AllRunsReaderRole)).To(ConsistOf(
+		grant{To: v1alpha2.AllRunsReaderRole, Verb: "get", Resource: "secrets", Names: v1alpha2.ReadKeySecret},
+		grant{To: v1alpha2.AllRunsReaderRole, Verb: "get", Resource: "configmaps", Names: "kube-root-ca.crt,openshift-service-ca.crt"},
+	))
+	NewWithT(t).Expect(given(v1alpha2.StoreProxyRole)).To(ConsistOf(
+		grant{To: v1alpha2.StoreProxyRole, Everywhere: true, Verb: "get", Resource: "services/proxy", Names: fmt.Sprintf("http:%s:,https:%[1]s:", v1alpha2.StoreService)},
+	))
 	NewWithT(t).Expect(grants).To(ContainElements(
 		grant{To: operatorName, Verb: "get", Resource: "secrets"},
 		grant{To: v1alpha2.RunnerServiceAccount, Everywhere: true, Verb: "get", Resource: "nodes/proxy"},
@@ -147,19 +157,21 @@ func grantsIn(t *testing.T, all objects, namespace string) (grants []grant) {
 		"Role":        ofKind[rbacv1.ClusterRole](t, all, "Role"),
 		"ClusterRole": ofKind[rbacv1.ClusterRole](t, all, "ClusterRole"),
 	}
-	unbound := maps.Clone(roles["ClusterRole"])
+	unbound := map[string]map[string]*rbacv1.ClusterRole{"Role": maps.Clone(roles["Role"]), "ClusterRole": maps.Clone(roles["ClusterRole"])}
 	for _, kind := range []string{"RoleBinding", "ClusterRoleBinding"} {
 		for _, binding := range ofKind[rbacv1.RoleBinding](t, all, kind) {
 			g.Expect(roles[binding.RoleRef.Kind]).To(HaveKey(binding.RoleRef.Name))
-			delete(unbound, binding.RoleRef.Name)
+			delete(unbound[binding.RoleRef.Kind], binding.RoleRef.Name)
 			for _, subject := range binding.Subjects {
 				g.Expect(subject.Kind + " in " + cmp.Or(subject.Namespace, binding.Namespace)).To(Equal("ServiceAccount in " + namespace))
 				add(subject.Name, kind == "ClusterRoleBinding", roles[binding.RoleRef.Kind][binding.RoleRef.Name])
 			}
 		}
 	}
-	for name, role := range unbound {
-		add(name, true, role)
+	for kind, byName := range unbound {
+		for name, role := range byName {
+			add(name, kind == "ClusterRole", role)
+		}
 	}
 	slices.SortFunc(grants, func(a, b grant) int { return strings.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 	return grants

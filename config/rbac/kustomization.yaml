@@ -3,3 +3,4 @@ resources:
   - manager.yaml
   - runner.yaml
   - users.yaml
+  - readers.yaml

@@ -23,7 +23,7 @@ rules:
     resourceNames: [nodeobservabilitytasks.nodeobservability.olm.openshift.io]
     verbs: [get]
 ---
-# The viewer's rules, and the right to start, cancel and delete Runs.
+# The viewer's rules, and the rights to choose nodes and to start, cancel and delete Runs.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -49,6 +49,10 @@ rules:
   - apiGroups: [nodeobservability.olm.openshift.io]
     resources: [nodeobservabilityruns]
     verbs: [create, delete, patch, update]
+  # To find unwell nodes and healthy peers. This is the Node objects alone: nodes/proxy would be root on them.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -78,14 +78,16 @@ var _ = Describe("diagnose", func() {
 	})
 
 	It("prints the causes in the status to a user who can fetch nothing, and so do status and list", func(ctx context.Context) {
-		profiler, plan := userWith(ctx, "node-observability-profiler"), configure(ctx, nil)
+		user, plan := userWho(ctx), configure(ctx, nil)
+		profiler := func(args ...string) *invocation { return kubectl(ctx, append(args, user...)...) }
 		plugin := profiler("diagnose", "a", "-d", dir, "-o", "json", "--fail-on", "cause")
 		run := begin(ctx, awaitRun(ctx), plan, "a")
 		run.tasks["a"].Status.Causes = []v1alpha2.Cause{flood}
 		run.update(ctx, func(status *v1alpha2.RunStatus) { status.Causes = []v1alpha2.Cause{flood} })
 		run.finish(ctx, v1alpha2.OutcomeSucceeded)
 
-		report := decodeReport(plugin.exits(t, 3, "you may not list nodes", "are not downloaded. To try again: kubectl nodeobs get "+run.Name))
+		report := decodeReport(plugin.exits(t, 3, "you may not list nodes", "you will not be able to fetch the files: there is no bucket",
+			"are not downloaded. To try again: kubectl nodeobs get "+run.Name))
 		Expect(report.Verdict).To(Equal(diagnosis.CauseFound))
 		Expect(report.Causes).To(HaveExactElements(HaveField("Brief()", flood)))
 		Expect(report.Notes).To(ContainElement(ContainSubstring("evidence is not downloaded")))
@@ -122,7 +124,7 @@ var _ = Describe("diagnose", func() {
 		}
 		ca := t.TempDir()
 		tree{"ca": string(server.CA)}.writeTo(t, ca)
-		plugin := profiler("diagnose", "a", "--name", "stuck", "-d", dir, "--ca-file", ca+"/ca")
+		plugin := profiler("diagnose", "a", "--name", "stuck", "--peers", "0", "-d", dir, "--ca-file", ca+"/ca")
 		run := begin(ctx, awaitRun(ctx), plan, "a")
 		keepStarting(ctx, run, "a")
 

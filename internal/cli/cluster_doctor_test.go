@@ -3,6 +3,7 @@ package cli_test
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"os"
 	"os/exec"
 	"strings"
@@ -21,7 +22,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/cli/doctor"
+	"github.com/nodeobs/node-observability-operator/internal/store/bucket/buckettest"
 )
 
 // clinic has an installation of its own, whose roles have other names, as under OLM.
@@ -172,13 +175,76 @@ var _ = Describe("doctor", Ordered, ContinueOnFailure, func() {
 		Expect(server.Keys(s3.Prefix)).To(BeEmpty())
 	})
 
+	It("tries the teammates' key, and breaks at one that can change the bucket", func(ctx context.Context) {
+		s3 := withBucket(ctx)
+		settle(ctx, s3)
+		finds(ctx, doctor.Teammates, doctor.Skipped, "There is no Secret clinic/"+v1alpha2.ReadKeySecret)
+		secret := create(ctx, &corev1.Secret{ObjectMeta: named(clinic, v1alpha2.ReadKeySecret), Data: readOnlyKey()})
+		setKey := func(key buckettest.Secret) {
+			secret.Data = withCA(key)
+			Expect(api.Update(ctx, secret)).To(Succeed())
+		}
+		create(ctx, &rbacv1.Role{ObjectMeta: named(clinic, v1alpha2.AllRunsReaderRole)})
+		create(ctx, bindingOf(clinic, "Role", v1alpha2.AllRunsReaderRole, "alex"))
+		_, link := examine(ctx, doctor.Teammates, doctor.NotChecked, "--as", "somebody")
+		Expect(link.Findings).To(HaveLen(1))
+		finds(ctx, doctor.Teammates, doctor.Warning, "Teammates cannot verify the store")
+
+		uploaded(artifact.Run{Namespace: clinic, Name: "old", UID: "0123456789"}, "a").putIn(server, s3.Prefix)
+		stored := server.Keys(s3.Prefix)
+		setKey(server.SecretFor("s3:ListBucket"))
+		finds(ctx, doctor.Teammates, doctor.Warning, "cannot read the runs")
+		setKey(server.SecretFor("s3:ListBucket", "s3:GetObject", "s3:DeleteObject"))
+		finds(ctx, doctor.Teammates, doctor.Broken, "can delete in s3://")
+		setKey(server.Secret())
+		found := finds(ctx, doctor.Teammates, doctor.Broken, "can write and delete in s3://")
+
+		key := readOnlyKey()
+		paste(ctx, found.Commands, "BUCKET_KEY_ID="+string(key["AWS_ACCESS_KEY_ID"]), "BUCKET_SECRET="+string(key["AWS_SECRET_ACCESS_KEY"]), "BUCKET_TOKEN="+string(key["AWS_SESSION_TOKEN"]))
+		_, link = examine(ctx, doctor.Teammates, doctor.OK)
+		Expect(link.Findings).To(HaveExactElements(
+			HaveField("Message", ContainSubstring("lists and reads runs")), HaveField("Message", ContainSubstring("neither write nor delete")),
+			HaveField("Message", HaveSuffix("exposes every run to: User alex."))))
+		Expect(server.Keys(s3.Prefix)).To(Equal(stored))
+	})
+
+	It("breaks at settings that upload with the teammates' Secret", func(ctx context.Context) {
+		s3 := withBucket(ctx)
+		s3.NodeCredentialsSecret = v1alpha2.ReadKeySecret
+		create(ctx, &corev1.Secret{ObjectMeta: named(clinic, v1alpha2.ReadKeySecret), Data: server.Secret()})
+		settle(ctx, s3)
+		finds(ctx, doctor.Teammates, doctor.Broken, "The settings upload with the Secret")
+	})
+
 	if isolated() {
+		It(storeProxySpecs+" gets its Service from doctor's command", func(ctx context.Context) {
+			s3, _ := storeBehindService(ctx, clinic)
+			s3.Endpoint = fmt.Sprintf("http://%s:%d", buckettest.ServiceHost, storePort)
+			settle(ctx, s3)
+			create(ctx, &corev1.Secret{ObjectMeta: named(clinic, v1alpha2.ReadKeySecret), Data: documentedKey(s3)})
+			create(ctx, &rbacv1.Role{ObjectMeta: named(clinic, v1alpha2.AllRunsReaderRole)})
+			create(ctx, bindingOf(clinic, "Role", v1alpha2.AllRunsReaderRole, "alex"))
+
+			paste(ctx, finds(ctx, doctor.Teammates, doctor.Warning, "teammates have no way to it").Commands)
+			service := &corev1.Service{ObjectMeta: named("storage", v1alpha2.StoreService)}
+			Expect(api.Get(ctx, client.ObjectKeyFromObject(service), service)).To(Succeed())
+			DeferCleanup(func(ctx context.Context) error { return api.Delete(ctx, service) })
+			Expect(service.Spec).To(And(HaveField("Selector", HaveKeyWithValue("app", "store")), HaveField("Ports", HaveExactElements(And(
+				HaveField("Name", ""), HaveField("TargetPort.IntVal", BeEquivalentTo(netip.MustParseAddrPort(server.Address).Port())))))))
+			serveStoreService(ctx)
+			_, link := examine(ctx, doctor.Teammates, doctor.OK)
+			Expect(link.Findings).To(ContainElement(HaveField("Message", ContainSubstring("neither write nor delete"))))
+		})
+
 		It(clusterIPSpecs+" is tried through a port-forward if a Service has it", func(ctx context.Context) {
 			s3, clusterIP := storeBehindService(ctx, clinic)
 			endpoint, strays := strangerAt(clusterIP)
 			s3.Endpoint = endpoint
 			settle(ctx, s3)
 			finds(ctx, doctor.Bucket, doctor.OK, "Wrote, read and deleted")
+			create(ctx, &corev1.Secret{ObjectMeta: named(clinic, v1alpha2.ReadKeySecret), Data: readOnlyKey()})
+			_, link := examine(ctx, doctor.Teammates, doctor.Warning)
+			Expect(link.Findings).To(ContainElement(HaveField("Message", ContainSubstring("it is a Service's ClusterIP"))))
 			Expect(strays.Load()).To(BeZero())
 		})
 	}

@@ -52,16 +52,22 @@ func enterIsolation() {
 	Expect(netlink.LinkSetUp(loopback)).To(Succeed())
 }
 
-// strangerAt gives this machine an address, as if the user's own network had it, and counts the requests that come to it.
-func strangerAt(address netip.Addr) (endpoint string, requests *atomic.Int32) {
+// listenAt adds an address to the copy's loopback interface, and listens there on storePort.
+func listenAt(address netip.Addr) net.Listener {
 	GinkgoHelper()
 	loopback, err := netlink.LinkByName("lo")
 	Expect(err).NotTo(HaveOccurred())
 	Expect(netlink.AddrReplace(loopback, &netlink.Addr{IPNet: netlink.NewIPNet(address.AsSlice())})).To(Succeed())
 	listener, err := net.Listen("tcp", netip.AddrPortFrom(address, storePort).String())
 	Expect(err).NotTo(HaveOccurred())
+	return listener
+}
+
+// strangerAt gives this machine an address, as if the user's own network had it, and counts the requests that come to it.
+func strangerAt(address netip.Addr) (endpoint string, requests *atomic.Int32) {
+	GinkgoHelper()
 	requests = &atomic.Int32{}
-	stranger := &httptest.Server{Listener: listener, Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	stranger := &httptest.Server{Listener: listenAt(address), Config: &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		requests.Add(1)
 		w.WriteHeader(http.StatusForbidden)
 	})}}
@@ -130,7 +136,8 @@ func frontWithCertificateFor(addresses ...string) (kubeconfig string) {
 var _ = Describe(clusterIPSpecs, func() {
 	if !isolated() {
 		It("passes its specs in a network namespace", func(ctx context.Context) {
-			cmd := exec.CommandContext(ctx, os.Args[0], "-test.run=TestWithACluster", "-ginkgo.focus="+clusterIPSpecs, "-ginkgo.fail-on-empty", "-ginkgo.no-color")
+			cmd := exec.CommandContext(ctx, os.Args[0], "-test.run=TestWithACluster", "-ginkgo.focus="+clusterIPSpecs, "-ginkgo.focus="+storeProxySpecs,
+				"-ginkgo.fail-on-empty", "-ginkgo.no-color")
 			cmd.Env = append(os.Environ(), isolatedVariable+"=1")
 			cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET}
 			if os.Getuid() != 0 {

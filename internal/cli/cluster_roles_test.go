@@ -6,6 +6,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,10 +18,10 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 )
 
-// userWith returns the plugin of a new user who has only one of the roles that we ship.
-func userWith(ctx context.Context, roleName string) func(args ...string) *invocation {
+// shippedRole returns a role of config/rbac. A Role has the same fields as a ClusterRole.
+func shippedRole(fileName, roleName string) *rbacv1.ClusterRole {
 	GinkgoHelper()
-	file, err := os.Open("../../config/rbac/users.yaml")
+	file, err := os.Open("../../config/rbac/" + fileName)
 	Expect(err).NotTo(HaveOccurred())
 	defer file.Close()
 	role := &rbacv1.ClusterRole{}
@@ -28,6 +29,13 @@ func userWith(ctx context.Context, roleName string) func(args ...string) *invoca
 		role = &rbacv1.ClusterRole{}
 		Expect(roles.Decode(role)).To(Succeed())
 	}
+	return role
+}
+
+// userWith returns the plugin of a new user who has only one of the roles that we ship.
+func userWith(ctx context.Context, roleName string) func(args ...string) *invocation {
+	GinkgoHelper()
+	role := shippedRole("users.yaml", roleName)
 	user := "user-" + rand.String(5)
 	role.Name = user
 	create(ctx, role)
@@ -56,6 +64,7 @@ var _ = Describe("The roles", func() {
 		tree{"ca": string(server.CA)}.writeTo(t, home)
 		t.Setenv("AWS_CA_BUNDLE", home+"/ca")
 
+		create(ctx, &corev1.Node{ObjectMeta: named("", "a")})
 		running := plugin("run", "a", "-d", t.TempDir())
 		run := begin(ctx, awaitRun(ctx), plan, "a")
 		collected(run.identity(), "a").putIn(server, plan.Storage.S3.Prefix)

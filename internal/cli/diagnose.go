@@ -116,6 +116,7 @@ func (o *diagnoseOptions) withOperator(ctx context.Context, p *plugin, spec v1al
 	retriever := o.store.newClient(p)
 	defer retriever.Close()
 
+	o.warnOfFetching(ctx, p)
 	run := &v1alpha2.NodeObservabilityRun{Spec: spec}
 	o.nameRun(run, stemOf(slices.DeleteFunc(slices.Clone(spec.Nodes.Names), func(node string) bool { return slices.Contains(choice.Peers, node) }), "diagnose"))
 	inquiry := &retrieve.Inquiry{

@@ -23,9 +23,9 @@ func newDoctorCommand(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor [--nodes [NODE...]]",
 		Short: "Find out why the operator does not work, and print the fix",
-		Long: `Check the cluster, OLM, the CRDs, the manager, RBAC, admission, the settings, the bucket and leftovers of the
-OpenShift operator, and stop at the first that is broken. It changes nothing, beyond an object in the bucket and the Run
-of --nodes, which it removes.
+		Long: `Check the cluster, OLM, the CRDs, the manager, RBAC, admission, the settings, the bucket, teammates' way to it
+and leftovers of the OpenShift operator, and stop at the first that is broken. It changes nothing, beyond an object in the
+bucket and the Run of --nodes, which it removes.
 It exits 0 when nothing is broken, 1 when something is, and 2 when something could not be checked.`,
 		Example: `  kubectl nodeobs doctor
   kubectl nodeobs doctor --nodes

@@ -122,6 +122,9 @@ func (o *runOptions) runOnce(ctx context.Context, p *plugin, args []string) erro
 	if err := o.checkNodes(ctx, p, run.Spec.Nodes.Names); err != nil {
 		return err
 	}
+	if err := o.checkFetching(ctx, p); err != nil {
+		return err
+	}
 	if o.dryRun != "" || o.detach {
 		if printed, err := create(ctx, p, run, runKind, o.dryRun); err != nil || printed {
 			return err

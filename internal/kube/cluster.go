@@ -66,7 +66,7 @@ func knownKinds(scheme *runtime.Scheme) meta.RESTMapper {
 	mapper := meta.NewDefaultRESTMapper(nil)
 	for kind := range scheme.AllKnownTypes() {
 		scope := meta.RESTScopeNamespace
-		if slices.Contains([]string{"Node", "Namespace", "ClusterRoleBinding", "NodeObservability"}, kind.Kind) {
+		if slices.Contains([]string{"Node", "Namespace", "ClusterRole", "ClusterRoleBinding", "NodeObservability"}, kind.Kind) {
 			scope = meta.RESTScopeRoot
 		}
 		mapper.Add(kind, scope)

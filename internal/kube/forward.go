@@ -41,26 +41,41 @@ func (e NoReadyPodError) Error() string { return fmt.Sprintf("none of its %d pod
 
 // tunnelTo opens a port-forward if a URL has the name or the ClusterIP of one of the
 // cluster's Services, which this machine cannot reach. Otherwise it returns nil.
-func (c *Cluster) tunnelTo(ctx context.Context, endpoint string) (*tunnel, error) {
-	u, err := url.Parse(endpoint)
-	if err != nil {
-		return nil, err
-	}
+func (c *Cluster) tunnelTo(ctx context.Context, u *url.URL) (*tunnel, error) {
 	service, err := c.findService(ctx, u.Hostname())
 	if service == nil {
 		return nil, err
 	}
-	t := &tunnel{cluster: c, service: service}
-	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
-	i := slices.IndexFunc(t.service.Spec.Ports, func(p corev1.ServicePort) bool { return strconv.Itoa(int(p.Port)) == port })
-	if i < 0 || len(t.service.Spec.Selector) == 0 {
-		return nil, fmt.Errorf("the Service %s has no pods behind port %s to forward to", client.ObjectKeyFromObject(service), port)
+	port, found := EndpointPort(service, u)
+	if !found {
+		return nil, fmt.Errorf("the Service %s has no pods behind port %s to forward to", client.ObjectKeyFromObject(service), portNumber(u))
 	}
-	t.port = t.service.Spec.Ports[i]
+	t := &tunnel{cluster: c, service: service, port: port}
 	if _, err := t.open(ctx); err != nil {
 		return nil, err
 	}
 	return t, nil
+}
+
+// EndpointPort returns the port of a Service that a URL means, if the Service has it and selects pods.
+func EndpointPort(service *corev1.Service, u *url.URL) (_ corev1.ServicePort, found bool) {
+	i := slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return strconv.Itoa(int(p.Port)) == portNumber(u) })
+	if i < 0 || len(service.Spec.Selector) == 0 {
+		return corev1.ServicePort{}, false
+	}
+	return service.Spec.Ports[i], true
+}
+
+func portNumber(u *url.URL) string {
+	return cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+}
+
+// mayNotForward reports whether the user is known to lack a right that a port-forward to a Service needs.
+func (c *Cluster) mayNotForward(ctx context.Context, service client.ObjectKey) bool {
+	return c.lacks(ctx,
+		right{Namespace: service.Namespace, Verb: "create", Resource: "pods", Subresource: "portforward"},
+		right{Namespace: service.Namespace, Verb: "list", Resource: "pods"},
+		right{Namespace: service.Namespace, Verb: "get", Resource: "services", Name: service.Name})
 }
 
 // findService returns nil for a host that this machine can reach by itself.

@@ -3,10 +3,8 @@ package retrieve
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -19,12 +17,8 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
 )
 
-const (
-	// askClusterTimeout is short, as the user of an s3:// URL may have no cluster within reach.
-	askClusterTimeout = 5 * time.Second
-	// reachTimeout is how long a store may take over its first answer.
-	reachTimeout = 30 * time.Second
-)
+// askClusterTimeout is short, as the user of an s3:// URL may have no cluster within reach.
+const askClusterTimeout = 5 * time.Second
 
 // StoreOptions say how to reach a bucket from here, where that differs from the cluster's way.
 type StoreOptions struct {
@@ -116,9 +110,8 @@ func settingsUnreadable(err error) error {
 	return fmt.Errorf("%w; name the bucket yourself, as s3://BUCKET/PREFIX with --endpoint", err)
 }
 
-// open tries the cluster's key, which is known to be for this store, and then the user's
-// own. s3 must not come from a Run's status, and cluster may be nil if s3 is not its own.
-// A key is tried by listing the namespace, as some keys may list no more than that.
+// open returns a bucket with the first key that works. s3 must not come from a Run's status, and cluster may
+// be nil if s3 is not its own. A key is tried by listing the namespace, as some keys may list no more than that.
 func (all *stores) open(ctx context.Context, cluster *kube.Cluster, s3 *v1alpha2.S3Storage, options StoreOptions, namespace string) (_ *store, err error) {
 	if s3, err = options.apply(*s3); err != nil {
 		return nil, err
@@ -128,60 +121,20 @@ func (all *stores) open(ctx context.Context, cluster *kube.Cluster, s3 *v1alpha2
 		return s, nil
 	}
 	s := &store{destination: key.destination}
-	defer func() {
-		if err != nil {
-			s.close()
-			err = fmt.Errorf("the bucket %s at %s cannot be read: %w", s3.Bucket, WithoutUser(s.destination.Endpoint), err)
-		}
-	}()
-
-	var access bucket.Access
-	var problems []string
-	if access.CA, err = ownCA(options.CAFile); err != nil {
-		return nil, err
-	}
-	if cluster != nil {
-		access.Objects = cluster.BucketObjects()
-	}
-	// The store is tried without the cluster's CA too, as the system or the user's own may trust it.
-	ca, err := bucket.ReadCA(ctx, access.Objects, s3.CAConfigMap)
-	if access.CA = append(access.CA, ca...); err != nil {
-		problems = append(problems, fmt.Sprintf("without the CA in the ConfigMap %s: %v", s3.CAConfigMap, err))
-	}
 	if cluster != nil && options.Endpoint == "" {
 		s.route = cluster.NewRoute()
-		// With no way to the store, other keys would not help.
-		if _, err := s.route.To(ctx, s.destination.Endpoint); err != nil {
-			return nil, fmt.Errorf("%w; give --endpoint if it can be reached another way", err)
-		}
-		access.Route = s.route.To
 	}
-
-	// The cluster's Secret is tried first, and then the user's own keys, which have no Secret.
-	for _, access.Secret = range slices.Compact([]v1alpha2.ObjectName{s3.CredentialsSecret, ""}) {
-		if access.Secret != "" {
-			s.credentials, err = fmt.Sprintf("the Secret %s/%s", cluster.Namespace, access.Secret), nil
-		} else {
-			access.Credentials, err = bucket.UserCredentials()
-			s.credentials = cmp.Or(access.Credentials.String(), "your own credentials")
-		}
-		if err == nil {
-			err = s.reach(ctx, access, namespace)
-		}
-		if err == nil {
-			all.opened[key] = s
-			return s, nil
-		}
-		if problems = append(problems, fmt.Sprintf("with %s: %v", s.credentials, err)); bucket.Transient(err) {
-			break
-		}
+	if failures := s.tryKeys(ctx, cluster, s3, options.CAFile, namespace); failures != nil {
+		s.close()
+		return nil, unreadable(s.destination, cluster, failures)
 	}
-	return nil, errors.New(strings.Join(problems, "; "))
+	all.opened[key] = s
+	return s, nil
 }
 
 func (o StoreOptions) apply(s3 v1alpha2.S3Storage) (*v1alpha2.S3Storage, error) {
 	if o.Endpoint != "" {
-		s3.Endpoint, s3.CredentialsSecret = o.Endpoint, ""
+		s3.Endpoint, s3.CredentialsSecret, s3.WorkloadIdentity = o.Endpoint, "", false
 	}
 	s3.Region = cmp.Or(o.Region, s3.Region)
 	if o.Addressing == "" {
@@ -193,26 +146,6 @@ func (o StoreOptions) apply(s3 v1alpha2.S3Storage) (*v1alpha2.S3Storage, error) 
 		}
 	}
 	return nil, fmt.Errorf("--addressing: %q is not one of %v", o.Addressing, Addressings)
-}
-
-func (s *store) reach(ctx context.Context, access bucket.Access, namespace string) (err error) {
-	if s.Bucket, err = bucket.Connect(ctx, s.destination, access); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, reachTimeout)
-	defer cancel()
-	for _, err := range s.Runs(ctx, namespace) {
-		return err
-	}
-	return nil
-}
-
-func ownCA(file string) ([]byte, error) {
-	if file = cmp.Or(file, os.Getenv("AWS_CA_BUNDLE")); file == "" {
-		return nil, nil
-	}
-	ca, err := os.ReadFile(file)
-	return append(ca, '\n'), err
 }
 
 // WithoutUser drops a name and password that were typed into a URL.

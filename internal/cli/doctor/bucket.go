@@ -83,12 +83,7 @@ func weigh(l *Link, where string, trial error, verdict *metav1.Condition) {
 // judgeTrial reports a fault that the manager must meet too, and whether there was one.
 func (e *exam) judgeTrial(l *Link, s3 *v1alpha2.S3Storage, secret v1alpha2.ObjectName, trial error) (found bool) {
 	namespace := e.cluster.Namespace
-	// The shell fills in the key. Under AWS's names it would fill in the caller's own.
-	putKeys := e.Kubectl.in(namespace, "create", "secret", "generic", string(secret), "--dry-run=client", "-o", "yaml") +
-		fmt.Sprintf(` --from-literal=%s="${BUCKET_KEY_ID:?}" --from-literal=%s="${BUCKET_SECRET:?}" --from-literal=%s="$BUCKET_TOKEN" | `,
-			bucket.AccessKeyID, bucket.SecretAccessKey, bucket.SessionToken) +
-		e.Kubectl.command("apply", "--server-side", "--force-conflicts", "-f", "-")
-	const withKeys = "Put the key in the variables BUCKET_KEY_ID and BUCKET_SECRET, and BUCKET_TOKEN if it is temporary. Then:"
+	putKeys := e.putKeys(secret)
 
 	// An object that this user may not read can still be fine for the manager.
 	object, inObject := errors.AsType[*bucket.ObjectError](trial)
@@ -113,6 +108,18 @@ func (e *exam) judgeTrial(l *Link, s3 *v1alpha2.S3Storage, secret v1alpha2.Objec
 	}
 	f.Reason = v1alpha2.ReasonUploadFailed
 	return true
+}
+
+// withKeys is the advice that goes with putKeys.
+const withKeys = "Put the key in the variables BUCKET_KEY_ID and BUCKET_SECRET, and BUCKET_TOKEN if it is temporary. Then:"
+
+// putKeys spells the command that puts a key into a Secret. The shell fills in the key. Under
+// AWS's names it would fill in the caller's own.
+func (e *exam) putKeys(secret v1alpha2.ObjectName) string {
+	return e.Kubectl.in(e.cluster.Namespace, "create", "secret", "generic", string(secret), "--dry-run=client", "-o", "yaml") +
+		fmt.Sprintf(` --from-literal=%s="${BUCKET_KEY_ID:?}" --from-literal=%s="${BUCKET_SECRET:?}" --from-literal=%s="$BUCKET_TOKEN" | `,
+			bucket.AccessKeyID, bucket.SecretAccessKey, bucket.SessionToken) +
+		e.Kubectl.command("apply", "--server-side", "--force-conflicts", "-f", "-")
 }
 
 // tryBucket returns the first error, and the Secret that met it. It takes half of the

@@ -61,6 +61,7 @@ var chain = []step{
 	{name: Admission, check: (*exam).checkAdmission},
 	{name: Settings, check: (*exam).checkSettings},
 	{name: Bucket, check: (*exam).checkBucket},
+	{name: Teammates, check: (*exam).checkTeammates},
 	{name: Triggers, check: (*exam).checkTriggers},
 	{name: Leftovers, check: (*exam).checkLeftovers, suspect: true},
 	{name: Nodes, check: (*exam).checkNodes},

@@ -27,6 +27,7 @@ const (
 	Admission Name = "admission"
 	Settings  Name = "settings"
 	Bucket    Name = "bucket"
+	Teammates Name = "teammates"
 	Triggers  Name = "triggers"
 	Leftovers Name = "leftovers"
 	Nodes     Name = "nodes"
@@ -46,7 +47,7 @@ const (
 	Warning Status = "Warning"
 	// NotChecked is neither passed nor broken: the caller lacks a right, or no answer came.
 	NotChecked Status = "NotChecked"
-	// Broken keeps Runs from succeeding.
+	// Broken keeps Runs from succeeding, or lets those who should only read the bucket change it.
 	Broken Status = "Broken"
 )
 

@@ -24,9 +24,14 @@ type Access struct {
 	CAConfigMap v1alpha2.ObjectName
 	CA          []byte
 
-	// Route, if set, is asked once the keys and the CA have been read. If it returns
-	// nil, the store is reached directly.
-	Route func(ctx context.Context, endpoint string) (Dialer, error)
+	// Route, if set, is asked once the keys and the CA have been read.
+	Route func(ctx context.Context, endpoint string) (Way, error)
+}
+
+// Way is how to get to a store. At most one field is set, and with none the store is reached directly.
+type Way struct {
+	Dial    Dialer
+	Gateway *Gateway
 }
 
 // Dialer makes a connection to the store, such as through a port-forward.
@@ -47,7 +52,9 @@ func Connect(ctx context.Context, destination artifact.Destination, access Acces
 		options.Credentials, err = parse(ctx, access.Objects, Object{Secret, access.Secret}, KeysFrom)
 	}
 	if err == nil && access.Route != nil {
-		options.Dial, err = access.Route(ctx, destination.Endpoint)
+		var way Way
+		way, err = access.Route(ctx, destination.Endpoint)
+		options.Dial, options.Gateway = way.Dial, way.Gateway
 	}
 	if err != nil {
 		return nil, err

@@ -38,6 +38,8 @@ type Options struct {
 	// Dial, if set, makes every connection to the store, such as through a
 	// port-forward. Requests are still signed for, and verified as, the endpoint.
 	Dial Dialer
+	// Gateway, if set, takes every request to the store. The bucket can then only be read.
+	Gateway *Gateway
 }
 
 // Bucket is a prefix in a bucket. It is safe for concurrent use.
@@ -47,6 +49,7 @@ type Bucket struct {
 	transport   *http.Transport
 	credentials Credentials
 	encryption  encrypt.ServerSide
+	viaGateway  bool
 }
 
 // Open is the last step of Connect. It checks the settings, and contacts nothing.
@@ -64,19 +67,25 @@ func Open(destination artifact.Destination, options Options) (*Bucket, error) {
 	if destination.Prefix != "" && artifact.CheckPath(destination.Prefix) != nil {
 		return nil, fmt.Errorf("%.80q is not a prefix: write a folder within the bucket, such as prod-1", destination.Prefix)
 	}
-	b := &Bucket{destination: destination, credentials: options.Credentials}
+	b := &Bucket{destination: destination, credentials: options.Credentials, viaGateway: options.Gateway != nil}
 	if b.encryption, err = encryptionOf(destination); err != nil {
 		return nil, err
 	}
 	if b.transport, err = newTransport(endpoint, options); err != nil {
 		return nil, err
 	}
+	var transport http.RoundTripper = b.transport
+	lookup := lookups[destination.Addressing]
+	if b.viaGateway {
+		// The store sees the gateway's host name, so the bucket's name has to be in the path.
+		transport, lookup = &gatewayTransport{*options.Gateway, endpoint.Hostname(), options.Credentials, b.transport}, minio.BucketLookupPath
+	}
 	b.client.Client, err = minio.New(endpoint.Host, &minio.Options{
 		Creds:        options.Credentials.source.cache,
 		Secure:       endpoint.Scheme == "https",
-		Transport:    b.transport,
+		Transport:    transport,
 		Region:       destination.Region,
-		BucketLookup: lookups[destination.Addressing],
+		BucketLookup: lookup,
 		MaxRetries:   tries,
 	})
 	if err != nil {

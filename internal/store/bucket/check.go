@@ -3,7 +3,11 @@ package bucket
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"io"
+	"io/fs"
+
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
 const (
@@ -45,4 +49,57 @@ func (b *Bucket) readProbe(ctx context.Context) error {
 // CheckWrite tries a key that may only write. It leaves an object that Check removes.
 func (b *Bucket) CheckWrite(ctx context.Context) error {
 	return b.putBytes(ctx, writeProbe, []byte(probeText))
+}
+
+// CheckRead lists a folder and opens the first object in it. If there is none, only the right to list
+// has been shown: Amazon S3 can deny a missing object to a key that may read those that exist.
+func (b *Bucket) CheckRead(ctx context.Context, folder string) (opened bool, _ error) {
+	for name, err := range b.list(ctx, folder, true) {
+		if err != nil {
+			return false, err
+		}
+		if name = folder + "/" + name; artifact.CheckPath(name) != nil {
+			continue
+		}
+		object, err := b.Get(ctx, name)
+		if errors.Is(err, fs.ErrNotExist) { // It has just expired.
+			continue
+		} else if err != nil {
+			return false, err
+		}
+		return true, object.Close()
+	}
+	return false, nil
+}
+
+// Change is something that a key for reading must not be able to do.
+type Change string
+
+// The changes that AllowedChanges tries.
+const (
+	Write  Change = "write"
+	Delete Change = "delete"
+)
+
+// AllowedChanges tries to write an object under the prefix and to delete it, and returns what the
+// store did not deny. Any other answer is an error, as it says nothing of the key. A key that
+// may only write leaves an object that Check removes.
+func (b *Bucket) AllowedChanges(ctx context.Context) (allowed []Change, _ error) {
+	if b.viaGateway {
+		return nil, ErrGatewayOnlyReads
+	}
+	for _, trial := range []struct {
+		change Change
+		try    func() error
+	}{
+		{Write, func() error { return b.CheckWrite(ctx) }},
+		{Delete, func() error { return b.remove(ctx, writeProbe) }},
+	} {
+		if err := trial.try(); err == nil {
+			allowed = append(allowed, trial.change)
+		} else if !refusedWith(err, "AccessDenied") {
+			return allowed, err
+		}
+	}
+	return allowed, nil
 }

@@ -108,10 +108,13 @@ func UserCredentials() (Credentials, error) {
 	return Credentials{}, fmt.Errorf("%s cannot be used: %w", found, errors.Unwrap(err))
 }
 
+// caKeys are where a ConfigMap or a Secret may hold certificates.
+var caKeys = []string{"ca.crt", "ca-bundle.crt", "service-ca.crt"}
+
 // CAFrom reads certificates from a ConfigMap's data or its mounted files.
 func CAFrom(lookup func(key string) []byte) ([]byte, error) {
 	var bundle []byte
-	for _, key := range []string{"ca.crt", "ca-bundle.crt", "service-ca.crt"} {
+	for _, key := range caKeys {
 		text := trim(lookup(key))
 		if text == "" {
 			continue

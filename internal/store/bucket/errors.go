@@ -31,6 +31,8 @@ const (
 type failure struct {
 	action, cause, remedy string
 	transient             bool
+	// untrusted says that the store's certificate was not accepted.
+	untrusted bool
 	// code is the store's name for a refusal.
 	code string
 	// is holds the standard error that this one counts as, if any.
@@ -59,6 +61,12 @@ func FromStore(err error) bool {
 func Transient(err error) bool {
 	f, ok := errors.AsType[*failure](err)
 	return ok && f.transient
+}
+
+// Untrusted reports whether err says that the store's certificate could not be verified.
+func Untrusted(err error) bool {
+	f, ok := errors.AsType[*failure](err)
+	return ok && f.untrusted
 }
 
 // WrongKey reports whether err says that the store does not know the key, or no longer.
@@ -103,6 +111,9 @@ func (b *Bucket) explain(verb, name string, err error) error {
 	}
 	f := diagnose(err, b.credentials.source.redact)
 	f.action = verb + " " + URL(b.destination, name)
+	if b.viaGateway && f.code == "SignatureDoesNotMatch" {
+		f.remedy = "check the key, and that no proxy changes the Host header"
+	}
 	if _, ok := errors.AsType[credentialsError](err); ok {
 		f.action = "getting keys from " + b.credentials.origin
 	}
@@ -122,7 +133,7 @@ func diagnose(err error, redact func(string) string) *failure {
 		}
 	}
 	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return &failure{cause: certificate.Err.Error(), remedy: "check the endpoint's name, and give the store's CA"}
+		return &failure{cause: certificate.Err.Error(), remedy: "check the endpoint's name, and give the store's CA", untrusted: true}
 	}
 	if status, ok := errors.AsType[proxyRefusal](err); ok {
 		return status.failure()
@@ -144,6 +155,8 @@ func diagnose(err error, redact func(string) string) *failure {
 		return &failure{cause: "it was interrupted", is: context.Canceled}
 	case errors.Is(err, context.DeadlineExceeded):
 		return &failure{cause: "the store did not answer in time", transient: true, is: context.DeadlineExceeded}
+	case errors.Is(err, ErrGatewayOnlyReads):
+		return &failure{cause: ErrGatewayOnlyReads.Error(), is: ErrGatewayOnlyReads}
 	case errors.Is(err, errProxyURL):
 		return &failure{cause: errProxyURL.Error(), remedy: "percent-encode its password"}
 	case errors.Is(err, http.ErrSchemeMismatch):

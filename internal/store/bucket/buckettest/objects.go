@@ -4,8 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/minio/minio-go/v7"
@@ -34,10 +38,27 @@ func (s *Server) SecretFor(actions ...string) Secret {
 	allowed, err := json.Marshal(actions)
 	s.check(err)
 	arn := "arn:aws:s3:::" + s.Bucket
-	role, err := credentials.NewSTSAssumeRole(s.Endpoint, credentials.STSAssumeRoleOptions{
-		AccessKey: s.AccessKey, SecretKey: s.SecretKey,
-		Policy: `{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":` + string(allowed) + `,"Resource":["` + arn + `","` + arn + `/*"]}]}`,
-	})
+	return s.SecretWith(`{"Version":"2012-10-17","Statement":[{"Effect":"Allow","Action":` + string(allowed) + `,"Resource":["` + arn + `","` + arn + `/*"]}]}`)
+}
+
+// DocumentedReadPolicy returns the policy that docs/teammates.md gives for the read-only key, for another bucket and prefix.
+func DocumentedReadPolicy(checkout, bucketName, prefix string) (string, error) {
+	page, err := os.ReadFile(filepath.Join(checkout, "docs", "teammates.md"))
+	if err != nil {
+		return "", err
+	}
+	_, rest, _ := strings.Cut(string(page), "```json\n")
+	policy, _, found := strings.Cut(rest, "```")
+	if !found {
+		return "", errors.New("docs/teammates.md has no policy")
+	}
+	return strings.NewReplacer(":::profiles", ":::"+bucketName, "prod-1", prefix).Replace(policy), nil
+}
+
+// SecretWith returns temporary keys that have a policy. It needs MinIO.
+func (s *Server) SecretWith(policy string) Secret {
+	s.t.Helper()
+	role, err := credentials.NewSTSAssumeRole(s.Endpoint, credentials.STSAssumeRoleOptions{AccessKey: s.AccessKey, SecretKey: s.SecretKey, Policy: policy})
 	s.check(err)
 	// MinIO serves its buckets a moment before it can give out keys.
 	var keys credentials.Value
