@@ -94,6 +94,8 @@ var _ = Describe("The Schedule's schema", func() {
 		Entry(nil, `{schedule: "@daily", startingDeadlineSeconds: 0}`, "spec.startingDeadlineSeconds"),
 		Entry(nil, `{schedule: "@daily", failedRunsHistoryLimit: 4294967296}`, "spec.failedRunsHistoryLimit"),
 		Entry(nil, `{schedule: "@daily", runTemplate: {spec: {duration: 1d}}}`, "spec.runTemplate.spec.duration"),
+		Entry(nil, `{schedule: "@daily", keepSample: true}`, "needs a runTemplate.spec.nodes.sample from 1 to 1000"),
+		Entry(nil, `{schedule: "@daily", keepSample: true, runTemplate: {spec: {nodes: {sample: 1001}}}}`, "spec.keepSample"),
 		Entry(nil, `{schedule: "@daily", runTemplate: {spec: {cancel: true}}}`, "spec.suspend instead"),
 		Entry(nil, `{schedule: "@daily", runTemplate: {metadata: {labels: {a: 1}}}}`, "spec.runTemplate.metadata.labels.a"),
 	)
@@ -184,6 +186,36 @@ var _ = Describe("An hourly Schedule", func() {
 		clock, recorder = testclock.NewFakePassiveClock(created), events.NewFakeRecorder(100)
 		reconciler = &schedule.Reconciler{Client: manager, Live: manager, Recorder: recorder, Clock: clock, Namespace: namespace}
 		reconcileAt(ctx, created)
+	})
+
+	It("gives each Run the sample that it keeps, and replaces only a node that left", func(ctx context.Context) {
+		join := func(names ...string) {
+			for _, name := range names {
+				create(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"pool": "kept"}}})
+			}
+		}
+		nodesAt := func(n int) []string {
+			GinkgoHelper()
+			reconcileAt(ctx, slot(n))
+			run := &v1alpha2.NodeObservabilityRun{}
+			Expect(api.Get(ctx, client.ObjectKey{Namespace: namespace, Name: fmt.Sprint("nightly-", slot(n).Unix()/60)}, run)).To(Succeed())
+			finish(ctx, run)
+			Expect(s.get(ctx).Status.SampledNodes).To(Equal(run.Spec.Nodes.Names))
+			return run.Spec.Nodes.Names
+		}
+		join("kept-a", "kept-b")
+		edit(ctx, "{keepSample: true, runTemplate: {spec: {nodes: {sample: 2, selector: {matchLabels: {pool: kept}}}}}}")
+		Expect(nodesAt(1)).To(HaveExactElements("kept-a", "kept-b"))
+		join("kept-c", "kept-d", "kept-e", "kept-f")
+		Expect(nodesAt(2)).To(HaveExactElements("kept-a", "kept-b"))
+
+		Expect(api.Delete(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "kept-a"}})).To(Succeed())
+		replaced := nodesAt(3)
+		Expect(replaced).To(HaveExactElements("kept-b", MatchRegexp("^kept-[c-f]$")))
+		Eventually(recorder.Events).Should(Receive(ContainSubstring("SampleChanged The kept sample changed. Added: %s. Removed: kept-a.", replaced[1])))
+
+		edit(ctx, "{keepSample: false}")
+		Expect(nodesAt(4)).To(BeEmpty())
 	})
 
 	It("wakes at its slot, and makes a Run from the template as it then is", func(ctx context.Context) {

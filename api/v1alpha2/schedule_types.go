@@ -46,12 +46,16 @@ type NodeObservabilitySchedule struct {
 }
 
 // NewRun returns a Run made from the template. It has the Schedule's label but no
-// owner, so as it stands it counts toward neither concurrency nor history.
+// owner, so as it stands it counts toward neither concurrency nor history. With a kept
+// sample, it names those nodes.
 func (s *NodeObservabilitySchedule) NewRun(name string) *NodeObservabilityRun {
 	template := s.Spec.RunTemplate.DeepCopy()
 	labels := map[string]string{}
 	maps.Copy(labels, template.Metadata.Labels)
 	labels[LabelSchedule] = s.Name
+	if nodes := &template.Spec.Nodes; s.Spec.KeepSample && len(s.Status.SampledNodes) > 0 {
+		nodes.Names, nodes.Sample = slices.Clone(s.Status.SampledNodes), 0
+	}
 	return &NodeObservabilityRun{
 		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name, Labels: labels, Annotations: template.Metadata.Annotations},
 		Spec:       template.Spec,
@@ -78,7 +82,11 @@ func (r *NodeObservabilityRun) Slot() time.Time {
 	return slot.Truncate(time.Second)
 }
 
+// MaxKeptSample is the largest sample that a Schedule can keep, as a Run names no more nodes.
+const MaxKeptSample = 1000
+
 // ScheduleSpec says when to create Runs, and what they collect.
+// +kubebuilder:validation:XValidation:rule="!has(self.keepSample) || !self.keepSample || self.?runTemplate.?spec.?nodes.?sample.hasValue() && self.runTemplate.spec.nodes.sample <= 1000",fieldPath=".keepSample",message="needs a runTemplate.spec.nodes.sample from 1 to 1000"
 type ScheduleSpec struct {
 	// schedule is five cron fields (minute, hour, day of month, month, weekday), a
 	// descriptor such as @hourly, or @every with a minute or more, which counts from
@@ -123,6 +131,11 @@ type ScheduleSpec struct {
 	// +kubebuilder:validation:Maximum=2147483647
 	FailedRunsHistoryLimit *int32 `json:"failedRunsHistoryLimit,omitempty"`
 
+	// keepSample draws runTemplate.spec.nodes.sample once, and gives every Run the same nodes,
+	// so that a report can tell what grows on each. Only a node that is deleted or no longer
+	// matches is replaced. status.sampledNodes lists them. The sample may be at most 1000.
+	KeepSample bool `json:"keepSample,omitempty"`
+
 	// runTemplate is what each Run is made from. A change applies to later Runs.
 	// +kubebuilder:default={}
 	RunTemplate RunTemplate `json:"runTemplate,omitzero"`
@@ -145,7 +158,7 @@ const (
 type RunTemplate struct {
 	// metadata is copied to each Run.
 	Metadata RunMetadata `json:"metadata,omitzero"`
-	// spec is each Run's spec. With nodes.sample, each Run draws afresh.
+	// spec is each Run's spec. With nodes.sample, each Run draws afresh, unless keepSample is set.
 	// +kubebuilder:default={}
 	// +kubebuilder:validation:XValidation:rule="!has(self.cancel) || !self.cancel",fieldPath=".cancel",message="would cancel every Run; set the Schedule's spec.suspend instead"
 	Spec RunSpec `json:"spec,omitzero"`
@@ -180,6 +193,11 @@ type ScheduleStatus struct {
 	NextScheduleTime *metav1.Time `json:"nextScheduleTime,omitempty"`
 	// lastResult is how the Run that finished last ended. It outlives that Run.
 	LastResult *RunResult `json:"lastResult,omitempty"`
+	// sampledNodes are the nodes that the next Run takes, with spec.keepSample.
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=1000
+	// +kubebuilder:validation:items:MaxLength=253
+	SampledNodes []string `json:"sampledNodes,omitempty"`
 	// observedSchedule is the schedule and zone that the times here follow.
 	ObservedSchedule string `json:"observedSchedule,omitempty"`
 	// lastEditTime is when a change of the schedule or zone took effect. No slot up to

@@ -1375,6 +1375,11 @@ func (in *ScheduleStatus) DeepCopyInto(out *ScheduleStatus) {
 		*out = new(RunResult)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.SampledNodes != nil {
+		in, out := &in.SampledNodes, &out.SampledNodes
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.LastEditTime != nil {
 		in, out := &in.LastEditTime, &out.LastEditTime
 		*out = (*in).DeepCopy()

@@ -95,6 +95,12 @@ spec:
                 maximum: 2147483647
                 minimum: 0
                 type: integer
+              keepSample:
+                description: |-
+                  keepSample draws runTemplate.spec.nodes.sample once, and gives every Run the same nodes,
+                  so that a report can tell what grows on each. Only a node that is deleted or no longer
+                  matches is replaced. status.sampledNodes lists them. The sample may be at most 1000.
+                type: boolean
               runTemplate:
                 default: {}
                 description: runTemplate is what each Run is made from. A change applies
@@ -121,7 +127,7 @@ spec:
                   spec:
                     default: {}
                     description: spec is each Run's spec. With nodes.sample, each
-                      Run draws afresh.
+                      Run draws afresh, unless keepSample is set.
                     properties:
                       cancel:
                         description: cancel stops the Run. What was collected is kept.
@@ -380,6 +386,11 @@ spec:
             required:
             - schedule
             type: object
+            x-kubernetes-validations:
+            - fieldPath: .keepSample
+              message: needs a runTemplate.spec.nodes.sample from 1 to 1000
+              rule: '!has(self.keepSample) || !self.keepSample || self.?runTemplate.?spec.?nodes.?sample.hasValue()
+                && self.runTemplate.spec.nodes.sample <= 1000'
           status:
             description: status tells what ran last and what runs next.
             properties:
@@ -499,6 +510,15 @@ spec:
                 description: observedSchedule is the schedule and zone that the times
                   here follow.
                 type: string
+              sampledNodes:
+                description: sampledNodes are the nodes that the next Run takes, with
+                  spec.keepSample.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 1000
+                type: array
+                x-kubernetes-list-type: atomic
             type: object
         required:
         - spec

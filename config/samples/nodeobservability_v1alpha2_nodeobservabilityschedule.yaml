@@ -1,4 +1,4 @@
-# Every night at 02:30 in Berlin, 30 seconds of five nodes picked at random.
+# Every night at 02:30 in Berlin, 30 seconds of the same five nodes, picked at random.
 apiVersion: nodeobservability.olm.openshift.io/v1alpha2
 kind: NodeObservabilitySchedule
 metadata:
@@ -8,6 +8,7 @@ spec:
   schedule: "30 2 * * *"
   timeZone: Europe/Berlin
   startingDeadlineSeconds: 3600
+  keepSample: true
   runTemplate:
     spec:
       nodes:

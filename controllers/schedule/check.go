@@ -23,7 +23,7 @@ func check(seen *observation) (*cron.Schedule, *v1alpha2.Problem) {
 	if err != nil {
 		return nil, new(v1alpha2.ReasonInvalidSchedule.Problemf("Correct spec.schedule: %s.", err))
 	}
-	sample := runFor(schedule, seen.now)
+	sample := runFor(schedule, seen.now, nil)
 	if err := childruns.CheckMetadata(sample); err != nil {
 		return nil, new(v1alpha2.ReasonInvalidSpec.Problemf("Correct %s.", excerpt.Of(err.Error(), maxDetail)))
 	}

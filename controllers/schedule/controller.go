@@ -61,7 +61,7 @@ func (r *Reconciler) act(ctx context.Context, key client.ObjectKey) (decision, e
 	}
 	next := decide(seen)
 	if !next.start.IsZero() {
-		if err := r.start(ctx, seen, next.start); err != nil {
+		if err := r.start(ctx, seen, next.start, next.status.SampledNodes); err != nil {
 			return decision{}, err
 		}
 		next = decide(seen)
@@ -78,8 +78,8 @@ func (r *Reconciler) act(ctx context.Context, key client.ObjectKey) (decision, e
 }
 
 // start creates a slot's Run, and adds what came of it to seen.
-func (r *Reconciler) start(ctx context.Context, seen *observation, slot time.Time) error {
-	run, err := childruns.Create(ctx, r.Client, r.Live, runFor(seen.schedule, slot), seen.schedule)
+func (r *Reconciler) start(ctx context.Context, seen *observation, slot time.Time, sample []string) error {
+	run, err := childruns.Create(ctx, r.Client, r.Live, runFor(seen.schedule, slot, sample), seen.schedule)
 	switch {
 	case err == nil && run.Slot().Equal(slot):
 		seen.runs = append(seen.runs, run)

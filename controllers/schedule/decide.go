@@ -11,6 +11,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/conditions"
+	"github.com/nodeobs/node-observability-operator/controllers/internal/plan"
 	"github.com/nodeobs/node-observability-operator/internal/cron"
 )
 
@@ -47,6 +48,7 @@ func decide(seen *observation) decision {
 	noteRuns(&d.status, seen.runs, seen.now)
 	noteEdit(&d.status, &schedule.Spec, seen.now)
 	d.status.NextScheduleTime = nil
+	d.status.SampledNodes = plan.KeptSample(schedule, &seen.config.NodeObservabilitySpec, seen.nodes)
 
 	slots, problem := check(seen)
 	reason, message := v1alpha2.ReasonReady, "A Run is created at each slot."

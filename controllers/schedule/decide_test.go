@@ -52,7 +52,7 @@ func newWorld(t *testing.T, expression, created string) *world {
 }
 
 func (w *world) create(slot time.Time) {
-	run := runFor(w.schedule, slot)
+	run := runFor(w.schedule, slot, w.schedule.Status.SampledNodes)
 	w.runs, w.started = append(w.runs, run), append(w.started, slot.UTC().Format("01-02 15:04"))
 	if !w.lasting {
 		w.finish(run, v1alpha2.OutcomeSucceeded)

@@ -15,8 +15,11 @@ func runName(schedule *v1alpha2.NodeObservabilitySchedule, slot time.Time) strin
 	return fmt.Sprintf("%s-%d", schedule.Name, slot.Unix()/60)
 }
 
-func runFor(schedule *v1alpha2.NodeObservabilitySchedule, slot time.Time) *v1alpha2.NodeObservabilityRun {
-	run := schedule.NewRun(runName(schedule, slot))
+// runFor takes the kept sample apart from the Schedule, whose status may not have it yet.
+func runFor(schedule *v1alpha2.NodeObservabilitySchedule, slot time.Time, sample []string) *v1alpha2.NodeObservabilityRun {
+	current := *schedule
+	current.Status.SampledNodes = sample
+	run := current.NewRun(runName(schedule, slot))
 	metav1.SetMetaDataAnnotation(&run.ObjectMeta, v1alpha2.AnnotationSlot, format(slot))
 	childruns.SetOwner(run, schedule, "NodeObservabilitySchedule")
 	return run
