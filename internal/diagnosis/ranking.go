@@ -103,3 +103,21 @@ func rankCauses(causes []Cause, findings []Finding, position map[FindingKind]int
 	})
 	return ranked
 }
+
+// PutPeersLast has the causes begin with those of the nodes that were asked about, where a peer has one too.
+func (r *Report) PutPeersLast(peers []string) {
+	r.putFirst(func(node string) bool { return !slices.Contains(peers, node) })
+}
+
+// putFirst moves the causes that are on a node which asked accepts before the others. Each part keeps its ranking.
+func (r *Report) putFirst(asked func(node string) bool) {
+	var first, others []Cause
+	for _, cause := range r.Causes {
+		if slices.ContainsFunc(cause.Nodes(), asked) {
+			first = append(first, cause)
+		} else {
+			others = append(others, cause)
+		}
+	}
+	r.Causes = append(append(r.Causes[:0], first...), others...)
+}

@@ -25,6 +25,35 @@ func TestTheSameCauseOnManyNodesIsOneEntry(t *testing.T) {
 	}
 }
 
+func TestACauseThatOnlyAPeerHasComesLast(t *testing.T) {
+	report := &Report{Causes: []Cause{
+		{Kind: DeadMount, Node: "peer"},
+		{Kind: LogFlood, Node: "peer", OtherNodes: []string{"asked"}},
+		{Kind: Zombies, Node: "asked"},
+	}}
+	report.PutPeersLast([]string{"peer"})
+	var got []FindingKind
+	for _, cause := range report.Causes {
+		got = append(got, cause.Kind)
+	}
+	if want := []FindingKind{LogFlood, Zombies, DeadMount}; !slices.Equal(got, want) {
+		t.Errorf("the causes are %v, want %v", got, want)
+	}
+}
+
+func TestTheNodeThatATriggerFiredForComesFirst(t *testing.T) {
+	peer := healthyScene()
+	peer.mount(census.FileSystem{Path: "/mnt/a", Type: "fuse", Hung: true})
+	report := diagnoseScenes(t, peer, floodedScene("cart", ""))
+	expectCauses(t, report, "DeadMount Mount /mnt/a; LogFlood Pod shop/cart")
+
+	run := open(t, report.Dir)
+	run.Trigger = artifact.Trigger{Name: "sick", Node: "n2"}
+	report, err := Diagnose(t.Context(), run, Rules)
+	must(t, err)
+	expectCauses(t, report, "LogFlood Pod shop/cart; DeadMount Mount /mnt/a")
+}
+
 func TestUnrelatedFaultsOnOneNodeAreBothNamedTheDeepestFirst(t *testing.T) {
 	s := floodedScene("cart", "")
 	s.process(census.Process{Name: "cron", Zombies: census.Level{Now: 900}})

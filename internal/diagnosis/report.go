@@ -115,6 +115,9 @@ func Diagnose(ctx context.Context, run *bundle.Run, rules []Rule) (*Report, erro
 
 	r.Findings, r.Checked, r.NotChecked, r.Coverage = d.rankedFindings(), d.checked(), d.notChecked(), d.coverage()
 	r.Causes = rankCauses(d.Causes, r.Findings, d.position)
+	if fired := run.Trigger.Node; fired != "" {
+		r.putFirst(func(node string) bool { return node == fired })
+	}
 	r.Verdict = verdictOn(r.Judged(), r.Findings, r.Missing, d.Inconclusive)
 	if len(r.Causes) > 0 {
 		r.Verdict = CauseFound

@@ -65,21 +65,8 @@ func Diagnose(ctx context.Context, fetched *Result, peers []string, rules []diag
 	if err != nil {
 		return nil, err
 	}
-	putPeersLast(report, peers)
+	report.PutPeersLast(peers)
 	return &Answer{Report: report, Collected: SumUp(outcomes)}, nil
-}
-
-// putPeersLast has an answer begin with the nodes that were asked about, where a peer has a cause too.
-func putPeersLast(report *diagnosis.Report, peers []string) {
-	var asked, others []diagnosis.Cause
-	for _, cause := range report.Causes {
-		if slices.ContainsFunc(cause.Nodes(), func(node string) bool { return !slices.Contains(peers, node) }) {
-			asked = append(asked, cause)
-		} else {
-			others = append(others, cause)
-		}
-	}
-	report.Causes = append(append(report.Causes[:0], asked...), others...)
 }
 
 // Answer fetches what can be had soon, and diagnoses it. For a node whose files cannot, it takes the causes in the status.
@@ -110,7 +97,7 @@ func (q *Inquiry) Answer(ctx context.Context) (*Answer, error) {
 		causes = append(causes, q.statusCauses(node)...)
 	}
 	answer.Report.AddStatus(causes)
-	putPeersLast(answer.Report, q.Peers)
+	answer.Report.PutPeersLast(q.Peers)
 	answer.explainUnfetched()
 	return answer, nil
 }
