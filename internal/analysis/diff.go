@@ -5,18 +5,46 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
 )
 
 // Diff compares the average node of one side with that of a base.
 type Diff struct {
 	// Base and Subject name the sides.
-	Base        string       `json:"base"`
-	Subject     string       `json:"subject"`
+	Base    string `json:"base"`
+	Subject string `json:"subject"`
+	// Differs says that some profile differs by enough to matter.
+	Differs     bool         `json:"differs"`
+	BaseSide    Side         `json:"baseSide"`
+	SubjectSide Side         `json:"subjectSide"`
 	Comparisons []Comparison `json:"comparisons"`
 	// Notes name the profiles that only one side has, or only some of its nodes.
 	Notes   []string     `json:"notes"`
 	Missing []bundle.Gap `json:"missing"`
+}
+
+// Side is what one side of a Diff was made from.
+type Side struct {
+	Run artifact.Run `json:"run"`
+	// Nodes are those that left files.
+	Nodes []NodeVersions `json:"nodes"`
+}
+
+// NodeVersions is what a node ran, by its manifest.
+type NodeVersions struct {
+	Name     string            `json:"name"`
+	Versions artifact.Versions `json:"versions,omitzero"`
+}
+
+func sideOf(run *bundle.Run) Side {
+	side := Side{Run: run.Run, Nodes: make([]NodeVersions, len(run.Nodes))}
+	for i, node := range run.Nodes {
+		if side.Nodes[i].Name = node.Name; node.Manifest != nil {
+			side.Nodes[i].Versions = node.Manifest.Versions
+		}
+	}
+	return side
 }
 
 // DiffRuns compares a run with a base, which is usually the earlier one.
@@ -44,6 +72,7 @@ func DiffNodes(ctx context.Context, run *bundle.Run, nodes ...string) (*Diff, er
 
 func (d *Diff) fill(ctx context.Context, baseRun, subjectRun *bundle.Run) (*Diff, error) {
 	d.Notes, d.Missing = []string{}, []bundle.Gap{}
+	d.BaseSide, d.SubjectSide = sideOf(baseRun), sideOf(subjectRun)
 	base, err := d.sumUp(ctx, baseRun)
 	if err != nil {
 		return nil, err
@@ -74,6 +103,7 @@ func (d *Diff) fill(ctx context.Context, baseRun, subjectRun *bundle.Run) (*Diff
 	if len(d.Comparisons) == 0 {
 		return nil, fmt.Errorf("%s and %s have no kind of profile of the same daemon in common: `kubectl nodeobs report` shows what each has", d.Base, d.Subject)
 	}
+	d.Differs = slices.ContainsFunc(d.Comparisons, Comparison.Differs)
 	return d, nil
 }
 

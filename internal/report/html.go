@@ -80,7 +80,8 @@ type page struct {
 	Usage            []usageTable
 	CPU              []analysis.Breakdown
 
-	Diff *analysis.Diff
+	Diff  *analysis.Diff
+	Sides []sideRow
 
 	Runs   excerpt[diagnosis.RunResult]
 	Charts []chart
@@ -142,7 +143,8 @@ func reportPage(r *diagnosis.Report) page {
 func diffPage(d *analysis.Diff) page {
 	return page{
 		Title: fmt.Sprintf("From %s to %s", d.Base, d.Subject), Subtitle: "The average node of each side, in units that do not depend on a profile's length",
-		Verdict: verdictOnDiff(d), Tone: neutralTone, Notes: d.Notes, Gaps: first(pageRows, gapsInTurn(d.Missing)), Flames: flamesOfDiff(d), Diff: d,
+		Verdict: verdictOnDiff(d), Tone: neutralTone, Notes: d.Notes, Gaps: first(pageRows, gapsInTurn(d.Missing)), Flames: flamesOfDiff(d),
+		Diff: d, Sides: sideRows(d),
 	}
 }
 

@@ -112,14 +112,7 @@ func (t *text) report(r *diagnosis.Report) {
 	for _, groups := range r.Goroutines {
 		t.stuck(groups)
 	}
-	if len(r.Scripts) > 0 {
-		t.heading("SCRIPT OUTPUT")
-		outputs := first(textRows, r.Scripts)
-		for _, output := range outputs.Items {
-			t.line(1, "%s", output.File)
-		}
-		t.more(outputs.More)
-	}
+	t.scripts(r)
 }
 
 // coverage lists the rules that were applied, and those that were not.
@@ -302,6 +295,7 @@ func (t *text) stack(functions []string) {
 func (t *text) diff(d *analysis.Diff) {
 	t.line(0, "%s", verdictOnDiff(d))
 	t.line(0, "From %s to %s", d.Base, d.Subject)
+	t.sides(d)
 	t.notes(d.Notes)
 	var alike []string
 	for _, c := range d.Comparisons {
