@@ -6,8 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,11 +15,8 @@ import (
 // These are a Run's limits, and a ConfigMap's.
 const (
 	maxScripts    = 8
-	maxScriptName = 63
 	maxScriptSize = 1 << 20
 )
-
-var notInScriptName = regexp.MustCompile(`[^-a-z0-9._]+`)
 
 // scriptFiles holds the texts of the files that --script named.
 type scriptFiles map[v1alpha2.ScriptName][]byte
@@ -41,7 +36,7 @@ func parseScripts(values []string) (names []v1alpha2.ScriptName, files scriptFil
 			names = append(names, name)
 			continue
 		}
-		name := scriptName(value)
+		name := v1alpha2.ScriptNameOf(value)
 		if _, taken := files[name]; taken {
 			return nil, nil, fmt.Errorf("two files would share the folder scripts/%s: rename one", name)
 		}
@@ -54,17 +49,6 @@ func parseScripts(values []string) (names []v1alpha2.ScriptName, files scriptFil
 		return nil, nil, fmt.Errorf("a run takes at most %d scripts, not %d", maxScripts, len(names))
 	}
 	return names, files, nil
-}
-
-// scriptName names a file's script after it, and never like a built-in one.
-func scriptName(file string) v1alpha2.ScriptName {
-	base := strings.ToLower(filepath.Base(file))
-	base = notInScriptName.ReplaceAllString(strings.TrimSuffix(base, filepath.Ext(base)), "-")
-	name := v1alpha2.ScriptName(strings.Trim(base[:min(len(base), maxScriptName)], "-._"))
-	if name == "" || name.BuiltIn() {
-		return v1alpha2.ScriptName(strings.TrimSuffix("own-"+string(name), "-"))
-	}
-	return name
 }
 
 func readScript(name string) ([]byte, error) {

@@ -86,6 +86,12 @@ var _ = Describe("run --direct", func() {
 		}
 	})
 
+	It("stops at --timeout, and keeps what it has", func(ctx context.Context) {
+		folder := start(ctx, append(args, "a", "--duration", "1m", "--timeout", "2s")...).exits(t, 124, "timed out after 2s")
+		Expect(folder).To(ContainSubstring(filepath.Join(dir, "direct")))
+		Expect(saved("nodes/a/kubelet-heap.pprof")).To(HaveLen(1))
+	})
+
 	It("goes on past a kubelet that does not answer", func(ctx context.Context) {
 		start(ctx, append(args, "--all-nodes", "--profile", "heap", "--duration", "1s")...).exits(t, 2, "TargetUnreachable")
 		Expect(saved("nodes/*/kubelet-heap.pprof")).To(ConsistOf(ContainSubstring("/nodes/a/")))

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/kube"
 	"github.com/nodeobs/node-observability-operator/internal/retrieve"
+	"github.com/nodeobs/node-observability-operator/internal/words"
 )
 
 // collectOptions are shared by run and diagnose, which both collect from nodes and judge the files.
@@ -33,13 +35,19 @@ func (o *collectOptions) carryOut(ctx context.Context, p *plugin, run *v1alpha2.
 	} else if err != nil {
 		return err
 	}
-	p.notef("Created the Run %s in %s. Ctrl-C cancels it and fetches what it has.", run.Name, run.Namespace)
+	p.progressf("Created the Run %s in %s. Ctrl-C cancels it and fetches what it has.", run.Name, run.Namespace)
+	if limit := time.Duration(p.timeout); limit > 0 && limit <= run.Spec.Duration.Duration {
+		p.notef("Warning: --timeout %s may pass first, as the Run's duration is %s.", &p.timeout, words.Duration(run.Spec.Duration.Duration))
+	}
 	err := follow(ctx, p, run, interrupted, enough)
 	if err == nil && run.Finished() && !run.Started() {
 		return fmt.Errorf("the Run did not start: %s", cmp.Or(problemLines(p.hints, run.Status.Failures), string(run.Outcome())))
 	} else if err == nil {
 		p.onInterrupt.Store(nil)
 		err = conclude()
+	}
+	if err != nil && errors.Is(context.Cause(ctx), errTimedOut) && !run.Finished() && !run.Spec.Cancel {
+		p.notef("The Run %s goes on, and ends by itself. To stop it: %s", run.Name, p.hints.forRun("cancel", run.Namespace, run.Name))
 	}
 	switch {
 	case err == nil || retrieve.LeftNoFiles(run):

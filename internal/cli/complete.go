@@ -29,17 +29,25 @@ func (c *connection) namesOf(kind schema.GroupVersionKind) cobra.CompletionFunc 
 	return func(cmd *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
 		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
-		var list metav1.PartialObjectMetadataList
-		list.SetGroupVersionKind(kind)
-		if cluster, err := c.connect(ctx); err == nil && cluster.List(ctx, &list, client.InNamespace(c.namespace())) == nil {
-			for i := range list.Items {
-				if name := list.Items[i].Name; strings.HasPrefix(name, typed) && !slices.Contains(args, name) {
-					names = append(names, name)
-				}
+		for _, name := range c.names(ctx, kind) {
+			if strings.HasPrefix(name, typed) && !slices.Contains(args, name) {
+				names = append(names, name)
 			}
 		}
 		return names, cobra.ShellCompDirectiveNoFileComp
 	}
+}
+
+// names returns none if a kind's objects cannot be listed.
+func (c *connection) names(ctx context.Context, kind schema.GroupVersionKind) (names []string) {
+	var list metav1.PartialObjectMetadataList
+	list.SetGroupVersionKind(kind)
+	if cluster, err := c.connect(ctx); err == nil && cluster.List(ctx, &list, client.InNamespace(c.namespace())) == nil {
+		for i := range list.Items {
+			names = append(names, list.Items[i].Name)
+		}
+	}
+	return names
 }
 
 func oneOf[T ~string](values ...T) cobra.CompletionFunc {

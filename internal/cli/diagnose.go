@@ -97,8 +97,12 @@ func (o *diagnoseOptions) chooseNodes(ctx context.Context, p *plugin, args []str
 		return choice, fmt.Errorf("nothing was collected: %w", noSuchNodes(ctx, p, unknown))
 	}
 	choice, err = triage.Choose(ctx, cluster, request, time.Now())
+	tell := p.progressf
+	if o.unwell {
+		tell = p.notef // These notes say which nodes the answer leaves out.
+	}
 	for _, note := range choice.Notes {
-		p.notef("%s", oneLine(note))
+		tell("%s", oneLine(note))
 	}
 	return choice, err
 }
@@ -167,9 +171,9 @@ func (o *diagnoseOptions) print(p *plugin, answer *retrieve.Answer) error {
 		return render(p, o.rendering, result)
 	}
 	err := printVerdict(p, result)
-	p.notef("The files are in %s", result.Dir)
+	p.progressf("The files are in %s", result.Dir)
 	if len(result.Causes)+len(result.Findings) > 0 && result.Judged() {
-		p.notef("For a page that shows the evidence: %s", pageCommand(result.Dir))
+		p.progressf("For a page that shows the evidence: %s", pageCommand(result.Dir))
 	}
 	return err
 }

@@ -52,7 +52,7 @@ func (o *collectOptions) collectDirectly(ctx context.Context, p *plugin, direct 
 	defer stop()
 	p.onInterrupt.Store(new(func() { stop() }))
 	defer p.onInterrupt.Store(nil)
-	p.notef("Profiling %s through the API server, for %s. Ctrl-C stops and keeps what it has.",
+	p.progressf("Profiling %s through the API server, for %s. Ctrl-C stops and keeps what it has.",
 		analysis.Count(len(direct.Nodes), "kubelet"), direct.Duration())
 	return direct.Run(collecting, output.Dir, downloadPrinter{p}, p.hints)
 }

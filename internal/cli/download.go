@@ -43,6 +43,8 @@ type fetchFlags struct {
 	dir       string
 	fromNodes bool
 	latest    bool
+	// pair takes only the two runs that diff compares, so that no others are downloaded.
+	pair bool
 }
 
 func (f *fetchFlags) scope() retrieve.Scope {
@@ -53,6 +55,10 @@ func (f *fetchFlags) scope() retrieve.Scope {
 func (f *fetchFlags) choose(runs []retrieve.Found, several bool) ([]retrieve.Found, error) {
 	if f.latest {
 		return runs[len(runs)-1:], nil
+	}
+	if f.pair {
+		withFiles := slices.DeleteFunc(runs, func(run retrieve.Found) bool { return !run.HasFiles() })
+		return pairOf(withFiles, f.query)
 	}
 	if several || len(runs) == 1 {
 		return runs, nil
@@ -74,10 +80,14 @@ func addDirFlag(cmd *cobra.Command, dir *string) {
 type downloadPrinter struct{ p *plugin }
 
 func (d downloadPrinter) Note(line string)         { d.p.notef("%s", line) }
+func (d downloadPrinter) Progress(line string)     { d.p.progressf("%s", line) }
 func (d downloadPrinter) Incomplete(reason string) { d.p.fallShort("%s", reason) }
 
 // NodeDone prints a node's lines in one write, so that no other node's come between.
 func (d downloadPrinter) NodeDone(node *retrieve.NodeResult) {
+	if d.p.quiet && len(node.Files) > 0 && len(node.Errors)+len(node.Warnings) == 0 {
+		return
+	}
 	line := "no files"
 	if len(node.Files) > 0 {
 		var size int64

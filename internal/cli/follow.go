@@ -46,8 +46,10 @@ func follow(ctx context.Context, p *plugin, run *v1alpha2.NodeObservabilityRun, 
 		if watch != nil {
 			notes, enough = watch(ctx, tasks, time.Now())
 		}
-		for _, note := range notes {
-			display.note(note)
+		if !p.quiet {
+			for _, note := range notes {
+				display.note(note)
+			}
 		}
 		if len(tasks) > maxShownNodes {
 			tasks = nil

@@ -70,6 +70,11 @@ func (o *getOptions) run(ctx context.Context, p *plugin, args []string) error {
 	defer retriever.Close()
 	runs, err := retriever.Find(ctx, q, o.scope())
 	if err != nil {
+		if p.cluster != nil && q.At == nil && q.Name != "" {
+			if maker, found := makerNamed(ctx, p, q.Name); found {
+				return fmt.Errorf("%w\nFor the newest run of the %s: %s", err, maker, maker.runsCommand(p.hints, "get", "--latest"))
+			}
+		}
 		return err
 	}
 	if runs, err = o.choose(runs, several); err != nil {

@@ -48,7 +48,12 @@ func flagWith(name string, values ...string) (flags []string) {
 
 // forRun spells a command of the plugin that works on a Run in a namespace.
 func (h hints) forRun(verb, namespace, name string, flags ...string) string {
-	words := []string{"kubectl", "nodeobs", verb, name}
+	return h.inNamespace(namespace, []string{verb, name}, flags...)
+}
+
+// inNamespace spells any command of the plugin that works in a namespace.
+func (h hints) inNamespace(namespace string, command []string, flags ...string) string {
+	words := append([]string{"kubectl", "nodeobs"}, command...)
 	if h.conn.cluster == nil || namespace != h.conn.cluster.Namespace {
 		words = append(words, "-n", namespace)
 	}
@@ -64,9 +69,9 @@ func (h hints) GetFromNodes(run artifact.Run, node string) string {
 	return h.forRun("get", run.Namespace, run.Folder(), flags...)
 }
 
-// list spells the command that lists the Runs which the user's flags refer to.
-func (h hints) list() string {
-	return shell.Command(slices.Concat([]string{"kubectl", "nodeobs", "list"}, flagWith("namespace", *h.conn.kubeFlags.Namespace), h.pluginFlags())...)
+// list spells the command that lists the Runs, or another kind, in the namespace of the user's flags.
+func (h hints) list(kind ...string) string {
+	return shell.Command(slices.Concat([]string{"kubectl", "nodeobs", "list"}, kind, flagWith("namespace", *h.conn.kubeFlags.Namespace), h.pluginFlags())...)
 }
 
 // kubectl spells one of kubectl's own commands.

@@ -45,16 +45,28 @@ type storedRun struct {
 func newListCommand(p *plugin) *cobra.Command {
 	var o listOptions
 	cmd := &cobra.Command{
-		Use:     "list [s3://BUCKET/PREFIX]",
+		Use:     "list [runs|schedules|triggers|s3://BUCKET/PREFIX]",
 		Aliases: []string{"ls"},
-		Short:   "List the Runs, or the runs in the bucket",
+		Short:   "List the Runs, Schedules or Triggers, or the runs in the bucket",
 		Example: `  kubectl nodeobs list
+  kubectl nodeobs list schedules
   kubectl nodeobs list --from-bucket --schedule nightly --since 7d
   kubectl nodeobs list --trigger sick-nodes --since 12h
   kubectl nodeobs list s3://profiles/prod-1 --endpoint https://s3.example.com`,
 		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), p, args) },
+		ValidArgsFunction: oneOf("runs", "schedules", "triggers"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			kind := runObjects
+			if len(args) == 1 && kindCalled(args[0]) != nil {
+				kind, args = kindCalled(args[0]), nil
+			}
+			for _, flag := range []string{"from-bucket", "schedule", "trigger", "since"} {
+				if kind != runObjects && cmd.Flags().Changed(flag) {
+					return fmt.Errorf("--%s picks runs, and not %ss: drop one or the other", flag, kind.title)
+				}
+			}
+			return o.run(cmd.Context(), p, kind, args)
+		},
 	}
 	cmd.Flags().BoolVar(&o.fromBucket, "from-bucket", false, "list the bucket, which keeps the runs whose Run is gone")
 	cmd.Flags().BoolVarP(&o.allNamespaces, "all-namespaces", "A", false, "list every namespace")
@@ -64,7 +76,7 @@ func newListCommand(p *plugin) *cobra.Command {
 	return cmd
 }
 
-func (o *listOptions) run(ctx context.Context, p *plugin, args []string) error {
+func (o *listOptions) run(ctx context.Context, p *plugin, kind *objectKind, args []string) error {
 	q, err := o.query.parse(args, *p.kubeFlags.Namespace)
 	if err != nil {
 		return err
@@ -77,6 +89,12 @@ func (o *listOptions) run(ctx context.Context, p *plugin, args []string) error {
 	}
 	if o.allNamespaces {
 		q.Namespace = ""
+	}
+	switch kind {
+	case scheduleObjects:
+		return listSchedules(ctx, p, q)
+	case triggerObjects:
+		return listTriggers(ctx, p, q)
 	}
 	retriever := o.store.newClient(p)
 	defer retriever.Close()
@@ -91,7 +109,7 @@ func listLive(ctx context.Context, p *plugin, retriever *retrieve.Client, q retr
 	if err != nil {
 		return err
 	}
-	list := v1alpha2.NodeObservabilityRunList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, Items: []v1alpha2.NodeObservabilityRun{}}
+	list := v1alpha2.NodeObservabilityRunList{TypeMeta: listType, Items: []v1alpha2.NodeObservabilityRun{}}
 	if p.format != "" {
 		for _, run := range runs {
 			presentable(run.Live, runKind)
@@ -121,7 +139,7 @@ func listLive(ctx context.Context, p *plugin, retriever *retrieve.Client, q retr
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	printRuns(p, withFirings(rows, compared), q, fmt.Sprintf("There is no Run%s. Add --from-bucket for those that were deleted.", q))
+	printRows(p, withFirings(rows, compared), q, fmt.Sprintf("There is no Run%s. Add --from-bucket for those that were deleted.", q))
 	return nil
 }
 
@@ -153,7 +171,7 @@ func listStored(ctx context.Context, p *plugin, retriever *retrieve.Client, q re
 	if p.format != "" {
 		return p.encode(list)
 	}
-	printRuns(p, withFirings(rows, compared), q, fmt.Sprintf("The bucket has no run%s.", q))
+	printRows(p, withFirings(rows, compared), q, fmt.Sprintf("The bucket has no run%s.", q))
 	return nil
 }
 
@@ -189,8 +207,8 @@ func causeCell(causes []v1alpha2.Cause) string {
 	return cell
 }
 
-// printRuns leaves out the first column, the namespace, where there can be only one.
-func printRuns(p *plugin, rows [][]string, q retrieve.Query, ifNone string) {
+// printRows leaves out the first column, the namespace, where there can be only one.
+func printRows(p *plugin, rows [][]string, q retrieve.Query, ifNone string) {
 	if len(rows) == 1 {
 		p.notef("%s", ifNone)
 		return

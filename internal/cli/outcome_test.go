@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"archive/tar"
+	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -18,9 +19,9 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
-// sealed returns the folder of the node a with these files, and a manifest that lists them.
+// sealed returns a node's folder with these files, and a manifest that lists them. The node is a, unless the manifest names one.
 func sealed(run artifact.Run, manifest artifact.Manifest, files tree) tree {
-	const node = "a"
+	node := cmp.Or(manifest.Node, "a")
 	manifest.FormatVersion, manifest.Run, manifest.Node = 1, run, node
 	folder, all := artifact.NodeFolder(run.Folder(), node), tree{}
 	for _, name := range slices.Sorted(maps.Keys(files)) {

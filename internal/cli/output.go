@@ -51,7 +51,14 @@ func (p *plugin) encode(value any) error {
 	return report.YAML(p.streams.Out, value)
 }
 
-// notef prints a line of progress, or a problem.
+// progressf prints a line of progress, or a suggestion, unless --quiet is given.
+func (p *plugin) progressf(format string, args ...any) {
+	if !p.quiet {
+		p.notef(format, args...)
+	}
+}
+
+// notef prints a problem, or something else that the user must know even with --quiet.
 func (p *plugin) notef(format string, args ...any) { fmt.Fprintf(p.errOut, format+"\n", args...) }
 
 // safeWriter keeps escape sequences in a name or message from acting on the terminal. It

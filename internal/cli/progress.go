@@ -19,6 +19,8 @@ type progress struct {
 	raw, text io.Writer
 	// size is nil where there is no terminal.
 	size func() (width, height int)
+	// quiet leaves only the notes.
+	quiet bool
 
 	// drawn is how many lines the next drawing replaces.
 	drawn int
@@ -29,7 +31,7 @@ type progress struct {
 
 func newProgress(p *plugin) *progress {
 	return &progress{
-		raw: p.streams.ErrOut, text: p.errOut, size: terminalSize(p.streams.ErrOut),
+		raw: p.streams.ErrOut, text: p.errOut, size: terminalSize(p.streams.ErrOut), quiet: p.quiet,
 		states: map[string]string{}, runningSince: map[string]time.Time{},
 	}
 }
@@ -62,6 +64,9 @@ func (d *progress) erase() {
 }
 
 func (d *progress) show(run *v1alpha2.NodeObservabilityRun, tasks []v1alpha2.NodeObservabilityTask) {
+	if d.quiet {
+		return
+	}
 	if d.size != nil {
 		d.draw(run, tasks)
 		return

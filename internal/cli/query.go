@@ -73,11 +73,19 @@ func namedRun(ctx context.Context, p *plugin, arg string) (*v1alpha2.NodeObserva
 	if err != nil {
 		return nil, err
 	}
-	if len(runs) == 0 {
-		return nil, fmt.Errorf("there is no Run%s. If it was deleted, its files remain: %s", q, p.hints.forRun("get", q.Namespace, cmp.Or(q.Folder, q.Name)))
+	if len(runs) > 0 {
+		return runs[0].Live, nil
 	}
-	return runs[0].Live, nil
+	if q.Folder == "" {
+		if maker, found := makerNamed(ctx, p, q.Name); found {
+			return nil, notARunError{fmt.Errorf("%s is a %s, and not a Run. For its Runs, and how to suspend it: %s", q.Name, maker.kind.title, maker.command(p.hints, "status"))}
+		}
+	}
+	return nil, fmt.Errorf("there is no Run%s. If it was deleted, its files remain: %s", q, p.hints.forRun("get", q.Namespace, cmp.Or(q.Folder, q.Name)))
 }
+
+// notARunError says that a name is a Schedule's or a Trigger's.
+type notARunError struct{ error }
 
 // setRun takes a Run's name, or its folder with or without what comes before it.
 func setRun(q *retrieve.Query, typed string) {

@@ -7,6 +7,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
 	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
+	"github.com/nodeobs/node-observability-operator/internal/evidence"
 	"github.com/nodeobs/node-observability-operator/internal/retrieve"
 )
 
@@ -24,6 +25,7 @@ type runResult struct {
 	Missing    []bundle.Gap            `json:"missing,omitzero"`
 	Checked    []diagnosis.FindingKind `json:"checked,omitzero"`
 	NotChecked []diagnosis.Unchecked   `json:"notChecked,omitzero"`
+	Scripts    []evidence.Output       `json:"scripts,omitempty"`
 }
 
 type nodeResult struct {
@@ -42,6 +44,7 @@ func newRunResult(fetched *retrieve.Result) *runResult {
 func (r *runResult) addVerdict(examined *diagnosis.Report) {
 	r.Verdict, r.Causes, r.Findings = examined.Verdict, examined.Causes, examined.Findings
 	r.Missing, r.Checked, r.NotChecked = examined.Missing, examined.Checked, examined.NotChecked
+	r.Scripts = examined.Scripts
 }
 
 // has reports whether any node has a file here whose path fits.

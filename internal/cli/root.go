@@ -31,6 +31,9 @@ type plugin struct {
 	out, errOut io.Writer
 
 	format format
+	// quiet leaves out progress and suggestions.
+	quiet   bool
+	timeout timeLimit
 
 	*connection
 	hints hints
@@ -58,7 +61,15 @@ func Main(ctx context.Context, args []string, streams genericiooptions.IOStreams
 
 	root := newRootCommand(p)
 	root.SetArgs(append([]string{}, args...)) // With nil, cobra reads os.Args.
-	if err := root.ExecuteContext(ctx); err != nil {
+	stopTimer := func() {}
+	root.PersistentPreRun = func(*cobra.Command, []string) { stopTimer = p.timeout.start(func() { stop(errTimedOut) }) }
+	err := root.ExecuteContext(ctx)
+	// A verb that was cut short may return no error, having printed what it had.
+	if stopTimer(); errors.Is(context.Cause(ctx), errTimedOut) {
+		p.notef("error: %v after %s", errTimedOut, &p.timeout)
+		return exitTimedOut
+	}
+	if err != nil {
 		if kube.NotInstalled(err) {
 			err = fmt.Errorf("this cluster lacks the Node Observability Operator, or has an older one: %w", err)
 		}
@@ -111,9 +122,12 @@ func newRootCommand(p *plugin) *cobra.Command {
 	flags.Lookup("namespace").Usage = "the namespace of the Runs (default the operator's)"
 	flags.StringVar(&p.operatorNamespace, "operator-namespace", os.Getenv("NODEOBS_NAMESPACE"),
 		"where the operator is installed (default $NODEOBS_NAMESPACE, else detected)")
+	flags.BoolVarP(&p.quiet, "quiet", "q", false, "print only the result, warnings and errors: no progress and no suggestions")
+	flags.Var(&p.timeout, "timeout", "give up after this long and exit 124; a Run goes on (default no limit)")
 
 	root.AddCommand(newDiagnoseCommand(p), newRunCommand(p), newWatchCommand(p), newListCommand(p), newStatusCommand(p), newCancelCommand(p), newGetCommand(p), newUploadCommand(p), newDoctorCommand(p), newVersionCommand(p))
 	root.AddCommand(newReportCommand(p), newDiffCommand(p), newMergeCommand(p), newPprofCommand(p))
+	root.AddCommand(newSuspendCommand(p), newResumeCommand(p), newDeleteCommand(p))
 	return root
 }
 

@@ -12,15 +12,16 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/report"
 	"github.com/nodeobs/node-observability-operator/internal/retrieve"
 )
 
 type runOptions struct {
 	collectOptions
-	schedule, timeZone, fromSchedule string
-	dryRun                           dryRun
-	detach                           bool
-	top                              int
+	schedule, timeZone, fromSchedule  string
+	dryRun                            dryRun
+	detach, keepSample, replaceScript bool
+	top                               int
 	// topGiven says that the top functions are wanted of idle daemons too.
 	topGiven bool
 }
@@ -45,12 +46,14 @@ func newRunCommand(p *plugin) *cobra.Command {
 		Use:   "run [NODE...]",
 		Short: "Profile nodes, download the files and print what stands out",
 		Long: `Create a Run, follow it, download and verify its files, and print the verdict and the busy daemons' top functions.
-Ctrl-C cancels the Run and fetches what it has. It exits 0 when complete, 2 when partial, 3 for what --fail-on names, and 1 otherwise.`,
+Ctrl-C cancels the Run and fetches what it has. At --timeout the plugin leaves, and the Run goes on.
+It exits 0 when complete, 2 when partial, 3 for what --fail-on names, 124 at --timeout, and 1 otherwise.`,
 		Example: `  kubectl nodeobs run worker-1
   kubectl nodeobs run worker-1 --preset hang -d incident
   kubectl nodeobs run worker-1 --direct
+  kubectl nodeobs run worker-1 --script ./mine.sh
   kubectl nodeobs run -l pool=gpu --sample 5 --duration 2m --detach
-  kubectl nodeobs run --sample 3 --schedule '0 3 * * *' --time-zone Europe/Berlin --name nightly`,
+  kubectl nodeobs run --sample 3 --keep-sample --schedule '0 3 * * *' --time-zone Europe/Berlin --name nightly`,
 		ValidArgsFunction: p.namesOf(nodeKind),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := o.check(cmd, args); err != nil {
@@ -65,7 +68,7 @@ Ctrl-C cancels the Run and fetches what it has. It exits 0 when complete, 2 when
 			return o.runOnce(cmd.Context(), p, args)
 		},
 	}
-	o.spec.addTo(cmd)
+	o.spec.addTo(cmd, p)
 	addDirFlag(cmd, &o.dir)
 	flags := cmd.Flags()
 	flags.StringVar(&o.name, "name", "", "the Run's name (default made from the node's), or the Schedule's")
@@ -76,6 +79,8 @@ Ctrl-C cancels the Run and fetches what it has. It exits 0 when complete, 2 when
 	flags.IntVar(&o.top, "top", 5, "how many functions to print of each CPU profile; unless given, only for a busy daemon")
 	flags.StringVar(&o.schedule, "schedule", "", "create a Schedule with this cron expression instead of a Run")
 	flags.StringVar(&o.timeZone, "time-zone", "", "the Schedule's time zone (default UTC)")
+	flags.BoolVar(&o.keepSample, "keep-sample", false, "give each of the Schedule's Runs the same --sample, so that a report can tell what grows")
+	flags.BoolVar(&o.replaceScript, "replace-script", false, "let a file of --script replace the registered script of its name")
 	flags.StringVar(&o.fromSchedule, "from-schedule", "", "start this Schedule's Run now")
 	o.addRuleFlags(cmd)
 	o.store.addTo(cmd)
@@ -101,6 +106,12 @@ func (o *runOptions) check(cmd *cobra.Command, args []string) error {
 		return errors.New("--schedule is empty: write a cron expression in quotes, such as '0 3 * * *'")
 	case given("time-zone") && o.schedule == "":
 		return errors.New("--time-zone needs --schedule")
+	case o.keepSample && (o.schedule == "" || o.spec.sample == 0):
+		return errors.New("--keep-sample needs --schedule and --sample")
+	case o.keepSample && o.spec.sample > v1alpha2.MaxKeptSample:
+		return fmt.Errorf("--keep-sample keeps at most %d nodes: lower --sample", v1alpha2.MaxKeptSample)
+	case o.replaceScript && !slices.ContainsFunc(o.spec.scripts, isScriptPath):
+		return errors.New("--replace-script needs a file, as in --script ./mine.sh")
 	case o.fromSchedule == "":
 		return nil
 	case len(args) > 0:
@@ -126,11 +137,14 @@ func (o *runOptions) runOnce(ctx context.Context, p *plugin, args []string) erro
 		return err
 	}
 	if o.dryRun != "" || o.detach {
+		if err := o.registerScripts(ctx, p, run, runKind); err != nil {
+			return err
+		}
 		if printed, err := create(ctx, p, run, runKind, o.dryRun); err != nil || printed {
 			return err
 		}
 		fmt.Fprintln(p.out, run.Name)
-		p.notef("Fetch its files when it has finished: %s", o.fetchHint(p, run))
+		p.progressf("Fetch its files when it has finished: %s", o.fetchHint(p, run))
 		return nil
 	}
 
@@ -143,6 +157,9 @@ func (o *runOptions) runOnce(ctx context.Context, p *plugin, args []string) erro
 		return err
 	}
 	defer output.Close()
+	if err := o.registerScripts(ctx, p, run, runKind); err != nil {
+		return err
+	}
 	return o.carryOut(ctx, p, run, nil, func() error {
 		retriever := o.store.newClient(p)
 		defer retriever.Close()
@@ -175,6 +192,7 @@ func (o *runOptions) printResult(ctx context.Context, p *plugin, result *runResu
 	if p.outcome = result.Outcome; o.top > 0 {
 		summarizeCPU(p, result, o.top)
 	}
+	warnOfOtherRuntimes(p, result, o.spec.runtimes)
 	examined := examine(ctx, p, result.Dir, o.rules())
 	if examined != nil {
 		if o.direct && slices.Contains(examined.Request.Profiles, string(v1alpha2.ProfileCensus)) {
@@ -186,18 +204,23 @@ func (o *runOptions) printResult(ctx context.Context, p *plugin, result *runResu
 	if p.format != "" {
 		return p.encode(result)
 	}
+	var ranScripts bool
 	if examined != nil {
-		err = printVerdict(p, examined)
+		if err = printVerdict(p, examined); err == nil {
+			ranScripts, err = report.Scripts(p.out, examined)
+		}
 	}
-	printCPU(p, result, o.topGiven)
+	if printed := printCPU(p, result, o.topGiven); printed || ranScripts {
+		fmt.Fprintln(p.out)
+	}
 	fmt.Fprintln(p.out, result.Dir)
 	html := pageCommand(result.Dir)
 	switch {
 	case examined == nil:
 	case result.has(func(name string) bool { return path.Ext(name) == ".pprof" }):
-		p.notef("For flame graphs and more: %s", html)
+		p.progressf("For flame graphs and more: %s", html)
 	case result.has(func(name string) bool { return !artifact.Routine(name) }):
-		p.notef("For the whole report: %s", html)
+		p.progressf("For the whole report: %s", html)
 	}
 	return err
 }

@@ -15,7 +15,9 @@ import (
 )
 
 func (o *runOptions) createSchedule(ctx context.Context, p *plugin, args []string) (err error) {
-	schedule := &v1alpha2.NodeObservabilitySchedule{Spec: v1alpha2.ScheduleSpec{Schedule: oneLine(o.schedule), TimeZone: strings.TrimSpace(o.timeZone)}}
+	schedule := &v1alpha2.NodeObservabilitySchedule{Spec: v1alpha2.ScheduleSpec{
+		Schedule: oneLine(o.schedule), TimeZone: strings.TrimSpace(o.timeZone), KeepSample: o.keepSample,
+	}}
 	zone, err := cron.Zone(schedule.Spec.TimeZone)
 	if err != nil {
 		return fmt.Errorf("--time-zone: %w", err)
@@ -32,9 +34,20 @@ func (o *runOptions) createSchedule(ctx context.Context, p *plugin, args []strin
 	if err := o.checkNodes(ctx, p, schedule.Spec.RunTemplate.Spec.Nodes.Names); err != nil {
 		return err
 	}
+	if err := o.registerScripts(ctx, p, schedule, scheduleKind); err != nil {
+		return err
+	}
 	printed, err := create(ctx, p, schedule, scheduleKind, o.dryRun)
 	if err != nil {
 		return err
+	}
+	if o.keepSample && !schedule.Spec.KeepSample {
+		p.fallShort("this cluster's CRDs are too old for --keep-sample, so each Run draws afresh. Upgrade them, and set spec.keepSample.")
+	} else if !o.keepSample && o.spec.sample > 0 && o.dryRun == "" {
+		p.progressf("Each Run draws other nodes. To tell what grows on a node, a Schedule needs --keep-sample.")
+	}
+	if printed && p.quiet {
+		return nil
 	}
 
 	// @every counts from the time that the API server gave the Schedule.
@@ -54,7 +67,7 @@ func (o *runOptions) createSchedule(ctx context.Context, p *plugin, args []strin
 		if slot = slots.Next(slot); slot.IsZero() {
 			break
 		}
-		fmt.Fprintln(out, " ", slot.Format("Mon 2006-01-02 15:04:05 MST"))
+		fmt.Fprintln(out, " ", slot.Format(slotLayout))
 	}
 	return nil
 }
@@ -68,6 +81,9 @@ func runFromSchedule(ctx context.Context, p *plugin, name string) (*v1alpha2.Nod
 	var schedule v1alpha2.NodeObservabilitySchedule
 	if err := cluster.Get(ctx, client.ObjectKey{Namespace: p.namespace(), Name: name}, &schedule); err != nil {
 		return nil, fmt.Errorf("--from-schedule, in the namespace %s: %w", p.namespace(), err)
+	}
+	if schedule.Spec.KeepSample && len(schedule.Status.SampledNodes) == 0 {
+		p.notef("Warning: the Schedule has not drawn its sample yet, so this Run draws its own.")
 	}
 	return schedule.NewRun(""), nil
 }

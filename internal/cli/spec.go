@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/selection"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/kube"
 )
 
 // specFlags are the flags that make a Run's spec.
@@ -22,6 +24,10 @@ type specFlags struct {
 	allNodes                             bool
 	sample                               int32
 	targets, profiles, scripts           []string
+
+	// Making a spec sets these to what it cannot hold: the runtimes that --target named, and the files of --script.
+	runtimes    []artifact.Daemon
+	scriptFiles []kube.ScriptFile
 }
 
 // specFlagNames lists them for the flags that exclude them.
@@ -38,15 +44,15 @@ func (f *specFlags) addCommonTo(cmd *cobra.Command, defaultDuration string) {
 	completeFlag(cmd, "executor", oneOf(v1alpha2.Executors()...))
 }
 
-func (f *specFlags) addTo(cmd *cobra.Command) {
+func (f *specFlags) addTo(cmd *cobra.Command, p *plugin) {
 	f.addCommonTo(cmd, "30s")
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.targets, "target", nil, "kubelet or runtime (default both)")
+	flags.StringSliceVar(&f.targets, "target", nil, "kubelet or runtime, for which containerd and crio also stand (default both)")
 	flags.StringSliceVar(&f.profiles, "profile", nil, "cpu, heap, goroutine, allocs, block, mutex, trace, stacks, census or nodecpu (default the first three, and a census without logs)")
 	flags.StringVar(&f.preset, "preset", "", "the profiles for a symptom: cpu, memory or hang")
-	flags.StringSliceVar(&f.scripts, "script", nil, "metrics, network-metrics or one of the administrator's; alone, no profile is taken")
-	completeFlag(cmd, "script", oneOf(v1alpha2.ScriptMetrics, v1alpha2.ScriptNetworkMetrics))
-	completeFlag(cmd, "target", oneOf(v1alpha2.Targets()...))
+	flags.StringSliceVar(&f.scripts, "script", nil, "metrics, network-metrics, one of the administrator's, or ./FILE to register and run; alone, no profile is taken")
+	completeFlag(cmd, "script", p.completeScripts)
+	completeFlag(cmd, "target", oneOf("kubelet", "runtime", "containerd", "crio"))
 	completeFlag(cmd, "profile", oneOf(v1alpha2.Profiles()...))
 	completeFlag(cmd, "preset", oneOf(v1alpha2.Presets()...))
 }
@@ -65,7 +71,7 @@ func (f *specFlags) specWithoutNodes() (spec v1alpha2.RunSpec, err error) {
 	if spec.Duration.Duration, err = parseDuration(f.duration); err != nil {
 		return spec, fmt.Errorf("--duration: %w", err)
 	}
-	if spec.Targets, err = v1alpha2.ParseTargets(f.targets); err != nil {
+	if spec.Targets, f.runtimes, err = parseTargets(f.targets); err != nil {
 		return spec, fmt.Errorf("--target: %w", err)
 	}
 	if spec.Profiles, err = v1alpha2.ParseProfiles(f.profiles); err != nil {
@@ -82,8 +88,8 @@ func (f *specFlags) specWithoutNodes() (spec v1alpha2.RunSpec, err error) {
 			return spec, fmt.Errorf("--executor: %w", err)
 		}
 	}
-	for _, script := range f.scripts {
-		spec.Scripts = append(spec.Scripts, v1alpha2.ScriptName(strings.ToLower(strings.TrimSpace(script))))
+	if spec.Scripts, f.scriptFiles, err = parseScripts(f.scripts); err != nil {
+		return spec, fmt.Errorf("--script: %w", err)
 	}
 	spec.Targets, spec.Profiles = distinct(spec.Targets), distinct(slices.Concat(preset, spec.Profiles))
 	return spec, nil
@@ -105,11 +111,21 @@ func (f *specFlags) nodes(args []string) (nodes v1alpha2.NodeSelection, err erro
 	return nodes, nil
 }
 
-// parseDuration also takes bare seconds, as go tool pprof does. Zero leaves it to the default.
+// parseDuration reads a Run's duration. Zero leaves it to the default.
 func parseDuration(typed string) (time.Duration, error) {
-	if typed = strings.ToLower(strings.TrimSpace(typed)); typed == "" {
+	if strings.TrimSpace(typed) == "" {
 		return 0, nil
 	}
+	d, err := parseTime(typed)
+	if err != nil {
+		return 0, err
+	}
+	return d, v1alpha2.CheckDuration(d)
+}
+
+// parseTime also takes bare seconds, as go tool pprof does.
+func parseTime(typed string) (time.Duration, error) {
+	typed = strings.ToLower(strings.TrimSpace(typed))
 	if _, err := strconv.Atoi(typed); err == nil {
 		typed += "s"
 	}
@@ -117,7 +133,7 @@ func parseDuration(typed string) (time.Duration, error) {
 	if err != nil {
 		return 0, fmt.Errorf("%q is not a time such as 30s or 5m", typed)
 	}
-	return d, v1alpha2.CheckDuration(d)
+	return d, nil
 }
 
 var selectorOperators = map[selection.Operator]metav1.LabelSelectorOperator{

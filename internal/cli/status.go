@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,11 +19,14 @@ import (
 
 func newStatusCommand(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
-		Use:               "status RUN",
-		Short:             "Show the causes that a Run found, how it went on each node, and what to do about its problems",
-		Args:              oneRun(p),
-		ValidArgsFunction: p.namesOf(runKind),
-		RunE:              func(cmd *cobra.Command, args []string) error { return printStatus(cmd.Context(), p, args[0]) },
+		Use:     "status RUN | status [KIND/]NAME",
+		Aliases: []string{"describe"},
+		Short:   "Show how a Run went on each node, with its causes and remedies, or show a Schedule or Trigger",
+		Example: `  kubectl nodeobs status worker-1-x7k2p
+  kubectl nodeobs status nightly
+  kubectl nodeobs status trigger/sick-nodes -o yaml`,
+		ValidArgsFunction: p.objectsOf(allKinds),
+		RunE:              func(cmd *cobra.Command, args []string) error { return printStatus(cmd.Context(), p, args) },
 	}
 	p.addFormatFlag(cmd)
 	return cmd
@@ -38,11 +42,27 @@ func oneRun(p *plugin) cobra.PositionalArgs {
 	}
 }
 
-func printStatus(ctx context.Context, p *plugin, name string) error {
-	run, err := namedRun(ctx, p, name)
-	if err != nil {
-		return err
+// printStatus takes a name with no kind for a Run's if there is such a Run, and else for a Schedule's or Trigger's.
+func printStatus(ctx context.Context, p *plugin, args []string) error {
+	if len(args) == 2 && kindCalled(args[0]) != nil {
+		args = []string{args[0] + "/" + args[1]}
 	}
+	if len(args) != 1 {
+		return fmt.Errorf("name one Run, Schedule or Trigger; %s", whatLists(p, allKinds))
+	}
+	if prefix, _, hasKind := strings.Cut(args[0], "/"); !hasKind || !slices.Contains(runMakers, kindCalled(prefix)) {
+		run, err := namedRun(ctx, p, args[0])
+		if err == nil {
+			return printRun(ctx, p, run)
+		}
+		if _, isMaker := errors.AsType[notARunError](err); !isMaker || hasKind {
+			return err
+		}
+	}
+	return forEachObject(ctx, p, args, runMakers, false, func(maker object) error { return printMaker(ctx, p, maker) })
+}
+
+func printRun(ctx context.Context, p *plugin, run *v1alpha2.NodeObservabilityRun) error {
 	if p.format != "" {
 		return p.encode(presentable(run, runKind))
 	}

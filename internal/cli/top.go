@@ -63,9 +63,8 @@ func (c cpuSummary) busy() bool {
 	return c.CPUSeconds >= max(leastCores*c.Seconds, leastSeconds)
 }
 
-// printCPU prints the top functions of the busy daemons, or of all. A blank line sets each table apart.
-func printCPU(p *plugin, result *runResult, idleToo bool) {
-	var printed bool
+// printCPU prints the top functions of the busy daemons, or of all. A blank line comes before each table.
+func printCPU(p *plugin, result *runResult, idleToo bool) (printed bool) {
 	for _, node := range result.Nodes {
 		for _, cpu := range node.CPU {
 			if !idleToo && !cpu.busy() {
@@ -84,7 +83,5 @@ func printCPU(p *plugin, result *runResult, idleToo bool) {
 			}
 		}
 	}
-	if printed {
-		fmt.Fprintln(p.out)
-	}
+	return printed
 }

@@ -49,7 +49,7 @@ func (o *uploadOptions) run(ctx context.Context, p *plugin, name string) error {
 			return err
 		}
 	}
-	if p.notef("Uploading %s.", run.Name); o.timeout <= 0 {
+	if p.progressf("Uploading %s.", run.Name); o.timeout <= 0 {
 		return nil
 	}
 

@@ -166,8 +166,8 @@ func (o *watchOptions) run(ctx context.Context, p *plugin, trigger *v1alpha2.Nod
 		return nil
 	}
 	reportReadiness(ctx, p, trigger)
-	p.notef("To see what it has caught: %s %s", p.hints.list(), shell.Command("--trigger", trigger.Name))
-	p.notef("To stop it: %s", p.hints.kubectl("-n", trigger.Namespace, "delete", "nobtr", trigger.Name))
+	p.progressf("To see what it has caught: %s %s", p.hints.list(), shell.Command("--trigger", trigger.Name))
+	p.progressf("To stop it: %s", object{trigger, triggerObjects}.command(p.hints, "delete"))
 	return ctx.Err()
 }
 

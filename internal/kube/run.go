@@ -56,7 +56,12 @@ func (c *Cluster) Cancel(ctx context.Context, run *v1alpha2.NodeObservabilityRun
 	return c.PatchSpec(ctx, run, `{"cancel":true}`)
 }
 
-// PatchSpec names the UID, so that it fails on a later Run of the same name.
-func (c *Cluster) PatchSpec(ctx context.Context, run *v1alpha2.NodeObservabilityRun, spec string) error {
-	return c.Patch(ctx, run, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":%s}`, run.UID, spec)))
+// Suspend sets whether a Schedule or Trigger creates no Runs.
+func (c *Cluster) Suspend(ctx context.Context, maker client.Object, suspend bool) error {
+	return c.PatchSpec(ctx, maker, fmt.Sprintf(`{"suspend":%t}`, suspend))
+}
+
+// PatchSpec names the UID, so that it fails on a later object of the same name.
+func (c *Cluster) PatchSpec(ctx context.Context, object client.Object, spec string) error {
+	return c.Patch(ctx, object, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":%s}`, object.GetUID(), spec)))
 }

@@ -34,8 +34,10 @@ type Config struct {
 // Observer is told what happens during a search or a download. Note and NodeDone
 // are called from several goroutines at once.
 type Observer interface {
-	// Note gets a line of progress, or a warning that does not change the result.
+	// Note gets a warning, or a remark, that does not change the result.
 	Note(line string)
+	// Progress gets a line that only says what is being waited for.
+	Progress(line string)
 	// Incomplete gets the reason why a search may have missed some runs.
 	Incomplete(reason string)
 	// NodeDone gets each node's result as soon as it is known.

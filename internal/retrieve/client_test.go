@@ -30,6 +30,7 @@ func (c *caller) add(to *[]string, text string) {
 	*to = append(*to, text)
 }
 
+func (c *caller) Progress(line string)                          { c.add(&c.notes, line) }
 func (c *caller) Note(line string)                              { c.add(&c.notes, line) }
 func (c *caller) Incomplete(reason string)                      { c.add(&c.notes, reason) }
 func (c *caller) NodeDone(node *retrieve.NodeResult)            { c.add(&c.nodes, node.Name) }

@@ -136,6 +136,7 @@ func firstOf(lines []string) string {
 // silent is the Observer of work that goes on while a terminal shows something else.
 type silent struct{}
 
+func (silent) Progress(string)      {}
 func (silent) Note(string)          {}
 func (silent) Incomplete(string)    {}
 func (silent) NodeDone(*NodeResult) {}

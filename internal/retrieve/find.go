@@ -47,6 +47,14 @@ func FromLive(run *v1alpha2.NodeObservabilityRun) Found {
 	return Found{Run: protocol.RunOf(new(run.Reference())), Live: run}
 }
 
+// HasFiles reports whether a run has ended and, as far as is known without a download, collected something.
+func (f *Found) HasFiles() bool {
+	if run := f.Live; run != nil {
+		return run.Started() && run.Finished() && run.Outcome() != v1alpha2.OutcomeFailed && !LeftNoFiles(run)
+	}
+	return f.Record == nil || f.Record.Outcome != string(v1alpha2.OutcomeFailed)
+}
+
 // URL returns the s3:// URL of a run that Stored returned.
 func (f *Found) URL() string { return bucket.URL(f.store.destination, f.Folder()) }
 
@@ -218,7 +226,7 @@ func (c *Client) searchNodes(ctx context.Context, q Query, nodes []string) (runs
 			return nil, fmt.Errorf("a search starts a pod on each node, and %d are over the limit of %d: say which with --node", len(nodes), maxSearchedNodes)
 		}
 	}
-	c.notef("Searching %s.", analysis.Count(len(nodes), "node"))
+	c.config.Observer.Progress(fmt.Sprintf("Searching %s.", analysis.Count(len(nodes), "node")))
 	held, failed := make([][]artifact.Share, len(nodes)), make([]error, len(nodes))
 	inParallel(len(nodes), func(i int) {
 		reader := cluster.Reader(settings, nodes[i], c.warn)
