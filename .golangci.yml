@@ -32,32 +32,35 @@ linters:
         runner:
           files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner}/**"]
           deny: [{pkg: github.com/nodeobs/node-observability-operator/runner}]
+        redact:
+          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/redact}/**"]
+          deny: [{pkg: github.com/nodeobs/node-observability-operator/internal/redact}]
         retrieve:
-          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/retrieve}/**"]
+          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/redact,internal/retrieve}/**"]
           deny: [{pkg: github.com/nodeobs/node-observability-operator/internal/retrieve}]
         report:
-          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/retrieve,internal/report}/**"]
+          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/redact,internal/retrieve,internal/report}/**"]
           deny: [{pkg: github.com/nodeobs/node-observability-operator/internal/report}]
         diagnosis:
-          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/retrieve,internal/report,internal/diagnosis}/**"]
+          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/redact,internal/retrieve,internal/report,internal/diagnosis}/**"]
           deny: [{pkg: github.com/nodeobs/node-observability-operator/internal/diagnosis}]
         analysis:
-          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/retrieve,internal/report,internal/diagnosis,internal/analysis}/**"]
+          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/redact,internal/retrieve,internal/report,internal/diagnosis,internal/analysis}/**"]
           deny: [{pkg: github.com/nodeobs/node-observability-operator/internal/analysis}]
         evidence:
-          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/retrieve,internal/report,internal/diagnosis,internal/analysis,internal/evidence}/**"]
+          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/redact,internal/retrieve,internal/report,internal/diagnosis,internal/analysis,internal/evidence}/**"]
           deny: [{pkg: github.com/nodeobs/node-observability-operator/internal/evidence}]
         bundle:
-          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/retrieve,internal/report,internal/diagnosis,internal/analysis,internal/evidence,internal/bundle}/**"]
+          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/redact,internal/retrieve,internal/report,internal/diagnosis,internal/analysis,internal/evidence,internal/bundle}/**"]
           deny: [{pkg: github.com/nodeobs/node-observability-operator/internal/bundle}]
         store:
-          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/retrieve,internal/report,internal/diagnosis,internal/analysis,internal/evidence,internal/bundle,internal/store,internal/protocol,internal/admission,internal/kube,internal/nodepod}/**"]
+          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/redact,internal/retrieve,internal/report,internal/diagnosis,internal/analysis,internal/evidence,internal/bundle,internal/store,internal/protocol,internal/admission,internal/kube,internal/nodepod}/**"]
           deny: [{pkg: github.com/nodeobs/node-observability-operator/internal/store}]
         protocol:
-          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/retrieve,internal/report,internal/diagnosis,internal/analysis,internal/evidence,internal/bundle,internal/store,internal/protocol,internal/admission,internal/kube,internal/nodepod}/**"]
+          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/redact,internal/retrieve,internal/report,internal/diagnosis,internal/analysis,internal/evidence,internal/bundle,internal/store,internal/protocol,internal/admission,internal/kube,internal/nodepod}/**"]
           deny: [{pkg: github.com/nodeobs/node-observability-operator/internal/protocol}]
         artifact:
-          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/retrieve,internal/report,internal/diagnosis,internal/analysis,internal/evidence,internal/bundle,internal/store,internal/protocol,internal/artifact}/**"]
+          files: [$all, "!$test", "!${base-path}/{cmd,e2e,hack,config,internal/cli,controllers,runner,internal/redact,internal/retrieve,internal/report,internal/diagnosis,internal/analysis,internal/evidence,internal/bundle,internal/store,internal/protocol,internal/artifact}/**"]
           deny: [{pkg: github.com/nodeobs/node-observability-operator/internal/artifact}]
         offline:
           files: ["${base-path}/internal/{diagnosis,analysis,evidence,bundle,protocol,artifact,words}/**", "!$test"]

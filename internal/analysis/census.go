@@ -215,12 +215,15 @@ func (p *Pod) Usage() census.Usage {
 // name ends in five characters from an alphabet without vowels, after a ReplicaSet's hash.
 var generatedSuffix = regexp.MustCompile(`(-[bcdfghjklmnpqrstvwxz2456789]{5,10}|-?[0-9]+)+$`)
 
+// NameStem returns the name of a pod or its owner without the end that a counter or Kubernetes has made.
+func NameStem(name string) string { return generatedSuffix.ReplaceAllString(name, "") }
+
 // Workload is the same for pods that are copies of each other. It goes by their names, which
 // works without the kubelet, and also for pods that have no owner or each have a Job of their own.
 func (p *Pod) Workload() string {
-	stem := generatedSuffix.ReplaceAllString(p.Name, "")
+	stem := NameStem(p.Name)
 	if kind, name, _ := strings.Cut(p.Owner(), "/"); kind == "Deployment" || kind == "DaemonSet" || kind == "StatefulSet" {
-		stem = generatedSuffix.ReplaceAllString(name, "")
+		stem = NameStem(name)
 	}
 	return p.Namespace + "/" + cmp.Or(stem, p.Name, p.UID)
 }

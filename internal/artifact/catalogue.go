@@ -39,14 +39,14 @@ var Kinds = []*Kind{
 
 // The files that a runner writes whatever was asked for.
 var (
-	NodeManifest   = &Kind{Name: "manifest", Pattern: ManifestFile}
-	RunnerLog      = &Kind{Name: "runner's log", Pattern: LogFile}
-	Facts          = &Kind{Name: "host facts", Pattern: "host/{moment}.json"}
-	KubeletMetrics = &Kind{Name: "kubelet metrics", Pattern: "host/kubelet-metrics-{moment}.txt"}
+	NodeManifest   = &Kind{Name: "manifest", Pattern: ManifestFile, Cleaning: CleanFields}
+	RunnerLog      = &Kind{Name: "runner's log", Pattern: LogFile, Cleaning: CleanLog}
+	Facts          = &Kind{Name: "host facts", Pattern: "host/{moment}.json", Cleaning: CleanFields}
+	KubeletMetrics = &Kind{Name: "kubelet metrics", Pattern: "host/kubelet-metrics-{moment}.txt", Cleaning: CleanMetrics}
 )
 
 // History is the minutes before the collection, which only an agent has. Its type is in the package history.
-var History = &Kind{Name: "history", Pattern: "host/history.json"}
+var History = &Kind{Name: "history", Pattern: "host/history.json", Cleaning: CleanFields}
 
 // What the daemons serve under /debug/pprof.
 var (
@@ -56,25 +56,25 @@ var (
 	AllocsProfile    = pprofKind(v1alpha2.ProfileAllocs)
 	BlockProfile     = pprofKind(v1alpha2.ProfileBlock)
 	MutexProfile     = pprofKind(v1alpha2.ProfileMutex)
-	Trace            = &Kind{Name: "execution trace", Pattern: "{daemon}-trace.out", AskedBy: v1alpha2.ProfileTrace, Expected: 1, Collected: true}
+	Trace            = &Kind{Name: "execution trace", Pattern: "{daemon}-trace.out", AskedBy: v1alpha2.ProfileTrace, Expected: 1, Collected: true, Cleaning: CannotVouch}
 )
 
 // NodeCPUProfile is the kernel's samples of the whole node. It is no daemon's, though its name fits [CPUProfile] too.
-var NodeCPUProfile = &Kind{Name: "node CPU profile", Pattern: "node-cpu.pprof", AskedBy: v1alpha2.ProfileNodeCPU, Collected: true}
+var NodeCPUProfile = &Kind{Name: "node CPU profile", Pattern: "node-cpu.pprof", AskedBy: v1alpha2.ProfileNodeCPU, Collected: true, Cleaning: CleanProfile}
 
 // The evidence of a hang.
 var (
-	Stacks = &Kind{Name: "goroutine dump", Pattern: "{daemon}-stacks-{n}.txt", AskedBy: v1alpha2.ProfileStacks, Expected: DumpsPerDaemon, Collected: true}
+	Stacks = &Kind{Name: "goroutine dump", Pattern: "{daemon}-stacks-{n}.txt", AskedBy: v1alpha2.ProfileStacks, Expected: DumpsPerDaemon, Collected: true, Cleaning: CleanDump}
 	// EarlierStacks is a dump that was found on the node, and that a new one overwrote there.
-	EarlierStacks = &Kind{Name: "earlier goroutine dump", Pattern: "host/{daemon}-earlier-stacks.txt", AskedBy: v1alpha2.ProfileStacks, Collected: true}
+	EarlierStacks = &Kind{Name: "earlier goroutine dump", Pattern: "host/{daemon}-earlier-stacks.txt", AskedBy: v1alpha2.ProfileStacks, Collected: true, Cleaning: CleanDump}
 	// BlockedTasks lists the tasks in uninterruptible sleep.
-	BlockedTasks = &Kind{Name: "blocked tasks", Pattern: "host/blocked-tasks-{n}.txt", AskedBy: v1alpha2.ProfileStacks, Collected: true}
+	BlockedTasks = &Kind{Name: "blocked tasks", Pattern: "host/blocked-tasks-{n}.txt", AskedBy: v1alpha2.ProfileStacks, Collected: true, Cleaning: CleanLog}
 	// Threads is the kernel's view of a daemon's threads.
-	Threads = &Kind{Name: "daemon threads", Pattern: "host/{daemon}-threads.txt", AskedBy: v1alpha2.ProfileStacks, Collected: true}
-	Journal = &Kind{Name: "journal", Pattern: "host/{daemon}-journal.txt", AskedBy: v1alpha2.ProfileStacks, Collected: true}
+	Threads = &Kind{Name: "daemon threads", Pattern: "host/{daemon}-threads.txt", AskedBy: v1alpha2.ProfileStacks, Collected: true, Cleaning: CleanLog}
+	Journal = &Kind{Name: "journal", Pattern: "host/{daemon}-journal.txt", AskedBy: v1alpha2.ProfileStacks, Collected: true, Cleaning: CleanLog}
 	// DaemonLog is the end of the file that a daemon logs to, where it does not log to the journal.
-	DaemonLog = &Kind{Name: "log file", Pattern: "host/{daemon}-logfile.txt", AskedBy: v1alpha2.ProfileStacks, Collected: true}
-	KernelLog = &Kind{Name: "kernel log", Pattern: KernelLogFile, AskedBy: v1alpha2.ProfileStacks, Collected: true}
+	DaemonLog = &Kind{Name: "log file", Pattern: "host/{daemon}-logfile.txt", AskedBy: v1alpha2.ProfileStacks, Collected: true, Cleaning: CleanLog}
+	KernelLog = &Kind{Name: "kernel log", Pattern: KernelLogFile, AskedBy: v1alpha2.ProfileStacks, Collected: true, Cleaning: CleanLog}
 )
 
 // The files of a census, whose types are in the package census. A relay takes only the last two.
@@ -90,22 +90,22 @@ var (
 
 // The files of a script. Every script that ran has a ScriptOutput, even an empty one.
 var (
-	ScriptOutput = scriptKind("script's output", ScriptStdout)
-	ScriptErrors = scriptKind("script's errors", ScriptStderr)
-	ScriptExit   = scriptKind("script's exit code", ScriptExitCode)
-	ScriptFile   = scriptKind("script's own file", "{file}")
+	ScriptOutput = scriptKind("script's output", ScriptStdout, CannotVouch)
+	ScriptErrors = scriptKind("script's errors", ScriptStderr, CannotVouch)
+	ScriptExit   = scriptKind("script's exit code", ScriptExitCode, CleanLog)
+	ScriptFile   = scriptKind("script's own file", "{file}", CannotVouch)
 )
 
 func pprofKind(profile v1alpha2.Profile) *Kind {
-	return &Kind{Name: string(profile) + " profile", Pattern: ProfileFile("{daemon}", string(profile)), AskedBy: profile, Expected: 1, Collected: true}
+	return &Kind{Name: string(profile) + " profile", Pattern: ProfileFile("{daemon}", string(profile)), AskedBy: profile, Expected: 1, Collected: true, Cleaning: CleanProfile}
 }
 
 func censusKind(of, file string) *Kind {
-	return &Kind{Name: "census of " + of, Pattern: "census/" + file + ".json", AskedBy: v1alpha2.ProfileCensus, Collected: true}
+	return &Kind{Name: "census of " + of, Pattern: "census/" + file + ".json", AskedBy: v1alpha2.ProfileCensus, Collected: true, Cleaning: CleanFields}
 }
 
-func scriptKind(name, file string) *Kind {
-	return &Kind{Name: name, Pattern: path.Join(ScriptFolder("{script}"), file), Collected: true}
+func scriptKind(name, file string, cleaning Cleaning) *Kind {
+	return &Kind{Name: name, Pattern: path.Join(ScriptFolder("{script}"), file), Collected: true, Cleaning: cleaning}
 }
 
 // ProfileFile names a pprof file, such as kubelet-cpu.pprof. The profile's name may be in any case.

@@ -68,6 +68,14 @@ func TestEveryKindMakesAndRecognisesItsPath(t *testing.T) {
 	}
 }
 
+func TestEveryKindSaysHowItIsCleaned(t *testing.T) {
+	for _, kind := range Kinds {
+		if kind.Cleaning == "" {
+			t.Errorf("the %s does not say how it is cleaned for a bundle: give it a Cleaning, or CannotVouch", kind.Name)
+		}
+	}
+}
+
 func TestAnUnknownFileHasNoKindAndCountsAsCollected(t *testing.T) {
 	for _, path := range []string{"", "host/during.json", "host/kubelet-cpu.pprof", "kubelet-stacks-0.txt", "manifestxjson", "runner.log.1", "scripts/stdout"} {
 		if kind, _ := Identify(path); kind != nil || Routine(path) {

@@ -24,6 +24,8 @@ type Kind struct {
 	Expected int
 	// Collected says that such a file counts in a manifest's Collected.
 	Collected bool
+	// Cleaning is how such a file is made fit to leave the company. Every kind must state one.
+	Cleaning Cleaning
 
 	compile sync.Once
 	paths   *regexp.Regexp

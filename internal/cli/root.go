@@ -128,6 +128,7 @@ func newRootCommand(p *plugin) *cobra.Command {
 	root.AddCommand(newDiagnoseCommand(p), newRunCommand(p), newWatchCommand(p), newListCommand(p), newStatusCommand(p), newCancelCommand(p), newGetCommand(p), newUploadCommand(p), newDoctorCommand(p), newVersionCommand(p))
 	root.AddCommand(newReportCommand(p), newDiffCommand(p), newMergeCommand(p), newPprofCommand(p))
 	root.AddCommand(newSuspendCommand(p), newResumeCommand(p), newDeleteCommand(p))
+	root.AddCommand(newBundleCommand(p))
 	return root
 }
 

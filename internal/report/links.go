@@ -45,6 +45,10 @@ func fileIn(dir, file string) reference {
 	if file == "" {
 		return reference{}
 	}
+	if dir == "" {
+		// The page lies in the run's folder and travels with it, so it must not name a place on this machine.
+		return reference{File: file, URL: (&url.URL{Path: "." + path.Join("/", file)}).EscapedPath()}
+	}
 	full, err := filepath.Abs(filepath.Join(dir, filepath.FromSlash(file)))
 	if err != nil {
 		return reference{File: file}

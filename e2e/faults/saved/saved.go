@@ -34,6 +34,9 @@ type Case struct {
 	files fstest.MapFS
 }
 
+// RunFiles returns the run's folder.
+func (c Case) RunFiles() (fs.FS, error) { return fs.Sub(c.files, runFolder) }
+
 // Diagnose applies the rules to the case's files, and returns the report with the right answer.
 func (c Case) Diagnose(ctx context.Context) (*diagnosis.Report, answer.Key, error) {
 	var key answer.Key
@@ -44,7 +47,7 @@ func (c Case) Diagnose(ctx context.Context) (*diagnosis.Report, answer.Key, erro
 	if err := json.Unmarshal(data, &key); err != nil {
 		return nil, key, err
 	}
-	files, err := fs.Sub(c.files, runFolder)
+	files, err := c.RunFiles()
 	if err != nil {
 		return nil, key, err
 	}

@@ -1,0 +1,179 @@
+package scrub
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// place is a wording in which a program puts a name or a secret.
+type place struct {
+	// marks are literals, of which a text must have one. They spare most lines the pattern.
+	marks []string
+	// pattern has a group for each part to deal with. The group is named for a class, or is one of those below.
+	pattern func() *regexp.Regexp
+}
+
+// The groups that are not named for a class.
+const (
+	keepGroup   = "keep"
+	strictGroup = "strict"
+	secretGroup = "secret"
+)
+
+// places are tried in order, and the first to claim some bytes has them. In a pattern, {CLASS} is a
+// Kubernetes name of that class, {task} a thread's name, and {uid} the start of any UID.
+var places = []place{
+	// Secrets that show by their form
+	at("-----BEGIN ", `(?s)(?P<secret>-----BEGIN [A-Z0-9 ]+-----.*?(?:-----END [A-Z0-9 ]+-----|$))`),
+	at("://", `://(?P<secret>[^\s/"]+)@`),
+	at("@tcp(", `(?P<secret>[^\s"=]+)@tcp\((?P<host>[^\s)]+)`),
+	at("earer ", `[Bb]earer (?P<secret>[\w.~+/=-]{8,})`),
+	at("Basic ", `Basic (?P<secret>[A-Za-z0-9+/]{12,}=*)`),
+	at("eyJ", `(?P<secret>eyJ[\w-]{8,}(?:\.[\w-]*){0,4})`),
+	at("AKIA|ASIA", `(?P<secret>A[KS]IA[A-Z0-9]{16})`),
+	at("ghp_|gho_|ghu_|ghs_|ghr_|_pat_|k_live_", `\b(?P<secret>(?:gh[pousr]|github_pat|[sr]k_live|dckr_pat)_\w{16,})`),
+	at("xox|glpat-", `\b(?P<secret>(?:xox[a-z]|glpat)-[\w-]{10,})`),
+	at("sha256~", `(?P<secret>sha256~[\w-]+)`),
+	at("K10", `(?P<secret>K10[0-9a-f]{64}::[^\s"]+)`),
+	at("oken", `\b(?P<secret>[a-z0-9]{6}\.[a-z0-9]{16})\b`),
+
+	// A workload's commands and environment
+	at("&Container{", `(?s)&Container\{Name:{container},Image:(?P<image>[^,]*),(?P<secret>.*?)(?:\} start failed in pod |$)`),
+	at("EnvVar{", `EnvVar\{Name:[^,]*,Value:(?P<secret>.*?)(?:,ValueFrom:|$)`),
+	at("=[", `\b(?:cmd|command|execCommand|args|env)=\[(?P<secret>.*?)(?:\](?: \w+=|\s*$)|$)`),
+	at("command [", `command \[(?P<secret>.*?)(?:\] (?:and timeout|for |failed)|$)`),
+	at("command \"", `command "(?P<secret>.*?)" timed out`),
+	at("Exec lifecycle hook", `Exec lifecycle hook \((?P<secret>.*?)\) for Container "[^"]*" in Pod (?:.*?, message: (?P<secret>.*))?`),
+	at("robe failed|robe errored|robe warning", `(?s)[Pp]robe (?:failed|errored|warning)[^:"]*: (?P<strict>.*)`),
+	at("output=", `(?s)\boutput=(?P<strict>.*)`),
+	at("proctitle=", `proctitle=(?P<secret>\S+)`),
+
+	// Code
+	at("+0x", `(?P<keep>[\w.]+\+0x[0-9a-f]+/0x[0-9a-f]+(?: \[\w+\])?)`),
+	at(".go:", ` (?P<keep>\w+\.go:\d+)\]`),
+	at(" waits in ", `^## pid .* waits in (?P<keep>\w[\w.]*)\s*$`),
+	at("RIP: ", `^(?:<\d+>\[[ \d.]+\] )?(?P<keep>RIP: 00\d0):`),
+	at("BTRFS", ` state (?P<keep>[A-Z]+)\)`),
+
+	// The journal, the kernel, and the runner's lists of threads
+	at("]: ", `^[A-Z][a-z]{2} [ \d]\d [\d:.]+ (?P<host>\S+) (?P<program>[^\s\[]+)\[\d+\]: `),
+	at(" tid ", `^(?:## )?pid \d+ tid \d+ "{task}" `),
+	at("INFO: task ", `INFO: task {task}:\d+ (?:is |<\w+> )?blocked`),
+	at(" by task ", ` by task {task}:\d+(?:\.| <\w+>)?\s*$`),
+	at("task:", `task:(?P<program>.{1,15}?) +state:`),
+	at("Comm: ", `Comm: (?P<program>.{1,15}?) (?:Not tainted|Tainted|Kdump)`),
+	at(",task=", `,task={task},pid=\d`),
+	at(" process ", `(?:Kill|Killed|reaped) process \d+ \({task}\)`),
+	at("victim process: ", `victim process: {task}, pid`),
+	at("soft lockup", `s! \[{task}:\d+\]`),
+	at(" invoked oom-killer", `^{stamp}{task} invoked oom-killer`),
+	at(": page allocation failure", `^{stamp}{task}: page allocation failure`),
+	at("]: segfault at ", `^{stamp}{task}\[\d+\]: segfault at `),
+	at(" ip ", ` error \w+ in (?P<program>[^\s\[]+)\[`),
+	at("traps: ", `traps: {task}\[\d+\] (?:.* in (?P<program>[^\s\[]+)\[)?`),
+	at("]  ", `^{stamp}\[ *\d+\](?: +-?\d+){7,} {task}\s*$`),
+	at("ommand line: ", `[Cc]ommand line: (?P<strict>.*)`),
+	at("ostname set to <", `ostname set to <(?P<host>[^>]+)>`),
+	at("nfs: server ", `nfs: server (?P<host>[^\s,]+)`),
+	at("CIFS", `CIFS:? (?P<strict>.*)`),
+	at("ceph", `libceph: (?P<strict>.*)`),
+	at("qn.", `\b[in]qn\.(?P<strict>[^\s",]+)`),
+	at(".service|.scope|.slice|.socket", `(?P<strict>[\w@:.-]+)\.(?:service|scope|slice|socket)\b`),
+	at(".mount", `(?P<strict>[\w@:.-]+)\.mount\b`),
+	at("systemd[1]: ", `\.(?:service|scope|slice|socket|mount|timer) - (?P<strict>.*)`),
+
+	// Pods and containers
+	at(")", `{pod}_{namespace}\({uid}`),
+	at("/pods/", `/pods/{namespace}_{pod}_{uid}[0-9a-f-]*(?:/{container})?`),
+	at("/containers/", `/containers/{pod}_{namespace}_{container}-[0-9a-f]{64}`),
+	at("k8s_", `k8s_(?:POD_|{container}_)?{pod}_{namespace}_{uid}`),
+	at("PodSandboxMetadata{", `PodSandboxMetadata\{Name:{pod},`),
+	at("ContainerMetadata{", `ContainerMetadata\{Name:{container},`),
+	at(`uid:"`, `name:"{pod}" +uid:"`),
+	at("pod network &{", `pod network &\{Name:{pod} `),
+	at(" CNI network ", `pod {namespace}_{pod} (?:to|from) CNI network "{name}"`),
+	at("Created container|Started container|Stopped container|Removed container|Creating container|pod sandbox", `(?:[Cc]ontainer|sandbox)(?: [0-9a-f]{64})?(?::| with infra container:) {namespace}/{pod}/(?:POD|{container})(?:["\s]|$)`),
+	at("od |od: ", `\b[Pp]od:? \[?{namespace}/{pod}`),
+	at("]: error ", `\[{namespace}/{pod}[/:\]]`),
+	at(`Container" for "`, `Container" for "{container}"`),
+	at(" in pod| probe|definition changed|was using|exceeded its", `[Cc]ontainer {container} (?:in pod|start failed in pod|failed (?:liveness|startup) probe|definition changed|was using|exceeded its)`),
+	at(`exec: "`, `exec: "(?P<strict>[^"]*)"`),
+	at("plugin type=|find plugin ", `(?:plugin type=|failed to find plugin )"(?P<program>[^"]+)"`),
+
+	// Volumes, and other objects of the API
+	at("kubernetes.io~", `/kubernetes\.io~[a-z-]+/{volume}`),
+	at("kubernetes.io/", `kubernetes\.io/[a-z-]+/[0-9a-f-]{32,36}-{volume}`),
+	at("kubernetes.io/csi", `kubernetes\.io/csi/[^\s^"]+\^(?P<volume>[^\s"]+)`),
+	at("/volume-subpaths/", `/volume-subpaths/{volume}(?:/{container})?`),
+	at("/containers/", `/pods/[0-9a-f-]{32,36}/containers/{container}`),
+	at("olumes=[", `olumes=\[(?P<strict>[^\]]*)`),
+	at(`"/"`, `"{namespace}"/"{name}"`),
+	at("/namespaces/", `/namespaces/{namespace}(?:/pods/{pod}|/[a-z]+/{name})?`),
+	at("/v1/nodes/", `/v1/nodes/{node}`),
+	at("system:serviceaccount:", `system:serviceaccount:{namespace}:{name}`),
+	at("/", `"(?P<strict>[a-z0-9.-]+/[a-z0-9.-]+)"`),
+	at("map[", `map\[(?P<strict>[^\]]*)`),
+	at("arn:aws", `(?P<name>arn:aws[\w:/.+=@-]*\w)`),
+	at("ertificate is ", `ertificate is (?:not )?valid for (?P<strict>[^"]*)`),
+
+	// Hosts
+	at("://", `://(?:[^\s/"]+@)?(?P<host>\[[^\]\s]+\]|\w(?:[\w.-]*\w)?)(?::\d+)?(?P<strict>[/?][^\s"']*)?`),
+	at("@", `(?P<name>\w[\w.+-]*)@[a-zA-Z][\w-]*(?:\.[\w-]+)*\.(?:com|net|org|io|edu|gov|internal|local|corp|example|[a-z]{2})\b`),
+	at(":/", `(?:^|[\s"=])(?P<host>[a-zA-Z][\w.-]*):/[^/]`),
+	at("lookup ", `lookup (?P<host>[\w.-]*\w)(?: on |: )`),
+	at("dial ", `dial (?:tcp|udp)[46]? (?P<host>[\w.-]+):\d+(?:[:\s"]|$)`),
+}
+
+// dnsName matches the names of Kubernetes' objects.
+const dnsName = `[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?`
+
+// at takes the marks with bars between them.
+func at(marks, pattern string) place {
+	return place{strings.Split(marks, "|"), sync.OnceValue(func() *regexp.Regexp {
+		parts := []string{"{task}", `(?P<program>.{1,15})`, "{uid}", `[0-9a-f]{8}`, "{stamp}", `(?:<\d+>\[[ \d.]+\] )?`}
+		for _, class := range Classes {
+			parts = append(parts, "{"+string(class)+"}", `(?P<`+string(class)+`>`+dnsName+`)`)
+		}
+		return regexp.MustCompile(strings.NewReplacer(parts...).Replace(pattern))
+	})}
+}
+
+func (s *Scrubber) replaceInPlaces(v *view) {
+	for _, p := range places {
+		if !slices.ContainsFunc(p.marks, func(mark string) bool { return strings.Contains(v.text, mark) }) {
+			continue
+		}
+		pattern := p.pattern()
+		for _, match := range pattern.FindAllStringSubmatchIndex(v.text, -1) {
+			for i, group := range pattern.SubexpNames() {
+				if start, end := match[2*i], match[2*i+1]; group != "" && start < end {
+					s.replaceGroup(v, group, start, end)
+				}
+			}
+		}
+	}
+}
+
+func (s *Scrubber) replaceGroup(v *view, group string, start, end int) {
+	switch group {
+	case secretGroup:
+		v.remove(start, end)
+	case strictGroup:
+		v.raise(start, end, strict)
+	case keepGroup:
+		v.raise(start, end, taken)
+	default:
+		s.replaceName(v, Class(group), start, end)
+	}
+}
+
+// replaceName makes the bytes strict instead, if a part of them is dealt with.
+func (s *Scrubber) replaceName(v *view, class Class, start, end int) {
+	if v.isFree(start, end) {
+		v.replace(start, end, s.Name(class, v.text[start:end]))
+	} else {
+		v.raise(start, end, strict)
+	}
+}
