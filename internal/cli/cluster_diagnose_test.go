@@ -154,9 +154,10 @@ var _ = Describe("diagnose", func() {
 	})
 
 	It("says what --direct could not check, and leaves out the peers that do not answer", func(ctx context.Context) {
-		plugin := start(ctx, "diagnose", "a", "--direct", "--duration", "1", "-d", dir, "--kubeconfig", withNodeProxy("a"))
+		plugin := start(ctx, "diagnose", "a", "--direct", "--duration", "1", "-q", "-d", dir, "--kubeconfig", withNodeProxy("a"))
 		<-plugin.ended
 		Expect(string(plugin.err.Contents())).To(ContainSubstring("The peer b is left out"))
+		Expect(plugin.stderr()).To(ContainSubstring("The files are in " + dir))
 		Expect(string(plugin.out.Contents())).To(ContainSubstring("--direct cannot see into a node"))
 	})
 })

@@ -232,6 +232,8 @@ var _ = Describe("doctor", Ordered, ContinueOnFailure, func() {
 			Expect(service.Spec).To(And(HaveField("Selector", HaveKeyWithValue("app", "store")), HaveField("Ports", HaveExactElements(And(
 				HaveField("Name", ""), HaveField("TargetPort.IntVal", BeEquivalentTo(netip.MustParseAddrPort(server.Address).Port())))))))
 			serveStoreService(ctx)
+			finds(ctx, doctor.Teammates, doctor.Warning, "nobody has the ClusterRole node-observability-store-proxy in the namespace storage")
+			create(ctx, bindingOf("storage", "ClusterRole", v1alpha2.StoreProxyRole, "alex"))
 			_, link := examine(ctx, doctor.Teammates, doctor.OK)
 			Expect(link.Findings).To(ContainElement(HaveField("Message", ContainSubstring("neither write nor delete"))))
 		})

@@ -193,6 +193,15 @@ var _ = Describe(clusterIPSpecs, func() {
 			Entry("by the certificate", byCertificate),
 		)
 
+		It("is reached directly if the read key's Secret has it", func(ctx context.Context) {
+			endpointAt(ctx, netip.MustParseAddr("10.1.0.7"))
+			key := readOnlyKey()
+			key["AWS_ENDPOINT_URL"] = []byte(s3.Endpoint)
+			putReadKey(ctx, key)
+			start(ctx, append(byCertificate(ctx), "list", "--from-bucket")...).exits(t, 1, v1alpha2.ReadKeySecret+", at "+s3.Endpoint)
+			Expect(strays.Load()).NotTo(BeZero())
+		})
+
 		DescribeTable("is otherwise reached directly, though private", func(ctx context.Context, user func(context.Context) []string, address string) {
 			endpointAt(ctx, netip.MustParseAddr(address))
 			start(ctx, append(user(ctx), "list", "--from-bucket")...).exits(t, 1)

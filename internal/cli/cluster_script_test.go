@@ -68,7 +68,8 @@ var _ = Describe("run --script FILE", func() {
 		return string(output), err
 	}
 
-	BeforeEach(func() {
+	BeforeEach(func(ctx context.Context) {
+		create(ctx, &corev1.Node{ObjectMeta: named("", "a")})
 		file = filepath.Join(t.TempDir(), "My $cript's.sh")
 		write("echo one\n")
 		DeferCleanup(func(ctx context.Context) {
@@ -129,6 +130,36 @@ var _ = Describe("run --script FILE", func() {
 		Expect(registered(ctx)).To(BeEmpty())
 		Expect(configMaps(ctx)).To(BeEmpty())
 		Expect(runs(ctx)).To(BeEmpty())
+	})
+
+	It("registers nothing for a Run that the manager would fail", func(ctx context.Context) {
+		kubectl(ctx, "run", "aa", "--script", file, "-d", t.TempDir()).exits(t, 1, "nothing was created or registered", "NodeNotFound")
+		kubectl(ctx, "run", "-l", "pool=none", "--script", file, "--detach").exits(t, 1, "NoMatchingNodes")
+		kubectl(ctx, detach("-n", "storage")...).exits(t, 1, "NamespaceNotAllowed")
+		kubectl(ctx, detach("--script", "unknown")...).exits(t, 1, "There is no script called unknown")
+		create(ctx, objectOf("{apiVersion: %s, kind: NodeObservability, metadata: {name: cluster}, spec: {limits: {maxDuration: 1m}}}", v1alpha2.GroupVersion))
+		kubectl(ctx, detach("--duration", "2m")...).exits(t, 1, "limits.maxDuration of 1m")
+		kubectl(ctx, "run", "a", "--script", file, "--duration", "2m", "--schedule", "@daily", "--name", "daily").exits(t, 1, "limits.maxDuration of 1m")
+		Expect(registered(ctx)).To(BeEmpty())
+		Expect(configMaps(ctx)).To(BeEmpty())
+		Expect(runs(ctx)).To(BeEmpty())
+	})
+
+	It("restarts the agents only when told to", func(ctx context.Context) {
+		create(ctx, objectOf("{apiVersion: %s, kind: NodeObservability, metadata: {name: cluster}, spec: {agent: {enabled: true}}}", v1alpha2.GroupVersion))
+		kubectl(ctx, detach()...).exits(t, 1, "loses the 15 minutes", "add --restart-agents")
+		userWith(ctx, "node-observability-profiler")(detach()...).exits(t, 1, "you may not register one", "loses the 15 minutes")
+		Expect(configMaps(ctx)).To(BeEmpty())
+		Expect(runs(ctx)).To(BeEmpty())
+		kubectl(ctx, detach("--restart-agents")...).exits(t, 0, "Registered")
+
+		By("putting back a lost ConfigMap, which leaves the list as it is")
+		Expect(api.Delete(ctx, &configMaps(ctx)[0])).To(Succeed())
+		kubectl(ctx, detach()...).exits(t, 0, "Registered")
+
+		write("echo two\n")
+		kubectl(ctx, detach("--replace-script")...).exits(t, 1, "add --restart-agents")
+		Expect(registered(ctx)).To(Equal(map[string]string{name: "echo one\n"}))
 	})
 
 	DescribeTable("gives a profiler commands that work for an administrator", func(ctx context.Context, prepare func(context.Context)) {

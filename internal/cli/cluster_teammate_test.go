@@ -101,6 +101,14 @@ func (m teammate) expectRefused(ctx context.Context, says ...string) {
 	kubectl(ctx, "list").exits(GinkgoT(), 0, "There is no Run")
 }
 
+// expectWarned checks that run warns, and creates its Run all the same.
+func (m teammate) expectWarned(ctx context.Context, says ...string) {
+	GinkgoHelper()
+	plugin := m.plugin(ctx, "run", "--all-nodes", "-d", GinkgoT().TempDir())
+	Expect(api.Delete(ctx, awaitRun(ctx))).To(Succeed())
+	plugin.exits(GinkgoT(), 1, append(says, "Warning: you may not be able to fetch the files", "was deleted")...)
+}
+
 // expectRuns has run go from nothing to verified files.
 func (m teammate) expectRuns(ctx context.Context, plan v1alpha2.Plan) *played {
 	GinkgoHelper()
@@ -174,7 +182,31 @@ var _ = Describe("A teammate", func() {
 
 		secret.Data = withCA(server.SecretFor("s3:ListBucket"))
 		Expect(api.Update(ctx, secret)).To(Succeed())
-		m.expectRefused(ctx, "AccessDenied", "also needs s3:GetObject")
+		m.expectWarned(ctx, "AccessDenied", "also needs s3:GetObject")
+	})
+
+	It("is warned while the manager says that uploads fail", func(ctx context.Context) {
+		m := newTeammate(ctx).giveReaderRole(ctx)
+		configure(ctx, newBucket())
+		config := &v1alpha2.NodeObservability{ObjectMeta: named("", v1alpha2.ConfigName)}
+		amend(ctx, config, "status: {conditions: [{type: StorageReady, status: 'False', reason: UploadFailed, message: It is full., observedGeneration: 1, lastTransitionTime: '2026-01-01T00:00:00Z'}]}")
+		m.expectRefused(ctx, "put a read-only key")
+		putReadKey(ctx, withCA(readOnlyKey()))
+		m.expectWarned(ctx, "the manager reports: It is full.")
+
+		amend(ctx, config, "spec: {storage: {s3: {prefix: mended}}}")
+		plugin := m.plugin(ctx, "run", "--all-nodes", "--detach", "-q")
+		plugin.exits(t, 0)
+		awaitRun(ctx)
+		Expect(plugin.stderr()).To(BeEmpty())
+	})
+
+	It("is not refused with a key of their own, which a later get can mend", func(ctx context.Context) {
+		configure(ctx, newBucket())
+		for key, value := range readOnlyKey() {
+			t.Setenv(key, string(value))
+		}
+		newTeammate(ctx).expectWarned(ctx, "unknown authority")
 	})
 
 	It("diagnoses a node beside its peers, where the operator has workload identity and people have another address", func(ctx context.Context) {
@@ -210,9 +242,7 @@ var _ = Describe("A teammate", func() {
 		s3.Endpoint, s3.Region = closed.Addr().String(), "us-east-1"
 		configure(ctx, s3)
 		putReadKey(ctx, readOnlyKey())
-		plugin := m.plugin(ctx, "run", "--all-nodes", "-d", t.TempDir())
-		Expect(api.Delete(ctx, awaitRun(ctx))).To(Succeed())
-		plugin.exits(t, 1, "Warning: you may not be able to fetch the files", "connection refused", "was deleted")
+		m.expectWarned(ctx, "connection refused")
 	})
 
 	It("has no right that writes to the bucket or is root on a node", func(ctx context.Context) {

@@ -171,7 +171,7 @@ func (o *diagnoseOptions) print(p *plugin, answer *retrieve.Answer) error {
 		return render(p, o.rendering, result)
 	}
 	err := printVerdict(p, result)
-	p.progressf("The files are in %s", result.Dir)
+	p.notef("The files are in %s", result.Dir)
 	if len(result.Causes)+len(result.Findings) > 0 && result.Judged() {
 		p.progressf("For a page that shows the evidence: %s", pageCommand(result.Dir))
 	}

@@ -62,6 +62,7 @@ func TestBadUsage(t *testing.T) {
 		"run a --script ./absent.sh":                        "--script: stat ./absent.sh",
 		"run a --script ./testdata":                         "not a regular file",
 		"run a --script a:b":                                "is not a script's name",
+		"run a --script mine --restart-agents":              "needs a file",
 		"run a --script mine --replace-script":              "needs a file",
 		"run --sample 2 --keep-sample":                      "needs --schedule and --sample",
 		"run a --schedule @daily --keep-sample":             "needs --schedule and --sample",

@@ -21,6 +21,7 @@ type runOptions struct {
 	schedule, timeZone, fromSchedule  string
 	dryRun                            dryRun
 	detach, keepSample, replaceScript bool
+	restartAgents                     bool
 	top                               int
 	// topGiven says that the top functions are wanted of idle daemons too.
 	topGiven bool
@@ -81,6 +82,7 @@ It exits 0 when complete, 2 when partial, 3 for what --fail-on names, 124 at --t
 	flags.StringVar(&o.timeZone, "time-zone", "", "the Schedule's time zone (default UTC)")
 	flags.BoolVar(&o.keepSample, "keep-sample", false, "give each of the Schedule's Runs the same --sample, so that a report can tell what grows")
 	flags.BoolVar(&o.replaceScript, "replace-script", false, "let a file of --script replace the registered script of its name")
+	flags.BoolVar(&o.restartAgents, "restart-agents", false, "register a file of --script though that restarts the agents, which lose what they have recorded")
 	flags.StringVar(&o.fromSchedule, "from-schedule", "", "start this Schedule's Run now")
 	o.addRuleFlags(cmd)
 	o.store.addTo(cmd)
@@ -112,6 +114,8 @@ func (o *runOptions) check(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("--keep-sample keeps at most %d nodes: lower --sample", v1alpha2.MaxKeptSample)
 	case o.replaceScript && !slices.ContainsFunc(o.spec.scripts, isScriptPath):
 		return errors.New("--replace-script needs a file, as in --script ./mine.sh")
+	case o.restartAgents && !slices.ContainsFunc(o.spec.scripts, isScriptPath):
+		return errors.New("--restart-agents needs a file, as in --script ./mine.sh")
 	case o.fromSchedule == "":
 		return nil
 	case len(args) > 0:

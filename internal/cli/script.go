@@ -10,14 +10,19 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/controllers/preflight"
 	"github.com/nodeobs/node-observability-operator/internal/kube"
 	"github.com/nodeobs/node-observability-operator/internal/shell"
 )
+
+// agentsRestart is what a change to the list of scripts costs while the agent is on.
+const agentsRestart = "restarts the agent on every node, and each loses the 15 minutes that it has recorded"
 
 // isScriptPath tells a file from a script's name. Only a slash does, so that a file which happens
 // to lie in the current directory never runs as root in place of the administrator's script.
@@ -120,14 +125,24 @@ func (o *runOptions) registerScripts(ctx context.Context, p *plugin, object clie
 	if err := o.checkReplacements(p, registration); err != nil {
 		return err
 	}
-	// Nothing is registered for an object that would then be refused.
-	if err := submit(ctx, p, object.DeepCopyObject().(client.Object), kind, client.DryRunAll); err != nil {
+	// Nothing is registered for an object that the API server or the manager would then refuse.
+	trial := object.DeepCopyObject().(client.Object)
+	if err := submit(ctx, p, trial, kind, client.DryRunAll); err != nil {
 		return err
 	}
-	if err := cluster.Register(ctx, registration, o.dryRun != ""); apierrors.IsForbidden(err) {
+	if problem := foreseeFailure(ctx, cluster, trial, registration.Settings()); problem != nil {
+		return fmt.Errorf("nothing was created or registered, as the Run would fail with %s: %s", problem.Reason, p.hints.WithFlags(oneLine(problem.Message)))
+	}
+	// A user who may not register at all is told that, and not of a flag that would not help.
+	unasked := registration.RestartsAgents() && !o.restartAgents
+	switch err := cluster.Register(ctx, registration, o.dryRun != "" || unasked); {
+	case apierrors.IsForbidden(err):
 		return howToRegister(p, registration, err)
-	} else if err != nil {
+	case err != nil:
 		return fmt.Errorf("registering the scripts: %w", err)
+	case unasked:
+		return fmt.Errorf("nothing was created: registering a script %s.\n"+
+			"To keep a node's, first run diagnose on it. Then add --restart-agents", agentsRestart)
 	}
 	for _, change := range registration.Changes {
 		if o.dryRun != "" {
@@ -141,6 +156,22 @@ func (o *runOptions) registerScripts(ctx context.Context, p *plugin, object clie
 		}
 	}
 	return nil
+}
+
+// foreseeFailure returns why the manager would fail a Run, or a Schedule's Runs, under these settings.
+// A Schedule's nodes may come later, and a user who may not list nodes learns nothing of them.
+func foreseeFailure(ctx context.Context, cluster *kube.Cluster, object client.Object, settings v1alpha2.NodeObservabilitySpec) *v1alpha2.Problem {
+	if schedule, ok := object.(*v1alpha2.NodeObservabilitySchedule); ok {
+		return preflight.Settings(schedule.NewRun(schedule.Name), settings, cluster.Namespace)
+	}
+	ctx, cancel := context.WithTimeout(ctx, nodeCheckTimeout)
+	defer cancel()
+	run := object.(*v1alpha2.NodeObservabilityRun)
+	var nodes corev1.NodeList
+	if cluster.List(ctx, &nodes) == nil {
+		return preflight.SettingsAndNodes(run, settings, cluster.Namespace, nodes.Items)
+	}
+	return preflight.Settings(run, settings, cluster.Namespace)
 }
 
 func (o *runOptions) checkReplacements(p *plugin, registration *kube.Registration) error {
@@ -175,6 +206,10 @@ func howToRegister(p *plugin, registration *kube.Registration, refusal error) er
 	} else {
 		commands = append(commands, shell.Command("echo", string(body))+" | kubectl create -f -")
 	}
-	return fmt.Errorf("nothing was created: a script runs as root on the nodes, and you may not register one (%w).\n"+
-		"Have an administrator read it and run these commands, and then repeat yours:\n  %s", refusal, strings.Join(commands, "\n  "))
+	var warning string
+	if registration.RestartsAgents() {
+		warning = "Registering it " + agentsRestart + ".\n"
+	}
+	return fmt.Errorf("nothing was created: a script runs as root on the nodes, and you may not register one (%w).\n%s"+
+		"Have an administrator read it and run these commands, and then repeat yours:\n  %s", refusal, warning, strings.Join(commands, "\n  "))
 }

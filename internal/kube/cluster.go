@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -36,6 +38,8 @@ type Cluster struct {
 
 	config *rest.Config
 	core   corev1client.CoreV1Interface
+	// lookupHost is this machine's resolver.
+	lookupHost func(ctx context.Context, host string) ([]string, error)
 }
 
 // Connect finds the operator's namespace, unless it is given.
@@ -54,7 +58,7 @@ func Connect(ctx context.Context, config *rest.Config, namespace string) (*Clust
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Client: api, Namespace: namespace, config: config, core: core}
+	c := &Cluster{Client: api, Namespace: namespace, config: config, core: core, lookupHost: net.DefaultResolver.LookupHost}
 	if namespace == "" {
 		c.Namespace, err = c.findNamespace(ctx)
 	}
@@ -94,6 +98,14 @@ func (c *Cluster) Settings(ctx context.Context) (*v1alpha2.Plan, error) {
 		return nil, fmt.Errorf("reading the storage settings: %w", err)
 	}
 	return &v1alpha2.Plan{Storage: config.Spec.Storage, Pod: config.Spec.Pod}, nil
+}
+
+// CurrentCondition returns nil for one that is missing, or is about earlier settings.
+func CurrentCondition(config *v1alpha2.NodeObservability, kind string) *metav1.Condition {
+	if c := meta.FindStatusCondition(config.Status.Conditions, kind); c != nil && c.ObservedGeneration == config.Generation {
+		return c
+	}
+	return nil
 }
 
 // Images returns the manager's image, and the one that it runs on nodes.

@@ -54,6 +54,22 @@ func (c *Cluster) serviceAt(ctx context.Context, address netip.Addr) (*corev1.Se
 	}
 }
 
+// teammateMayDial returns nil for an address at which the shipped roles let a user reach a store. They
+// show neither Services nor their ranges, so serviceAt has only the API server's certificate to go by.
+func (c *Cluster) teammateMayDial(ctx context.Context, address netip.Addr) error {
+	if address.IsLoopback() {
+		return nil
+	}
+	// Without the right to search, the certificate still tells what a teammate would do.
+	if service, _ := c.serviceAt(ctx, address); service != nil {
+		return ErrClusterIP
+	}
+	if slices.ContainsFunc(c.certifiedClusterIPs(ctx), func(first netip.Addr) bool { return largestRangeFrom(first).Contains(address) }) {
+		return ErrLikeClusterIP
+	}
+	return ctx.Err()
+}
+
 // searchServices looks in one namespace, or in all. No field selector finds a Service's second address.
 func (c *Cluster) searchServices(ctx context.Context, namespace string, address netip.Addr) (*corev1.Service, error) {
 	has := func(clusterIP string) bool {
@@ -112,8 +128,12 @@ func (c *Cluster) apiServerClusterIPs(ctx context.Context) (addresses []netip.Ad
 		}
 		return addresses
 	}
-	// The certificate also names machines and load balancers. Theirs seldom end in 1, as the
-	// first address of a range does, since that is commonly the gateway's.
+	return c.certifiedClusterIPs(ctx)
+}
+
+// certifiedClusterIPs picks the API server's ClusterIPs from its certificate, which also names machines and load
+// balancers. Theirs seldom end in 1, as the first address of a range does, since that is commonly the gateway's.
+func (c *Cluster) certifiedClusterIPs(ctx context.Context) (addresses []netip.Addr) {
 	for _, ip := range c.certificateIPs(ctx) {
 		if address, ok := netip.AddrFromSlice(ip); ok && ip[len(ip)-1] == 1 {
 			addresses = append(addresses, address.Unmap())

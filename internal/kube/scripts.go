@@ -90,6 +90,27 @@ func (c *Cluster) PlanRegistration(ctx context.Context, files []ScriptFile) (*Re
 // Has reports whether a script is registered under a name.
 func (r *Registration) Has(name v1alpha2.ScriptName) bool { return r.indexOf(name) >= 0 }
 
+// Settings returns the NodeObservability's as they will be after the changes.
+func (r *Registration) Settings() v1alpha2.NodeObservabilitySpec {
+	settings := v1alpha2.DefaultSettings()
+	if r.config != nil {
+		settings = *r.config.Spec.DeepCopy()
+	}
+	for _, change := range r.Changes {
+		if i := r.indexOf(change.Name); i >= 0 {
+			settings.Scripts[i] = change.Entry()
+		} else {
+			settings.Scripts = append(settings.Scripts, change.Entry())
+		}
+	}
+	return settings
+}
+
+// RestartsAgents reports whether the changes would replace the agents, whose pods mount each script in the list.
+func (r *Registration) RestartsAgents() bool {
+	return r.config != nil && r.config.Spec.Agent.Enabled && !slices.Equal(r.config.Spec.Scripts, r.Settings().Scripts)
+}
+
 func (r *Registration) indexOf(name v1alpha2.ScriptName) int {
 	if r.config == nil {
 		return -1

@@ -7,10 +7,12 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/kube"
+	"github.com/nodeobs/node-observability-operator/internal/store/bucket"
 )
 
 // foreseeTimeout is the longest that a Run is held back, as the fault that it is to record may pass.
@@ -31,7 +33,7 @@ func (c *Client) Foresee(ctx context.Context, cluster *kube.Cluster, namespace s
 		return &Obstacle{
 			Cause:   "you may read neither the NodeObservability nor Tasks, which say where the files go",
 			Remedy:  fmt.Sprintf("Ask an administrator for the ClusterRole node-observability-viewer across the cluster, and the Role %s.", v1alpha2.AllRunsReaderRole),
-			Lasting: true,
+			Lasting: !hasOwnKey(), // With one, an s3:// URL fetches them.
 		}
 	case kube.NotInstalled(err) || client.IgnoreNotFound(err) != nil:
 		return nil
@@ -43,18 +45,40 @@ func (c *Client) Foresee(ctx context.Context, cluster *kube.Cluster, namespace s
 		}
 	}
 
-	s, err := c.stores.open(ctx, cluster, config.Spec.Storage.S3, c.config.Store, namespace)
+	obstacle := c.tryBucket(ctx, cluster, config.Spec.Storage.S3, namespace)
+	storage := kube.CurrentCondition(&config, v1alpha2.ConditionStorageReady)
+	if storage == nil || storage.Status != metav1.ConditionFalse || obstacle != nil && obstacle.Lasting {
+		return obstacle
+	}
+	// This may pass: the manager tries again within seconds, and the nodes may get through where it does not.
+	return &Obstacle{Cause: "they may not reach the bucket, as the manager reports: " + storage.Message, Remedy: askForDoctor}
+}
+
+// tryBucket opens the bucket as a download would, and reads from it.
+func (c *Client) tryBucket(ctx context.Context, cluster *kube.Cluster, s3 *v1alpha2.S3Storage, namespace string) *Obstacle {
+	s, err := c.stores.open(ctx, cluster, s3, c.config.Store, namespace)
 	if refusal, ok := errors.AsType[*unreadableError](err); ok {
-		return &refusal.Obstacle
+		// The read key is meant to work as it is. Someone who has only another key
+		// may still fetch afterwards, with a renewed one, --endpoint or --ca-file.
+		obstacle := refusal.Obstacle
+		obstacle.Lasting = obstacle.Lasting && (refusal.tried(readKey) || !refusal.tried(writingKey) && !hasOwnKey())
+		return &obstacle
 	} else if err != nil {
 		return &Obstacle{Cause: err.Error(), Lasting: true} // The user's flags are wrong.
 	}
 	if _, err = s.CheckRead(ctx, namespace); err == nil {
 		return nil
 	}
-	obstacle := &Obstacle{Cause: fmt.Sprintf("with %s: %v", s.credentials, err), Lasting: lasting(err)}
-	if obstacle.Lasting {
-		obstacle.Remedy = "The key can list the bucket, and also needs s3:GetObject."
+	// The file that was tried is an old one, so this does not show that a new one cannot be read.
+	obstacle := &Obstacle{Cause: fmt.Sprintf("with %s: %v", s.credentials, err)}
+	if lasting(err) {
+		obstacle.Remedy = "The key can list the bucket, and also needs s3:GetObject. If only old runs are closed to it, as under an earlier KMS key, this one will be fetched."
 	}
 	return obstacle
+}
+
+// hasOwnKey reports whether the user has set up AWS credentials, whether or not they work.
+func hasOwnKey() bool {
+	_, err := bucket.UserCredentials()
+	return !errors.Is(err, bucket.ErrNoUserCredentials)
 }

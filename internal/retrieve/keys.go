@@ -35,6 +35,8 @@ type candidate struct {
 	access bucket.Access
 	// endpoint is empty for the store's usual one.
 	endpoint string
+	// direct says that the endpoint needs no route through the cluster.
+	direct bool
 	// err is why the key cannot be had.
 	err error
 }
@@ -56,7 +58,7 @@ func candidates(ctx context.Context, cluster *kube.Cluster, s3 *v1alpha2.S3Stora
 		if s3.CredentialsSecret != "" || s3.WorkloadIdentity {
 			key, err := bucket.LoadReadKey(ctx, cluster.BucketObjects())
 			access := bucket.Access{Credentials: key.Credentials, CA: key.CA}
-			if !yield(candidate{kind: readKey, name: secret(v1alpha2.ReadKeySecret), access: access, endpoint: key.Endpoint, err: err}) {
+			if !yield(candidate{kind: readKey, name: secret(v1alpha2.ReadKeySecret), access: access, endpoint: key.Endpoint, direct: key.Direct(), err: err}) {
 				return
 			}
 		}
@@ -82,17 +84,17 @@ func (s *store) tryKeys(ctx context.Context, cluster *kube.Cluster, s3 *v1alpha2
 	}
 
 	// Where there is no way to an endpoint, or no answer from it, other keys would not help.
-	unreachable := map[string]bool{}
+	noWay, noAnswer := map[string]bool{}, map[string]bool{}
 	for key := range candidates(ctx, cluster, s3) {
 		endpoint := cmp.Or(key.endpoint, s.destination.Endpoint)
-		if unreachable[endpoint] {
+		if noAnswer[endpoint] || noWay[endpoint] && !key.direct {
 			continue
 		}
 		key.access.Objects, key.access.CA = objects, slices.Concat(ca, clusterCA, key.access.CA)
-		if s.route != nil {
+		if s.route != nil && !key.direct {
 			key.access.Route = func(ctx context.Context, endpoint string) (bucket.Way, error) {
 				way, err := s.route.To(ctx, endpoint)
-				if unreachable[endpoint] = err != nil; err != nil {
+				if noWay[endpoint] = err != nil; err != nil {
 					return way, fmt.Errorf("%w; give --endpoint if it can be reached another way", err)
 				}
 				return way, nil
@@ -110,7 +112,7 @@ func (s *store) tryKeys(ctx context.Context, cluster *kube.Cluster, s3 *v1alpha2
 			key.name += ", at " + key.endpoint
 		}
 		failures = append(failures, failure{key.kind, fmt.Errorf("with %s: %w", key.name, err)})
-		unreachable[endpoint] = unreachable[endpoint] || bucket.Transient(err)
+		noAnswer[endpoint] = bucket.Transient(err)
 	}
 	return failures
 }

@@ -28,7 +28,18 @@ type Obstacle struct {
 }
 
 // unreadableError is the error of a bucket that no key opened.
-type unreadableError struct{ Obstacle }
+type unreadableError struct {
+	Obstacle
+	failures []failure
+}
+
+// tried reports whether the user could read one of the cluster's keys, and it did not open the bucket.
+func (e *unreadableError) tried(kind keyKind) bool {
+	return slices.ContainsFunc(e.failures, func(f failure) bool {
+		_, inSecret := errors.AsType[*bucket.ObjectError](f.err)
+		return f.kind == kind && !inSecret
+	})
+}
 
 func (e *unreadableError) Error() string {
 	if e.Remedy == "" {
@@ -52,7 +63,7 @@ func unreadable(destination artifact.Destination, cluster *kube.Cluster, failure
 	if i := slices.IndexFunc(failures, func(f failure) bool { return f.kind == readKey }); i >= 0 && !isAdministrator {
 		obstacle.Remedy = readKeyRemedy(cluster.Namespace, failures[i].err)
 	}
-	return &unreadableError{obstacle}
+	return &unreadableError{obstacle, failures}
 }
 
 // lasting reports whether err is a refusal or a missing thing. What is not known to be one may pass.

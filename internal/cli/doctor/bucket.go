@@ -45,7 +45,7 @@ func (e *exam) checkBucket(ctx context.Context, l *Link) error {
 		if config, err = e.settings(ctx); config == nil {
 			return true, err
 		}
-		verdict = currentCondition(config, v1alpha2.ConditionStorageReady)
+		verdict = kube.CurrentCondition(config, v1alpha2.ConditionStorageReady)
 		return verdict != nil && (verdict.Status == metav1.ConditionTrue || trial != nil), nil
 	})
 	if err == nil {

@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/admission"
+	"github.com/nodeobs/node-observability-operator/internal/kube"
 	"github.com/nodeobs/node-observability-operator/internal/watchnamespace"
 )
 
@@ -25,7 +25,7 @@ func (e *exam) checkSettings(ctx context.Context, l *Link) error {
 		if config, err = e.settings(ctx); config == nil {
 			return true, err
 		}
-		ready = currentCondition(config, v1alpha2.ConditionReady)
+		ready = kube.CurrentCondition(config, v1alpha2.ConditionReady)
 		// If the dry-run pod was just admitted, the manager is about to take a refusal back.
 		return ready != nil && (ready.Reason != string(v1alpha2.ReasonAdmissionDenied) || e.links[Admission].Status == NotChecked), nil
 	})
@@ -39,14 +39,6 @@ func (e *exam) checkSettings(ctx context.Context, l *Link) error {
 		e.checkReferences(ctx, l, &config.Spec)
 	}
 	return e.checkRunNamespace(ctx, l, config)
-}
-
-// currentCondition returns nil for one that is about earlier settings.
-func currentCondition(config *v1alpha2.NodeObservability, kind string) *metav1.Condition {
-	if c := meta.FindStatusCondition(config.Status.Conditions, kind); c != nil && c.ObservedGeneration == config.Generation {
-		return c
-	}
-	return nil
 }
 
 // judgeReady takes the condition and the status's admissionRefusal. The first release's manager

@@ -53,17 +53,24 @@ func (e *exam) checkTeammates(ctx context.Context, l *Link) error {
 	}
 
 	trial, cancel := context.WithTimeout(ctx, e.Timeout/3)
-	opened, err := e.readAsTeammate(trial, s3, key)
+	route := &kube.TeammateRoute{Cluster: e.cluster}
+	opened, err := e.readAsTeammate(trial, s3, key, route)
 	cancel()
 	if e.judgeReading(ctx, l, secret, opened, err); !bucket.WrongKey(err) {
 		e.checkOnlyReads(ctx, l, s3, key)
 	}
-	return e.checkReaders(ctx, l)
+	if err := e.checkReaders(ctx, l); err != nil || route.ProxyNamespace == "" {
+		return err
+	}
+	return e.checkProxyRole(ctx, l, route.ProxyNamespace)
 }
 
 // readAsTeammate uses only what the shipped roles give: no port-forward, and no CA that they may not read.
-func (e *exam) readAsTeammate(ctx context.Context, s3 *v1alpha2.S3Storage, key bucket.ReadKey) (opened bool, _ error) {
-	access := bucket.Access{Objects: e.cluster.BucketObjects(), Credentials: key.Credentials, CA: key.CA, Route: e.cluster.TeammateRoute}
+func (e *exam) readAsTeammate(ctx context.Context, s3 *v1alpha2.S3Storage, key bucket.ReadKey, route *kube.TeammateRoute) (opened bool, _ error) {
+	access := bucket.Access{Objects: e.cluster.BucketObjects(), Credentials: key.Credentials, CA: key.CA}
+	if !key.Direct() {
+		access.Route = route.To
+	}
 	if readable, err := readerMayGet(s3.CAConfigMap); err != nil {
 		return false, err
 	} else if readable {
@@ -96,7 +103,7 @@ func (e *exam) judgeReading(ctx context.Context, l *Link, secret string, opened 
 	case err == nil && opened:
 		l.add(OK, "The key in the Secret %s lists and reads runs, by a teammate's way to the store.", secret)
 	case err == nil:
-		l.add(OK, "The key in the Secret %s lists the bucket, by a teammate's way to the store. There is no run to read yet.", secret)
+		l.add(OK, "The key in the Secret %s lists the bucket, by a teammate's way to the store. There is no run to try it on.", secret)
 	case lackedRight(err) != "":
 		l.couldNotCheck(err)
 	case viaProxy && apierrors.IsNotFound(err):
@@ -108,13 +115,17 @@ func (e *exam) judgeReading(ctx context.Context, l *Link, secret string, opened 
 			fix("The Service needs one port, with no name, that leads to the store's S3 port, and the API server must reach the store's pods. Or put " + otherAddress + ".")
 	case errors.Is(err, kube.ErrClusterIP):
 		l.add(Warning, "Teammates cannot use the store's endpoint: %s.", quote(err.Error())).fix("Use the Service's name instead, or put " + otherAddress + ".")
+	case errors.Is(err, kube.ErrLikeClusterIP):
+		l.add(Warning, "Teammates cannot use the store's endpoint: %s.", quote(err.Error())).
+			fix(fmt.Sprintf("If the store is outside the cluster, repeat its address in the Secret %s, as %s.", secret, bucket.EndpointURL))
 	case bucket.WrongKey(err):
 		l.add(Warning, "The store refuses the key in the Secret %s: %s.", secret, quote(err.Error())).fix(withKeys, e.putKeys(v1alpha2.ReadKeySecret))
 	case bucket.Untrusted(err):
 		l.add(Warning, "Teammates cannot verify the store: %s.", quote(err.Error())).
 			fix(fmt.Sprintf("They may not read every ConfigMap, so add the store's CA to the Secret %s, as ca.crt.", secret))
 	case bucket.FromStore(err) && !bucket.Transient(err):
-		l.add(Warning, "The key in the Secret %s cannot read the runs: %s.", secret, quote(err.Error())).fix(teammatesPage + " has its policy.")
+		l.add(Warning, "The key in the Secret %s cannot read the runs: %s.", secret, quote(err.Error())).
+			fix(teammatesPage + " has its policy. Only the oldest run was tried, which may be under an earlier KMS key.")
 	default:
 		l.add(NotChecked, "The key in the Secret %s could not be tried from here: %s.", secret, quote(err.Error())).
 			fix("If teammates cannot reach the store either, put " + otherAddress + ".")
@@ -141,22 +152,26 @@ func (e *exam) checkOnlyReads(ctx context.Context, l *Link, s3 *v1alpha2.S3Stora
 	route := e.cluster.NewRoute()
 	defer route.Close()
 	destination := protocol.DestinationOf(s3)
-	try := func(endpoint string) ([]bucket.Change, error) {
+	try := func(endpoint string, direct bool) ([]bucket.Change, error) {
 		ctx, cancel := withCleanupTime(ctx, e.Timeout/4)
 		defer cancel()
 		ca, _ := bucket.ReadCA(ctx, e.cluster.BucketObjects(), s3.CAConfigMap) // The link before this one tells of an error.
 		at := destination
 		at.Endpoint = endpoint
-		store, err := bucket.Connect(ctx, at, bucket.Access{Credentials: key.Credentials, CA: append(ca, key.CA...), Route: route.To})
+		access := bucket.Access{Credentials: key.Credentials, CA: append(ca, key.CA...)}
+		if !direct {
+			access.Route = route.To
+		}
+		store, err := bucket.Connect(ctx, at, access)
 		if err != nil {
 			return nil, err
 		}
 		defer store.Close()
 		return store.AllowedChanges(ctx)
 	}
-	allowed, err := try(destination.Endpoint)
+	allowed, err := try(destination.Endpoint, false)
 	if len(allowed) == 0 && err != nil && key.Endpoint != "" {
-		allowed, err = try(key.Endpoint)
+		allowed, err = try(key.Endpoint, key.Direct())
 	}
 
 	switch {
@@ -202,6 +217,29 @@ func (e *exam) checkReaders(ctx context.Context, l *Link) error {
 		l.add(Warning, "Nobody has the Role %s, which gives out that key.", role.Name).fix("It exposes every run in the bucket. " + teammatesPage + " shows how to bind it.")
 	} else {
 		l.add(OK, "The Role %s exposes every run to: %s.", role.Name, words.SomeOf(slices.Compact(readers)))
+	}
+	return nil
+}
+
+// checkProxyRole sees that someone may use the API server's proxy, which the caller has passed with rights of their own.
+func (e *exam) checkProxyRole(ctx context.Context, l *Link, namespace string) error {
+	gives := func(role rbacv1.RoleRef, subjects []rbacv1.Subject) bool {
+		return role.Kind == "ClusterRole" && role.Name == v1alpha2.StoreProxyRole && len(subjects) > 0
+	}
+	var local rbacv1.RoleBindingList
+	if err := e.cluster.List(ctx, &local, client.InNamespace(namespace)); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(local.Items, func(b rbacv1.RoleBinding) bool { return gives(b.RoleRef, b.Subjects) }) {
+		return nil
+	}
+	var global rbacv1.ClusterRoleBindingList
+	if err := e.cluster.List(ctx, &global); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(global.Items, func(b rbacv1.ClusterRoleBinding) bool { return gives(b.RoleRef, b.Subjects) }) {
+		l.add(Warning, "The store is inside the cluster, and nobody has the ClusterRole %s in the namespace %s.", v1alpha2.StoreProxyRole, namespace).
+			fix("Teammates need it to reach the store. " + teammatesPage + " shows how to bind it.")
 	}
 	return nil
 }

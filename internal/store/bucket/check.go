@@ -51,8 +51,9 @@ func (b *Bucket) CheckWrite(ctx context.Context) error {
 	return b.putBytes(ctx, writeProbe, []byte(probeText))
 }
 
-// CheckRead lists a folder and opens the first object in it. If there is none, only the right to list
-// has been shown: Amazon S3 can deny a missing object to a key that may read those that exist.
+// CheckRead lists a folder and opens the first object in it. If there is none, or it is archived, only the
+// right to list has been shown: Amazon S3 can deny a missing object to a key that may read those that exist.
+// The first object is of the oldest run, so an error does not show that newer ones cannot be read.
 func (b *Bucket) CheckRead(ctx context.Context, folder string) (opened bool, _ error) {
 	for name, err := range b.list(ctx, folder, true) {
 		if err != nil {
@@ -64,6 +65,8 @@ func (b *Bucket) CheckRead(ctx context.Context, folder string) (opened bool, _ e
 		object, err := b.Get(ctx, name)
 		if errors.Is(err, fs.ErrNotExist) { // It has just expired.
 			continue
+		} else if refusedWith(err, "InvalidObjectState") { // No key opens an object in Glacier.
+			return false, nil
 		} else if err != nil {
 			return false, err
 		}

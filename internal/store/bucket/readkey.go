@@ -3,6 +3,8 @@ package bucket
 import (
 	"context"
 	"fmt"
+	"net"
+	"net/url"
 	"slices"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -19,6 +21,13 @@ type ReadKey struct {
 	Endpoint string
 	// CA holds certificates in PEM, or is nil.
 	CA []byte
+}
+
+// Direct reports whether the key's endpoint is an IP address. The administrator has given that for use from outside
+// the cluster, so it is dialled as it is, however much it looks like a ClusterIP. A name may still be a Service's.
+func (k ReadKey) Direct() bool {
+	endpoint, err := url.Parse(k.Endpoint)
+	return err == nil && net.ParseIP(endpoint.Hostname()) != nil
 }
 
 // LoadReadKey reads the Secret. Any error is an *ObjectError.

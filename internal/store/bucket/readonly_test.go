@@ -44,6 +44,21 @@ func TestChecksOfAKeyForReading(t *testing.T) {
 	if opened, err := server.Open(server.Destination("p")).CheckRead(t.Context(), "empty"); opened || err != nil {
 		t.Errorf("In an empty folder, CheckRead = %t, %v", opened, err)
 	}
+	store, err := url.Parse(server.Endpoint)
+	must(t, err)
+	glacier := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasSuffix(r.URL.Path, "/run.json") {
+			httputil.NewSingleHostReverseProxy(store).ServeHTTP(w, r)
+			return
+		}
+		http.Error(w, "<Error><Code>InvalidObjectState</Code></Error>", http.StatusForbidden)
+	}))
+	defer glacier.Close()
+	archived := server.Destination("p")
+	archived.Endpoint = glacier.URL
+	if opened, err := server.Open(archived).CheckRead(t.Context(), "ops"); opened || err != nil {
+		t.Errorf("With an archived run, CheckRead = %t, %v", opened, err)
+	}
 	lost := server.Destination("p")
 	lost.Bucket = "lost"
 	if _, err := server.Open(lost).AllowedChanges(t.Context()); !bucket.WrongPlace(err) {
