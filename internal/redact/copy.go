@@ -89,6 +89,11 @@ func (c *copier) copyRecord(run *bundle.Run) error {
 	if record == nil {
 		return nil
 	}
+	if c.to == nil {
+		// The nodes that are left out are learned too, as the others' logs can name them.
+		c.rewriteFields(record)
+		return nil
+	}
 	wanted := map[string]bool{}
 	for _, node := range run.Nodes {
 		wanted[node.Name] = true

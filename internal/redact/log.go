@@ -29,7 +29,10 @@ func rewriteLines(content []byte, rewrite func(line string) string) []byte {
 	return out
 }
 
-func cleanLog(s *scrub.Scrubber, _ *artifact.Kind, content []byte) ([]byte, error) {
+func cleanLog(s *scrub.Scrubber, kind *artifact.Kind, content []byte) ([]byte, error) {
+	if kind == artifact.Journal || kind == artifact.DaemonLog {
+		content = s.WithoutContinuations(content)
+	}
 	return rewriteLines(content, s.Line), nil
 }
 

@@ -69,6 +69,17 @@ func TestThePageLinksToFilesBesideIt(t *testing.T) {
 	}
 }
 
+func TestANodeThatIsLeftOutIsNotNamed(t *testing.T) {
+	files := quietNode()
+	files[artifact.LogFile] = []byte("no answer from ledger or vault")
+	dir := fake.Run{Nodes: map[string]fake.Files{"acme-1": files, "ledger": quietNode()}, Absent: []artifact.NodeRecord{{Name: "vault"}}}.Write(t)
+	o := redact.Options{Archive: filepath.Join(t.TempDir(), "case.tar.gz")}
+	summary := must(redact.Pack(t.Context(), must(must(bundle.Open(dir)).Only("acme-1")), o))
+	if all := string(gunzip(must(os.ReadFile(o.Archive)))); summary.Nodes != 1 || !strings.Contains(all, "no answer from node-b or node-c") {
+		t.Errorf("it packed %d nodes, and %q", summary.Nodes, around(all, "no answer from"))
+	}
+}
+
 func TestAKeyIsNeverLost(t *testing.T) {
 	dir, o := twoNodes(t), redact.Options{Archive: filepath.Join(t.TempDir(), "case.tgz")}
 	first := pack(t, dir, o)

@@ -84,7 +84,7 @@ func (p *planter) mac() string {
 }
 
 func (p *planter) host() string {
-	return p.word() + "." + p.word() + []string{".com", ".internal", ".de", ".co.uk", ".svc.cluster.local"}[p.IntN(5)]
+	return p.word() + "." + p.word() + []string{".com", ".internal", ".de", ".co.uk", ".svc.cluster.local", ".dev", ".cloud", ".app"}[p.IntN(8)]
 }
 
 func (p *planter) newImage() string {
@@ -125,6 +125,7 @@ func (p *planter) sentences() []string {
 		f("mount %s:/export/%s failed, nfs: server %s not responding", p.name(), p.name(), p.name()),
 		f(`Started run-%s\x2d%s.mount and %s.service`, p.word(), p.word(), p.name()),
 		f(`Pulling image %q, and %q`, p.newImage(), p.word()+"/"+p.word()),
+		f(`msg="Pulling image: %s" RepoTags:[%s:1 %s] PullImage %q`, p.newImage(), p.word(), p.newImage(), p.word()),
 		f(`Get "https://%s:6443/api/v1/namespaces/%s/configmaps/%s?fieldSelector=metadata.name%%3D%s": lookup %s on %s:53`, p.name(), p.name(), p.name(), p.name(), p.name(), p.ipv4()),
 		f("ask %s or %s@%s", p.host(), p.word(), p.host()),
 		f("Killed process 12 (%s) total-vm:1kB, CPU: 1 PID: 2 Comm: %s Not tainted", p.word(), p.word()),
@@ -157,8 +158,19 @@ func (p *planter) log() []byte {
 		fmt.Sprintf("Dec 29 15:08:00.062177 %s kubelet[311]: started", p.name()),
 		fmt.Sprintf("## pid 1 tid 2 %q waits in do_wait", p.word()),
 		fmt.Sprintf("on a file of the mount %q", p.path()+" "+p.word()),
-		"-----BEGIN PRIVATE KEY-----", strings.Repeat("A", 50)+p.secret(), p.secret()+"==", "-----END PRIVATE KEY-----")
+		"-----BEGIN PRIVATE KEY-----", strings.Repeat("A", 50)+p.secret(), p.secret()+"==", "-----END PRIVATE KEY-----",
+		"-----END PRIVATE KEY-----", p.secret()+"==", strings.Repeat("A", 50)+p.secret(), "-----BEGIN PRIVATE KEY-----")
 	return []byte(strings.Join(lines, "\n") + "\n")
+}
+
+// daemonLog adds messages of several lines, newest first, as a kubelet of today and an older one write them.
+func (p *planter) daemonLog(prefix string) []byte {
+	const header = "E1229 15:08:00.062177     335 kuberuntime_manager.go:1449] "
+	lines := []string{
+		` > logger="UnhandledError"`, "\tmysql -p" + p.secret(), "\tcontainer &Container{Name:app,Image:app,Command:[sh -c cd", header + `"Unhandled Error" err=<`,
+		p.secret() + "],} start failed in pod " + p.pod, "mysql -p" + p.secret(), header + "container &Container{Name:app,Image:app,Command:[sh -c cd",
+	}
+	return append([]byte(prefix+strings.Join(lines, "\n"+prefix)+"\n"), p.log()...)
 }
 
 func (p *planter) profile(sampleType string) []byte {
@@ -208,7 +220,11 @@ func (p *planter) content(kind *artifact.Kind) []byte {
 		return p.profile(sampleType)
 	}
 	switch kind {
-	case artifact.RunnerLog, artifact.Threads, artifact.Journal, artifact.DaemonLog, artifact.KernelLog,
+	case artifact.Journal:
+		return p.daemonLog("Dec 29 15:08:00.062177 " + p.node + " kubelet[335]: ")
+	case artifact.DaemonLog:
+		return p.daemonLog("")
+	case artifact.RunnerLog, artifact.Threads, artifact.KernelLog,
 		artifact.ScriptOutput, artifact.ScriptErrors, artifact.ScriptExit, artifact.ScriptFile:
 		return p.log()
 	case artifact.BlockedTasks:

@@ -126,6 +126,8 @@ func macLength(text string) int {
 var (
 	// hostEndings end nothing but a host's name.
 	hostEndings = strings.Fields("com net org io edu gov internal local localdomain svc corp lan intra intranet arpa example test invalid")
+	// wordEndings are common words that are also much used as domains. Others, such as target and network, more often end a file's name.
+	wordEndings = strings.Fields("app cloud dev global group info services systems world")
 	// fileEndings are also countries' domains.
 	fileEndings = strings.Fields("so sh py md rs pl cc ko")
 )
@@ -142,6 +144,9 @@ func hostLength(text string) int {
 		ending = fold(ending)
 	}
 	if slices.Contains(hostEndings, ending) {
+		return len(run)
+	}
+	if slices.Contains(wordEndings, ending) && !isPlain(rest) && !strings.HasPrefix(text[len(run):], "_") {
 		return len(run)
 	}
 	if ending != "" && runLength(ending, isLower) == len(ending) && !slices.Contains(fileEndings, ending) && (len(ending) <= maxShortRun || !isCommon(ending)) {

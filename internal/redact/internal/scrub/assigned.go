@@ -11,7 +11,7 @@ var labels = labelsOf(map[Class]string{
 	Namespace: "namespace namespaces podnamespace k8spodnamespace",
 	Pod:       "pod pods podname mirrorpod staticpod k8spodname",
 	Container: "container containers containername initcontainer",
-	Image:     "image images imagename imageref imagespec sandboximage podinfracontainerimage reference",
+	Image:     "image images imagename imageref imagespec pullimage removeimage imagestatus userspecifiedimage sandboximage podinfracontainerimage reference",
 	Host:      "host hostname server servername registry",
 	Volume:    "volume volumes volumename volumespecname innervolumespecname outervolumespecname pv pvname persistentvolume persistentvolumes",
 	Program:   "comm",
@@ -32,13 +32,21 @@ func labelsOf(keys map[Class]string) map[string]Class {
 	return classes
 }
 
+// classOf returns what the value of a key names, or "".
+func classOf(key string) Class {
+	if isLookupKey(key) {
+		return Word
+	}
+	return labels[key]
+}
+
 // normalKey is the same for podName, POD_NAME and --pod-name.
 func normalKey(folded string) string { return strings.ReplaceAll(folded, "-", "") }
 
 // Label rewrites the value of a metric's or a sample's label.
 func (s *Scrubber) Label(key, value string) string {
 	key = normalKey(fold(key))
-	switch class := labels[key]; {
+	switch class := classOf(key); {
 	case value == "":
 		return ""
 	case class != "" && class != Word:
@@ -89,7 +97,7 @@ func assignmentAt(v *view, keyStart, keyEnd int) (a assignment, found bool) {
 			return a, false
 		}
 		a.key = normalKey(v.folded[keyStart:keyEnd])
-		if labels[a.key] == "" && !isSecretKey(a.key) {
+		if classOf(a.key) == "" && !isSecretKey(a.key) {
 			return a, false
 		}
 		if a.quoted {
@@ -112,7 +120,7 @@ var (
 )
 
 func (s *Scrubber) replaceValue(v *view, a assignment) {
-	class := labels[a.key]
+	class := classOf(a.key)
 	if isSecretKey(a.key) && !namesSecret(v, a) {
 		removeValue(v, a)
 		return
@@ -129,7 +137,7 @@ func (s *Scrubber) replaceValue(v *view, a assignment) {
 	}
 	value := v.text[a.start:a.end]
 	switch parts := objectName.FindStringSubmatchIndex(value); {
-	case !a.quoted && isDigits(value): // as in the kernel's node=0
+	case !a.quoted && (isDigits(value) || value == "nil"): // as in the kernel's node=0
 	case class == Program, (class == Image || class == Host) && imageOrHost.MatchString(value) && !strings.Contains(value, "://"):
 		s.replaceName(v, class, a.start, a.end)
 	case class != Word && parts != nil:

@@ -20,10 +20,14 @@ const (
 	keepGroup   = "keep"
 	strictGroup = "strict"
 	secretGroup = "secret"
+	// imagesGroup has references with spaces between them.
+	imagesGroup = "images"
+	// parametersGroup has those of the kernel.
+	parametersGroup = "parameters"
 )
 
 // places are tried in order, and the first to claim some bytes has them. In a pattern, {CLASS} is a
-// Kubernetes name of that class, {task} a thread's name, and {uid} the start of any UID.
+// Kubernetes name of that class, {task} a thread's name, {uid} the start of any UID, and {reference} an image.
 var places = []place{
 	// Secrets that show by their form
 	at("-----BEGIN ", `(?s)(?P<secret>-----BEGIN [A-Z0-9 ]+-----.*?(?:-----END [A-Z0-9 ]+-----|$))`),
@@ -37,15 +41,19 @@ var places = []place{
 	at("xox|glpat-", `\b(?P<secret>(?:xox[a-z]|glpat)-[\w-]{10,})`),
 	at("sha256~", `(?P<secret>sha256~[\w-]+)`),
 	at("K10", `(?P<secret>K10[0-9a-f]{64}::[^\s"]+)`),
+	at("set_credential", `set_credential(?:_binary)?=(?P<secret>"[^"]*"|[^\s"]+)`),
 	at("oken", `\b(?P<secret>[a-z0-9]{6}\.[a-z0-9]{16})\b`),
 
 	// A workload's commands and environment
 	at("&Container{", `(?s)&Container\{Name:{container},Image:(?P<image>[^,]*),(?P<secret>.*?)(?:\} start failed in pod |$)`),
-	at("EnvVar{", `EnvVar\{Name:[^,]*,Value:(?P<secret>.*?)(?:,ValueFrom:|$)`),
-	at("=[", `\b(?:cmd|command|execCommand|args|env)=\[(?P<secret>.*?)(?:\](?: \w+=|\s*$)|$)`),
-	at("command [", `command \[(?P<secret>.*?)(?:\] (?:and timeout|for |failed)|$)`),
-	at("command \"", `command "(?P<secret>.*?)" timed out`),
-	at("Exec lifecycle hook", `Exec lifecycle hook \((?P<secret>.*?)\) for Container "[^"]*" in Pod (?:.*?, message: (?P<secret>.*))?`),
+	at("&EphemeralContainer{", `(?s)&EphemeralContainer\{(?P<secret>.*?)(?:\} start failed in pod |$)`),
+	at("EnvVar{", `(?s)EnvVar\{Name:[^,]*,Value:(?P<secret>.*?)(?:,ValueFrom:|$)`),
+	at("=[", `(?s)\b(?:cmd|command|execCommand|args|env)=\[(?P<secret>.*?)(?:\](?: \w+=|\s*$)|$)`),
+	at(`":[`, `(?s)"(?:cmd|command|execCommand|args|env)":\[(?P<secret>.*?)(?:\](?:,"\w+":|\})|$)`),
+	at("command [", `(?s)command \[(?P<secret>.*?)(?:\] (?:and timeout|for |failed)|$)`),
+	at("command \"", `(?s)command "(?P<secret>.*?)" timed out`),
+	at("command '", `(?s)command '(?P<secret>.*?)(?:' exited with \d+(?:: (?P<secret>.*?))?)?(?:" pod="|$)`),
+	at("Exec lifecycle hook", `(?s)Exec lifecycle hook \((?P<secret>.*?)(?:\) for Container "[^"]*" in Pod (?:.*?, message: (?P<secret>.*))?|$)`),
 	at("robe failed|robe errored|robe warning", `(?s)[Pp]robe (?:failed|errored|warning)[^:"]*: (?P<strict>.*)`),
 	at("output=", `(?s)\boutput=(?P<strict>.*)`),
 	at("proctitle=", `proctitle=(?P<secret>\S+)`),
@@ -74,7 +82,8 @@ var places = []place{
 	at(" ip ", ` error \w+ in (?P<program>[^\s\[]+)\[`),
 	at("traps: ", `traps: {task}\[\d+\] (?:.* in (?P<program>[^\s\[]+)\[)?`),
 	at("]  ", `^{stamp}\[ *\d+\](?: +-?\d+){7,} {task}\s*$`),
-	at("ommand line: ", `[Cc]ommand line: (?P<strict>.*)`),
+	at("ommand line: ", `(?:^{stamp}|kernel: )(?:Kernel c|C)ommand line: (?P<parameters>.*)|[Cc]ommand line: (?P<strict>.*)`),
+	at("command line parameters", `command line parameters "(?P<parameters>.*?)(?:", will be |$)`),
 	at("ostname set to <", `ostname set to <(?P<host>[^>]+)>`),
 	at("nfs: server ", `nfs: server (?P<host>[^\s,]+)`),
 	at("CIFS", `CIFS:? (?P<strict>.*)`),
@@ -101,6 +110,18 @@ var places = []place{
 	at(" in pod| probe|definition changed|was using|exceeded its", `[Cc]ontainer {container} (?:in pod|start failed in pod|failed (?:liveness|startup) probe|definition changed|was using|exceeded its)`),
 	at(`exec: "`, `exec: "(?P<strict>[^"]*)"`),
 	at("plugin type=|find plugin ", `(?:plugin type=|failed to find plugin )"(?P<program>[^"]+)"`),
+
+	// Images. Those in quotes after a key are among the labels.
+	at("ing image|ed image", `(?:Pulling|Pulled|Checking|Removing|Removed) image(?: status)?: {reference}(?:"|$)`),
+	at("stop pulling image ", `stop pulling image {reference}`),
+	at("mage", `\b[Ii]mage(?: status)?:? (?P<image>[a-z0-9][\w.-]*(?:[:/@][\w.-]*\w)+)`),
+	at("RepoTags:|RepoDigests:", `Repo(?:Tags|Digests):\[(?P<images>[^\]]*)`),
+	at("repo tag|repo digest", `repo (?:tag|digest) "{reference}"`),
+	at("&Image", `&Image(?:Create|Update|Delete)\{Name:{reference}`),
+	at(" event name:", `Image(?:Create|Update|Delete) event name:"{reference}"`),
+	at("reading manifest ", `reading manifest (?:sha256:\w+|(?P<name>[\w.-]+)) in {reference}`),
+	at("docker://", `docker://(?P<image>[\w.:-]+/[\w.:/@-]*\w)`),
+	at(".io/|.aws/", `(?:^|[\s"'=\[(,])(?P<image>(?:(?:docker|quay|ghcr|gcr)\.io|public\.ecr\.aws)/[\w.:/@-]*\w)`),
 
 	// Volumes, and other objects of the API
 	at("kubernetes.io~", `/kubernetes\.io~[a-z-]+/{volume}`),
@@ -133,6 +154,7 @@ const dnsName = `[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?`
 func at(marks, pattern string) place {
 	return place{strings.Split(marks, "|"), sync.OnceValue(func() *regexp.Regexp {
 		parts := []string{"{task}", `(?P<program>.{1,15})`, "{uid}", `[0-9a-f]{8}`, "{stamp}", `(?:<\d+>\[[ \d.]+\] )?`}
+		parts = append(parts, "{reference}", `(?P<image>\w(?:[\w.:/@-]*\w)?)`)
 		for _, class := range Classes {
 			parts = append(parts, "{"+string(class)+"}", `(?P<`+string(class)+`>`+dnsName+`)`)
 		}
@@ -164,8 +186,38 @@ func (s *Scrubber) replaceGroup(v *view, group string, start, end int) {
 		v.raise(start, end, strict)
 	case keepGroup:
 		v.raise(start, end, taken)
+	case imagesGroup:
+		for _, item := range listItem.FindAllStringIndex(v.text[start:end], -1) {
+			s.replaceName(v, Image, start+item[0], start+item[1])
+		}
+	case parametersGroup:
+		markParameterValues(v, start, end)
 	default:
 		s.replaceName(v, Class(group), start, end)
+	}
+}
+
+var (
+	listItem = regexp.MustCompile(`[^\s",]+`)
+	// parameter may have spaces within quotes.
+	parameter = regexp.MustCompile(`(?:"[^"]*"?|[^\s"])+`)
+)
+
+// markParameterValues makes the values on the kernel's command line strict. The parameters' names are the kernel's
+// own words, such as "delay" and "poll", which would be replaced in every log if they were learned.
+func markParameterValues(v *view, start, end int) {
+	ofInit := false // After "--" come the arguments of init, where a value can stand by itself.
+	for _, span := range parameter.FindAllStringIndex(v.text[start:end], -1) {
+		from, to := start+span[0], start+span[1]
+		name, _, hasValue := strings.Cut(v.text[from:to], "=")
+		switch {
+		case name == "--":
+			ofInit = true
+		case hasValue:
+			v.raise(from+len(name), to, strict)
+		case ofInit && !strings.HasPrefix(name, "-"):
+			v.raise(from, to, strict)
+		}
 	}
 }
 

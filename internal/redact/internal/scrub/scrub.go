@@ -27,8 +27,7 @@ type Scrubber struct {
 	names     names
 	addresses addresses
 	ids       ids
-	// inPEM says that the last line of a log was within a key or a certificate.
-	inPEM bool
+	pem       pemBlock
 
 	key   *bufio.Writer
 	tally Tally
@@ -62,7 +61,7 @@ func New(key io.Writer) *Scrubber {
 
 // Settle ends the learning, and chooses the stand-ins.
 func (s *Scrubber) Settle() {
-	s.settled, s.inPEM = true, false
+	s.settled, s.pem = true, pemBlock{}
 	s.names.settle()
 }
 

@@ -1,6 +1,7 @@
 package scrub
 
 import (
+	"cmp"
 	"go/scanner"
 	"go/token"
 	"io"
@@ -81,6 +82,80 @@ func TestMessages(t *testing.T) {
 		if got := taught(names, text).Line(text); got != want {
 			t.Errorf("%s\n  became %s\n    want %s", text, got, want)
 		}
+	}
+}
+
+func TestWordings(t *testing.T) {
+	const same = ""
+	for _, c := range []struct{ text, want string }{
+		// A workload's text with several lines, within one message
+		{`cmd=["sh","-c","cd /\nmysql -phunter2"] timeout="1s"`, `cmd=[[removed]] timeout="1s"`},
+		{"EnvVar{Name:RC,Value:a\nhunter2,ValueFrom:nil,}", "EnvVar{Name:RC,Value:[removed],ValueFrom:nil,}"},
+		{"with command [sh -c a\nhunter2] and timeout 1 (s)", "with command [[removed]] and timeout 1 (s)"},
+		{`command \"sh -c a\nhunter2\" timed out`, `command \"[removed]\" timed out`},
+		{"command 'sh -c a\nhunter2' exited with 1: b\nhunter3", "command '[removed]' exited with 1: [removed]"},
+		{"Exec lifecycle hook ([sh -c hunter2", "Exec lifecycle hook ([removed]"},
+		{`{"cmd":["mysql","-phunter2"],"v":0}`, `{"cmd":[[removed]],"v":0}`},
+		{"&EphemeralContainer{EphemeralContainerCommon:{Args:[a\nhunter2]", "&EphemeralContainer{[removed]"},
+
+		// Images
+		{`msg="Pulling image: quay.io/acme/ledger:1.2" id=7`, `msg="Pulling image: quay.io/image-a:1.2" id=7`},
+		{`msg="Checking image status: ledger"`, `msg="Checking image status: image-a"`},
+		{`msg="Pulled image: harbor:5000/acme/ledger:rc"`, `msg="Pulled image: host-a:5000/image-a:name-a"`},
+		{`msg="Image acme/ledger:1.2 not found"`, `msg="Image image-a:1.2 not found"`},
+		{"RepoTags:[acme/ledger:1.2 till:3],RepoDigests:[acme/vault],Size_:7", "RepoTags:[image-a:1.2 image-c:3],RepoDigests:[image-b],Size_:7"},
+		{`msg="PullImage \"ledger:1.2\" failed"`, `msg="PullImage \"image-a:1.2\" failed"`},
+		{`msg="RemoveImage \"ledger:1.2\""`, `msg="RemoveImage \"image-a:1.2\""`},
+		{`repo tag \"ledger:1.2\", size`, `repo tag \"image-a:1.2\", size`},
+		{"stop pulling image ledger:1.2: active requests=0", "stop pulling image image-a:1.2: active requests=0"},
+		{"&ImageCreate{Name:localhost/acme/app:1.0,Labels:", "&ImageCreate{Name:localhost/image-a:1.0,Labels:"},
+		{"reading manifest rc in gcr.io/acme/ledger: denied", "reading manifest name-a in gcr.io/image-a: denied"},
+		{"failed to pull image: rpc error, &ImageStatusResponse{Image:nil,}", same},
+
+		// What only looks like a secret
+		{"pull access denied, repository does not exist or may require authorization: server message: insufficient_scope: authorization failed", same},
+		{"Authorization: token hunter2", "Authorization: [removed]"},
+		{"Cookie: session=hunter2; a=b", "Cookie: [removed]"},
+		{`labelKey="kubernetes.io/os" taintKey=node.kubernetes.io/not-ready topologyKey="topology.kubernetes.io/zone"`, same},
+		{`nodeLabelKey="acme" sshKey="hunter2"`, `nodeLabelKey="word-a" sshKey="[removed]"`},
+
+		// Hosts under domains that are also words
+		{"ask db.acme.cloud or acme.app", "ask host-b or host-a"},
+		{"from europe-docker.pkg.dev/acme-prod/x now", "from host-a/word-a-word-d/x now"},
+		{"net.core.dev_weight multi-user.target sysinit.target", same},
+
+		// The kernel's command line
+		{"<5>[    0.17] Kernel command line: isolcpus=1-3 nohz_full=2 nosmt idle=poll rd.lvm.lv=acme/root", "<5>[    0.17] Kernel command line: isolcpus=1-3 nohz_full=2 nosmt idle=poll rd.lvm.lv=word-a/root"},
+		{`Command line: site="acme ledger" delay -- --tenant till`, `Command line: site="word-a word-b" delay -- --tenant word-c`},
+		{`Unknown kernel command line parameters "nokaslr site=acme", will be passed`, `Unknown kernel command line parameters "nokaslr site=word-a", will be passed`},
+		{"Command line: systemd.set_credential=motd:hunter2 ro", "Command line: systemd.set_credential=[removed] ro"},
+		{"its command line: acme", "its command line: word-a"},
+	} {
+		if got := taught(nil, c.text).Line(c.text); got != cmp.Or(c.want, c.text) {
+			t.Errorf("%s\n  became %s\n    want %s", c.text, got, cmp.Or(c.want, c.text))
+		}
+	}
+}
+
+func TestAKernelParameterIsNotLearned(t *testing.T) {
+	const text = "no delay in the poll before a reboot"
+	if got := taught(nil, "Command line: reboot=k sched_delay_zero=0 haltpoll.guest_halt_poll_ns=0").Line(text); got != text {
+		t.Errorf("it became %s", got)
+	}
+}
+
+func TestAKeyIsRemovedInEitherOrder(t *testing.T) {
+	full := strings.Repeat("A", 64)
+	lines := []string{"it began", "-----BEGIN RSA PRIVATE KEY-----", "Proc-Type: 4,ENCRYPTED", "", full, full, "hunter2=", "-----END RSA PRIVATE KEY-----", "it ended"}
+	for _, order := range []string{"oldest first", "newest first"} {
+		s, got := taught(nil), ""
+		for _, line := range lines {
+			got += s.Line("kubelet[335]: "+line) + "\n"
+		}
+		if strings.Contains(got, "AAAA") || strings.Contains(got, "hunter2") || !strings.Contains(got, "it began") || !strings.Contains(got, "it ended") {
+			t.Errorf("%s, it became\n%s", order, got)
+		}
+		slices.Reverse(lines)
 	}
 }
 

@@ -13,7 +13,16 @@ var secretEndings = strings.Fields("token secret pass pwd passphrase key keyid k
 
 // isSecretKey takes a key as [normalKey] writes it.
 func isSecretKey(key string) bool {
-	return key != "key" && key != "bypass" && (strings.Contains(key, "passw") || slices.ContainsFunc(secretEndings, func(ending string) bool { return strings.HasSuffix(key, ending) }))
+	return key != "key" && key != "bypass" && !isLookupKey(key) && (strings.Contains(key, "passw") || endsInAny(key, secretEndings))
+}
+
+// lookupEndings end the keys whose value is the key of a map, and opens nothing.
+var lookupEndings = strings.Fields("labelkey taintkey tolerationkey topologykey annotationkey selectorkey podkey objectkey cachekey queuekey")
+
+func isLookupKey(key string) bool { return endsInAny(key, lookupEndings) }
+
+func endsInAny(key string, endings []string) bool {
+	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(key, ending) })
 }
 
 func removeValue(v *view, a assignment) {
@@ -23,13 +32,23 @@ func removeValue(v *view, a assignment) {
 	case a.quoted:
 		v.remove(a.start, a.end)
 	case strings.HasSuffix(a.key, "authorization") || strings.HasSuffix(a.key, "cookie"): // Their values have spaces.
-		v.remove(a.start, a.start+runLength(v.text[a.start:], func(c byte) bool { return c != '"' && c != '\n' }))
+		end := a.start + runLength(v.text[a.start:], func(c byte) bool { return c != '"' && c != '\n' })
+		if !a.spaced || !beginsAsSentence(v.text[a.start:end]) {
+			v.remove(a.start, end)
+		}
 	case value == "{" || value == "[": // The keys and values within are quoted, so the group can be strict.
 		v.raise(a.start, a.start+runLength(v.text[a.start:], func(c byte) bool { return c != ']' && c != '}' }), strict)
-	case a.spaced && vocabulary()[fold(strings.TrimRight(value, ".,:;"))]: // as in "failed to fetch token: connection refused"
+	case a.spaced && beginsAsSentence(value): // as in "failed to fetch token: connection refused"
 	default:
 		v.remove(a.start, a.end)
 	}
+}
+
+// beginsAsSentence tells the rest of an error, as in "may require authorization: server message: denied", from
+// a header's value. That may begin with a common word too, such as Bearer, but its second word is the secret.
+func beginsAsSentence(text string) bool {
+	words := strings.Fields(text)
+	return !slices.ContainsFunc(words[:min(len(words), 2)], func(word string) bool { return !vocabulary()[fold(strings.TrimRight(word, ".,:;"))] })
 }
 
 func isBase64(c byte) bool {
@@ -67,22 +86,4 @@ func looksRandom(text string) bool {
 	}
 	length := float64(len(text))
 	return min(upper, lower) >= leastShare*length && length/runs < longestMeanRun && !isPlain(text)
-}
-
-// opensPEM reports whether a line ends within a key or a certificate.
-func opensPEM(line string) bool {
-	begin := strings.LastIndex(line, "-----BEGIN ")
-	return begin >= 0 && !strings.Contains(line[begin:], "-----END ")
-}
-
-// removePEMLine removes the base64 that ends a line, and reports whether more may follow. All lines but the last are full.
-func removePEMLine(v *view) (more bool) {
-	const full = 64
-	line := strings.TrimRight(v.text, "=\r\n")
-	start := strings.LastIndexAny(line, " \t") + 1
-	if start == len(line) || start+runLength(line[start:], isBase64) < len(line) || strings.HasSuffix(line, "-----") {
-		return false
-	}
-	v.remove(start, len(line))
-	return len(line)-start >= full
 }

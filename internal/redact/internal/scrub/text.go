@@ -1,6 +1,9 @@
 package scrub
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
 // Prose rewrites a message. A word that is not known to be a name stays, except within a path.
 func (s *Scrubber) Prose(text string) string { return s.rewrite(newView(text)) }
@@ -12,10 +15,10 @@ func (s *Scrubber) Strict(text string) string {
 	return s.rewrite(v)
 }
 
-// Line is Prose for the lines of a log, in order. A key can span several.
+// Line is Prose for the lines of a log, in order or in reverse. A key can span several.
 func (s *Scrubber) Line(line string) string {
 	v := newView(line)
-	s.inPEM = s.inPEM && removePEMLine(v) || opensPEM(v.text)
+	s.pem.removeFrom(v)
 	return s.rewrite(v)
 }
 
@@ -60,6 +63,8 @@ func markPaths(v *view) {
 	}
 }
 
+var pathAfterHost = regexp.MustCompile(`^(?::\d+)?/[\w.:/@-]*`)
+
 // replaceByShape looks at each word that is left.
 func (s *Scrubber) replaceByShape(v *view) {
 	for start, limit := 0, 0; start < len(v.text); {
@@ -86,6 +91,10 @@ func (s *Scrubber) replaceAt(v *view, start, limit int) (next int) {
 	switch {
 	case class != "" && shapeEnd >= knownEnd:
 		v.replace(shapeStart, shapeEnd, s.shaped(class, v.text[shapeStart:shapeEnd]))
+		if class == Host && !isPublic(Host, v.text[shapeStart:shapeEnd]) {
+			// A port and a path may follow, as in an image's name.
+			v.raise(shapeEnd, shapeEnd+len(pathAfterHost.FindString(v.text[shapeEnd:limit])), strict)
+		}
 		return shapeEnd
 	case known != nil && !known.common && (!uncommon || knownEnd >= wordEnd):
 		v.replace(start, knownEnd, s.use(known))
