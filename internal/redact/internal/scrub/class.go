@@ -135,7 +135,13 @@ var kernelThread = regexp.MustCompile(`^(?:kworker|jbd2|irq|xfs[a-z-]*)/`)
 
 // NoteKernelThread learns that a program is the kernel's. Its name then stays in every file.
 func (s *Scrubber) NoteKernelThread(name string) {
-	if !s.settled && !kernelThread.MatchString(name) {
+	if s.settled {
+		return
+	}
+	// A profile has kworker/0:1 as kworker.
+	family, _, _ := strings.Cut(name, "/")
+	s.names.kernelThreads[family] = true
+	if !kernelThread.MatchString(name) {
 		s.names.kernelThreads[name] = true
 	}
 }

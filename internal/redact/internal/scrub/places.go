@@ -55,7 +55,8 @@ var places = []place{
 	at("command '", `(?s)command '(?P<secret>.*?)(?:' exited with \d+(?:: (?P<secret>.*?))?)?(?:" pod="|$)`),
 	at("Exec lifecycle hook", `(?s)Exec lifecycle hook \((?P<secret>.*?)(?:\) for Container "[^"]*" in Pod (?:.*?, message: (?P<secret>.*))?|$)`),
 	at("robe failed|robe errored|robe warning", `(?s)[Pp]robe (?:failed|errored|warning)[^:"]*: (?P<strict>.*)`),
-	at("output=", `(?s)\boutput=(?P<strict>.*)`),
+	at("output=", `(?s)(?:^|[^\w&?])output=(?P<strict>.*)`),
+	at("command=|cmd=", `[?&](?:command|cmd)=(?P<secret>[^\n]*?)(?:(?:&(?:error|input|output|tty|stderr|stdin|stdout)=\w+)*" \w+=|$)`),
 	at("proctitle=", `proctitle=(?P<secret>\S+)`),
 
 	// Code
@@ -98,6 +99,7 @@ var places = []place{
 	at("/pods/", `/pods/{namespace}_{pod}_{uid}[0-9a-f-]*(?:/{container})?`),
 	at("/containers/", `/containers/{pod}_{namespace}_{container}-[0-9a-f]{64}`),
 	at("k8s_", `k8s_(?:POD_|{container}_)?{pod}_{namespace}_{uid}`),
+	at(`URI="/`, `URI="/(?:exec|attach|run|portForward|containerLogs|checkpoint)/{namespace}/{pod}(?:/{container})?`),
 	at("PodSandboxMetadata{", `PodSandboxMetadata\{Name:{pod},`),
 	at("ContainerMetadata{", `ContainerMetadata\{Name:{container},`),
 	at(`uid:"`, `name:"{pod}" +uid:"`),
@@ -110,6 +112,10 @@ var places = []place{
 	at(" in pod| probe|definition changed|was using|exceeded its", `[Cc]ontainer {container} (?:in pod|start failed in pod|failed (?:liveness|startup) probe|definition changed|was using|exceeded its)`),
 	at(`exec: "`, `exec: "(?P<strict>[^"]*)"`),
 	at("plugin type=|find plugin ", `(?:plugin type=|failed to find plugin )"(?P<program>[^"]+)"`),
+
+	// Earlier runs, in the runner's user agent and in their folders
+	at(" (run ", ` \(run {namespace}/{run}\)`),
+	at("Z_", `(?P<keep>\d{8}T\d{6}Z)_{run}_(?P<ID>[0-9a-f]{8})`),
 
 	// Images. Those in quotes after a key are among the labels.
 	at("ing image|ed image", `(?:Pulling|Pulled|Checking|Removing|Removed) image(?: status)?: {reference}(?:"|$)`),
@@ -141,8 +147,8 @@ var places = []place{
 
 	// Hosts
 	at("://", `://(?:[^\s/"]+@)?(?P<host>\[[^\]\s]+\]|\w(?:[\w.-]*\w)?)(?::\d+)?(?P<strict>[/?][^\s"']*)?`),
-	at("@", `(?P<name>\w[\w.+-]*)@[a-zA-Z][\w-]*(?:\.[\w-]+)*\.(?:com|net|org|io|edu|gov|internal|local|corp|example|[a-z]{2})\b`),
-	at(":/", `(?:^|[\s"=])(?P<host>[a-zA-Z][\w.-]*):/[^/]`),
+	at("@", `(?P<name>\w[\w.+-]*)@[a-zA-Z][\w-]*(?:\.[\w-]+)*\.(?:`+strings.Join(slices.Concat(hostEndings, wordEndings), "|")+`|[a-z]{2})\b`),
+	at(":/", `(?:^|[\s"=])(?:(?P<host>[a-z][\w.-]*)|(?P<strict>[A-Z][\w.-]*)):/[^/]`), // With a capital it is mostly a field, as in RootDir:/var.
 	at("lookup ", `lookup (?P<host>[\w.-]*\w)(?: on |: )`),
 	at("dial ", `dial (?:tcp|udp)[46]? (?P<host>[\w.-]+):\d+(?:[:\s"]|$)`),
 }

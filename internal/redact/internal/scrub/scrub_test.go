@@ -98,6 +98,13 @@ func TestWordings(t *testing.T) {
 		{`{"cmd":["mysql","-phunter2"],"v":0}`, `{"cmd":[[removed]],"v":0}`},
 		{"&EphemeralContainer{EphemeralContainerCommon:{Args:[a\nhunter2]", "&EphemeralContainer{[removed]"},
 
+		// Requests to the kubelet
+		{
+			`URI="/exec/acme/till/db?command=mysql&command=-p%22hunter2&error=1&output=1" latency="216.645163ms" slowly=true`,
+			`URI="/exec/ns-a/pod-a/ctr-a?command=[removed]&error=1&output=1" latency="216.645163ms" slowly=true`,
+		},
+		{`userAgent="node-observability-runner/1 (run acme/vm-n7975)"`, `userAgent="node-observability-runner/1 (run ns-a/run-a)"`},
+
 		// Images
 		{`msg="Pulling image: quay.io/acme/ledger:1.2" id=7`, `msg="Pulling image: quay.io/image-a:1.2" id=7`},
 		{`msg="Checking image status: ledger"`, `msg="Checking image status: image-a"`},
@@ -122,6 +129,7 @@ func TestWordings(t *testing.T) {
 		// Hosts under domains that are also words
 		{"ask db.acme.cloud or acme.app", "ask host-b or host-a"},
 		{"from europe-docker.pkg.dev/acme-prod/x now", "from host-a/word-a-word-d/x now"},
+		{"RootDir:/var/lib Filer:/export nas:/export", "RootDir:/var/lib word-a:/export host-a:/export"},
 		{"net.core.dev_weight multi-user.target sysinit.target", same},
 
 		// The kernel's command line
@@ -141,6 +149,24 @@ func TestAKernelParameterIsNotLearned(t *testing.T) {
 	const text = "no delay in the poll before a reboot"
 	if got := taught(nil, "Command line: reboot=k sched_delay_zero=0 haltpoll.guest_halt_poll_ns=0").Line(text); got != text {
 		t.Errorf("it became %s", got)
+	}
+}
+
+func TestAnEarlierRunsFolder(t *testing.T) {
+	const text = "in 20261231T034413Z_vm-n7975_44c610ac"
+	s := taught(nil, text)
+	if got := s.Line(text); got != "in 20261231T034413Z_run-a_"+s.Name(ID, "44c610ac") {
+		t.Errorf("it became %s", got)
+	}
+}
+
+func TestAKernelThreadStaysUnderItsShortName(t *testing.T) {
+	s := New(io.Discard)
+	s.NoteKernelThread("kworker/0:1")
+	s.Name(Program, "kworker")
+	s.Settle()
+	if short, whole := s.Name(Program, "kworker"), s.Name(Program, "kworker/0:1"); short != "kworker" || whole != "kworker/0:1" {
+		t.Errorf("they became %s and %s", short, whole)
 	}
 }
 
