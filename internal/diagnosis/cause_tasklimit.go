@@ -29,8 +29,12 @@ func atTaskLimit(u census.Usage) bool {
 
 func findTaskLimits(e *analysis.Examination) (result Result) {
 	add := func(b blame, u census.Usage, remedy string) {
+		has := "has " + number(u.Tasks.Now)
+		if u.Tasks.Growth < 0 { // A program that is refused a thread often crashes.
+			has = "had " + number(u.Tasks.Now-u.Tasks.Growth)
+		}
 		result.add(caused(b.cause(
-			fmt.Sprintf("has %s threads and processes, of the %s that it may have.", number(u.Tasks.Now), number(u.Tasks.Limit)), remedy+" "+b.look(),
+			fmt.Sprintf("%s threads and processes, of the %s that it may have.", has, number(u.Tasks.Limit)), remedy+" "+b.look(),
 			cite(e, artifact.CensusPods, fmt.Sprintf("in the window it gained %d, and the kernel refused it %d", u.Tasks.Growth, u.RefusedForks))).containedIf(b.pod != nil)))
 	}
 	const podRemedy = "Bound its threads, or raise the kubelet's podPidsLimit if it needs that many."
@@ -47,11 +51,13 @@ func findTaskLimits(e *analysis.Examination) (result Result) {
 			add(blamePod(pod, ""), pod.Cgroup.Usage, podRemedy)
 		}
 	}
+	// Since Linux 6.11 a cgroup also counts what the limits of those within it refuse.
+	aPodIsAtItsOwn := len(result.Causes) > 0
 	for _, group := range e.Census.Pods.Groups {
 		if len(group.Daemons) > 0 && atTaskLimit(group.Usage) {
 			add(blameDaemon(group.Daemons[0]), group.Usage, raiseTasksMax(group))
 		}
-		if group.HoldsPods && atTaskLimit(group.Usage) {
+		if group.HoldsPods && atTaskLimit(group.Usage) && (!aPodIsAtItsOwn || group.Tasks.Fullness() >= nearLimit) {
 			result.add(tasksOfAllPods(e, group))
 		}
 	}

@@ -81,6 +81,10 @@ func TestWhatLeaksOrFills(t *testing.T) {
 		}, "TaskLimit Pod shop/indexer", "may have together"},
 		{"a few zombies", func(s *scene) { s.process(census.Process{Name: "node", PodUID: "web-1", Zombies: level(12, 0)}) }, "", ""},
 		{"threads at a pod's limit", func(s *scene) { s.pods.Pods[1].Tasks = level(1024, 1024) }, "TaskLimit Pod shop/web-1", "1,024 threads"},
+		{"refusals that the cgroup of all pods counts too", func(s *scene) {
+			s.pods.Groups = []census.Group{{Path: "/kubepods", HoldsPods: true, Usage: census.Usage{Tasks: level(45, 15000), RefusedForks: 9}}}
+			s.pods.Pods[1].Tasks, s.pods.Pods[1].RefusedForks = census.Level{Now: 2, Growth: -498, Limit: 500}, 9
+		}, "TaskLimit Pod shop/web-1", "had 500 threads"},
 		{"descriptors at a daemon's limit", func(s *scene) { s.runtime().Files = level(1020, 1024) }, "FileLimit Daemon containerd", ""},
 		{"a sandbox that may open nothing", func(s *scene) { s.process(census.Process{Name: "sshd", Files: level(5, 1)}) }, "", ""},
 	})
