@@ -52,6 +52,8 @@ func Examine(folder *bundle.Node) *Examination {
 	}
 	if folder.Manifest != nil {
 		e.Outcome, e.Versions = folder.Result.Outcome, folder.Manifest.Versions
+	} else if folder.IsLoose() {
+		e.Outcome = "Unknown"
 	}
 
 	r := folder.NewReader()

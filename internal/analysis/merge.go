@@ -11,12 +11,13 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
+	"github.com/nodeobs/node-observability-operator/internal/evidence"
 	"github.com/nodeobs/node-observability-operator/internal/words"
 )
 
 const (
 	// NodeLabel is the label that names a sample's node in a merged profile.
-	NodeLabel = "node"
+	NodeLabel = evidence.NodeLabel
 	// mergeBatch is how many profiles are merged at a time, so that few copies of the symbols are in memory.
 	mergeBatch = 64
 )
@@ -93,7 +94,10 @@ func readLabelled(r *bundle.Reader, source Source) *profile.Profile {
 	if p == nil {
 		return nil
 	}
-	p.SetLabel(NodeLabel, []string{r.Name})
+	// A loose file can be the result of an earlier merge.
+	if !r.IsLoose() || evidence.NodesIn(p.Profile) == 0 {
+		p.SetLabel(NodeLabel, []string{r.Name})
+	}
 	return p.Profile
 }
 

@@ -104,6 +104,9 @@ func (f *Frame) above(weight float64) *Frame {
 	return kept
 }
 
+// Sites divides the value among the innermost functions outside the standard library, the largest first.
+func (b Breakdown) Sites() []Share { return ranked(b.Flame.byFunction(true)) }
+
 // byFunction credits each stack to its innermost function or, with bySite, to what SiteOf returns.
 func (f *Frame) byFunction(bySite bool) map[string]Share {
 	shares := map[string]Share{}

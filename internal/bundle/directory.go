@@ -49,7 +49,7 @@ func subfolder(files fs.FS, name string) (fs.FS, error) {
 func checkIsFolder(dir string) error {
 	info, err := os.Stat(dir)
 	if err == nil && !info.IsDir() {
-		return fmt.Errorf("%s is a file: name a run's folder, and unpack an archive first", dir)
+		return fmt.Errorf("%s is a file: name a run's folder", dir)
 	}
 	return err
 }

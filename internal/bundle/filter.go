@@ -34,6 +34,9 @@ func (r *Run) Filter(keep func(node string) bool) *Run {
 	part := *r
 	part.Nodes = slices.DeleteFunc(slices.Clone(r.Nodes), func(n *Node) bool { return !keep(n.Name) })
 	part.Gaps = slices.DeleteFunc(slices.Clone(r.Gaps), func(g Gap) bool { return g.Node != "" && !keep(g.Node) })
+	if r.Loose != nil {
+		part.Loose = &Loose{Notes: r.Loose.Notes, Files: slices.DeleteFunc(slices.Clone(r.Loose.Files), func(f LooseFile) bool { return !keep(f.Node) })}
+	}
 	if r.record != nil {
 		record := *r.record
 		record.Nodes = slices.DeleteFunc(slices.Clone(record.Nodes), func(n artifact.NodeRecord) bool { return !keep(n.Name) })

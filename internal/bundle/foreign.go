@@ -19,6 +19,12 @@ func desktopFile(name string) bool {
 	return strings.HasPrefix(name, "._") || slices.Contains([]string{macFolder, ".DS_Store", "Thumbs.db", "desktop.ini"}, name)
 }
 
+// DesktopPart returns the start of a path up to the file or folder that a file manager or an archiver made, or "".
+func DesktopPart(name string) string {
+	parts := strings.Split(name, "/")
+	return strings.Join(parts[:slices.IndexFunc(parts, desktopFile)+1], "/")
+}
+
 // hidden reports whether a name is passed over without a gap. A leading dot also marks what
 // an unfinished download leaves in a folder.
 func hidden(name string) bool { return strings.HasPrefix(name, ".") || desktopFile(name) }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"io/fs"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -29,6 +30,9 @@ type Node struct {
 	files       fs.FS
 	folder      string
 	manifestErr error
+	// origins is set for a node that was put together from loose files. It has, for each of
+	// the node's files, the loose file that it was made from.
+	origins map[string]string
 }
 
 // openNode takes the node's name from the manifest if it can, as the folder may have been renamed.
@@ -53,7 +57,20 @@ func readManifest(files fs.FS, name string) (*artifact.Manifest, error) {
 }
 
 // Path returns a file's path relative to the run's folder, as results name it.
-func (n *Node) Path(file string) string { return path.Join(n.folder, file) }
+func (n *Node) Path(file string) string { return cmp.Or(n.origins[file], n.stored(file)) }
+
+// FileAt is the reverse of [Node.Path]. Of a loose dump, which also stands in for a goroutine profile, it returns the dump.
+func (n *Node) FileAt(name string) string {
+	for _, file := range slices.Backward(slices.Sorted(maps.Keys(n.origins))) {
+		if n.origins[file] == name {
+			return file
+		}
+	}
+	return strings.TrimPrefix(name, n.folder+"/")
+}
+
+// stored returns where a file is among the run's files.
+func (n *Node) stored(file string) string { return path.Join(n.folder, file) }
 
 // Duration is how long the node was asked to collect.
 func (n *Node) Duration() time.Duration {
@@ -90,7 +107,7 @@ func (n *Node) FailedWith(daemon artifact.Daemon, reason v1alpha2.Reason) bool {
 }
 
 // Exists reports whether a file is in the folder, whatever the manifest says.
-func (n *Node) Exists(file string) bool { return exists(n.files, n.Path(file)) }
+func (n *Node) Exists(file string) bool { return exists(n.files, n.stored(file)) }
 
 // NonEmptyFiles returns those that the manifest lists or, with no manifest, those in the folder.
 func (n *Node) NonEmptyFiles() (files []string) {

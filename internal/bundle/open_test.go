@@ -14,6 +14,7 @@ import (
 	"testing"
 	"testing/fstest"
 
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
 )
 
@@ -188,5 +189,17 @@ func TestAnArchivesFalseSizeIsRefused(t *testing.T) {
 		if reader.Load("file", MaxFileSize, func([]byte) error { return nil }) || len(reader.Gaps) != 1 {
 			t.Errorf("a file of 4 bytes that claims %d has the gaps %+v, want it skipped", size, reader.Gaps)
 		}
+	}
+}
+
+func TestEveryKindOfFileIsKeptFromAnArchive(t *testing.T) {
+	for _, kind := range artifact.Kinds {
+		file := kind.Path(artifact.Key{Daemon: artifact.CRIO, Moment: artifact.After, N: 1, Script: "mine", File: "a/b"})
+		if !MayBelongToRun("case/nodes/n1/" + file) {
+			t.Errorf("%s is not taken for a run's", file)
+		}
+	}
+	if MayBelongToRun("case/nodes/n1/dmesg") || MayBelongToRun("monday-cpu.pprof") {
+		t.Error("another tool's file is taken for a run's")
 	}
 }

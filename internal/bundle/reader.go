@@ -46,7 +46,7 @@ func (r *Reader) Load(file string, limit int64, parse func([]byte) error) bool {
 	}
 	buffer := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(buffer)
-	err := readFile(buffer, r.files, r.Path(file), limit)
+	err := readFile(buffer, r.files, r.stored(file), limit)
 	if !listed && errors.Is(err, fs.ErrNotExist) {
 		return false
 	}

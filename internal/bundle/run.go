@@ -36,6 +36,10 @@ type Run struct {
 	Gaps []Gap
 	// DesktopFiles are what a file manager or an archiver added, outside the nodes' folders.
 	DesktopFiles []string
+	// Archived says that the files are in an archive, so that their paths lead to nothing on disk.
+	Archived bool
+	// Loose is nil unless the run was put together from loose files.
+	Loose *Loose
 
 	files fs.FS
 	// record is nil in a folder that was copied from the nodes.

@@ -67,7 +67,7 @@ var _ = Describe("get", func() {
 			Expect(kubectl(ctx, "report", "slow", "-d", dir).exits(t, 0, "from the bucket")).To(And(
 				ContainSubstring("Run slow: 2 nodes"), ContainSubstring("nodes/a/kubelet-heap.pprof: FileUnreadable")))
 			wantFiles(files)
-			kubectl(ctx, "report", "fast", "-d", dir).exits(t, 1, "fast is not a folder, and no run named fast")
+			kubectl(ctx, "report", "fast", "-d", dir).exits(t, 1, "fast is not a file or a folder, and no run named fast")
 		})
 
 		It("takes from a node only what the bucket lacks or has damaged", func(ctx context.Context) {

@@ -24,10 +24,12 @@ func newDiffCommand(p *plugin) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff BEFORE AFTER | diff RUN --node NODE | diff --schedule NAME",
 		Short: "Compare two runs, or a node with the others",
-		Long: `Compare two runs, or some nodes of one run with its others. Each run is a Run's name or a downloaded folder.
+		Long: `Compare two runs, or some nodes of one run with its others.
 With --schedule or --trigger, compare its last two runs or, with --since, the first and the last in that time.
-It compares the average node in cores, bytes and goroutines, so durations and numbers of nodes may differ.`,
+It compares the average node in cores, bytes and goroutines, so durations and numbers of nodes may differ.
+` + localHelp,
 		Example: `  kubectl nodeobs diff before-upgrade after-upgrade
+  kubectl nodeobs diff monday.pprof friday.pprof
   kubectl nodeobs diff --schedule nightly --since 7d
   kubectl nodeobs diff fleet-x7k2p --node worker-3 -o html > diff.html`,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -41,13 +41,14 @@ func newMergeCommand(p *plugin) *cobra.Command {
 	var file string
 	var force bool
 	cmd := &cobra.Command{
-		Use:   "merge [s3://BUCKET/PREFIX] RUN|DIR",
+		Use:   "merge [s3://BUCKET/PREFIX] RUN|DIR|FILE...",
 		Short: "Join the nodes' profiles into one pprof file",
 		Long: `Join one kind of profile from a run's nodes into one pprof file, whose samples have the label "node".
-It replaces no file without --force. It exits 2 if it had to skip a file, or a node's folder is gone.`,
+It replaces no file without --force. It exits 2 if it had to skip a file, or a node's folder is gone.
+` + localHelp,
 		Example: `  kubectl nodeobs merge fleet-x7k2p -o fleet.pprof && go tool pprof -tagfocus node=worker-3 fleet.pprof
-  kubectl nodeobs merge profiles --target runtime --profile heap`,
-		Args: cobra.MaximumNArgs(2),
+  kubectl nodeobs merge profiles --target runtime --profile heap
+  kubectl nodeobs merge must-gather.tar.gz --target crio`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if file == "-" && onTerminal(p.streams.Out) {
 				return errors.New("a profile is of no use on a terminal: name a file with -o")

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -11,7 +10,12 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
 	"github.com/nodeobs/node-observability-operator/internal/retrieve"
+	"github.com/nodeobs/node-observability-operator/internal/retrieve/local"
 )
+
+// localHelp is part of the help of each verb that reads runs.
+const localHelp = `A Run is downloaded first. These need no cluster: a folder, a .tar.gz or .zip, a must-gather, and
+profiles or goroutine dumps of the kubelet, containerd or CRI-O under any name.`
 
 // addOpenFlags adds what the verbs that read runs need to download one.
 func (f *fetchFlags) addOpenFlags(cmd *cobra.Command, p *plugin, nodeUsage string) {
@@ -23,14 +27,14 @@ func (f *fetchFlags) addOpenFlags(cmd *cobra.Command, p *plugin, nodeUsage strin
 	completeFlag(cmd, "node", p.namesOf(nodeKind))
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 		names, _ := p.namesOf(runKind)(cmd, nil, typed)
-		return names, cobra.ShellCompDirectiveDefault // With no Run that fits, the shell offers folders.
+		return names, cobra.ShellCompDirectiveDefault // With no Run that fits, the shell offers files.
 	}
 }
 
 // openRun returns the one run that args and the options pick, with only the nodes of --node.
 func (f *fetchFlags) openRun(ctx context.Context, p *plugin, args ...string) (*bundle.Run, error) {
 	if len(args) == 0 && !f.latest {
-		return nil, fmt.Errorf("name a Run or a downloaded folder, or add --latest; %s shows the Runs", p.hints.list())
+		return nil, fmt.Errorf("name a Run or a downloaded folder, an archive, a profile or a dump, or add --latest; %s shows the Runs", p.hints.list())
 	}
 	runs, err := f.openRuns(ctx, p, args, false)
 	if err != nil {
@@ -39,13 +43,11 @@ func (f *fetchFlags) openRun(ctx context.Context, p *plugin, args ...string) (*b
 	return runs[0].Only(nodeNames(f.nodes)...)
 }
 
-// openRuns returns at least one run, and only one unless several is set. A folder that
-// exists is read with no cluster. Anything else is first downloaded, as get would do it.
+// openRuns returns at least one run, and only one unless several is set. What is on
+// this machine is read with no cluster. Anything else is first downloaded, as get would do it.
 func (f *fetchFlags) openRuns(ctx context.Context, p *plugin, args []string, several bool) ([]*bundle.Run, error) {
-	if len(args) == 1 {
-		if _, err := os.Stat(args[0]); err == nil {
-			return f.openLocal(ctx, p, args[0], several)
-		}
+	if slices.ContainsFunc(args, local.Exists) && (len(args) == 1 || !strings.Contains(strings.Join(args, " "), "://")) {
+		return f.openLocal(ctx, p, args, several)
 	}
 	q, err := f.query.parse(args, *p.kubeFlags.Namespace)
 	if err != nil {
@@ -55,7 +57,7 @@ func (f *fetchFlags) openRuns(ctx context.Context, p *plugin, args []string, sev
 	defer retriever.Close()
 	matches, err := retriever.Find(ctx, q, f.scope())
 	if err != nil && len(args) == 1 && q.At == nil {
-		return nil, fmt.Errorf("%s is not a folder, and %w", strings.TrimSpace(args[0]), err)
+		return nil, fmt.Errorf("%s is not a file or a folder, and %w", strings.TrimSpace(args[0]), err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -77,25 +79,25 @@ func (f *fetchFlags) openRuns(ctx context.Context, p *plugin, args []string, sev
 	})
 }
 
-func (f *fetchFlags) openLocal(ctx context.Context, p *plugin, dir string, several bool) ([]*bundle.Run, error) {
+func (f *fetchFlags) openLocal(ctx context.Context, p *plugin, paths []string, several bool) ([]*bundle.Run, error) {
 	if !several && !f.latest {
-		run, err := bundle.Open(dir)
+		run, err := local.Open(ctx, paths...)
 		return []*bundle.Run{run}, err
 	}
 	q, err := f.query.parse(nil, *p.kubeFlags.Namespace)
 	if err != nil {
 		return nil, err
 	}
-	dirs, err := bundle.Find(dir)
+	found, err := local.Find(ctx, paths...)
 	if err != nil {
 		return nil, err
 	}
-	runs, err := openEach(ctx, p, dirs, bundle.Open)
+	runs, err := openEach(ctx, p, found, local.Found.Open)
 	if err != nil {
 		return nil, err
 	}
 	if runs = slices.DeleteFunc(runs, func(run *bundle.Run) bool { return !q.Fits(run.Run) }); len(runs) == 0 {
-		return nil, fmt.Errorf("no run%s is in %s", q, dir)
+		return nil, fmt.Errorf("no run%s is in %s", q, strings.Join(paths, ", "))
 	}
 	if f.latest {
 		return []*bundle.Run{slices.MaxFunc(runs, func(a, b *bundle.Run) int { return a.Created.Compare(b.Created) })}, nil

@@ -22,13 +22,14 @@ type pprofOptions struct {
 func newPprofCommand(p *plugin) *cobra.Command {
 	var o pprofOptions
 	cmd := &cobra.Command{
-		Use:   "pprof [s3://BUCKET/PREFIX] RUN|DIR",
+		Use:   "pprof [s3://BUCKET/PREFIX] RUN|DIR|FILE...",
 		Short: "Browse a run's profiles in pprof's web UI",
 		Long: `Merge one kind of profile from a run's nodes, and serve it in pprof's own web UI on 127.0.0.1 until Ctrl-C.
-It needs no Go toolchain. Only the UI's call graph needs Graphviz.`,
+It needs no Go toolchain. Only the UI's call graph needs Graphviz.
+` + localHelp,
 		Example: `  kubectl nodeobs pprof worker-1-x7k2p
-  kubectl nodeobs pprof profiles --node worker-3 --profile heap --port 8080`,
-		Args: cobra.MaximumNArgs(2),
+  kubectl nodeobs pprof profiles --node worker-3 --profile heap --port 8080
+  kubectl nodeobs pprof containerd.812.stacks.log`,
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), p, args) },
 	}
 	o.addTo(cmd, p)

@@ -72,15 +72,17 @@ type reportOptions struct {
 func newReportCommand(p *plugin) *cobra.Command {
 	var o reportOptions
 	cmd := &cobra.Command{
-		Use:   "report [s3://BUCKET/PREFIX] [RUN|DIR]",
+		Use:   "report [s3://BUCKET/PREFIX] [RUN|DIR|FILE...]",
 		Short: "Name the causes and findings in a run, or over a Schedule's runs",
 		Long: `Print a run's causes, and what else stands out: a busy daemon and its subsystem, stuck goroutines, restarts.
 With --schedule, print those of each run, show CPU, heap and goroutines over time, and name spikes and growth.
-A folder needs no cluster. A Run is downloaded first. The exit code is 0 whatever is found, unless --fail-on makes it 3.`,
+` + localHelp + `
+The exit code is 0 whatever is found, unless --fail-on makes it 3.`,
 		Example: `  kubectl nodeobs report worker-1-x7k2p
   kubectl nodeobs report profiles --latest -o html > report.html
-  kubectl nodeobs report --schedule nightly --since 7d`,
-		Args: cobra.MaximumNArgs(2),
+  kubectl nodeobs report --schedule nightly --since 7d
+  kubectl nodeobs report must-gather.tar.gz
+  kubectl nodeobs report cpu.pprof goroutines.txt`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if o.query.schedule != "" && !o.latest {
 				return o.runTrend(cmd.Context(), p, args)

@@ -111,8 +111,8 @@ func TestTheVerbsThatReadAFolder(t *testing.T) {
 func TestTheVerbsThatReadAFolderSayWhatIsWrong(t *testing.T) {
 	root, dirs := nightly(t)
 	for want, args := range map[string][]string{
-		"name a Run or a downloaded folder":       {"report"},
-		"./absent is not a folder, and there is":  {"report", "./absent"},
+		"name a Run or a downloaded folder":                {"report"},
+		"./absent is not a file or a folder, and there is": {"report", "./absent"},
 		"holds 5 runs":                            {"report", root},
 		"add --schedule":                          {"report", root, "--since", "7d"},
 		"no run of the Schedule weekly":           {"report", root, "--schedule", "weekly"},

@@ -33,8 +33,12 @@ func findDeadlocks(e *analysis.Examination) (result Result) {
 			if !idle && !slices.ContainsFunc(f.stuck, func(g *analysis.Group) bool { return g.WaitMinutes > 0 }) {
 				continue
 			}
+			howLong := "the whole window"
+			if !dumps.Apart() {
+				howLong = "a minute or more"
+			}
 			cause := blameDaemon(daemon).cause(
-				fmt.Sprintf("does not release a lock: %s waited for it in %s for the whole window.", analysis.Goroutines.Format(f.Value), analysis.ShortName(f.Function)),
+				fmt.Sprintf("does not release a lock: %s waited for it in %s for %s.", analysis.Goroutines.Format(f.Value), analysis.ShortName(f.Function), howLong),
 				reportAdvice(daemon), append([]Evidence{{Says: strings.TrimSuffix(f.Message, "."), File: f.File}}, citeWaitingCalls(e)...)...)
 			cause.idle = doesNoWork(e, daemon)
 			result.add(caused(cause))

@@ -51,6 +51,12 @@ type Report struct {
 	// Timelines are those of the few nodes that matter most, among those that an agent served. MoreTimelines counts the others.
 	Timelines     []*analysis.Timeline `json:"timelines,omitempty"`
 	MoreTimelines int                  `json:"moreTimelines,omitempty"`
+	// Files is set if the report is of loose files, and not of a run. It says what each was taken for.
+	Files []bundle.LooseFile `json:"files,omitempty"`
+	// OpenCalls is for loose dumps. Without a census, few rules can judge such calls.
+	OpenCalls []analysis.OpenCall `json:"openCalls,omitempty"`
+	// Archived says that the files are in an archive, so that no link can lead to them.
+	Archived bool `json:"archived,omitempty"`
 	// Coverage says for each rule which nodes it was applied to, and why not to the others.
 	Coverage []Coverage `json:"-"`
 
@@ -65,7 +71,7 @@ func Diagnose(ctx context.Context, run *bundle.Run, rules []Rule) (*Report, erro
 		outcomes []outcome
 	}
 	r := &Report{
-		Run: run.Run, Dir: run.Dir, Request: run.Request(), Missing: run.Shortfalls(),
+		Run: run.Run, Dir: run.Dir, Request: run.Request(), Missing: run.Shortfalls(), Archived: run.Archived,
 		Notes: []string{}, Nodes: []*analysis.Node{}, Profiles: []analysis.Breakdown{},
 	}
 	d, fleet := newDriver(rules, false), &analysis.Fleet{}
@@ -93,13 +99,17 @@ func Diagnose(ctx context.Context, run *bundle.Run, rules []Rule) (*Report, erro
 	r.addFleet(fleet)
 	minutesBefore.addTo(r)
 
-	r.Notes = append(r.Notes, notesOn(d.Inconclusive)...)
+	if run.Loose != nil {
+		r.Files, r.Notes = run.Loose.Files, append(r.Notes, notesOnLoose(run.Loose)...)
+	} else {
+		r.Notes = append(r.Notes, notesOn(d.Inconclusive)...)
+	}
 	if outputs > len(r.Scripts) {
 		r.note("Of the scripts' %d output files, the first %d are quoted.", outputs, len(r.Scripts))
 	}
 	d.checkFleet(fleet)
 	r.Notes = append(r.Notes, d.Notes...)
-	if len(fleet.Nodes) == 1 {
+	if len(fleet.Nodes) == 1 && !r.IsLoose() {
 		r.note("There is one node, so none to compare it with. Profile a few healthy nodes in the same run.")
 	}
 
@@ -118,7 +128,7 @@ func Diagnose(ctx context.Context, run *bundle.Run, rules []Rule) (*Report, erro
 	if fired := run.Trigger.Node; fired != "" {
 		r.putFirst(func(node string) bool { return node == fired })
 	}
-	r.Verdict = verdictOn(r.Judged(), r.Findings, r.Missing, d.Inconclusive)
+	r.Verdict = verdictOn(r.Judged() && !r.IsLoose(), r.Findings, r.Missing, d.Inconclusive)
 	if len(r.Causes) > 0 {
 		r.Verdict = CauseFound
 	}
@@ -167,6 +177,9 @@ func (r *Report) addNode(e *analysis.Examination, findings []Finding) {
 	r.Nodes, r.Missing = append(r.Nodes, e.Node), append(r.Missing, e.Gaps...)
 	r.Scripts = append(r.Scripts, e.Scripts[:min(len(e.Scripts), maxOutputs-len(r.Scripts))]...)
 	r.hasCensus = r.hasCensus || e.Census.Seconds() > 0
+	if e.Folder.IsLoose() {
+		r.OpenCalls = append(r.OpenCalls, e.OpenCalls()...)
+	}
 	hasStuck := map[artifact.Daemon]bool{}
 	for _, f := range findings {
 		for _, group := range f.stuck {

@@ -21,7 +21,8 @@ const (
 	NoVerdict Verdict = "NoVerdict"
 )
 
-// verdictOn sums a report up. judged is false if no node left a profile or a goroutine dump.
+// verdictOn sums a report up. judged is false if no node left a profile or a goroutine dump,
+// and for loose files, which nobody chose so as to cover a node.
 func verdictOn(judged bool, findings []Finding, missing []bundle.Gap, notChecked []Unchecked) Verdict {
 	switch {
 	case len(findings) > 0:

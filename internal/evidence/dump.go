@@ -15,6 +15,11 @@ import (
 // maxGoroutines is more than fit in the largest dump that Go writes.
 const maxGoroutines = 500_000
 
+var (
+	errNoDump       = errors.New("it is not a goroutine dump")
+	errDumpTooLarge = fmt.Errorf("it is over the limit of %d goroutines, or of %d frames", maxGoroutines, maxFrames)
+)
+
 // Goroutine is one entry of a dump.
 type Goroutine struct {
 	ID    uint64
@@ -66,7 +71,7 @@ func ParseDump(text string) ([]Goroutine, error) {
 	)
 	for line := range strings.Lines(text) {
 		if len(goroutines) > maxGoroutines || frames > maxFrames {
-			return nil, fmt.Errorf("it is over the limit of %d goroutines, or of %d frames", maxGoroutines, maxFrames)
+			return nil, errDumpTooLarge
 		}
 		line = strings.TrimRight(line, "\r\n")
 		if g, ok := parseHeader(line); ok {
@@ -88,7 +93,7 @@ func ParseDump(text string) ([]Goroutine, error) {
 		}
 	}
 	if len(goroutines) == 0 {
-		return nil, errors.New("it is not a goroutine dump")
+		return nil, errNoDump
 	}
 	return goroutines, nil
 }

@@ -1,7 +1,7 @@
 // Package evidence has a typed parser for each kind of file that a report reads, one in each
 // file. Parse functions take bytes. Read functions take a node's [bundle.Reader], which
 // verifies the file and keeps a gap if it cannot be used. Every parser has limits, which
-// docs/reports.md lists, and none judges what it reads.
+// docs/reports.md lists, and none judges what it reads. [Recognize] is for a file whose name tells nothing.
 package evidence
 
 import (
@@ -76,13 +76,21 @@ func ParseProfileOfKind(packed []byte, kind *artifact.Kind) (*Profile, error) {
 	if err := pproffile.Unpack(unpacked, packed, MaxProfileSize); err != nil {
 		return nil, err
 	}
-	if err := checkEntries(unpacked.Bytes()); err != nil {
-		return nil, err
-	}
-	p, err := pproffile.Decode(unpacked.Bytes())
+	p, err := decodeProfile(unpacked.Bytes())
 	if err != nil {
 		return nil, err
 	}
+	return asKind(p, kind)
+}
+
+func decodeProfile(unpacked []byte) (*profile.Profile, error) {
+	if err := checkEntries(unpacked); err != nil {
+		return nil, err
+	}
+	return pproffile.Decode(unpacked)
+}
+
+func asKind(p *profile.Profile, kind *artifact.Kind) (*Profile, error) {
 	want := profileTypes[kind]
 	column := slices.IndexFunc(p.SampleType, func(t *profile.ValueType) bool { return t.Type == want.sampleType })
 	switch {

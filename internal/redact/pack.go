@@ -80,6 +80,10 @@ func Pack(ctx context.Context, run *bundle.Run, o Options) (*Summary, error) {
 	if err := o.Check(); err != nil {
 		return nil, err
 	}
+	// Names are learned from a run's manifests and census, and loose files have neither.
+	if run.Loose != nil {
+		return nil, fmt.Errorf("%s holds no run, and loose profiles and dumps cannot be redacted: name a Run or its folder", run.Name)
+	}
 	if info, err := os.Stat(run.Dir); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("%s is not a folder: unpack an archive first", run.Dir)
 	}

@@ -79,6 +79,7 @@ type page struct {
 	Versions         excerpt[versionGroup]
 	Usage            []usageTable
 	CPU              []analysis.Breakdown
+	Loose            *loosePart
 
 	Diff  *analysis.Diff
 	Sides []sideRow
@@ -128,6 +129,9 @@ func reportPage(r *diagnosis.Report) page {
 	}
 	if slices.ContainsFunc(p.Sections, func(s section) bool { return s.hasSampled(p.Rows) }) {
 		p.NodesLegend = sampledLegend
+	}
+	if r.IsLoose() {
+		p.fitToLoose(r)
 	}
 	p.Timelines = drawingsOf(r)
 	causes := first(pageRows, r.Causes)

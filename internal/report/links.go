@@ -6,7 +6,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -57,6 +56,14 @@ func fileIn(dir, file string) reference {
 	return reference{File: file, URL: (&url.URL{Path: path.Join("/", filepath.ToSlash(full))}).EscapedPath()}
 }
 
+// fileOfRun gives no URL for a file in an archive.
+func (p *page) fileOfRun(file string) reference {
+	if p.Report.Archived {
+		return reference{File: file}
+	}
+	return fileIn(p.Report.Dir, file)
+}
+
 func linkFindings(all []diagnosis.Finding, refer func(diagnosis.Finding) reference) excerpt[linkedFinding] {
 	findings := first(pageRows, all)
 	result := excerpt[linkedFinding]{More: findings.More}
@@ -76,7 +83,7 @@ func linkCause(c diagnosis.Cause, refer func(file string) reference) linkedCause
 
 // referToFinding is for a page of one run.
 func (p *page) referToFinding(f diagnosis.Finding) reference {
-	ref := fileIn(p.Report.Dir, f.File)
+	ref := p.fileOfRun(f.File)
 	switch f.Detail {
 	case diagnosis.OutlierDetail:
 		ref.Anchor = p.outlierAnchor(f.Node, func(o analysis.Outlier) bool { return o.Daemon == f.Daemon && o.Unit == f.Unit })
@@ -93,12 +100,12 @@ func (p *page) referToFinding(f diagnosis.Finding) reference {
 // referToEvidence links to a part of the page only if that shows the cause's own node, or
 // its own culprit. A mean over the fleet, or a table of other pods, would prove nothing.
 func (p *page) referToEvidence(c diagnosis.Cause, file string) reference {
-	ref := fileIn(p.Report.Dir, file)
+	ref := p.fileOfRun(file)
 	row := slices.IndexFunc(p.Rows, func(r row) bool { return r.Name == c.Node && r.Folder != nil })
 	if row < 0 {
 		return ref
 	}
-	inFolder := strings.TrimPrefix(file, p.Rows[row].Folder.Path("")+"/")
+	inFolder := p.Rows[row].Folder.FileAt(file)
 	kind, key := artifact.Identify(inFolder)
 	switch kind {
 	case artifact.CensusPods, artifact.CensusWorkloads, artifact.CensusTables, artifact.CensusFileSystems:

@@ -85,6 +85,10 @@ func Text[R Result](w io.Writer, result R) error {
 }
 
 func (t *text) report(r *diagnosis.Report) {
+	if r.IsLoose() {
+		t.looseReport(r)
+		return
+	}
 	t.line(0, "%s", verdictOn(r))
 	t.line(0, "Run %s: %s", r.Run.Name, describeRun(r))
 	t.line(0, "Files are in %s", r.Dir)
@@ -106,13 +110,17 @@ func (t *text) report(r *diagnosis.Report) {
 	}
 	t.subsystems(cpuProfilesOf(r))
 	for _, o := range r.Outliers {
-		t.heading("%s, FROM THE REST TO %s: %s", strings.ToUpper(o.String()), o.Node, describeChange(o.Comparison))
-		t.changes(o.Comparison)
+		t.outlier(o)
 	}
 	for _, groups := range r.Goroutines {
 		t.stuck(groups)
 	}
 	t.scripts(r)
+}
+
+func (t *text) outlier(o analysis.Outlier) {
+	t.heading("%s, FROM THE REST TO %s: %s", strings.ToUpper(o.String()), o.Node, describeChange(o.Comparison))
+	t.changes(o.Comparison)
 }
 
 // coverage lists the rules that were applied, and those that were not.
@@ -182,7 +190,9 @@ func (t *text) nodes(r *diagnosis.Report) {
 				table[j+1] = append(table[j+1], textOf(node.Node))
 			}
 		}
-		if i == 0 {
+		if i == 0 && r.IsLoose() {
+			continue // Loose files have figures only of daemons.
+		} else if i == 0 {
 			addColumn("outcome", func(n *analysis.Node) string { return n.Outcome })
 		}
 		for _, c := range s.Columns {

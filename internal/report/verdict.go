@@ -14,6 +14,8 @@ import (
 // verdictOn sums a report up in one line.
 func verdictOn(r *diagnosis.Report) string {
 	switch {
+	case r.IsLoose():
+		return verdictOnLoose(r)
 	case len(r.Causes) > 0:
 		return causesFound(r.Causes)
 	case len(r.Findings) > 0:

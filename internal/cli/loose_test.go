@@ -1,0 +1,160 @@
+package cli_test
+
+import (
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/pprof/profile"
+	"github.com/onsi/gomega"
+	"github.com/onsi/gomega/gbytes"
+
+	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
+	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
+)
+
+// among goes to a new folder that has the files.
+func among(t *testing.T, files fake.Files) {
+	t.Chdir(t.TempDir())
+	for name, content := range files {
+		fake.WriteFile(t, name, content)
+	}
+}
+
+func reportOn(t *testing.T, args ...string) (report diagnosis.Report) {
+	t.Helper()
+	must(t, json.Unmarshal([]byte(start(t.Context(), append([]string{"report", "-o", "json"}, args...)...).exits(t, 0)), &report))
+	return report
+}
+
+func TestAnArchiveOfARealRunGivesTheSameReport(t *testing.T) {
+	dir := fake.Real(t, fake.Flooded)
+	files, want := fake.ReadTree(t, dir, "tickets/4711/out/profiling"), reportOn(t, dir)
+	among(t, fake.Files{"case.tar.gz": fake.Gzip(files.Tar())})
+	got := reportOn(t, "case.tar.gz")
+	if got.Dir, got.Archived = want.Dir, false; len(want.Causes) == 0 || !reflect.DeepEqual(got, want) {
+		t.Errorf("the archive has the verdict %s and the gaps %v, and the folder %s and %v", got.Verdict, got.Missing, want.Verdict, want.Missing)
+	}
+	if page := start(t.Context(), "report", "case.tar.gz", "-o", "html").exits(t, 0); strings.Contains(page, `class="file"`) || !strings.Contains(page, "containerd-cpu.pprof") {
+		t.Error("the page must name its evidence, and not link into the archive")
+	}
+}
+
+func TestAScheduleInAnArchive(t *testing.T) {
+	root, _ := nightly(t)
+	among(t, fake.Files{"week.zip": fake.ReadTree(t, root, "").Zip()})
+	if got := start(t.Context(), "report", "week.zip", "--schedule", "nightly").exits(t, 0); !strings.Contains(got, "heap profile on b keeps growing") {
+		t.Errorf("it printed %s", got)
+	}
+	if got := reportOn(t, "week.zip", "--latest"); got.Run.Name != "nightly-4" {
+		t.Errorf("the latest is %s", got.Run.Name)
+	}
+}
+
+func TestAReportOnLooseFiles(t *testing.T) {
+	const (
+		relist   = "k8s.io/kubernetes/pkg/kubelet/pleg.(*GenericPLEG).Relist;k8s.io/cri-client/pkg.(*remoteRuntimeService).ListPodSandbox"
+		stopping = "k8s.io/cri-api/pkg/apis/runtime/v1._RuntimeService_StopContainer_Handler;github.com/cri-o/cri-o/internal/oci.(*Container).WaitOnStopTimeout"
+	)
+	node, frozen := fake.RealNode(t), fake.FilesOf(t, fake.Frozen, "node-3")
+	among(t, fake.Files{
+		"cpu": node["kubelet-cpu.pprof"], "heap": node["kubelet-heap.pprof"], "empty": nil,
+		"1": frozen["kubelet-stacks-1.txt"], "2": frozen["kubelet-stacks-2.txt"], "3": frozen["kubelet-stacks-3.txt"],
+		"calm":   fake.FilesOf(t, fake.Flooded, "node-1")["kubelet-stacks-1.txt"],
+		"busy":   fake.CPU(30, fake.Values{fake.Stats: 1.5}),
+		"large":  fake.Goroutines(fake.Values{fake.Probes: 21_000}),
+		"leak":   fake.Goroutines(fake.Values{fake.Probes: 23_000}),
+		"hung":   []byte(fake.Dump(1, 1, "select, 12 minutes", relist)),
+		"locked": []byte(fake.Dump(1, 4, "sync.Mutex.Lock, 5 minutes", fake.PLEG+";sync.(*Mutex).Lock")),
+		"stop":   []byte(fake.Dump(1, 2, "select, 34 minutes", stopping) + fake.Dump(3, 1, "select", stopping)),
+	})
+	for files, says := range map[string][]string{
+		"cpu":        {"No verdict: no rule finds a fault in this file", "kubelet CPU profile of 30", "container stats", "FUNCTION", "Checked: HighCPU\n", "Not checked: the runtime, pods"},
+		"heap empty": {"KUBELET HEAP: ", "empty: Skipped: it is empty."},
+		"calm":       {"No verdict", "LARGEST GROUPS OF KUBELET GOROUTINES", "Checked in part: StuckOnLock, WaitingOnRuntime", "does not say when"},
+		"1 2 3":      {"No verdict: kubelet is in a call of ", "That may be a hang", "in every dump pleg.(*GenericPLEG).Relist"},
+		"busy":       {"Symptoms only", "uses 1.500 cores, and 100% of that is in container stats.\n     busy\n"},
+		"large":      {"No verdict", "21000"},
+		"leak":       {"Cause found: kubelet", "23,000 goroutines in http.DoHTTPProbe, more than 500 pods would need."},
+		"hung":       {"Cause found: the runtime", "by this file alone", "ListPodSandbox for 12"},
+		"locked":     {"DaemonDeadlock", "for a minute or more."},
+		"stop":       {"a call of StopContainer has waited 34 minutes in crio", "StopContainer 3 up to 34 min oci.(*Container).WaitOnStopTimeout"},
+	} {
+		got := start(t.Context(), append([]string{"report"}, strings.Fields(files)...)...).exits(t, 0)
+		for _, want := range says {
+			if !strings.Contains(got, want) && !strings.Contains(strings.Join(strings.Fields(got), " "), want) {
+				t.Errorf("the report on %s lacks %q:\n%s", files, want, got)
+			}
+		}
+		_, checks, _ := strings.Cut(got, "\nCHECKS\n")
+		if lines := strings.Count(checks, "\n"); lines < 2 || lines > 8 {
+			t.Errorf("the report on %s takes %d lines for what was checked:\n%s", files, lines, checks)
+		}
+		page := start(t.Context(), append([]string{"report", "-o", "html"}, strings.Fields(files)...)...).exits(t, 0)
+		for _, claim := range []string{"Nothing stands out", "Nothing is missing", "manifest", "whole window", "nodes/"} {
+			if strings.Contains(got, claim) || strings.Contains(page, claim) {
+				t.Errorf("the report on %s says %q", files, claim)
+			}
+		}
+	}
+	if report := reportOn(t, "cpu", "heap"); report.Verdict != diagnosis.NoVerdict || len(report.Files) != 2 || len(report.NotChecked) < 50 {
+		t.Errorf("JSON has the verdict %s, %d files and %d rules that were not checked", report.Verdict, len(report.Files), len(report.NotChecked))
+	}
+	start(t.Context(), "report", "hung", "--fail-on", "cause").exits(t, 3)
+	start(t.Context(), "report", "empty").exits(t, 1, "empty cannot be read: it is empty")
+}
+
+func TestTheOtherVerbsReadOtherToolsFiles(t *testing.T) {
+	cpu := func(cores float64) []byte { return fake.CPU(30, fake.Values{fake.PLEG: 0.05, fake.Stats: cores}) }
+	among(t, fake.Files{
+		"gather.tgz": fake.Gzip(fake.Files{
+			"x/pprof/kubelet/a_prof.out": cpu(0), "x/pprof/kubelet/b_prof.out": cpu(0.3), "x/pprof/kubelet/c_prof.out": cpu(0), "x/pprof/kubelet/d_prof.out": nil,
+		}.Tar()),
+		"monday": cpu(0), "friday": cpu(0.3),
+		"few.txt": []byte(fake.Dump(1, 5, "select", fake.Probes)), "many.txt": []byte(fake.Dump(1, 105, "select", fake.Probes)),
+	})
+	for args, want := range map[string]string{
+		"report gather.tgz":        "kubelet on b uses 0.350 cores, 7 times the median",
+		"diff gather.tgz --node b": "+0.300 cores",
+		"diff monday friday":       "+0.300 cores",
+		"diff few.txt many.txt":    "+100 goroutines",
+	} {
+		if got := start(t.Context(), strings.Fields(args)...).exits(t, 0); !strings.Contains(got, want) {
+			t.Errorf("%s printed, without %q:\n%s", args, want, got)
+		}
+	}
+
+	start(t.Context(), "merge", "gather.tgz", "-o", "all.pprof").exits(t, 2, "d_prof.out: Skipped: it is empty")
+	merged, err := profile.ParseData([]byte(start(t.Context(), "merge", "all.pprof", "-o", "-").exits(t, 0)))
+	must(t, err)
+	nodes := map[string]bool{}
+	for _, sample := range merged.Sample {
+		nodes[sample.Label["node"][0]] = true
+	}
+	if !reflect.DeepEqual(nodes, map[string]bool{"a": true, "b": true, "c": true}) {
+		t.Errorf("merged twice, it has the nodes %v", nodes)
+	}
+
+	plugin := start(t.Context(), "pprof", "many.txt")
+	gomega.NewWithT(t).Eventually(plugin.out, time.Minute).Should(gbytes.Say(`/flamegraph\n`))
+	response, err := http.Get(strings.TrimSpace(string(plugin.out.Contents())))
+	must(t, err)
+	defer response.Body.Close()
+	if page, err := io.ReadAll(response.Body); err != nil || !strings.Contains(string(page), "DoHTTPProbe") {
+		t.Errorf("the page lacks the dump's stacks: %s, %v", response.Status, err)
+	}
+	plugin.signals <- os.Interrupt
+	plugin.exits(t, 0)
+}
+
+func TestBundleRefusesLooseFilesAndArchives(t *testing.T) {
+	_, dirs := nightly(t)
+	among(t, fake.Files{"in/worker-1_prof.out": fake.CPU(30, fake.Values{fake.PLEG: 0.1}), "run.zip": fake.ReadTree(t, dirs[0], "").Zip()})
+	start(t.Context(), "bundle", "in").exits(t, 1, "loose profiles and dumps cannot be redacted")
+	start(t.Context(), "bundle", "run.zip").exits(t, 1, "unpack an archive first")
+}
