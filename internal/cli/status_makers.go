@@ -117,11 +117,12 @@ func scheduleFacts(h hints, s *v1alpha2.NodeObservabilitySchedule) [][]string {
 		{"When:", s.Spec.Schedule + ", in " + s.Spec.TimeZone},
 		{"Nodes:", describeSelection(template.Nodes)},
 	}
-	if s.Spec.KeepSample && len(s.Status.SampledNodes) > 0 {
+	switch {
+	case s.Spec.KeepSample && len(s.Status.SampledNodes) > 0:
 		facts = append(facts, []string{"Sample:", "kept: " + words.SomeOf(s.Status.SampledNodes)})
-	} else if s.Spec.KeepSample {
+	case s.Spec.KeepSample:
 		facts = append(facts, []string{"Sample:", "kept, and not drawn yet"})
-	} else if template.Nodes.Sample > 0 {
+	case template.Nodes.Sample > 0:
 		facts = append(facts, []string{"Sample:", "drawn afresh for each Run; spec.keepSample would keep it"})
 	}
 	facts = append(facts, []string{"Collects:", describeCollection(template)})

@@ -99,10 +99,11 @@ func TestSeveralDumpsAndPartsOfOne(t *testing.T) {
 		return fake.Dump(writer, 1, "running", "main.dump") + fake.Dump(1, 3, "select", fake.PLEG)
 	}
 	whole := logged(dump(90))
+	cutShort, _, _ := strings.Cut(whole, "goroutine 3 ")
 	for name, test := range map[string]struct{ text, want string }{
 		"one after another":     {dump(90) + dump(95), "4 from 90, 4 from 95"},
 		"two in a log":          {whole + "\n" + logged(dump(95)), "4 from 90, 4 from 95"},
-		"an entry with no end":  {whole[:strings.Index(whole, "goroutine 3 ")] + "\n" + logged(dump(95)), "3 from 90 in part, 4 from 95"},
+		"an entry with no end":  {cutShort + "\n" + logged(dump(95)), "3 from 90 in part, 4 from 95"},
 		"an excerpt":            {fake.Dump(7, 2, "select", fake.PLEG), "2 from 7 in part"},
 		"a crash's own threads": {fake.Dump(0, 1, "idle", "runtime.futex") + dump(90) + fake.Dump(0, 1, "idle", "runtime.futex"), "6 from 0"},
 		"only talk of one":      {"see goroutine 7 [select]:\nin the file\n", ""},

@@ -20,6 +20,8 @@ var (
 )
 
 // cleanDump treats a line as a log's unless it is plainly a part of a stack.
+//
+//nolint:unparam // Every cleaner has this signature.
 func cleanDump(s *scrub.Scrubber, _ *artifact.Kind, content []byte) ([]byte, error) {
 	// Most lines are repeated many times over, and matching is most of the work.
 	const mostRemembered = 10_000

@@ -24,6 +24,8 @@ var constantLabels = strings.Fields(`le quantile code method verb operation_type
 	major minor git_version git_commit git_tree_state go_version compiler deprecated_version`)
 
 // cleanMetrics keeps the series apart, as no two values have one stand-in.
+//
+//nolint:unparam // Every cleaner has this signature.
 func cleanMetrics(s *scrub.Scrubber, _ *artifact.Kind, content []byte) ([]byte, error) {
 	return rewriteLines(content, func(line string) string {
 		if metricComment.MatchString(line) {

@@ -63,11 +63,12 @@ func (b *Bucket) CheckRead(ctx context.Context, folder string) (opened bool, _ e
 			continue
 		}
 		object, err := b.Get(ctx, name)
-		if errors.Is(err, fs.ErrNotExist) { // It has just expired.
+		switch {
+		case errors.Is(err, fs.ErrNotExist): // It has just expired.
 			continue
-		} else if refusedWith(err, "InvalidObjectState") { // No key opens an object in Glacier.
+		case refusedWith(err, "InvalidObjectState"): // No key opens an object in Glacier.
 			return false, nil
-		} else if err != nil {
+		case err != nil:
 			return false, err
 		}
 		return true, object.Close()

@@ -20,13 +20,12 @@ type view struct {
 	edits   []edit
 }
 
-// mark is what has been decided about a byte.
+// mark is what has been decided about a byte. It is 0 while nothing has.
 type mark uint8
 
 const (
-	unmarked mark = iota
 	// strict is in a path or the like, where only common words may stay.
-	strict
+	strict mark = iota + 1
 	// taken is dealt with.
 	taken
 )
