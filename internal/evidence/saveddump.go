@@ -23,7 +23,7 @@ const (
 // SavedDump is one goroutine dump in a text that a person saved.
 type SavedDump struct {
 	Goroutines []Goroutine
-	// Partial says that goroutines are known to be missing: the main one, or those at the end of a log entry.
+	// Partial says that goroutines are known to be missing: the main one, or those after the place where the text was cut.
 	Partial bool
 }
 
@@ -66,6 +66,10 @@ func ParseSavedDumps(text string) ([]SavedDump, error) {
 			}
 		}
 	}
+	// The stack of every goroutine after the main one ends with who created it.
+	if inStack && s.current[len(s.current)-1].ID > 1 {
+		s.awaitsEnd = true
+	}
 	if s.end(); len(s.dumps) == 0 {
 		return nil, errNoDump
 	}
@@ -77,7 +81,7 @@ type dumpSplitter struct {
 	dumps   []SavedDump
 	current []Goroutine
 	ids     map[uint64]bool
-	// awaitsEnd says that the current dump began with beginMark.
+	// awaitsEnd says that the current dump began with beginMark, or stops within a stack.
 	awaitsEnd bool
 }
 

@@ -104,6 +104,7 @@ func TestSeveralDumpsAndPartsOfOne(t *testing.T) {
 		"one after another":     {dump(90) + dump(95), "4 from 90, 4 from 95"},
 		"two in a log":          {whole + "\n" + logged(dump(95)), "4 from 90, 4 from 95"},
 		"an entry with no end":  {cutShort + "\n" + logged(dump(95)), "3 from 90 in part, 4 from 95"},
+		"a paste that was cut":  {strings.TrimSuffix(dump(90), "created by main.main in goroutine 1\n\tmain.go:3 +0x1\n\n"), "4 from 90 in part"},
 		"an excerpt":            {fake.Dump(7, 2, "select", fake.PLEG), "2 from 7 in part"},
 		"a crash's own threads": {fake.Dump(0, 1, "idle", "runtime.futex") + dump(90) + fake.Dump(0, 1, "idle", "runtime.futex"), "6 from 0"},
 		"only talk of one":      {"see goroutine 7 [select]:\nin the file\n", ""},

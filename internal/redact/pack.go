@@ -85,7 +85,7 @@ func Pack(ctx context.Context, run *bundle.Run, o Options) (*Summary, error) {
 		return nil, fmt.Errorf("%s holds no run, and loose profiles and dumps cannot be redacted: name a Run or its folder", run.Name)
 	}
 	if info, err := os.Stat(run.Dir); err != nil || !info.IsDir() {
-		return nil, fmt.Errorf("%s is not a folder: unpack an archive first", run.Dir)
+		return nil, fmt.Errorf("the run %s is not a folder: unpack an archive first, and name the folder", run.Name)
 	}
 	scratch, err := openScratch(filepath.Dir(o.Archive))
 	if err != nil {

@@ -110,11 +110,14 @@ func (l *looseFiles) addUnusable(u unusable, named bool) {
 	}
 }
 
-// addRecognized takes the last of each daemon's dumps in a file.
+// addRecognized takes the last of each daemon's dumps in a file, but a whole one before a part, such as a panic's one stack.
 func (l *looseFiles) addRecognized(file string, found []evidence.Recognized, named bool) {
 	last, counts := map[artifact.Daemon]evidence.Recognized{}, map[artifact.Daemon]int{}
 	for _, r := range found {
-		last[r.Daemon], counts[r.Daemon] = r, counts[r.Daemon]+1
+		counts[r.Daemon]++
+		if kept := last[r.Daemon].Dump; kept == nil || kept.Partial || r.Dump == nil || !r.Dump.Partial {
+			last[r.Daemon] = r
+		}
 	}
 	if len(last) > 1 && counts[""] > 0 {
 		l.leaveOut(file, "Skipped its dumps of other programs, such as a shim's.")
@@ -133,7 +136,7 @@ func (l *looseFiles) addRecognized(file string, found []evidence.Recognized, nam
 			continue
 		}
 		if counts[daemon] > 1 {
-			l.leaveOut(file, "It has %d dumps of %s, and only the last is read.", counts[daemon], u.Daemon)
+			l.leaveOut(file, "It has %d dumps of %s, and only the last is read, or the last whole one.", counts[daemon], u.Daemon)
 		}
 		if u.Dump != nil {
 			if u.Dump.Partial {

@@ -115,6 +115,11 @@ func TestADumpFarIntoALog(t *testing.T) {
 	})
 }
 
+func TestAWholeDumpIsReadBeforeALaterPart(t *testing.T) {
+	enter(t, fake.Files{"node.log": slices.Concat(kubeletDump, []byte(fake.Dump(2, 1, "select", fake.PLEG)))})
+	wantGaps(t, open(t, "node.log"), "It has 2 dumps of kubelet")
+}
+
 func TestWhatIsWrongWithANamedFile(t *testing.T) {
 	enter(t, fake.Files{
 		"empty": nil, "denied": []byte("Unauthorized"), "idle": idleCPU, "good": kubeletCPU, "big.log": kubeletDump, "folder/x.zip": fake.Files{"a": nil}.Zip(),
