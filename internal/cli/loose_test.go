@@ -2,17 +2,11 @@ package cli_test
 
 import (
 	"encoding/json"
-	"io"
-	"net/http"
-	"os"
 	"reflect"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/pprof/profile"
-	"github.com/onsi/gomega"
-	"github.com/onsi/gomega/gbytes"
 
 	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
 	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
@@ -140,16 +134,7 @@ func TestTheOtherVerbsReadOtherToolsFiles(t *testing.T) {
 		t.Errorf("merged twice, it has the nodes %v", nodes)
 	}
 
-	plugin := start(t.Context(), "pprof", "many.txt")
-	gomega.NewWithT(t).Eventually(plugin.out, time.Minute).Should(gbytes.Say(`/flamegraph\n`))
-	response, err := http.Get(strings.TrimSpace(string(plugin.out.Contents())))
-	must(t, err)
-	defer response.Body.Close()
-	if page, err := io.ReadAll(response.Body); err != nil || !strings.Contains(string(page), "DoHTTPProbe") {
-		t.Errorf("the page lacks the dump's stacks: %s, %v", response.Status, err)
-	}
-	plugin.signals <- os.Interrupt
-	plugin.exits(t, 0)
+	expectFlameGraph(t, "many.txt", "DoHTTPProbe")
 }
 
 func TestBundleRefusesLooseFilesAndArchives(t *testing.T) {

@@ -189,13 +189,19 @@ func TestMergeSaysWhichProfilesFellShort(t *testing.T) {
 
 func TestPprofServesOnLoopbackUntilInterrupted(t *testing.T) {
 	_, dirs := nightly(t)
-	plugin := start(t.Context(), "pprof", dirs[0])
+	expectFlameGraph(t, dirs[0], "handleSummary")
+}
+
+// expectFlameGraph has pprof serve an input on loopback, looks for a function on its page, and interrupts it.
+func expectFlameGraph(t *testing.T, input, function string) {
+	t.Helper()
+	plugin := start(t.Context(), "pprof", input)
 	gomega.NewWithT(t).Eventually(plugin.out, time.Minute).Should(gbytes.Say(`^http://127\.0\.0\.1:\d+/flamegraph\n`))
 	response, err := http.Get(strings.TrimSpace(string(plugin.out.Contents())))
 	must(t, err)
 	defer response.Body.Close()
-	if page, err := io.ReadAll(response.Body); err != nil || !strings.Contains(string(page), "handleSummary") {
-		t.Errorf("the page lacks the profile: %s, %v", response.Status, err)
+	if page, err := io.ReadAll(response.Body); err != nil || !strings.Contains(string(page), function) {
+		t.Errorf("the page lacks %s: %s, %v", function, response.Status, err)
 	}
 	plugin.signals <- os.Interrupt
 	plugin.exits(t, 0)
