@@ -32,7 +32,7 @@ func Merge(ctx context.Context, run *bundle.Run, source Source) (*profile.Profil
 	var (
 		batch, merged []*profile.Profile
 		first         *profile.Profile
-		gaps          = slices.Concat(run.Gaps, run.LostNodes(), lacking(run, source))
+		gaps          = slices.Concat(run.Gaps, run.LostNodes(), lacking(run, source), unmerged(run, source))
 		errs          []error
 	)
 	flush := func() {

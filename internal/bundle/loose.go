@@ -32,6 +32,8 @@ type LooseFile struct {
 	// Taken is zero for a dump. Seconds is set for a timed profile.
 	Taken   time.Time `json:"taken,omitzero"`
 	Seconds float64   `json:"seconds,omitempty"`
+	// Named says that the user named the file itself, and not a folder or an archive that has it.
+	Named bool `json:"-"`
 	// Stored has the files that a runner would have written for it, by their paths in a node's folder.
 	Stored map[string][]byte `json:"-"`
 }

@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/pprof/profile"
 
@@ -142,4 +143,23 @@ func TestBundleRefusesLooseFilesAndArchives(t *testing.T) {
 	among(t, fake.Files{"in/worker-1_prof.out": fake.CPU(30, fake.Values{fake.PLEG: 0.1}), "run.zip": fake.ReadTree(t, dirs[0], "").Zip()})
 	start(t.Context(), "bundle", "in").exits(t, 1, "loose profiles and dumps cannot be redacted")
 	start(t.Context(), "bundle", "run.zip").exits(t, 1, "unpack an archive first")
+}
+
+func TestMergeCountsEachNamedFileOrSaysWhyNot(t *testing.T) {
+	frozen := fake.FilesOf(t, fake.Frozen, "node-3")
+	among(t, fake.Files{
+		"cpu.pprof": fake.CPU(10, fake.Values{fake.PLEG: 0.1}), "profile.out": fake.CPU(10, fake.Values{fake.PLEG: 0.3}), "heap": fake.Heap(fake.Values{fake.Stats: 10}),
+		"1.txt": frozen["kubelet-stacks-1.txt"], "2.txt": frozen["kubelet-stacks-2.txt"],
+	})
+	merged, err := profile.ParseData([]byte(start(t.Context(), "merge", "cpu.pprof", "profile.out", "-o", "-").exits(t, 0)))
+	must(t, err)
+	var cpu time.Duration
+	for _, sample := range merged.Sample {
+		cpu += time.Duration(sample.Value[len(sample.Value)-1])
+	}
+	if cpu.Round(time.Millisecond) != 4*time.Second {
+		t.Errorf("1 s and 3 s of CPU were merged to %s", cpu)
+	}
+	start(t.Context(), "merge", "cpu.pprof", "heap", "-o", "-").exits(t, 0, "Left out what is no kubelet CPU profile: heap.")
+	start(t.Context(), "merge", "1.txt", "2.txt", "-o", "-").exits(t, 0, "1.txt: Left out: it is taken to be of the same process as 2.txt")
 }

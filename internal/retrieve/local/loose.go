@@ -22,7 +22,8 @@ type usable struct {
 	// path is as the user would name it, with forward slashes.
 	path string
 	evidence.Recognized
-	byName bool
+	// named says that the user named the file itself, and not its folder. byName says that its path tells its daemon.
+	named, byName bool
 	// text and process stand in for a dump's goroutines, which take much more memory.
 	text    []byte
 	process process
@@ -127,7 +128,7 @@ func (l *looseFiles) addRecognized(file string, found []evidence.Recognized, nam
 		if counts[daemon] == 0 || last[daemon].Kind == nil {
 			continue
 		}
-		u := &usable{path: file, Recognized: last[daemon]}
+		u := &usable{path: file, Recognized: last[daemon], named: named}
 		if err := u.settleDaemon(); err != nil && named {
 			l.failed = append(l.failed, unusable{file, err})
 			continue
@@ -206,7 +207,8 @@ func (l *looseFiles) asRun(name string) (*bundle.Run, error) {
 				stored[artifact.GoroutineProfile.Path(artifact.Key{Daemon: u.Daemon})] = u.Packed
 			}
 			loose.Files = append(loose.Files, bundle.LooseFile{
-				File: relative(file.path), Node: u.node, Daemon: u.Daemon, ByName: file.byName, Kind: u.Kind.Name, Taken: u.Taken, Seconds: u.Duration.Seconds(), Stored: stored,
+				File: relative(file.path), Node: u.node, Daemon: u.Daemon, ByName: file.byName, Kind: u.Kind.Name, Taken: u.Taken, Seconds: u.Duration.Seconds(),
+				Named: file.named, Stored: stored,
 			})
 		}
 		if u.Nodes > 1 {

@@ -136,3 +136,21 @@ func TestWhatIsWrongWithANamedFile(t *testing.T) {
 	wantError(t, "no such file", "good", "absent")
 	wantGaps(t, open(t, "good", "empty", "idle"), "empty: Skipped: it is empty", "idle: Skipped: it is a CPU profile with no function of")
 }
+
+func TestNoNamedFileIsOutdated(t *testing.T) {
+	const agent = "node-observability-agent-x7k2p"
+	enter(t, fake.Files{
+		"in/cpu.pprof": kubeletCPU, "in/profile.out": kubeletCPU, "in/prof": kubeletCPU,
+		agent + "/kubelet-0a.pprof": kubeletCPU, agent + "/crio-0a.pprof": crioCPU, agent + "/kubelet-ff.pprof": kubeletCPU, agent + "/crio-ff.pprof": crioCPU,
+	})
+	run := open(t, "in/cpu.pprof", "in/profile.out", "in/prof")
+	wantFiles(t, run, "unnamed-node: kubelet CPU profile from cpu.pprof", "unnamed-node_2: kubelet CPU profile from profile.out", "unnamed-node_3: kubelet CPU profile from prof")
+	wantGaps(t, run)
+
+	wantFiles(t, open(t, agent+"/kubelet-0a.pprof", agent+"/kubelet-ff.pprof", agent+"/crio-0a.pprof", agent+"/crio-ff.pprof"),
+		agent+": kubelet CPU profile from kubelet-0a.pprof", agent+": crio CPU profile from crio-0a.pprof",
+		agent+"_2: kubelet CPU profile from kubelet-ff.pprof", agent+"_2: crio CPU profile from crio-ff.pprof")
+
+	// A file that is named beside its folder does not count twice.
+	wantFiles(t, open(t, "in", "in/prof"), "unnamed-node: kubelet CPU profile from prof")
+}

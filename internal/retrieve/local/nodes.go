@@ -43,7 +43,7 @@ func (l *looseFiles) assignNodes() (notes []string) {
 		}
 	}
 
-	nodes, used := map[owner]string{}, map[string]int{}
+	nodes, used := map[owner]string{}, usedNames{}
 	for _, u := range l.usable {
 		o := owner{placeOf(u.path), nodeInLayout(u.path)}
 		if name := ownerIn(path.Base(u.path)); o.name == "" && distinct[owner{o.place, name}] {
@@ -56,16 +56,11 @@ func (l *looseFiles) assignNodes() (notes []string) {
 			o.name = path.Base(o.place)
 		}
 		if nodes[o] == "" {
-			wanted := cmp.Or(asNodeName(o.name), unnamedNode)
-			name := wanted
-			for used[name] > 0 {
-				used[wanted]++
-				name = fmt.Sprintf("%s_%d", wanted, used[wanted])
-			}
-			nodes[o], used[name] = name, 1
+			nodes[o] = used.claim(cmp.Or(asNodeName(o.name), unnamedNode))
 		}
 		u.node = nodes[o]
 	}
+	l.separateNamedFiles(used)
 	l.dropEarlierProfiles()
 	slices.SortStableFunc(l.usable, func(a, b *usable) int { return cmp.Compare(a.node, b.node) })
 
@@ -73,6 +68,45 @@ func (l *looseFiles) assignNodes() (notes []string) {
 		notes = append(notes, "The files do not say which node they are from. That is assumed from their folders and names.")
 	}
 	return notes
+}
+
+// usedNames has each node's name, and the last number that was put after it.
+type usedNames map[string]int
+
+// claim returns the first that is free of NAME, NAME_2, NAME_3 and so on.
+func (used usedNames) claim(wanted string) string {
+	name := wanted
+	for used[name] > 0 {
+		used[wanted]++
+		name = fmt.Sprintf("%s_%d", wanted, used[wanted])
+	}
+	used[name] = 1
+	return name
+}
+
+// separateNamedFiles keeps a file that the user named from being outdated. If its slot is taken, it goes to a further node.
+func (l *looseFiles) separateNamedFiles(used usedNames) {
+	taken, inFolders := map[slot]int{}, map[string]bool{}
+	for _, u := range l.usable {
+		if !u.named {
+			taken[u.slotOf(u.node)], inFolders[u.path] = 1, true
+		}
+	}
+	// The second files of all a node's slots share one further node, as do the third.
+	further := map[string][]string{}
+	for _, u := range l.usable {
+		if inFolders[u.path] {
+			continue
+		}
+		before := taken[u.slotOf(u.node)]
+		taken[u.slotOf(u.node)]++
+		if before > len(further[u.node]) {
+			further[u.node] = append(further[u.node], used.claim(u.node))
+		}
+		if before > 0 {
+			u.node = further[u.node][before-1]
+		}
+	}
 }
 
 // joinDumps leaves only the last of a process's dumps in a folder, and hangs the earlier ones on it.
@@ -117,7 +151,7 @@ func (l *looseFiles) dropEarlierProfiles() {
 			return false
 		}
 		for _, file := range u.withEarlier() {
-			l.leaveOut(file.path, "Skipped: of a node's files of one kind only the newest is read, which is taken to be %s. diff compares two.", path.Base(read.path))
+			l.leaveOut(file.path, "Skipped: of a node's files of one kind only the newest is read, which is taken to be %s. Name both to read both; diff compares two.", path.Base(read.path))
 		}
 		return true
 	})
