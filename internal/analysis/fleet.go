@@ -127,7 +127,8 @@ func (f *Fleet) Details() (details []Outlier) {
 
 func (f *Fleet) readingsOf(source Source) (readings []Reading) {
 	for _, node := range f.Nodes {
-		if m, ok := node.Measure(source); ok {
+		// Against a part of a dump, a whole one would stand out.
+		if m, ok := node.Measure(source); ok && !node.Folder.IsPartial(source.File()) {
 			readings = append(readings, m.reading(node))
 		}
 	}

@@ -32,6 +32,8 @@ type LooseFile struct {
 	// Taken is zero for a dump. Seconds is set for a timed profile.
 	Taken   time.Time `json:"taken,omitzero"`
 	Seconds float64   `json:"seconds,omitempty"`
+	// Partial says that it is only a part of a dump.
+	Partial bool `json:"partial,omitempty"`
 	// Named says that the user named the file itself, and not a folder or an archive that has it.
 	Named bool `json:"-"`
 	// Stored has the files that a runner would have written for it, by their paths in a node's folder.
@@ -47,14 +49,14 @@ func OpenLoose(name, dir string, loose Loose) (*Run, error) {
 		if nodes[f.Node] == nil {
 			nodes[f.Node] = &Node{
 				Name: f.Node, Result: artifact.NodeRecord{Name: f.Node},
-				files: files, folder: artifact.NodeFolder("", f.Node), origins: map[string]string{},
+				files: files, folder: artifact.NodeFolder("", f.Node), origins: map[string]string{}, partial: map[string]bool{},
 			}
 		}
 		for file, content := range f.Stored {
 			if _, err := files.Add(nodes[f.Node].stored(file), memfs.Holding(content)); err != nil {
 				return nil, fmt.Errorf("%s: %w", f.File, err)
 			}
-			nodes[f.Node].origins[file] = f.File
+			nodes[f.Node].origins[file], nodes[f.Node].partial[file] = f.File, f.Partial
 		}
 		if f.Taken.After(run.Created) {
 			run.Created = f.Taken
@@ -66,3 +68,6 @@ func OpenLoose(name, dir string, loose Loose) (*Run, error) {
 
 // IsLoose reports whether the node was put together from loose files.
 func (n *Node) IsLoose() bool { return n.origins != nil }
+
+// IsPartial reports whether one of the node's files was made from only a part of a loose dump.
+func (n *Node) IsPartial(file string) bool { return n.partial[file] }

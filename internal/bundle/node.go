@@ -33,6 +33,8 @@ type Node struct {
 	// origins is set for a node that was put together from loose files. It has, for each of
 	// the node's files, the loose file that it was made from.
 	origins map[string]string
+	// partial has those of its files that were made from only a part of a dump.
+	partial map[string]bool
 }
 
 // openNode takes the node's name from the manifest if it can, as the folder may have been renamed.

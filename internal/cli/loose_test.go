@@ -1,8 +1,10 @@
 package cli_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -162,4 +164,33 @@ func TestMergeCountsEachNamedFileOrSaysWhyNot(t *testing.T) {
 	}
 	start(t.Context(), "merge", "cpu.pprof", "heap", "-o", "-").exits(t, 0, "Left out what is no kubelet CPU profile: heap.")
 	start(t.Context(), "merge", "1.txt", "2.txt", "-o", "-").exits(t, 0, "1.txt: Left out: it is taken to be of the same process as 2.txt")
+}
+
+func TestAPartOfADumpClearsNoRule(t *testing.T) {
+	whole := fake.FilesOf(t, fake.Flooded, "node-1")["kubelet-stacks-1.txt"]
+	among(t, fake.Files{
+		"whole": whole, "cut": whole[:bytes.Index(whole[len(whole)/2:], []byte("created by"))+len(whole)/2],
+		"many": []byte(fake.Dump(1, 2000, "select", fake.Probes)),
+		"hung": []byte(fake.Dump(7, 4, "sync.Mutex.Lock, 5 minutes", fake.PLEG+";sync.(*Mutex).Lock")),
+	})
+	onDumps := reportOn(t, "whole").Checked
+	if !slices.Contains(onDumps, diagnosis.DaemonDeadlock) || !slices.Contains(onDumps, diagnosis.DaemonLeak) {
+		t.Fatalf("a whole dump is checked only for %v", onDumps)
+	}
+	cut := reportOn(t, "cut")
+	for _, rule := range onDumps {
+		if !slices.Contains(cut.NotChecked, diagnosis.Unchecked{Rule: rule, Node: "unnamed-node", Why: "cut is only a part of a dump of kubelet"}) || len(cut.Checked) > 0 {
+			t.Errorf("nothing says why %s cannot be told from a part of a dump, or it counts among %v", rule, cut.Checked)
+		}
+	}
+	// Beside another node's whole dump, it neither passes for checked nor makes that one an outlier.
+	for _, files := range []string{"cut", "cut many"} {
+		got := start(t.Context(), strings.Fields("report "+files)...).exits(t, 0)
+		if !strings.HasPrefix(got, "No verdict") || !strings.Contains(got, "Checked in part: DaemonDeadlock, DaemonLeak") || strings.Contains(got, "Checked:") || strings.Contains(got, "Checked on") {
+			t.Errorf("the report on %s is:\n%s", files, got)
+		}
+	}
+	if hung := reportOn(t, "hung"); !hung.Files[0].Partial || hung.Verdict != diagnosis.CauseFound {
+		t.Errorf("a deadlock in a part of a dump gives %s, on %+v", hung.Verdict, hung.Files)
+	}
 }

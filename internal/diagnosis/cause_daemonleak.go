@@ -16,7 +16,7 @@ var daemonLeak = Rule{
 	Name: DaemonLeak, Family: OwnFault,
 	Doc: "A daemon has 2,000 goroutines in one function, and 40 more for each pod. Or one subsystem holds 1 GiB of its heap, and 4 MiB more for each pod. " +
 		"Loose files are allowed 500 pods.",
-	Needs: []Need{{What: "goroutines or a heap profile, and the number of pods", InNode: func(e *analysis.Examination) bool {
+	Needs: []Need{{What: "goroutines or a heap profile, and the number of pods", Doubts: partialDumpsOf(analysis.Daemons...), InNode: func(e *analysis.Examination) bool {
 		return (e.Pods != nil || e.Folder.IsLoose()) && (len(e.Dumps) > 0 || needsProfile(analysis.Goroutine, "").InNode(e) || needsProfile(analysis.Heap, "").InNode(e))
 	}}},
 	Explains: []FindingKind{HeapOutlier, GoroutineOutlier, CPUOutlier, HighCPU},

@@ -48,7 +48,7 @@ func (d *driver) checkNode(e *analysis.Examination) []outcome {
 	for i, rule := range d.rules {
 		outcomes[i].lacks = rule.firstUnmet(func(need Need) bool { return need.InNode(e) })
 		if check, ok := rule.Check.(OnNode); ok && outcomes[i].lacks == nil {
-			outcomes[i].Result = rule.label(withOnsets(rule.Rule, e, check(e)), e.Name)
+			outcomes[i].Result = rule.label(withDoubts(rule.Rule, e, withOnsets(rule.Rule, e, check(e))), e.Name)
 		}
 	}
 	return outcomes

@@ -17,6 +17,9 @@ type Need struct {
 	InNode func(*analysis.Examination) bool
 	// InHistory tests for it over several runs, for an OverTime.
 	InHistory func(*analysis.History) bool
+	// Doubts, if set, is for evidence of which a node can have only a part. An OnNode is applied
+	// to that part, as a fault may show in it, but the node does not count as checked.
+	Doubts func(*analysis.Examination) []Unchecked
 }
 
 var (
@@ -26,12 +29,13 @@ var (
 	needsRelists = Need{What: "the kubelet's relist times, read twice", InNode: func(e *analysis.Examination) bool { return e.PLEG != nil }}
 )
 
-// needsProfile is met by a profile of any daemon.
+// needsProfile is met by a whole profile of any daemon.
 func needsProfile(kind analysis.Kind, what string) Need {
 	return Need{What: what, InNode: func(e *analysis.Examination) bool {
 		return slices.ContainsFunc(analysis.Daemons, func(daemon artifact.Daemon) bool {
-			_, ok := e.Measure(analysis.Source{Daemon: daemon, Kind: kind})
-			return ok
+			source := analysis.Source{Daemon: daemon, Kind: kind}
+			_, ok := e.Measure(source)
+			return ok && !e.Folder.IsPartial(source.File())
 		})
 	}}
 }
@@ -51,8 +55,8 @@ var (
 )
 
 var (
-	needsKubeletDumps = Need{What: "the kubelet's goroutine dumps", InNode: func(e *analysis.Examination) bool { return e.Dumps[artifact.Kubelet].Count > 0 }}
-	needsDumps        = Need{What: "goroutine dumps", InNode: func(e *analysis.Examination) bool { return len(e.Dumps) > 0 }}
+	needsKubeletDumps = Need{What: "the kubelet's goroutine dumps", Doubts: partialDumpsOf(artifact.Kubelet), InNode: func(e *analysis.Examination) bool { return e.Dumps[artifact.Kubelet].Count > 0 }}
+	needsDumps        = Need{What: "goroutine dumps", Doubts: partialDumpsOf(analysis.Daemons...), InNode: func(e *analysis.Examination) bool { return len(e.Dumps) > 0 }}
 	needsOperations   = Need{What: "the kubelet's metrics, read twice", InNode: func(e *analysis.Examination) bool { return e.Operations != nil }}
 )
 

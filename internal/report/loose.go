@@ -39,6 +39,8 @@ func verdictOnLoose(r *diagnosis.Report) string {
 		return fmt.Sprintf("No verdict: a call of %s has waited %s in %s, and why cannot be told from %s.", calls[0].Method, analysis.Count(calls[0].Minutes, "minute"), calls[0].Daemon, files)
 	case len(calls) > 0 && calls[0].Unmoved > 0:
 		return fmt.Sprintf("No verdict: %s is in a call of %s in every dump. That may be a hang, but nothing says how far apart the dumps are.", calls[0].Daemon, calls[0].Method)
+	case slices.ContainsFunc(r.Files, func(f bundle.LooseFile) bool { return f.Partial }):
+		return "No verdict: no rule finds a fault in what is there, but a part of a dump is missing, and a fault may be in that."
 	}
 	return fmt.Sprintf("No verdict: no rule finds a fault in %s. That is too little to call a node healthy.", files)
 }
@@ -93,11 +95,10 @@ func looseChecks(r *diagnosis.Report) (lines []string) {
 	inPart, lacking := map[string]bool{}, map[string]bool{}
 	for _, u := range r.NotChecked {
 		switch {
-		case slices.Contains(r.Checked, u.Rule):
-		case u.Lacking:
-			lacking[string(u.Rule)] = true
-		default:
+		case !u.Lacking:
 			inPart[string(u.Rule)] = true
+		case !slices.Contains(r.Checked, u.Rule):
+			lacking[string(u.Rule)] = true
 		}
 	}
 	maps.DeleteFunc(lacking, func(rule string, _ bool) bool { return inPart[rule] })
@@ -105,8 +106,8 @@ func looseChecks(r *diagnosis.Report) (lines []string) {
 	if len(r.Nodes) > 1 {
 		label = "Checked on the nodes that have the files: "
 	}
-	if len(r.Checked) > 0 {
-		lines = append(lines, label+strings.Join(namesOf(r.Checked), ", "))
+	if checked := slices.DeleteFunc(namesOf(r.Checked), func(rule string) bool { return inPart[rule] }); len(checked) > 0 {
+		lines = append(lines, label+strings.Join(checked, ", "))
 	}
 	if len(inPart) > 0 {
 		lines = append(lines, "Checked in part: "+strings.Join(slices.Sorted(maps.Keys(inPart)), ", "))

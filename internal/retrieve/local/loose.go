@@ -27,6 +27,7 @@ type usable struct {
 	// text and process stand in for a dump's goroutines, which take much more memory.
 	text    []byte
 	process process
+	partial bool
 	// earlier are other dumps of that process, the oldest first.
 	earlier []*usable
 	node    string
@@ -140,7 +141,7 @@ func (l *looseFiles) addRecognized(file string, found []evidence.Recognized, nam
 			l.leaveOut(file, "It has %d dumps of %s, and only the last is read, or the last whole one.", counts[daemon], u.Daemon)
 		}
 		if u.Dump != nil {
-			if u.Dump.Partial {
+			if u.partial = u.Dump.Partial; u.partial {
 				l.gaps = append(l.gaps, bundle.Gap{File: file, Reason: bundle.CutShort, Message: "It is only a part of a dump, so goroutines are missing."})
 			}
 			u.text, u.process, u.Dump = u.Dump.Text(), processOf(u.Dump), nil
@@ -208,7 +209,7 @@ func (l *looseFiles) asRun(name string) (*bundle.Run, error) {
 			}
 			loose.Files = append(loose.Files, bundle.LooseFile{
 				File: relative(file.path), Node: u.node, Daemon: u.Daemon, ByName: file.byName, Kind: u.Kind.Name, Taken: u.Taken, Seconds: u.Duration.Seconds(),
-				Named: file.named, Stored: stored,
+				Named: file.named, Partial: file.partial, Stored: stored,
 			})
 		}
 		if u.Nodes > 1 {
