@@ -36,6 +36,9 @@ func (r *Run) Filter(keep func(node string) bool) *Run {
 	part.Gaps = slices.DeleteFunc(slices.Clone(r.Gaps), func(g Gap) bool { return g.Node != "" && !keep(g.Node) })
 	if r.Loose != nil {
 		part.Loose = &Loose{Notes: r.Loose.Notes, Files: slices.DeleteFunc(slices.Clone(r.Loose.Files), func(f LooseFile) bool { return !keep(f.Node) })}
+		if len(part.Nodes) > 1 {
+			part.Loose.Caveat = r.Loose.Caveat
+		}
 	}
 	if r.record != nil {
 		record := *r.record

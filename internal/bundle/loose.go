@@ -16,6 +16,8 @@ type Loose struct {
 	Files []LooseFile
 	// Notes say what was assumed of the files, and what was passed over.
 	Notes []string
+	// Caveat is set if files were told apart as different nodes' by a guess. Any comparison of the nodes rests on that.
+	Caveat string
 }
 
 // LooseFile is one of them, and what it was taken for.

@@ -3,6 +3,7 @@ package cli_test
 import (
 	"bytes"
 	"encoding/json"
+	"html"
 	"reflect"
 	"slices"
 	"strings"
@@ -192,5 +193,27 @@ func TestAPartOfADumpClearsNoRule(t *testing.T) {
 	}
 	if hung := reportOn(t, "hung"); !hung.Files[0].Partial || hung.Verdict != diagnosis.CauseFound {
 		t.Errorf("a deadlock in a part of a dump gives %s, on %+v", hung.Verdict, hung.Files)
+	}
+}
+
+func TestFilesThatAreTakenForTwoNodesMayBeOneNodes(t *testing.T) {
+	calm, busy := fake.CPU(30, fake.Values{fake.PLEG: 0.05}), fake.CPU(30, fake.Values{fake.PLEG: 0.5})
+	among(t, fake.Files{
+		"before.pprof": calm, "the day after.pprof": busy, "heap": fake.Heap(fake.Values{fake.Stats: 10}),
+		"gather/kubelet/a_prof.out": calm, "gather/kubelet/b_prof.out": busy,
+	})
+	const caveat = "The files are taken for different nodes', such as before and the-day-after, by their paths alone. " +
+		"If they are one node's at different times, compare them: kubectl nodeobs diff before.pprof 'the day after.pprof'"
+	both := []string{"report", "before.pprof", "the day after.pprof"}
+	if lines := strings.Split(start(t.Context(), both...).exits(t, 0), "\n"); !strings.HasPrefix(lines[0], "Symptoms only: 1 finding on the-day-after") || lines[1] != caveat {
+		t.Errorf("it starts with %q", lines[:2])
+	}
+	if page := start(t.Context(), append(both, "-o", "html")...).exits(t, 0); !strings.Contains(html.UnescapeString(page), caveat) {
+		t.Error("the page lacks the caveat")
+	}
+	for _, args := range [][]string{{"gather"}, {"before.pprof", "heap"}, {"before.pprof", "the day after.pprof", "--node", "before"}} {
+		if got := reportOn(t, args...).Caveat; got != "" {
+			t.Errorf("the report on %q has the caveat %q", args, got)
+		}
 	}
 }

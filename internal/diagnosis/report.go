@@ -53,6 +53,8 @@ type Report struct {
 	MoreTimelines int                  `json:"moreTimelines,omitempty"`
 	// Files is set if the report is of loose files, and not of a run. It says what each was taken for.
 	Files []bundle.LooseFile `json:"files,omitempty"`
+	// Caveat is set if those files were told apart as different nodes' by a guess.
+	Caveat string `json:"caveat,omitempty"`
 	// OpenCalls is for loose dumps. Without a census, few rules can judge such calls.
 	OpenCalls []analysis.OpenCall `json:"openCalls,omitempty"`
 	// Archived says that the files are in an archive, so that no link can lead to them.
@@ -100,7 +102,7 @@ func Diagnose(ctx context.Context, run *bundle.Run, rules []Rule) (*Report, erro
 	minutesBefore.addTo(r)
 
 	if run.Loose != nil {
-		r.Files, r.Notes = run.Loose.Files, append(r.Notes, notesOnLoose(run.Loose)...)
+		r.Files, r.Caveat, r.Notes = run.Loose.Files, run.Loose.Caveat, append(r.Notes, notesOnLoose(run.Loose)...)
 	} else {
 		r.Notes = append(r.Notes, notesOn(d.Inconclusive)...)
 	}

@@ -140,6 +140,9 @@ func (p *page) fitToLoose(r *diagnosis.Report) {
 	p.Title, p.Subtitle = r.Run.Name, analysis.Count(len(r.Files), "file")+" of "+analysis.Count(len(r.Nodes), "node")
 	p.Checked, p.Lacks, p.CPU = "", excerpt[lack]{}, looseProfiles(r)
 	p.Loose = &loosePart{Tables: []looseTable{filesTable(r, pageRows)}, Checks: looseChecks(r)}
+	if r.Caveat != "" {
+		p.Notes = slices.Insert(p.Notes, 0, r.Caveat)
+	}
 	if len(r.OpenCalls) > 0 {
 		p.Loose.Tables = append(p.Loose.Tables, callsTable(r, pageRows))
 	}
@@ -147,6 +150,9 @@ func (p *page) fitToLoose(r *diagnosis.Report) {
 
 func (t *text) looseReport(r *diagnosis.Report) {
 	t.line(0, "%s", verdictOnLoose(r))
+	if r.Caveat != "" {
+		t.line(0, "%s", r.Caveat)
+	}
 	t.causes(r.Causes)
 	explained, others := r.SplitFindings()
 	t.findings(findingsHeading(r.Causes), others)

@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -188,7 +189,9 @@ func (l *looseFiles) asRun(name string) (*bundle.Run, error) {
 		return nil, l.nothingIn(name)
 	}
 	l.nameFailures()
-	notes := l.assignNodes()
+	l.assignNodes()
+	loose := bundle.Loose{Caveat: l.caveat(), Notes: append(l.noteOnNodes(), l.notesOnTheRest()...)}
+	slices.SortStableFunc(l.usable, func(a, b *usable) int { return cmp.Compare(a.node, b.node) })
 	dir := l.commonFolder()
 	relative := func(file string) string { return strings.TrimPrefix(file, dir+"/") }
 	if dir == "" {
@@ -199,7 +202,6 @@ func (l *looseFiles) asRun(name string) (*bundle.Run, error) {
 	for _, u := range l.usable {
 		has[u.slotOf(u.node)] = true
 	}
-	loose := bundle.Loose{Notes: append(notes, l.notesOnTheRest()...)}
 	for _, u := range l.usable {
 		for i, file := range u.withEarlier() {
 			stored := map[string][]byte{u.Kind.Path(artifact.Key{Daemon: u.Daemon, N: i + 1}): file.content()}

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
+	"github.com/nodeobs/node-observability-operator/internal/shell"
 )
 
 // No profile says which node it is from, so that is told from the paths. The files of one folder are
@@ -27,8 +28,8 @@ type slot struct {
 
 func (u *usable) slotOf(owner string) slot { return slot{owner, u.Daemon, u.Kind} }
 
-// assignNodes gives each file a node, and drops those that a later one outdates. It returns what it had to assume.
-func (l *looseFiles) assignNodes() (notes []string) {
+// assignNodes gives each file a node, and drops those that a later one outdates.
+func (l *looseFiles) assignNodes() {
 	l.joinDumps()
 	type owner struct{ place, name string }
 	counts, places, distinct := map[slot]int{}, map[string]bool{}, map[owner]bool{}
@@ -62,12 +63,39 @@ func (l *looseFiles) assignNodes() (notes []string) {
 	}
 	l.separateNamedFiles(used)
 	l.dropEarlierProfiles()
-	slices.SortStableFunc(l.usable, func(a, b *usable) int { return cmp.Compare(a.node, b.node) })
+}
 
-	if len(guessed) > 1 {
-		notes = append(notes, "The files do not say which node they are from. That is assumed from their folders and names.")
+// hasGuessedNode is false only where another tool's layout names the node.
+func (u *usable) hasGuessedNode() bool { return u.node != asNodeName(nodeInLayout(u.path)) }
+
+// noteOnNodes returns one note or none.
+func (l *looseFiles) noteOnNodes() []string {
+	if len(l.usable) < 2 || !slices.ContainsFunc(l.usable, (*usable).hasGuessedNode) {
+		return nil
 	}
-	return notes
+	return []string{"The files do not say which node they are from. That is assumed from their folders and names."}
+}
+
+// caveat is for files of one kind that were taken for different nodes', as they may as well be
+// one node's at different times. It is empty if there are none. l.usable must still be in the user's order.
+func (l *looseFiles) caveat() string {
+	firsts := map[slot]*usable{}
+	for _, after := range l.usable {
+		before := firsts[after.slotOf("")]
+		if before == nil {
+			firsts[after.slotOf("")] = after
+			continue
+		}
+		if !before.hasGuessedNode() && !after.hasGuessedNode() {
+			continue
+		}
+		if after.Taken.Before(before.Taken) {
+			before, after = after, before
+		}
+		return fmt.Sprintf("The files are taken for different nodes', such as %s and %s, by their paths alone. If they are one node's at different times, compare them: %s",
+			before.node, after.node, shell.Command("kubectl", "nodeobs", "diff", before.path, after.path))
+	}
+	return ""
 }
 
 // usedNames has each node's name, and the last number that was put after it.
