@@ -1,9 +1,11 @@
 package analysis
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
@@ -101,10 +103,22 @@ func (d *Diff) fill(ctx context.Context, baseRun, subjectRun *bundle.Run) (*Diff
 		}
 	}
 	if len(d.Comparisons) == 0 {
-		return nil, fmt.Errorf("%s and %s have no kind of profile of the same daemon in common: `kubectl nodeobs report` shows what each has", d.Base, d.Subject)
+		return nil, fmt.Errorf("%s and %s have no kind of profile of the same daemon in common:\n  %s: %s\n  %s: %s",
+			d.Base, d.Subject, d.Base, describeSums(base), d.Subject, describeSums(subject))
 	}
 	d.Differs = slices.ContainsFunc(d.Comparisons, Comparison.Differs)
 	return d, nil
+}
+
+// describeSums lists the profiles that a side has.
+func describeSums(side sums) string {
+	var names []string
+	for _, source := range allSources() {
+		if side[source] != nil {
+			names = append(names, source.String())
+		}
+	}
+	return cmp.Or(strings.Join(names, ", "), "no profile that can be read; `kubectl nodeobs report` says why")
 }
 
 // noteCoverage keeps the mean of some of a side's nodes from passing for that of all.

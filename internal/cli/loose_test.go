@@ -217,3 +217,11 @@ func TestFilesThatAreTakenForTwoNodesMayBeOneNodes(t *testing.T) {
 		}
 	}
 }
+
+func TestDiffSaysWhatEachSideHoldsIfNothingMatches(t *testing.T) {
+	node := fake.RealNode(t)
+	damaged := fake.Run{Nodes: map[string]fake.Files{"a": {"kubelet-cpu.pprof": []byte("no profile")}}}.Write(t)
+	among(t, fake.Files{"old/1": node["kubelet-cpu.pprof"], "old/2": node["kubelet-heap.pprof"], "new": node["containerd-cpu.pprof"]})
+	start(t.Context(), "diff", "old", "new").exits(t, 1, "in common", "old: kubelet CPU, kubelet heap", "new: containerd CPU")
+	start(t.Context(), "diff", "new", damaged).exits(t, 1, "new: containerd CPU", ": no profile that can be read")
+}
