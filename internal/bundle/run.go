@@ -48,7 +48,7 @@ type Run struct {
 
 func openRun(files fs.FS, dir string) (*Run, error) {
 	run := &Run{Dir: dir, files: files}
-	run.readRecord()
+	run.addRecord()
 	beside, _ := fs.ReadDir(files, ".") // An error costs only the note on desktop files.
 	for _, entry := range beside {
 		if desktopFile(entry.Name()) {
@@ -151,15 +151,19 @@ func (r *Run) finishOpening() (*Run, error) {
 	return nil, fmt.Errorf("%s holds no node's files: download the run again with `kubectl nodeobs get`", r.Dir)
 }
 
-func (r *Run) readRecord() {
+// ReadRecord reads run.json anew. So the caller may change the result, and it has the nodes that a filter left out.
+func (r *Run) ReadRecord() (*artifact.Record, error) {
 	var data bytes.Buffer
-	err := readFile(&data, r.files, artifact.RecordFile, MaxFileSize)
-	if err == nil {
-		r.record, err = artifact.ReadRecord(&data)
+	if err := readFile(&data, r.files, artifact.RecordFile, MaxFileSize); err != nil {
+		return nil, err
 	}
-	switch {
+	return artifact.ReadRecord(&data)
+}
+
+func (r *Run) addRecord() {
+	switch record, err := r.ReadRecord(); {
 	case err == nil:
-		r.Run = r.record.Run
+		r.record, r.Run = record, record.Run
 	case !errors.Is(err, fs.ErrNotExist):
 		r.Gaps = append(r.Gaps, skipped("", artifact.RecordFile, err))
 	}

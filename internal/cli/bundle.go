@@ -16,13 +16,14 @@ func newBundleCommand(p *plugin) *cobra.Command {
 	var source fetchFlags
 	var o redact.Options
 	cmd := &cobra.Command{
-		Use:   "bundle [s3://BUCKET/PREFIX] RUN|DIR",
+		Use:   "bundle [s3://BUCKET/PREFIX] RUN|DIR|ARCHIVE",
 		Short: "Pack a run and its report for a ticket, without names, addresses or secrets",
 		Long: `Pack a copy of a run, with report.html, in which names, addresses and IDs are stand-ins and secrets are removed.
 The key to the stand-ins is written beside the archive: keep it, and send only the archive.
 It prints what it changed, and what you should still read. The run itself is not changed.
 It exits 2 if some of the run's files are missing or damaged, or if the copy gives other causes than the run.`,
 		Example: `  kubectl nodeobs bundle worker-1-x7k2p -o case.tar.gz
+  kubectl nodeobs bundle from-a-colleague.zip
   kubectl nodeobs bundle profiles --latest --node worker-1
   kubectl nodeobs bundle worker-1-x7k2p --no-redact -o for-a-colleague.tar.gz`,
 		Args: cobra.MaximumNArgs(2),

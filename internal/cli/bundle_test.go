@@ -1,6 +1,7 @@
 package cli_test
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"strings"
@@ -50,4 +51,32 @@ Read before you send it:
 		t.Fatal(err)
 	}
 	bundle("-o", "part.tar.gz").exits(t, 2, "nodes/acme-1/kubelet-cpu.pprof", "the run is not whole")
+}
+
+func TestBundleReadsAnArchiveOfARunAsItsFolder(t *testing.T) {
+	files := fake.KubeletCPU(fake.Values{fake.PLEG: 0.02})
+	files["host/kubelet-journal.txt"] = []byte("no answer from acme-1")
+	files["scripts/mine/stdout"] = []byte("customers")
+	dir := fake.Run{Nodes: map[string]fake.Files{"acme-1": files, "acme-2": files}}.Write(t)
+	original := fake.Gzip(fake.ReadTree(t, dir, "acme/run").Tar())
+	among(t, fake.Files{"case.tar.gz": original})
+
+	for _, flags := range []string{"--node acme-2", "--no-redact"} {
+		summaryOf := func(from string) string {
+			defer os.RemoveAll("out")
+			return start(t.Context(), append([]string{"bundle", from, "-o", "out/case.tgz"}, strings.Fields(flags)...)...).exits(t, 0)
+		}
+		if got, want := summaryOf("case.tar.gz"), summaryOf(dir); got != want {
+			t.Errorf("With %s, of the archive it printed:\n%s\nand of the folder:\n%s", flags, got, want)
+		}
+	}
+	start(t.Context(), "bundle", "case.tar.gz", "-o", "clean.tgz").exits(t, 0)
+	if got := start(t.Context(), "report", "clean.tgz", "-o", "json").exits(t, 0); strings.Contains(got, "acme") || !strings.Contains(got, `"node-b"`) {
+		t.Errorf("The bundle's report is:\n%s", got)
+	}
+
+	start(t.Context(), "bundle", "case.tar.gz", "--force").exits(t, 1, "case.tar.gz holds the run itself")
+	if now, err := os.ReadFile("case.tar.gz"); err != nil || !bytes.Equal(now, original) {
+		t.Errorf("The original was changed: %v", err)
+	}
 }

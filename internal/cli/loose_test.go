@@ -141,11 +141,9 @@ func TestTheOtherVerbsReadOtherToolsFiles(t *testing.T) {
 	expectFlameGraph(t, "many.txt", "DoHTTPProbe")
 }
 
-func TestBundleRefusesLooseFilesAndArchives(t *testing.T) {
-	_, dirs := nightly(t)
-	among(t, fake.Files{"in/worker-1_prof.out": fake.CPU(30, fake.Values{fake.PLEG: 0.1}), "run.zip": fake.ReadTree(t, dirs[0], "").Zip()})
+func TestBundleRefusesLooseFiles(t *testing.T) {
+	among(t, fake.Files{"in/worker-1_prof.out": fake.CPU(30, fake.Values{fake.PLEG: 0.1})})
 	start(t.Context(), "bundle", "in").exits(t, 1, "loose profiles and dumps cannot be redacted")
-	start(t.Context(), "bundle", "run.zip").exits(t, 1, "unpack an archive first")
 }
 
 func TestMergeCountsEachNamedFileOrSaysWhyNot(t *testing.T) {

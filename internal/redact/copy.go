@@ -85,7 +85,7 @@ func (c *copier) copyRun(ctx context.Context, run *bundle.Run) error {
 
 // copyRecord leaves out the nodes that the run was not opened with.
 func (c *copier) copyRecord(run *bundle.Run) error {
-	record := readRecord(run)
+	record, _ := run.ReadRecord() // If there is one that cannot be read, the run has a gap for it.
 	if record == nil {
 		return nil
 	}
@@ -108,20 +108,6 @@ func (c *copier) copyRecord(run *bundle.Run) error {
 		return err
 	}
 	return c.write(path.Join(c.folder, artifact.RecordFile), encoded.Bytes())
-}
-
-// readRecord returns nil if there is none. If there is one that cannot be read, the run has a gap for it.
-func readRecord(run *bundle.Run) *artifact.Record {
-	if slices.ContainsFunc(run.Gaps, func(gap bundle.Gap) bool { return gap.File == artifact.RecordFile }) {
-		return nil
-	}
-	file, err := os.OpenInRoot(run.Dir, artifact.RecordFile)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	record, _ := artifact.ReadRecord(file)
-	return record
 }
 
 func (c *copier) copyNode(ctx context.Context, node *bundle.Node) error {

@@ -74,7 +74,7 @@ func (o Options) Check() error {
 	return nil
 }
 
-// Pack writes the archive and its key, each whole or not at all. It only reads the run, which must be in a folder.
+// Pack writes the archive and its key, each whole or not at all. It only reads the run.
 // It holds one file in memory at a time, and needs room for a copy of the run beside the archive.
 func Pack(ctx context.Context, run *bundle.Run, o Options) (*Summary, error) {
 	if err := o.Check(); err != nil {
@@ -84,8 +84,8 @@ func Pack(ctx context.Context, run *bundle.Run, o Options) (*Summary, error) {
 	if run.Loose != nil {
 		return nil, fmt.Errorf("%s holds no run, and loose profiles and dumps cannot be redacted: name a Run or its folder", run.Name)
 	}
-	if info, err := os.Stat(run.Dir); err != nil || !info.IsDir() {
-		return nil, fmt.Errorf("the run %s is not a folder: unpack an archive first, and name the folder", run.Name)
+	if leadsThrough(run.Dir, o.Archive) {
+		return nil, fmt.Errorf("%s holds the run itself, which would be lost: name another archive with -o", o.Archive)
 	}
 	scratch, err := openScratch(filepath.Dir(o.Archive))
 	if err != nil {
@@ -116,6 +116,17 @@ func Pack(ctx context.Context, run *bundle.Run, o Options) (*Summary, error) {
 		return nil, err
 	}
 	return c.summary, c.publish(scratch.Path(stagedArchive), scratch.Path(stagedKey))
+}
+
+// leadsThrough reports whether a path is that of a file, or goes on into it as into an archive.
+func leadsThrough(name, file string) bool {
+	wanted, err := os.Stat(file)
+	for ; err == nil && name != filepath.Dir(name); name = filepath.Dir(name) {
+		if info, err := os.Stat(name); err == nil && os.SameFile(info, wanted) {
+			return true
+		}
+	}
+	return false
 }
 
 // openScratch makes a folder beside the archive, as the system's temporary directory is often in memory.
