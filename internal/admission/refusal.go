@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // Refusal is what a failure to create an object says about trying again.
@@ -13,6 +14,9 @@ type Refusal int
 const (
 	// NotRefused means that nothing turned the object down: the API server or etcd was away.
 	NotRefused Refusal = iota
+	// PerhapsRefused is an internal error that is not etcd's. A webhook that times out, or sends
+	// a bad patch, shows only as that. It is worth telling a person, but ends no attempt.
+	PerhapsRefused
 	// RefusedForNow means that the cause can clear by itself.
 	RefusedForNow
 	// RefusedForGood means that a person has to change a policy or the object.
@@ -36,7 +40,14 @@ func Classify(err error) Refusal {
 		return NotRefused // This machine's own errors can say "denied" too.
 	}
 	// A webhook picks its own status code. Only those above are known to last.
-	return min(ClassifyText(err.Error()), RefusedForNow)
+	if ClassifyText(err.Error()) != NotRefused {
+		return RefusedForNow
+	}
+	// An outage of etcd has the same reason, and differs only in its text.
+	if apierrors.ReasonForError(err) == metav1.StatusReasonInternalError && !containsAny(err.Error(), "etcdserver") {
+		return PerhapsRefused
+	}
+	return NotRefused
 }
 
 // ClassifyText judges a Job's FailedCreate Event, which has only the error's text.

@@ -17,6 +17,7 @@ func TestClassify(t *testing.T) {
 		forbidden("violates PodSecurity"):                                            RefusedForGood,
 		fmt.Errorf("creating: %w", forbidden("exceeded quota")):                      RefusedForNow,
 		apierrors.NewInternalError(errors.New("failed calling webhook")):             RefusedForNow,
+		apierrors.NewInternalError(errors.New("add operation does not apply")):       PerhapsRefused,
 		apierrors.NewInternalError(errors.New("etcdserver: request timed out")):      NotRefused,
 		errors.New("getting credentials: exec: fork/exec /bin/x: permission denied"): NotRefused,
 	} {

@@ -3,11 +3,8 @@ package childruns
 import (
 	"cmp"
 	"slices"
-	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	apivalidation "k8s.io/apimachinery/pkg/api/validation"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -27,8 +24,4 @@ func CheckMetadata(sample *Run) error {
 }
 
 // Refused reports whether an error from Create is admission's, which a person must mend.
-func Refused(err error) bool {
-	// A webhook that times out, or sends a bad patch, shows only as an internal error. So does an outage of etcd.
-	internal := apierrors.ReasonForError(err) == metav1.StatusReasonInternalError && !strings.Contains(err.Error(), "etcdserver")
-	return internal || admission.Classify(err) != admission.NotRefused
-}
+func Refused(err error) bool { return admission.Classify(err) != admission.NotRefused }
