@@ -38,18 +38,20 @@ func findNodeOutOfMemory(e *analysis.Examination) Result {
 		return Result{}
 	}
 	ranOut := fmt.Sprintf("has killed a process for want of memory %s.", kills.howOften(c))
-	noCulprit := found(Finding{File: e.Folder.Path(artifact.CensusLogs.Pattern), Message: fmt.Sprintf("The kernel of %s %s", e.Name, ranOut)})
+	findCulprit := outOfMemoryByCensus
 	if c.Pods == nil || c.Processes == nil {
-		largest, known := serviceWithMostMemory(kills)
-		if !known {
-			return noCulprit
-		}
-		b := blameNamed(v1alpha2.CulpritProcess, largest.Name)
-		b.PID = int32(largest.ID)
-		return caused(b.cause(fmt.Sprintf("runs outside any pod, and took %s of the node's memory. The kernel %s", percent(largest.Share), ranOut),
-			boundService+" "+b.look(), append(kills.quote(e), cite(e, artifact.CensusLogs, fmt.Sprintf("PID %d is the largest in the kernel's table of tasks", largest.ID)))...))
+		findCulprit = outOfMemoryWithoutCensus
 	}
-	// The kernel picks its victim by priority first, so that is often not who took the memory.
+	if cause, known := findCulprit(e, kills, ranOut); known {
+		return caused(cause)
+	}
+	return found(Finding{File: e.Folder.Path(artifact.CensusLogs.Pattern), Message: fmt.Sprintf("The kernel of %s %s", e.Name, ranOut)})
+}
+
+// outOfMemoryByCensus looks for who took the memory. The kernel picks its victim by priority first, so that is often another.
+// ranOut is the end of a sentence about the kernel.
+func outOfMemoryByCensus(e *analysis.Examination, kills kernelMessages, ranOut string) (_ Cause, known bool) {
+	c := e.Census
 	memory, peaks := tightestMemory(c.Pods), map[*analysis.Pod]int64{}
 	var largestOutside evidence.KernelMessage
 	for _, kill := range kills {
@@ -63,12 +65,24 @@ func findNodeOutOfMemory(e *analysis.Examination) Result {
 	excess.add(blameVictim(largestOutside), float64(largestOutside.OOM.RSSBytes))
 	top, standsOut := memoryHogAmong(excess, memory.Limit)
 	if !standsOut {
-		return noCulprit
+		return Cause{}, false
 	}
 	does, remedy := describeMemoryHog(top, memory.Limit, "took")
 	last := kills.last()
-	return caused(top.cause(does+". The kernel "+ranOut, remedy, append(kills.quote(e),
-		cite(e, artifact.CensusLogs, fmt.Sprintf("the last victim was %s, at %s", blameKilled(c, last).who, inBytes(last.OOM.RSSBytes))))...))
+	return top.cause(does+". The kernel "+ranOut, remedy, append(kills.quote(e),
+		cite(e, artifact.CensusLogs, fmt.Sprintf("the last victim was %s, at %s", blameKilled(c, last).who, inBytes(last.OOM.RSSBytes))))...), true
+}
+
+// outOfMemoryWithoutCensus is for a node whose runner was killed before it had counted the pods and processes.
+func outOfMemoryWithoutCensus(e *analysis.Examination, kills kernelMessages, ranOut string) (_ Cause, known bool) {
+	largest, known := serviceWithMostMemory(kills)
+	if !known {
+		return Cause{}, false
+	}
+	b := blameNamed(v1alpha2.CulpritProcess, largest.Name)
+	b.PID = int32(largest.ID)
+	return b.cause(fmt.Sprintf("runs outside any pod, and took %s of the node's memory. The kernel %s", percent(largest.Share), ranOut),
+		boundService+" "+b.look(), append(kills.quote(e), cite(e, artifact.CensusLogs, fmt.Sprintf("PID %d is the largest in the kernel's table of tasks", largest.ID)))...), true
 }
 
 // serviceWithMostMemory goes by the kernel's last table of tasks, which has no cgroups. But the kubelet gives every container
