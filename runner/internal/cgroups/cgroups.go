@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/nodeobs/node-observability-operator/runner/internal/kernfile"
+	"github.com/nodeobs/node-observability-operator/runner/internal/volumes"
 )
 
 // FS is what is mounted at a node's /sys/fs/cgroup.
@@ -34,7 +35,11 @@ type FS struct {
 // Open finds the hierarchies at or below a folder.
 func Open(root string) (*FS, error) {
 	if _, err := os.Stat(filepath.Join(root, "cgroup.controllers")); err == nil {
-		return &FS{Version: 2, root: root, countsIO: true, volumes: volumesIn(filepath.Join(root, "../../block"))}, nil
+		fs := &FS{Version: 2, root: root, countsIO: true, volumes: map[string]bool{}}
+		for _, volume := range volumes.In(filepath.Join(root, "../../block")) {
+			fs.volumes[volume.Number()] = true
+		}
+		return fs, nil
 	}
 	fs := &FS{Version: 1, root: root, mounts: map[string]string{}}
 	for _, folder := range kernfile.Folders(root) {
@@ -51,18 +56,6 @@ func Open(root string) (*FS, error) {
 		}
 	}
 	return nil, errors.New("no cgroups are mounted at /sys/fs/cgroup")
-}
-
-// volumesIn returns those of /sys/block that are device-mapper's or RAID's.
-func volumesIn(block string) map[string]bool {
-	volumes := map[string]bool{}
-	devices, _ := os.ReadDir(block) // With none, all I/O counts.
-	for _, device := range devices {
-		if name := device.Name(); strings.HasPrefix(name, "dm-") || strings.HasPrefix(name, "md") {
-			volumes[strings.TrimSpace(string(kernfile.ReadAll(filepath.Join(block, name, "dev"), 32)))] = true
-		}
-	}
-	return volumes
 }
 
 // folder is empty if the controller is not mounted.

@@ -10,6 +10,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
 	"github.com/nodeobs/node-observability-operator/runner/internal/kernfile"
 	"github.com/nodeobs/node-observability-operator/runner/internal/mounts"
+	"github.com/nodeobs/node-observability-operator/runner/internal/volumes"
 )
 
 // disks has the counters of each block device, by its number.
@@ -28,12 +29,11 @@ type disk struct {
 // readDisks takes the node's /proc, and what goes before its other paths.
 func readDisks(proc, root string) disks {
 	all := parseDisks(string(kernfile.ReadAll(proc+"/diskstats", 4<<20)))
+	byName := volumes.In(root + "/sys/block")
 	for number, d := range all {
 		// A volume that is suspended holds its operations back before they are counted, and so looks idle.
-		var buf [128]byte
-		if folder := root + "/sys/block/" + d.name + "/dm/"; strings.HasPrefix(d.name, "dm-") {
-			d.suspended = kernfile.Number(kernfile.Read(folder+"suspended", buf[:])) == 1
-			d.volume = strings.TrimSpace(string(kernfile.Read(folder+"name", buf[:])))
+		if volume, is := byName[d.name]; is {
+			d.volume, d.suspended = volume.Name(), volume.Suspended()
 			all[number] = d
 		}
 	}
