@@ -32,7 +32,7 @@ func (o *mergeOptions) addTo(cmd *cobra.Command, p *plugin) {
 	o.addOpenFlags(cmd, p, "only these nodes")
 	cmd.Flags().StringVar(&o.target, "target", "", "kubelet, runtime, containerd or crio (default the first of these that has the profile)")
 	cmd.Flags().StringVar(&o.kind, "profile", "", "cpu, heap, goroutine, allocs, block, mutex or nodecpu (default the first of these that the run has)")
-	completeFlag(cmd, "target", oneOf("kubelet", "runtime", "containerd", "crio"))
+	completeFlag(cmd, "target", completeTargets)
 	completeFlag(cmd, "profile", oneOf("cpu", "heap", "goroutine", "allocs", "block", "mutex", "nodecpu"))
 }
 
@@ -99,14 +99,12 @@ func (o *mergeOptions) merge(ctx context.Context, p *plugin, args []string) (_ *
 }
 
 func (o *mergeOptions) wanted() (daemons []artifact.Daemon, kinds []analysis.Kind, err error) {
-	daemons, known := map[string][]artifact.Daemon{
-		"": analysis.Daemons, "kubelet": {artifact.Kubelet}, "runtime": {artifact.Containerd, artifact.CRIO},
-		"containerd": {artifact.Containerd}, "crio": {artifact.CRIO}, "cri-o": {artifact.CRIO},
-	}[strings.ToLower(strings.TrimSpace(o.target))]
-	if !known {
-		return nil, nil, fmt.Errorf("--target: %q is not kubelet, runtime, containerd or crio", o.target)
-	}
 	anyTarget := strings.TrimSpace(o.target) == ""
+	if anyTarget {
+		daemons = analysis.Daemons
+	} else if daemons, err = daemonsOfTarget(o.target); err != nil {
+		return nil, nil, fmt.Errorf("--target: %w", err)
+	}
 	switch kind := analysis.Kind(strings.ToLower(strings.TrimSpace(o.kind))); {
 	case kind == nodeCPUKind && !anyTarget:
 		return nil, nil, errors.New("--profile nodecpu is of the whole node: drop --target")

@@ -52,7 +52,7 @@ func (f *specFlags) addTo(cmd *cobra.Command, p *plugin) {
 	flags.StringVar(&f.preset, "preset", "", "the profiles for a symptom: cpu, memory or hang")
 	flags.StringSliceVar(&f.scripts, "script", nil, "metrics, network-metrics, one of the administrator's, or ./FILE to register and run; alone, no profile is taken")
 	completeFlag(cmd, "script", p.completeScripts)
-	completeFlag(cmd, "target", oneOf("kubelet", "runtime", "containerd", "crio"))
+	completeFlag(cmd, "target", completeTargets)
 	completeFlag(cmd, "profile", oneOf(v1alpha2.Profiles()...))
 	completeFlag(cmd, "preset", oneOf(v1alpha2.Presets()...))
 }

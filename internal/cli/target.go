@@ -14,6 +14,8 @@ import (
 // runtimeNames are the other words of --target for the target Runtime.
 var runtimeNames = map[string]artifact.Daemon{"containerd": artifact.Containerd, "crio": artifact.CRIO, "cri-o": artifact.CRIO}
 
+var completeTargets = oneOf("kubelet", "runtime", "containerd", "crio")
+
 // parseTargets reads the values of --target. It also returns the runtimes that were named.
 func parseTargets(values []string) (targets []v1alpha2.Target, runtimes []artifact.Daemon, _ error) {
 	for _, typed := range values {
@@ -28,6 +30,19 @@ func parseTargets(values []string) (targets []v1alpha2.Target, runtimes []artifa
 		targets = append(targets, target...)
 	}
 	return targets, runtimes, nil
+}
+
+// daemonsOfTarget returns those that one value of --target can mean.
+func daemonsOfTarget(typed string) ([]artifact.Daemon, error) {
+	switch targets, runtimes, err := parseTargets([]string{typed}); {
+	case err != nil:
+		return nil, err
+	case len(runtimes) > 0:
+		return runtimes, nil
+	case targets[0] == v1alpha2.TargetRuntime:
+		return []artifact.Daemon{artifact.Containerd, artifact.CRIO}, nil
+	}
+	return []artifact.Daemon{artifact.Kubelet}, nil
 }
 
 // warnOfOtherRuntimes names the nodes whose runtime is not one that --target named. A Run cannot ask
