@@ -92,7 +92,7 @@ func (s *scanner) scanTar(ctx context.Context, in *input, stream *meter) error {
 				return nil
 			}
 		}
-		if _, over := errors.AsType[limitError](err); over || ctx.Err() != nil {
+		if isOverLimit(err) || ctx.Err() != nil {
 			return cmp.Or(ctx.Err(), err)
 		}
 		if err != nil && !errors.Is(err, tar.ErrInsecurePath) {
@@ -137,7 +137,7 @@ func (m *meter) Read(into []byte) (int, error) {
 func (s *scanner) scanZip(ctx context.Context, in *input, file io.ReaderAt, size int64) error {
 	limited := &zipFile{ReaderAt: file, listing: true}
 	archive, err := zip.NewReader(limited, size)
-	if _, over := errors.AsType[limitError](err); over {
+	if isOverLimit(err) {
 		return err
 	} else if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return fmt.Errorf("it is cut short or damaged: %w", err)

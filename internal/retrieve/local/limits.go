@@ -1,6 +1,7 @@
 package local
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/dustin/go-humanize"
@@ -30,6 +31,11 @@ const (
 type limitError string
 
 func (e limitError) Error() string { return string(e) }
+
+func isOverLimit(err error) bool {
+	_, over := errors.AsType[limitError](err)
+	return over
+}
 
 // budget counts what has been read against the limits.
 type budget struct {

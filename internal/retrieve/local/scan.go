@@ -134,7 +134,7 @@ func (s *scanner) add(ctx context.Context, in *input, e entry) error {
 		return err
 	}
 	content, err := s.read(e, e.name == in.only)
-	if _, over := errors.AsType[limitError](err); over {
+	if isOverLimit(err) {
 		return err
 	}
 	before := in.files.Len()
