@@ -52,9 +52,7 @@ func (s *Scrubber) Label(key, value string) string {
 	case class != "" && class != Word:
 		return s.Name(class, value)
 	case isSecretKey(key):
-		if s.settled {
-			s.tally.Secrets++
-		}
+		s.countSecrets(1)
 		return Removed
 	}
 	return s.Strict(value)

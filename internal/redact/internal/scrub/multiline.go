@@ -93,9 +93,7 @@ func (s *Scrubber) appendContinuations(out, lines []byte, leftOpen bool) []byte 
 			continue
 		}
 		out = append(out, bytes.Join([][]byte{prefix, []byte(Removed), kept, lineEnd}, nil)...)
-		if s.settled {
-			s.tally.Secrets++
-		}
+		s.countSecrets(1)
 	}
 	return out
 }

@@ -82,6 +82,13 @@ func (s *Scrubber) Finish() (Tally, error) {
 	return s.tally, s.key.Flush()
 }
 
+// countSecrets counts nothing while the Scrubber learns, as it meets each secret again.
+func (s *Scrubber) countSecrets(removed int) {
+	if s.settled {
+		s.tally.Secrets += removed
+	}
+}
+
 // addToKey leaves errors to Finish.
 func (s *Scrubber) addToKey(standIn string, class Class, original string) {
 	s.tally.Replaced[class]++

@@ -30,9 +30,7 @@ func (s *Scrubber) rewrite(v *view) string {
 	markPaths(v)
 	s.replaceByShape(v)
 	text, removals := v.result()
-	if s.settled {
-		s.tally.Secrets += removals
-	}
+	s.countSecrets(removals)
 	return text
 }
 
