@@ -17,17 +17,26 @@ func originOf(a *protocol.Assignment) hostdir.Origin {
 		return hostdir.Origin{By: hostdir.Person}
 	case trigger.Name == "":
 		return hostdir.Origin{By: hostdir.Schedule}
-	case a.Storage.S3 != nil || trigger.Node != a.Node.Name: // What awaits upload is never removed anyway.
+	case a.Storage.S3 != nil || !isSickNode(a): // What awaits upload is never removed anyway.
 		return hostdir.Origin{By: hostdir.Trigger}
 	}
 	// A reason quotes the Trigger's spec and no reading, so the same trouble gives the same one.
 	sign := fmt.Appendf(nil, "%q", []string{a.Run.Namespace, trigger.Name, trigger.Node, trigger.Source, trigger.Reason})
-	return hostdir.Origin{By: hostdir.Trigger, Sign: fmt.Sprintf("%.8x", sha256.Sum256(sign)), Forgeable: trigger.Source == string(v1alpha2.SourceEvent)}
+	return hostdir.Origin{By: hostdir.Trigger, Sign: fmt.Sprintf("%.8x", sha256.Sum256(sign)), Forgeable: firedByEvents(a)}
 }
 
 // leavesRoom reports whether a run must leave part of the directory free while uploads are stuck. That part is for
-// people, and for a node that is known to be sick by more than Events, which a tenant can forge.
+// people, and for a node that is known to be sick by more than Events.
 func leavesRoom(a *protocol.Assignment) bool {
-	trigger := a.Run.Trigger
-	return a.Run.Schedule != "" || trigger.Name != "" && (trigger.Node != a.Node.Name || trigger.Source == string(v1alpha2.SourceEvent))
+	return a.Run.Schedule != "" || a.Run.Trigger.Name != "" && (!isSickNode(a) || firedByEvents(a))
+}
+
+// isSickNode reports whether a Trigger fired for the assignment's node. The other nodes of its Run are healthy peers.
+func isSickNode(a *protocol.Assignment) bool {
+	return a.Run.Trigger.Name != "" && a.Run.Trigger.Node == a.Node.Name
+}
+
+// firedByEvents reports whether a tenant could have forged what the Trigger saw.
+func firedByEvents(a *protocol.Assignment) bool {
+	return a.Run.Trigger.Source == string(v1alpha2.SourceEvent)
 }

@@ -27,8 +27,7 @@ const (
 // copiesEarly reports whether a runner copies its files to the bucket while it still collects. Only the node that a
 // Trigger fired for does: it is known to be sick, nobody is there to try again, and an autoscaler may be about to delete it.
 func copiesEarly(a *protocol.Assignment) bool {
-	trigger := a.Run.Trigger
-	return a.Storage.S3 != nil && a.Relay == nil && trigger.Name != "" && cmp.Or(trigger.Node, a.Node.Name) == a.Node.Name
+	return a.Storage.S3 != nil && a.Relay == nil && isSickNode(a)
 }
 
 // copier keeps a folder's copy in the bucket up to date. Its failures cost the run nothing, so they are only logged.
