@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -163,30 +164,37 @@ func (t *transfer) salvage(ctx context.Context) error {
 }
 
 func (t *transfer) files(ctx context.Context, files []artifact.File) error {
-	listed := make(map[string]artifact.File, len(files))
-	for _, file := range files {
-		if _, twice := listed[file.Path]; twice || strings.EqualFold(file.Path, artifact.ManifestFile) || artifact.CheckPath(file.Path) != nil {
+	index := make(map[string]int, len(files))
+	for i, file := range files {
+		if _, twice := index[file.Path]; twice || strings.EqualFold(file.Path, artifact.ManifestFile) || artifact.CheckPath(file.Path) != nil {
 			return fmt.Errorf("the list of files is damaged: it should not have %.100q", file.Path)
 		}
-		listed[file.Path] = file
+		index[file.Path] = i
 	}
-	t.result.Source, t.result.Files = t.source.Origin(), nil
+	here := make([]bool, len(files))
 	var missing []string
-	for _, file := range files {
-		if t.dir.holds(t.folder, file) {
-			t.result.Files = append(t.result.Files, file)
-		} else {
+	for i, file := range files {
+		if here[i] = t.dir.holds(t.folder, file); !here[i] {
 			missing = append(missing, file.Path)
 		}
 	}
-	return t.fetch(ctx, missing, func(name string, content io.Reader) error {
-		err := t.dir.write(t.folder+"/"+name, func(w io.Writer) error { return copyVerified(w, content, listed[name]) })
-		if err == nil {
-			t.result.Files = append(t.result.Files, listed[name])
-			t.result.Fetched++
+	var fetched atomic.Int64
+	err := t.fetch(ctx, missing, func(name string, content io.Reader) error {
+		i := index[name]
+		err := t.dir.write(t.folder+"/"+name, func(w io.Writer) error { return copyVerified(w, content, files[i]) })
+		if here[i] = err == nil; here[i] {
+			fetched.Add(1)
 		}
 		return err
 	})
+	t.result.Source, t.result.Files = t.source.Origin(), nil
+	t.result.Fetched += int(fetched.Load())
+	for i, file := range files {
+		if here[i] {
+			t.result.Files = append(t.result.Files, file)
+		}
+	}
+	return err
 }
 
 // fetch is the source's, ended if nothing arrives for stallTimeout.

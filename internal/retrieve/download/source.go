@@ -10,6 +10,8 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/dustin/go-humanize"
 
@@ -34,7 +36,7 @@ type Source interface {
 	// Close frees what the source holds for this node.
 	Close()
 
-	// fetch passes each of the named files to save, and goes on past one that fails.
+	// fetch passes each of the named files to save, perhaps several at once, and goes on past one that fails.
 	// A file that is missing counts as fs.ErrNotExist.
 	fetch(ctx context.Context, folder string, names []string, save saveFunc) error
 	// survey lists what there is of a folder that has no manifest, and says in which folder that is.
@@ -65,18 +67,25 @@ func (s bucketSource) survey(ctx context.Context, folder string) ([]artifact.Fil
 	return files, artifact.UnfinishedFolder(folder), err
 }
 
-func (s bucketSource) fetch(ctx context.Context, folder string, names []string, save saveFunc) (failed error) {
-	for _, name := range names {
+func (s bucketSource) fetch(ctx context.Context, folder string, names []string, save saveFunc) error {
+	var mu sync.Mutex
+	var failures []error
+	stopped := bucket.EachFile(ctx, names, func(ctx context.Context, name string) error {
 		body, err := s.bucket.Get(ctx, folder+"/"+name)
 		if err == nil {
 			err = save(name, body)
 			body.Close()
 		}
-		if failed = errors.Join(failed, err); bucket.Transient(err) || ctx.Err() != nil {
-			break
+		if err == nil || bucket.Transient(err) || ctx.Err() != nil {
+			return err
 		}
-	}
-	return failed
+		mu.Lock()
+		defer mu.Unlock()
+		failures = append(failures, err)
+		return nil
+	})
+	slices.SortFunc(failures, func(a, b error) int { return strings.Compare(a.Error(), b.Error()) })
+	return errors.Join(append(failures, stopped)...)
 }
 
 // Reader runs "runner read" on a node.

@@ -28,10 +28,11 @@ type Opener = func(name string) (artifact.Content, error)
 
 // Upload makes one attempt to copy a node's folder. The manifest goes last, so a folder that has one is whole.
 func (b *Bucket) Upload(ctx context.Context, nodeFolder string, m *artifact.Manifest, open Opener) error {
-	for _, listed := range m.Files {
-		if err := b.putFile(ctx, nodeFolder, listed.Path, &listed, open); err != nil {
-			return err
-		}
+	err := EachFile(ctx, m.Files, func(ctx context.Context, listed artifact.File) error {
+		return b.putFile(ctx, nodeFolder, listed.Path, &listed, open)
+	})
+	if err != nil {
+		return err
 	}
 	return b.putFile(ctx, nodeFolder, artifact.ManifestFile, nil, open)
 }
