@@ -25,8 +25,8 @@ type collectOptions struct {
 }
 
 // carryOut creates a Run and follows it until it ends, or until enough says so. Then it calls
-// conclude. enough may be nil.
-func (o *collectOptions) carryOut(ctx context.Context, p *plugin, run *v1alpha2.NodeObservabilityRun, enough watcher, conclude func() error) error {
+// conclude, for which it has made retriever ready. enough may be nil.
+func (o *collectOptions) carryOut(ctx context.Context, p *plugin, run *v1alpha2.NodeObservabilityRun, retriever *retrieve.Client, enough watcher, conclude func() error) error {
 	// From here on, Ctrl-C must find the Run and cancel it.
 	interrupted := make(chan struct{})
 	p.onInterrupt.Store(new(func() { close(interrupted) }))
@@ -39,7 +39,9 @@ func (o *collectOptions) carryOut(ctx context.Context, p *plugin, run *v1alpha2.
 	if limit := time.Duration(p.timeout); limit > 0 && limit <= run.Spec.Duration.Duration {
 		p.notef("Warning: --timeout %s may pass first, as the Run's duration is %s.", &p.timeout, words.Duration(run.Spec.Duration.Duration))
 	}
+	stopOpening := retriever.OpenAhead(ctx, run.Namespace, run.Spec.Duration.Duration)
 	err := follow(ctx, p, run, interrupted, enough)
+	stopOpening()
 	if err == nil && run.Finished() && !run.Started() {
 		return fmt.Errorf("the Run did not start: %s", cmp.Or(problemLines(p.hints, run.Status.Failures), string(run.Outcome())))
 	} else if err == nil {

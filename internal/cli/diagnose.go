@@ -128,7 +128,7 @@ func (o *diagnoseOptions) withOperator(ctx context.Context, p *plugin, spec v1al
 		Peers: choice.Peers, NotReady: choice.NotReady, Collect: collector,
 	}
 	defer inquiry.Close()
-	return o.carryOut(ctx, p, run, inquiry.Step, func() error {
+	return o.carryOut(ctx, p, run, retriever, inquiry.Step, func() error {
 		answer, err := inquiry.Answer(ctx)
 		if err != nil {
 			return err

@@ -164,9 +164,9 @@ func (o *runOptions) runOnce(ctx context.Context, p *plugin, args []string) erro
 	if err := o.registerScripts(ctx, p, run, runKind); err != nil {
 		return err
 	}
-	return o.carryOut(ctx, p, run, nil, func() error {
-		retriever := o.store.newClient(p)
-		defer retriever.Close()
+	retriever := o.store.newClient(p)
+	defer retriever.Close()
+	return o.carryOut(ctx, p, run, retriever, nil, func() error {
 		result, err := retriever.Fetch(ctx, output.Dir, retrieve.FromLive(run), retrieve.Scope{})
 		if err != nil {
 			return err

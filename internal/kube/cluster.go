@@ -32,7 +32,7 @@ const managerName = "node-observability-operator"
 
 // Cluster is a connection to a cluster that has the operator.
 type Cluster struct {
-	client.Client
+	client.WithWatch
 	// Namespace is the operator's.
 	Namespace string
 
@@ -50,7 +50,7 @@ func Connect(ctx context.Context, config *rest.Config, namespace string) (*Clust
 	if err := errors.Join(corev1.AddToScheme(scheme), appsv1.AddToScheme(scheme), rbacv1.AddToScheme(scheme), v1alpha2.AddToScheme(scheme)); err != nil {
 		return nil, err
 	}
-	api, err := client.New(config, client.Options{Scheme: scheme, Mapper: knownKinds(scheme)})
+	api, err := client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: knownKinds(scheme)})
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func Connect(ctx context.Context, config *rest.Config, namespace string) (*Clust
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Client: api, Namespace: namespace, config: config, core: core, lookupHost: net.DefaultResolver.LookupHost}
+	c := &Cluster{WithWatch: api, Namespace: namespace, config: config, core: core, lookupHost: net.DefaultResolver.LookupHost}
 	if namespace == "" {
 		c.Namespace, err = c.findNamespace(ctx)
 	}

@@ -24,7 +24,12 @@ var ErrDeleted = errors.New("was deleted")
 
 // Await reads a Run again and again until step is done with it. The Run is small at
 // any number of nodes, and polling it needs no care across restarts of the API server.
+// A watch only brings the next read forward.
 func (c *Cluster) Await(ctx context.Context, run *v1alpha2.NodeObservabilityRun, step func() (done bool, _ error)) error {
+	ctx, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	changed := make(chan struct{}, 1)
+	go c.signalChanges(ctx, client.ObjectKeyFromObject(run), changed)
 	ticker := time.NewTicker(pollInterval)
 	defer ticker.Stop()
 	for answered := time.Now(); ; {
@@ -35,6 +40,7 @@ func (c *Cluster) Await(ctx context.Context, run *v1alpha2.NodeObservabilityRun,
 		case <-ctx.Done():
 			return ctx.Err()
 		case <-ticker.C:
+		case <-changed:
 		}
 		var fresh v1alpha2.NodeObservabilityRun
 		asking, cancel := context.WithTimeout(ctx, outageTimeout/4)
@@ -47,6 +53,21 @@ func (c *Cluster) Await(ctx context.Context, run *v1alpha2.NodeObservabilityRun,
 			*run, answered = fresh, time.Now()
 		case apierrors.IsForbidden(err) || time.Since(answered) > outageTimeout:
 			return err
+		}
+	}
+}
+
+// signalChanges ends when the watch does, or at once for a user who may not watch.
+func (c *Cluster) signalChanges(ctx context.Context, run client.ObjectKey, changed chan<- struct{}) {
+	watch, err := c.Watch(ctx, &v1alpha2.NodeObservabilityRunList{}, client.InNamespace(run.Namespace), client.MatchingFields{"metadata.name": run.Name})
+	if err != nil {
+		return
+	}
+	defer watch.Stop()
+	for range watch.ResultChan() {
+		select {
+		case changed <- struct{}{}:
+		default:
 		}
 	}
 }

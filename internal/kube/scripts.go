@@ -168,10 +168,10 @@ func (r *Registration) newConfig() *v1alpha2.NodeObservability {
 // Register makes the changes. It first has the API server check them all, so that a user who has only
 // some of the rights leaves nothing behind. With dryRun it stops there.
 func (c *Cluster) Register(ctx context.Context, r *Registration, dryRun bool) error {
-	if err := c.register(ctx, client.NewDryRunClient(c.Client), r); err != nil || dryRun {
+	if err := c.register(ctx, client.NewDryRunClient(c), r); err != nil || dryRun {
 		return err
 	}
-	return c.register(ctx, c.Client, r)
+	return c.register(ctx, c, r)
 }
 
 func (c *Cluster) register(ctx context.Context, writer client.Writer, r *Registration) error {

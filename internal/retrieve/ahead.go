@@ -2,13 +2,36 @@ package retrieve
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/kube"
 )
 
-// readerLead is how long before the window's end a node's reader pod is started.
-const readerLead = 10 * time.Second
+const (
+	// readerLead is how long before the window's end a node's reader pod is started.
+	readerLead = 10 * time.Second
+	// bucketLead is the same for opening the bucket. A connection or a key that is hours old may no longer work.
+	bucketLead = 3 * time.Second
+)
+
+// OpenAhead opens the configured bucket near the end of a window that begins about now, so that
+// Fetch finds it ready. Call stop before any other use of the Client.
+func (c *Client) OpenAhead(ctx context.Context, namespace string, window time.Duration) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var opening sync.WaitGroup
+	opening.Go(func() {
+		select {
+		case <-time.After(max(window-bucketLead, window/2)):
+			_, _ = c.stores.configured(ctx, namespace) // Fetch tries again, and tells what is wrong.
+		case <-ctx.Done():
+		}
+	})
+	return func() {
+		cancel()
+		opening.Wait()
+	}
+}
 
 // readerAhead is a reader pod that starts while its node still collects, so that the files
 // can be read the moment they are there.
