@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"runtime/debug"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
@@ -25,9 +26,12 @@ func agentCommand() *cobra.Command {
 		Args:   cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			env, log := podEnvironment(cmd), slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			var garbage garbagePace
 			resident := agent.Agent{
 				Namespace: os.Getenv("POD_NAMESPACE"), Node: os.Getenv("NODE_NAME"), Pod: os.Getenv("POD_NAME"), Log: log,
 				Run: func(ctx context.Context, assignment *protocol.Assignment) protocol.Answer {
+					garbage.addTasks(1)
+					defer garbage.addTasks(-1)
 					answer := runner.Run(ctx, assignment, env)
 					if err := agent.Link("/", env.StorageDir, assignment); err != nil {
 						log.Warn("Cannot link the files for retrieval by exec", "error", err)
@@ -38,10 +42,7 @@ func agentCommand() *cobra.Command {
 			if resident.Namespace == "" || resident.Node == "" || resident.Pod == "" || env.Kubelet.APIServer == "" {
 				return errors.New("the agent runs only in the operator's DaemonSet; by hand, use runner collect")
 			}
-			// An agent stays on every node, and its heap is small, so collecting often costs little.
-			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(25)
-			}
+			garbage.addTasks(0)
 			agent.Preload(cmd.Context())
 			// An agent that is told to stop first finishes its Tasks, whose history goes on until then.
 			recording, stopRecording := context.WithCancel(context.WithoutCancel(cmd.Context()))
@@ -55,5 +56,25 @@ func agentCommand() *cobra.Command {
 				Proxy:           http.ProxyURL(nil), // The pod's proxy variables are for the bucket alone.
 			})
 		},
+	}
+}
+
+// garbagePace has an idle agent collect garbage often, as it stays on every node and its heap is then
+// small. While it has a Task it goes at Go's usual pace, as a Job's runner does. GOGC overrides both.
+type garbagePace struct {
+	mu    sync.Mutex
+	tasks int
+}
+
+func (p *garbagePace) addTasks(change int) {
+	const idlePercent, busyPercent = 25, 100
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	switch p.tasks += change; {
+	case os.Getenv("GOGC") != "":
+	case p.tasks == 0:
+		debug.SetGCPercent(idlePercent)
+	default:
+		debug.SetGCPercent(busyPercent)
 	}
 }
