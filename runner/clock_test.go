@@ -14,6 +14,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/artifact/census"
+	"github.com/nodeobs/node-observability-operator/internal/protocol"
 )
 
 // startAPIServer serves the dates of a clock that is behind this machine's, but for the answers of the kubelet behind its proxy.
@@ -64,4 +65,22 @@ func TestARelayReadsTheClockAndUnderPressureTheStatistics(t *testing.T) {
 			n.Expect(file.Clock).To(HaveField("AheadSeconds", And(BeNumerically(">", 3590), BeNumerically("<=", 3600))))
 		})
 	}
+}
+
+func TestTheWindowOpensAtTheAgreedInstant(t *testing.T) {
+	opened := func(t *testing.T, lead time.Duration) (sinceAgreed time.Duration) {
+		n := newNode(t, v1alpha2.RunSpec{Targets: onlyKubelet, Profiles: []v1alpha2.Profile{v1alpha2.ProfileCPU}, Duration: seconds(1)})
+		n.startKubelet(daemonConfig{})
+		n.assignment.StartAt = time.Now().Add(lead)
+		n.expectFaults(n.run().Failures)
+		var cpu artifact.File
+		n.Expect(n.manifest().Files).To(ContainElement(HaveField("Path", "kubelet-cpu.pprof"), &cpu))
+		return cpu.Taken.From.Sub(n.assignment.StartAt.Truncate(time.Millisecond))
+	}
+	t.Run("and not before", func(t *testing.T) {
+		NewWithT(t).Expect(opened(t, protocol.StartLead)).To(BeNumerically(">=", 0))
+	})
+	t.Run("unless the node's clock is behind the manager's", func(t *testing.T) {
+		NewWithT(t).Expect(opened(t, time.Minute)).To(BeNumerically("<", 0))
+	})
 }

@@ -135,6 +135,7 @@ func (r *runner) collect(ctx context.Context, folder *hostdir.Folder) (*collect.
 		Recorder:         r.env.History.recorder,
 		Folder:           folder,
 		Urgent:           a.Urgent(),
+		StartAt:          a.StartAt,
 		Timeouts:         r.env.tuning.timeouts,
 		Log:              log,
 	}, r.env.tuning.sources(source.FindScript(r.env.Scripts)))

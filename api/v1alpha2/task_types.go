@@ -142,6 +142,9 @@ type AgentExchange struct {
 	// cluster is what the API server knows of the node's health, for the profile Census. The
 	// manager writes it, and removes it when the Task ends.
 	Cluster *ClusterFacts `json:"cluster,omitempty"`
+	// startAt is when the agents of a Run's nodes open their windows together. One that is not
+	// ready by then opens its own when it is. The manager writes it.
+	StartAt *metav1.MicroTime `json:"startAt,omitempty"`
 	// claimedBy is the pod of the agent that took the offer. The agent writes it.
 	ClaimedBy string `json:"claimedBy,omitempty"`
 	// answer is what a Job would leave in its termination message. The agent writes it.

@@ -689,6 +689,12 @@ spec:
                         description: runtimeVersion is like containerd://1.7.2.
                         type: string
                     type: object
+                  startAt:
+                    description: |-
+                      startAt is when the agents of a Run's nodes open their windows together. One that is not
+                      ready by then opens its own when it is. The manager writes it.
+                    format: date-time
+                    type: string
                 type: object
               causes:
                 description: causes are those that the node found in its own files

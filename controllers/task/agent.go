@@ -4,6 +4,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/nodes"
@@ -52,6 +53,20 @@ func offerToAgent(seen *observed, now time.Time) step {
 		s.offer = &v1alpha2.AgentExchange{Node: nodes.Facts(seen.node)}
 	}
 	return s
+}
+
+// agreedStart returns when a Run's agents are to start, so that their profiles are of the same
+// moment. It is nil for a lone node, which has none to wait for, and once that time has passed.
+func (r *Reconciler) agreedStart(seen *observed) *metav1.MicroTime {
+	if !seen.run.together {
+		return nil
+	}
+	now := r.Clock.Now()
+	at := r.starts.of(seen.task.Spec.Run.UID, func() time.Time { return now.Add(protocol.StartLead) })
+	if reached(at, now) {
+		return nil
+	}
+	return new(metav1.NewMicroTime(at))
 }
 
 // followAgent follows an attempt that has been offered to the agent.

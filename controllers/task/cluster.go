@@ -2,11 +2,9 @@ package task
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -16,13 +14,8 @@ import (
 
 // +kubebuilder:rbac:groups="",resources=events,verbs=list
 
-const (
-	// eventsLifetime is for how long a Run's nodes share one list of Events. A node whose turn
-	// comes later needs a new one, and so does a relay: why its node could not start our pod is in there.
-	eventsLifetime = 30 * time.Second
-	// nodeTimeout keeps a slow API server from holding a collection up for the Node's conditions.
-	nodeTimeout = time.Second
-)
+// nodeTimeout keeps a slow API server from holding a collection up for the Node's conditions.
+const nodeTimeout = time.Second
 
 // clusterFacts returns what a runner that is about to begin needs for the profile Census, and
 // nil for any other. They are read now, and not kept in the Task's spec, so that they are
@@ -41,29 +34,4 @@ func (r *Reconciler) clusterFacts(ctx context.Context, seen *observed) *v1alpha2
 		node = seen.node
 	}
 	return clusterfacts.Of(node, events)
-}
-
-// recentEvents holds the list that each Run made last, for eventsLifetime.
-type recentEvents struct {
-	mu    sync.Mutex
-	byRun map[types.UID]func() clusterfacts.Events
-}
-
-// of calls list only if the Run has no recent one. Its other Tasks wait for that call.
-func (e *recentEvents) of(run types.UID, list func() clusterfacts.Events) clusterfacts.Events {
-	e.mu.Lock()
-	if e.byRun == nil {
-		e.byRun = map[types.UID]func() clusterfacts.Events{}
-	}
-	if e.byRun[run] == nil {
-		e.byRun[run] = sync.OnceValue(list)
-		time.AfterFunc(eventsLifetime, func() {
-			e.mu.Lock()
-			defer e.mu.Unlock()
-			delete(e.byRun, run)
-		})
-	}
-	shared := e.byRun[run]
-	e.mu.Unlock()
-	return shared()
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/controllers/internal/metrics"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/requeue"
 	"github.com/nodeobs/node-observability-operator/controllers/internal/settings"
+	"github.com/nodeobs/node-observability-operator/internal/clusterfacts"
 	"github.com/nodeobs/node-observability-operator/internal/nodepod"
 )
 
@@ -53,7 +54,8 @@ type Reconciler struct {
 	leadingSince time.Time
 	writes       ownWrites
 	goneRuns     *lru.Cache
-	events       recentEvents
+	events       recent[clusterfacts.Events]
+	starts       recent[time.Time]
 }
 
 // Reconcile observes a Task, decides, and acts.
@@ -136,6 +138,7 @@ func (r *Reconciler) apply(ctx context.Context, seen *observed, next decision) (
 	}
 	if offer := next.status.Agent; offer != nil && seen.task.Status.Agent == nil {
 		offer.Cluster = r.clusterFacts(ctx, seen)
+		offer.StartAt = r.agreedStart(seen)
 	}
 	switch next.action {
 	case createJob:

@@ -51,6 +51,8 @@ type launch struct {
 type runState struct {
 	stage         runStage
 	uploadAttempt int32
+	// together says that several of its nodes may collect at once.
+	together bool
 }
 
 type runStage int
@@ -69,9 +71,10 @@ func stateOf(r *run) runState {
 	case !r.Started():
 		return runState{stage: runPreparing}
 	case r.Spec.Cancel:
-		return runState{runCancelled, r.Spec.UploadAttempt}
+		return runState{stage: runCancelled, uploadAttempt: r.Spec.UploadAttempt}
 	default:
-		return runState{runActive, r.Spec.UploadAttempt}
+		together := r.Status.Counts != nil && r.Status.Counts.Total > 1 && r.Spec.Parallelism != 1
+		return runState{stage: runActive, uploadAttempt: r.Spec.UploadAttempt, together: together}
 	}
 }
 

@@ -47,6 +47,8 @@ const (
 	BacklogTimeout = 30 * time.Second
 	// StopGrace is how long a runner has to save its work once it is told to stop.
 	StopGrace = 30 * time.Second
+	// StartLead is how long after a Run's first offer its agents start together. They take their snapshots in that time.
+	StartLead = 350 * time.Millisecond
 )
 
 // CollectTimeout is the longest that a runner collects for.
@@ -77,6 +79,8 @@ type Assignment struct {
 	Sampling v1alpha2.SamplingSettings `json:"sampling,omitzero"`
 	// NotAfter is when the manager gives the node up. A runner must not start later.
 	NotAfter time.Time `json:"notAfter,omitzero"`
+	// StartAt is when the Run's other nodes open their windows, if that was agreed.
+	StartAt time.Time `json:"startAt,omitzero"`
 	// Relay is set for a runner that is not on the node.
 	Relay *artifact.Relay `json:"relay,omitempty"`
 	// Cluster is set if the profile Census was asked for by name, and the API server could be asked.

@@ -166,6 +166,9 @@ func (a *Agent) carryOut(serving, wanted, running context.Context, t *task) {
 	}
 	assignment := protocol.AssignmentOf(t, t.Status.Agent.Node, time.Time{}) // The claim came in time.
 	assignment.Cluster = t.Status.Agent.Cluster
+	if at := t.Status.Agent.StartAt; at != nil {
+		assignment.StartAt = at.Time
+	}
 	answer := a.Run(running, &assignment)
 	defer debug.FreeOSMemory() // It may be days until the memory is needed again.
 

@@ -14,6 +14,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/runner/internal/daemon"
 	"github.com/nodeobs/node-observability-operator/runner/internal/host"
 	"github.com/nodeobs/node-observability-operator/runner/internal/recorder"
+	"github.com/nodeobs/node-observability-operator/runner/internal/wait"
 )
 
 const (
@@ -43,7 +44,9 @@ type Collection struct {
 	Recorder *recorder.Recorder
 	Folder   *hostdir.Folder
 	// Urgent says that someone waits for the result, so a busy profiler or a stuck daemon is not waited for.
-	Urgent   bool
+	Urgent bool
+	// StartAt is when other nodes open their windows, or zero.
+	StartAt  time.Time
 	Timeouts Timeouts
 	Log      *slog.Logger
 }
@@ -101,6 +104,10 @@ func Run(ctx context.Context, c *Collection, sources []Source) *Tally {
 			window.wait()
 			s.start(ctx, During, d)
 		})
+	}
+	// An instant that is further off than the manager ever sets it shows that the two clocks disagree.
+	if lead := time.Until(c.StartAt); lead > 0 && lead <= protocol.StartLead {
+		_ = wait.Sleep(ctx, lead) // The sources notice a stop.
 	}
 	window.wait()
 	opened := time.Now()
