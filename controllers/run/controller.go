@@ -36,6 +36,8 @@ type Reconciler struct {
 	Image string
 	// ClusterID marks this cluster's runs in a bucket.
 	ClusterID string
+
+	budgets progressBudgets
 }
 
 // Reconcile moves a Run on by one stage.
@@ -106,10 +108,13 @@ func (r *Reconciler) readTasks(ctx context.Context, run *v1alpha2.NodeObservabil
 	return knownTasks{tasks: live, complete: true}, err
 }
 
-// record writes a status if it is new, and only then announces it.
+// record writes a status if it is new, and only then announces it. Mere progress must also be within the Run's budget.
 func (r *Reconciler) record(ctx context.Context, run *v1alpha2.NodeObservabilityRun, status *v1alpha2.RunStatus) error {
 	conditions.For(&status.Conditions, run.Generation, r.Clock.Now()).Observe()
 	if equality.Semantic.DeepEqual(status, &run.Status) {
+		return nil
+	}
+	if underWay := run.Started() && status.FinishedTimestamp == nil; underWay && !r.budgets.spend(run, status) {
 		return nil
 	}
 	news, wasFinished := eventsBetween(&run.Status, status), run.Finished()

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/event"
 )
 
-// A Run's progress is written at most once in minInterval. Summing it up reads every
+// A Run's progress is summed up at most once in minInterval. That reads every
 // Task, so a large Run waits intervalPerTask for each, and its cost per node stays level.
 const (
 	minInterval     = time.Second
