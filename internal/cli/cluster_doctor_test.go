@@ -322,10 +322,21 @@ var _ = Describe("doctor", Ordered, ContinueOnFailure, func() {
 		csv := olm("ClusterServiceVersion", "v1", "status: {phase: Succeeded}")
 
 		By("taking the old image out of the Subscription")
+		amend(ctx, deployment, "metadata: {labels: {olm.owner: v1}}")
 		amend(ctx, deployment, "spec: {template: {spec: {containers: [{name: manager, image: example.test/manager, env: ["+oldImage+"]}]}}}")
 		paste(ctx, finds(ctx, doctor.Leftovers, doctor.Broken, "the OpenShift operator's agent").Commands)
 		Expect(api.Get(ctx, client.ObjectKeyFromObject(subscription), subscription)).To(Succeed())
 		Expect(asJSON(subscription.Object["spec"])).To(And(ContainSubstring(`"A"`), Not(ContainSubstring("RELATED_IMAGE_AGENT"))))
+
+		By("adding a namespace and memory to the Subscription, and keeping its other settings")
+		amend(ctx, deployment, "spec: {template: {spec: {containers: [{name: manager, image: example.test/manager, "+
+			"env: [{name: WATCH_NAMESPACE, value: a}], resources: {requests: {cpu: 10m}, limits: {memory: 512Mi}}}]}}}")
+		amend(ctx, pod, "status: {containerStatuses: [{name: manager, ready: true, state: {running: {}}, lastState: {terminated: {reason: OOMKilled, exitCode: 137}}}]}")
+		paste(ctx, finds(ctx, doctor.Settings, doctor.Broken, "does not watch the namespace b", "-n", "b").Commands)
+		paste(ctx, finds(ctx, doctor.Manager, doctor.Warning, "ran out of memory").Commands)
+		Expect(api.Get(ctx, client.ObjectKeyFromObject(subscription), subscription)).To(Succeed())
+		Expect(asJSON(subscription.Object["spec"])).To(MatchYAML("{name: " + manager + ", config: {env: [{name: A}, {name: WATCH_NAMESPACE, value: 'a,b'}], " +
+			"resources: {requests: {cpu: 10m}, limits: {memory: 1Gi}}}}"))
 
 		By("looking past a failed ClusterServiceVersion")
 		amend(ctx, csv, "{status: {phase: Failed, reason: ComponentUnhealthy}}")

@@ -62,6 +62,13 @@ func TestManager(t *testing.T) {
 		unpulled = container("state: {waiting: {reason: ImagePullBackOff, message: not found}}")
 		crashing = container("state: {waiting: {reason: CrashLoopBackOff}}, lastState: {terminated: {exitCode: 1}}")
 	)
+	unsubscribed := func(m *manager) { m.deployment.Labels = map[string]string{olmOwnerLabel: "v1"} }
+	subscribed := func(m *manager) {
+		unsubscribed(m)
+		m.subscription = parse[subscription](t, "metadata: {name: ours}")
+	}
+	const unscheduled = "{conditions: [{type: PodScheduled, status: 'False', message: no room}]}"
+	outOfMemory := container("state: {terminated: {reason: OOMKilled}}")
 	for name, c := range map[string]struct {
 		change           func(*manager)
 		pods             []string
@@ -78,23 +85,28 @@ func TestManager(t *testing.T) {
 			m.deployment.Status.Conditions = []appsv1.DeploymentCondition{{Type: "ReplicaFailure", Status: "True", Message: `serviceaccount "x" not found`}}
 		}, status: Broken, says: `"x" not found`, isSymptom: true},
 		"starting":          {pods: []string{pod("a", "v1", creating)}, status: Broken, says: "has not started: ContainerCreating", waits: true},
-		"unschedulable":     {pods: []string{pod("a", "v1", "{conditions: [{type: PodScheduled, status: 'False', message: no room}]}")}, status: Broken, says: "no room"},
+		"unschedulable":     {pods: []string{pod("a", "v1", unscheduled)}, status: Broken, says: "no room"},
 		"with no image":     {pods: []string{pod("a", "v1", unpulled)}, status: Broken, says: "cannot pull the image v1: not found"},
 		"stuck in rollout":  {pods: []string{pod("b", "v2", unpulled), pod("a", "v1", ready)}, status: Warning, says: "rollout undo"},
 		"in a rollout":      {pods: []string{pod("b", "v2", creating), pod("a", "v1", ready)}, status: Warning, says: "has not started", waits: true},
 		"just mended":       {pods: []string{pod("b", "v2", creating), pod("a", "v1", crashing)}, status: Broken, says: "has not started", waits: true},
 		"crashing":          {pods: []string{pod("a", "v1", crashing)}, status: Broken, says: "code 1: manager: last words.", isSymptom: true},
-		"out of memory":     {pods: []string{pod("a", "v1", container("state: {terminated: {reason: OOMKilled}}"))}, status: Broken, says: "--limits=memory=1Gi"},
+		"out of memory":     {pods: []string{pod("a", "v1", outOfMemory)}, status: Broken, says: "--limits=memory=1Gi"},
 		"once out of it":    {pods: []string{pod("a", "v1", container("ready: true, state: {running: {}}, lastState: {terminated: {reason: OOMKilled}}"))}, status: Warning, says: "--limits=memory=1Gi"},
 		"never ready":       {pods: []string{pod("a", "v1", container("state: {running: {}}"))}, status: Broken, says: "is not ready", waits: true, isSymptom: true},
 		"not leading":       {pods: []string{pod("b", "v1", ready)}, status: Broken, says: "no manager holds the lease", waits: true, isSymptom: true},
 		"holding no vote":   {change: func(m *manager) { containerOf(m.deployment).Args = []string{"--leader-elect=false"} }, pods: []string{pod("b", "v1", ready)}, status: OK},
 		"its lease unknown": {change: func(m *manager) { m.leader, m.leaseErr = "", forbidden("get", "leases") }, pods: []string{pod("b", "v1", ready)}, status: NotChecked, says: "You may not get leases."},
+
+		"OLM's, out of memory":        {change: subscribed, pods: []string{pod("a", "v1", outOfMemory)}, status: Broken, says: "delete deployment/" + managerName},
+		"OLM's, with no Subscription": {change: unsubscribed, pods: []string{pod("a", "v1", outOfMemory)}, status: Broken, says: "OLM will undo this"},
+		"OLM's, unschedulable":        {change: subscribed, pods: []string{pod("a", "v1", unscheduled)}, status: Broken, says: "edit subscriptions.operators.coreos.com/ours"},
+		"OLM's, stuck in rollout":     {change: subscribed, pods: []string{pod("b", "v2", unpulled), pod("a", "v1", ready)}, status: Warning, says: "pull secret to the manager's ServiceAccount"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := &manager{
 				namespace: "ns", leader: managerName + "-a", lastWords: "manager: last words\n",
-				deployment: parse[appsv1.Deployment](t, "spec: {template: {spec: {containers: [{name: manager, resources: {limits: {memory: 512Mi}}}]}}}"),
+				editor: editor{deployment: parse[appsv1.Deployment](t, "spec: {template: {spec: {containers: [{name: manager, resources: {limits: {memory: 512Mi}}}]}}}")},
 			}
 			for _, text := range c.pods {
 				m.pods = append(m.pods, *parse[corev1.Pod](t, text))

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
@@ -85,19 +84,9 @@ func (e *exam) findOldImage(ctx context.Context, l *Link) error {
 	if status == OK || image == containerOf(deployment).Image {
 		return nil
 	}
-	unset := e.setVariable(agentImageVariable + "-")
-	if e.groups.Has(olmGroup) {
-		// OLM would put the Subscription's value back.
-		if s, _ := e.subscription(ctx); s != nil { // The link olm tells of an error.
-			if i := slices.IndexFunc(s.Spec.Config.Env, func(v corev1.EnvVar) bool { return v.Name == agentImageVariable }); i >= 0 {
-				unset = e.Kubectl.in(s.Namespace, "patch", "subscriptions."+olmGroup+"/"+s.Name, "--type=json", "-p",
-					removal(fmt.Sprintf("/spec/config/env/%d", i), "/name", agentImageVariable))
-			}
-		}
-	}
 	is := map[Status]string{Broken: "is", Warning: "is named like"}[status]
-	l.add(status, "%s is %s. That %s the OpenShift operator's agent, which cannot collect for this one.", agentImageVariable, image, is).
-		fix("Unset it, so that the nodes run the manager's image:", unset)
+	f := l.add(status, "%s is %s. That %s the OpenShift operator's agent, which cannot collect for this one.", agentImageVariable, image, is)
+	e.editorOf(ctx, deployment).unsetVariable(f, "Unset it, so that the nodes run the manager's image", agentImageVariable)
 	return nil
 }
 

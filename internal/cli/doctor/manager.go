@@ -3,7 +3,6 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -11,7 +10,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,10 +23,9 @@ const (
 
 // manager is what can be seen of it.
 type manager struct {
-	k         Kubectl
+	// editor has the Deployment, which is nil if there is none.
+	editor
 	namespace string
-	// deployment is nil if there is none.
-	deployment *appsv1.Deployment
 	// pods are the newest first, without those on their way out.
 	pods []corev1.Pod
 	// leader is the host name of whoever keeps the lease alive, if anybody does.
@@ -61,10 +58,11 @@ func (e *exam) checkManager(ctx context.Context, l *Link) error {
 }
 
 func (e *exam) observeManager(ctx context.Context) (m *manager, err error) {
-	m = &manager{k: e.Kubectl, namespace: e.cluster.Namespace}
+	m = &manager{editor: editor{k: e.Kubectl}, namespace: e.cluster.Namespace}
 	if m.deployment, err = e.deployment(ctx, managerName); m.deployment == nil {
 		return m, err
 	}
+	m.editor = e.editorOf(ctx, m.deployment)
 	selector, err := metav1.LabelSelectorAsSelector(m.deployment.Spec.Selector)
 	if err != nil {
 		return nil, err
@@ -169,7 +167,7 @@ func (m *manager) judgePods(l *Link) (settled bool) {
 			l.couldNotCheck(m.leaseErr)
 		}
 		if last := statusOf(pod).LastTerminationState.Terminated; last != nil && last.Reason == "OOMKilled" {
-			m.raiseMemory(l.add(Warning, "It ran out of memory at %s.", last.FinishedAt.UTC().Format(time.RFC3339)))
+			m.raiseMemory(l.add(Warning, "It ran out of memory at %s.", last.FinishedAt.UTC().Format(time.RFC3339)), false)
 		}
 	}
 	switch {
@@ -194,37 +192,26 @@ func (m *manager) judgeSick(l *Link, status Status) (_ *Finding, lasting bool) {
 	switch scheduled := conditionOf(pod, corev1.PodScheduled); {
 	case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}, waiting.Reason):
 		f := l.add(status, "%s cannot pull the image %s%s.", pod.Name, image, because(waiting.Message))
+		if m.ownedByOLM() { // A Subscription can set neither the image nor a pull secret, and OLM undoes a rollback.
+			return f.fix("OLM takes the image from the bundle. Push or mirror it, or add a pull secret to the manager's ServiceAccount. Then have it pulled again:", m.replace(pod)), true
+		}
 		if containerIn(&m.pods[len(m.pods)-1].Spec).Image != image {
 			return f.fix("Correct the image's name or the pull secret, or go back to the version before:", m.onDeployment("rollout undo")), true
 		}
 		return f.fix("Push the image, correct its name, or give the Deployment a pull secret. Then have it pulled again:", m.replace(pod)), true
 	case crash != nil && crash.Reason == "OOMKilled":
-		return m.raiseMemory(l.add(status, "%s runs out of memory.", pod.Name)), true
+		return m.raiseMemory(l.add(status, "%s runs out of memory.", pod.Name), true), true
 	case crash != nil:
 		return l.add(status, "%s keeps exiting, with code %d%s.", pod.Name, crash.ExitCode, because(cmp.Or(m.lastWords, crash.Message))).
 			fix("Its log says more:", m.logs(pod, "--previous")).mayBeSymptom(m.replace(pod)), true
 	case scheduled.Status == corev1.ConditionFalse:
-		return l.add(status, "%s cannot be scheduled%s.", pod.Name, because(scheduled.Message)).
-			fix("Make room for it, or change its nodeSelector or tolerations:", describe), true
+		return m.reschedule(l.add(status, "%s cannot be scheduled%s.", pod.Name, because(scheduled.Message)), describe), true
 	case state.Running != nil:
 		return l.add(status, "%s runs, but is not ready.", pod.Name).fix("Its log says why:", m.logs(pod)).mayBeSymptom(), false
 	default:
 		return l.add(status, "%s has not started%s%s.", pod.Name, because(waiting.Reason), because(waiting.Message)).
 			fix("Its events say why:", describe), waiting.Reason == "CreateContainerConfigError"
 	}
-}
-
-func (m *manager) raiseMemory(f *Finding) *Finding {
-	limit := containerOf(m.deployment).Resources.Limits.Memory().Value()
-	if limit == 0 {
-		return f.fix("It has no limit, so its node is short of memory.")
-	}
-	return f.fix("Raise its limit, and do the same where you install it from:",
-		m.onDeployment("set resources", "--containers="+managerContainer, fmt.Sprintf("--limits=memory=%s", resource.NewQuantity(2*limit, resource.BinarySI))))
-}
-
-func (m *manager) onDeployment(verb string, args ...string) string {
-	return m.k.in(m.namespace, slices.Concat(strings.Fields(verb), []string{"deployment/" + managerName}, args)...)
 }
 
 func (m *manager) logs(pod *corev1.Pod, args ...string) string {

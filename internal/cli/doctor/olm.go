@@ -29,7 +29,10 @@ type subscription struct {
 
 	Spec struct {
 		Name, Source, SourceNamespace string
-		Config                        struct{ Env []corev1.EnvVar }
+		Config                        struct {
+			Env       []corev1.EnvVar
+			Resources *corev1.ResourceRequirements
+		}
 	}
 	Status struct {
 		CurrentCSV, InstalledCSV string
@@ -101,7 +104,7 @@ func (e *exam) observeOLM(ctx context.Context) (seen olmInstallation, err error)
 	// A ClusterServiceVersion outlives its Subscription.
 	deployment, err := e.deployment(ctx, managerName)
 	if deployment != nil {
-		seen.csv, err = readOLM[clusterServiceVersion](ctx, e, deployment.Namespace, "clusterserviceversions", deployment.Labels["olm.owner"])
+		seen.csv, err = readOLM[clusterServiceVersion](ctx, e, deployment.Namespace, "clusterserviceversions", deployment.Labels[olmOwnerLabel])
 	}
 	return seen, err
 }

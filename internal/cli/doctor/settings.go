@@ -128,12 +128,8 @@ func (e *exam) checkRunNamespace(ctx context.Context, l *Link, config *v1alpha2.
 	}
 	watched := watchnamespace.Split(variableOf(containerOf(deployment), watchnamespace.Variable))
 	if len(watched) > 0 && !slices.Contains(watched, namespace) {
-		l.add(Broken, "The manager does not watch the namespace %s.", namespace).fix("Add it:", e.setVariable(watchnamespace.Variable+"="+strings.Join(append(watched, namespace), ",")))
+		f := l.add(Broken, "The manager does not watch the namespace %s.", namespace)
+		e.editorOf(ctx, deployment).setVariable(f, "Add it", watchnamespace.Variable, strings.Join(append(watched, namespace), ","))
 	}
 	return nil
-}
-
-// setVariable takes NAME=value, or NAME- to unset one.
-func (e *exam) setVariable(change string) string {
-	return e.Kubectl.in(e.cluster.Namespace, "set", "env", "deployment/"+managerName, "--containers="+managerContainer, change)
 }
