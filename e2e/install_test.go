@@ -26,11 +26,7 @@ var _ = Describe("Installing", devClusterOnly, slow, Ordered, Serial, func() {
 		first = makeRelease(ctx, "1.0.0", cluster.OperatorImage, "dist-plugin")
 		next = makeRelease(ctx, "1.1.0", nextImage)
 		Expect(dev.LoadImage(ctx, cluster.Image{Name: nextImage, Programs: []string{program("manager"), program("runner")}, User: "65532:65532"})).Error().To(Succeed())
-
-		By("removing the suite's own installation, as a cluster has room for one")
-		DeferCleanup(func(ctx context.Context) error { return dev.InstallOperator(ctx) })
-		mustRun(makeCommand(ctx, "undeploy", "KUBECTL="+kubectlPath))
-		expectUninstalled(ctx)
+		removeSuiteInstallation(ctx)
 	})
 
 	DescribeTable("works, upgrades during a Run and leaves only the files", func(ctx context.Context, way installer) {
@@ -91,6 +87,15 @@ var _ = Describe("Installing", devClusterOnly, slow, Ordered, Serial, func() {
 		Entry("as OLM would", byOLM{}),
 	)
 })
+
+// removeSuiteInstallation makes room for another, as a cluster has only one.
+func removeSuiteInstallation(ctx context.Context) {
+	GinkgoHelper()
+	By("removing the suite's own installation")
+	DeferCleanup(func(ctx context.Context) error { return dev.InstallOperator(ctx) })
+	mustRun(makeCommand(ctx, "undeploy", "KUBECTL="+kubectlPath))
+	expectUninstalled(ctx)
+}
 
 // awaitOnlyManager waits for a rollout, and for the pod that it replaced to go.
 func awaitOnlyManager(ctx context.Context, home string) corev1.Pod {

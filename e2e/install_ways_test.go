@@ -33,11 +33,15 @@ func makeRelease(ctx context.Context, version, image string, moreTargets ...stri
 
 func (r release) file(name string) string { return filepath.Join(r.dir, name) }
 
+func (r release) pluginArchive() string {
+	return r.file(fmt.Sprintf("kubectl-nodeobs_v%s_linux_%s.tar.gz", r.version, runtime.GOARCH))
+}
+
 // unpackPlugin puts the plugin first on PATH.
 func (r release) unpackPlugin(ctx context.Context) {
 	GinkgoHelper()
 	bin := GinkgoT().TempDir()
-	mustRun(exec.CommandContext(ctx, "tar", "-xzf", r.file(fmt.Sprintf("kubectl-nodeobs_v%s_linux_%s.tar.gz", r.version, runtime.GOARCH)), "-C", bin))
+	mustRun(exec.CommandContext(ctx, "tar", "-xzf", r.pluginArchive(), "-C", bin))
 	GinkgoT().Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
 }
 
@@ -78,10 +82,22 @@ func (byHelm) namespace() string { return "by-helm" }
 
 func (h byHelm) command(ctx context.Context, args ...string) *exec.Cmd {
 	GinkgoHelper()
-	helm, err := testtools.Helm(ctx, string(h))
+	return newHelm(ctx, string(h), h.namespace()).command(ctx, args...)
+}
+
+// helmClient is Helm in one namespace, with a home folder of its own.
+type helmClient struct{ program, home, namespace string }
+
+func newHelm(ctx context.Context, version, namespace string) helmClient {
+	GinkgoHelper()
+	program, err := testtools.Helm(ctx, version)
 	Expect(err).NotTo(HaveOccurred())
-	cmd := exec.CommandContext(ctx, helm, append(args, "--namespace="+h.namespace())...)
-	cmd.Env = []string{"HOME=" + GinkgoT().TempDir(), "KUBECONFIG=" + dev.Kubeconfig()}
+	return helmClient{program, GinkgoT().TempDir(), namespace}
+}
+
+func (h helmClient) command(ctx context.Context, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, h.program, append(args, "--namespace="+h.namespace)...)
+	cmd.Env = []string{"HOME=" + h.home, "KUBECONFIG=" + dev.Kubeconfig()}
 	return cmd
 }
 

@@ -2,6 +2,7 @@ package e2e_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -14,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
 // faultReasons are the failures that the faults can explain.
@@ -68,6 +70,7 @@ func (s *soak) audit(ctx context.Context) tally {
 		s.awaitCreditForLateUploads(ctx, run)
 		tasks := run.tasks(ctx)
 		s.expectTrueSummary(ctx, run, tasks)
+		s.expectTrueCauses(run, tasks)
 		for i := range tasks {
 			task := &tasks[i]
 			folder := s.expectTrueResult(ctx, task)
@@ -85,11 +88,21 @@ func (s *soak) audit(ctx context.Context) tally {
 			}
 			sum.succeeded[task.Status.Executor]++
 			node := task.Spec.NodeName
-			Expect(served[collection{run.Name, node}]).NotTo(BeEmpty(), "The kubelet has no record of the Task %s.", task.Name)
-			if task.Spec.Plan.Collection.Exclusive() {
+			// A diagnosis takes no turn, so it can leave a Run that asks only for CPU with nothing but samples.
+			if onlySampled := len(task.Spec.Plan.Collection.Profiles) == 1 && folder.hasSampledKubelet(); !onlySampled {
+				Expect(served[collection{run.Name, node}]).NotTo(BeEmpty(), "The kubelet has no record of the Task %s.", task.Name)
+			}
+			if task.Spec.Plan.Collection.Exclusive() && !isDiagnosis(task) {
 				exclusive[node] = append(exclusive[node], folder)
 			}
 		}
+		if !bait {
+			s.summary.add(run, tasks)
+		}
+	}
+	for _, trigger := range s.triggers {
+		trigger.expectOneRunPerFiring(ctx)
+		s.summary.firings += len(trigger.nodes)
 	}
 	for _, folders := range exclusive {
 		expectOneAtATime(folders...)
@@ -97,6 +110,7 @@ func (s *soak) audit(ctx context.Context) tally {
 	s.note("Audited %d Runs. Of %d Tasks, these succeeded: %v. The failures: %v.", len(runs), sum.tasks, sum.succeeded, sum.failures)
 
 	Expect(api.DeleteAllOf(ctx, &v1alpha2.NodeObservabilityRun{}, client.InNamespace(namespace))).To(Succeed())
+	s.removeTriggers(ctx)
 	Eventually(ctx, func() []string {
 		return strings.Fields(kubectl(ctx, "get", "nobr,nobt,jobs,pods", "--output=name"))
 	}).WithPolling(soakPolling).ShouldNot(ContainElement(Satisfy(s.owns)))
@@ -124,17 +138,25 @@ var servedRequest = regexp.MustCompile(`URI="(/debug/pprof/[^"]+)".* userAgent="
 // slice is what a long profile, such as a bait's, asks for again and again. No other Run here lasts 10 s.
 var slice = regexp.MustCompile(`\?seconds=\d\d$`)
 
+// dumpRequest is what the profile Stacks asks for several times in one collection.
+const dumpRequest = "/debug/pprof/goroutine?debug=2"
+
 // requestsServed returns, sorted, the profiles that the kubelets themselves say they gave
 // out. Whoever asked, and whatever became of the files, a second collection shows here.
 func requestsServed() map[collection][]string {
 	GinkgoHelper()
-	served := map[collection][]string{}
+	served, dumps := map[collection][]string{}, map[collection]int{}
 	for _, node := range allNodes {
 		log, err := os.ReadFile(dev.Node(node).KubeletLog())
 		Expect(err).NotTo(HaveOccurred())
 		for _, match := range servedRequest.FindAllStringSubmatch(string(log), -1) {
-			if c := (collection{run: match[2], node: node}); !slice.MatchString(match[1]) {
-				served[c] = append(served[c], match[1])
+			c, request := collection{run: match[2], node: node}, match[1]
+			if request == dumpRequest { // They are numbered, so that only one too many is a repeat.
+				request = fmt.Sprint(request, "#", dumps[c]%artifact.DumpsPerDaemon)
+				dumps[c]++
+			}
+			if !slice.MatchString(request) {
+				served[c] = append(served[c], request)
 			}
 		}
 	}

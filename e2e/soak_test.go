@@ -31,15 +31,16 @@ const (
 
 var _ = It("Under random faults, every Run ends, once and truthfully, and leaves nothing", devClusterOnly, func(ctx context.Context) {
 	plan := planSoak()
-	s := &soak{bucket: newBucket(ctx), began: time.Now(), injected: map[faultKind]int{}}
+	s := &soak{bucket: newBucket(ctx), began: time.Now(), injected: map[faultKind]int{}, triggerFields: plan.triggerFields, summary: newSoakSummary()}
 	s.note("The seed is %d.", plan.seed)
 	DeferCleanup(func() {
 		if CurrentSpecReport().Failed() {
 			AddReportEntry("Timeline", strings.Join(s.timeline, "\n"))
 		}
+		AddReportEntry("Summary", s.summary.describe(plan.seed, s.injected))
 	})
 
-	s.disk = mountSmallDisk(ctx, smallDiskNode, defaultHostDir, "512m")
+	s.disk = mountSmallDisk(ctx, smallDiskNode, defaultHostDir, fmt.Sprintf("%dm", plan.diskMiB))
 	awaitAgentsLeaving()
 	applySettings(ctx, "{storage: {s3: %s}}", s.bucket)
 	s.startSchedule(ctx)
@@ -49,6 +50,7 @@ var _ = It("Under random faults, every Run ends, once and truthfully, and leaves
 		awaitLeader(ctx)
 	})
 	DeferCleanup(kubectlLater("delete", "nobr", "--all"))
+	DeferCleanup(s.removeTriggers)
 	DeferCleanup(reviveAll)
 	scaleManager(ctx, 2)
 
@@ -83,7 +85,8 @@ var _ = It("Under random faults, every Run ends, once and truthfully, and leaves
 		}
 	})
 	Expect(awaitLeader(ctx)).To(Equal(survivor), "The leader died of no fault of ours.")
-	s.note("Done, with the seed %d and the faults %v.", plan.seed, s.injected)
+	s.summary.expectEachKindToWork()
+	s.note("Done.")
 })
 
 // soak carries a plan out, and keeps the timeline of what happened.
@@ -95,6 +98,10 @@ type soak struct {
 	created atomic.Int32
 	// baits are the Runs that were made to be killed, by name, and whether they had saved a file.
 	baits sync.Map
+	// triggers are those since the last audit, and triggerFields is what their specs share.
+	triggers      []*soakTrigger
+	triggerFields string
+	summary       *soakSummary
 
 	mu       sync.Mutex
 	timeline []string
@@ -169,6 +176,11 @@ func (s *soak) play(ctx context.Context, steps []soakStep) {
 			continue
 		}
 		Expect(runs.Acquire(ctx, 1)).To(Succeed())
+		if node := step.fireFor; node != "" {
+			trigger := s.triggerFor(node)
+			begin(func() { s.fire(ctx, trigger, node) }, runs)
+			continue
+		}
 		run := s.create(ctx, step.spec)
 		begin(func() { s.follow(ctx, run) }, runs)
 	}

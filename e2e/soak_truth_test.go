@@ -68,7 +68,8 @@ func (s *soak) awaitCreditForLateUploads(ctx context.Context, run *testRun) {
 func (s *soak) expectTrueSummary(ctx context.Context, run *testRun, tasks []v1alpha2.NodeObservabilityTask) {
 	GinkgoHelper()
 	for _, failure := range run.Status.Failures {
-		if failure.Reason != v1alpha2.ReasonInvalidProfile { // expectTrueResult wants proof of that one.
+		// expectTrueResult wants proof of these two.
+		if failure.Reason != v1alpha2.ReasonInvalidProfile && failure.Reason != v1alpha2.ReasonSamplingUnavailable {
 			Expect(failure.Reason).To(BeElementOf(faultReasons), "No fault explains this failure of the Run %s: %s", run.Name, failure.Message)
 		}
 	}
@@ -107,6 +108,7 @@ func (s *soak) expectNoFalseSuccess(ctx context.Context, task *v1alpha2.NodeObse
 		// The node's is not verified, as a killed runner can leave a file half written.
 		uploaded, kept := fullest.verify(), onHost.manifest()
 		Expect(uploaded).To(And(HaveField("Run.UID", string(task.Spec.Run.UID)), HaveField("Node", node)))
+		Expect(uploaded.Run.Trigger).To(And(HaveField("Name", task.Spec.Run.Trigger.Name), HaveField("Node", task.Spec.Run.Trigger.Node)), task.Name)
 		if len(uploaded.Files) > len(kept.Files) {
 			Expect(task.StoredOn()).To(Equal(smallDiskNode), "Only a full disk explains what the node lacks of %s.", task.Name)
 			Expect(uploaded.Files).To(ContainElements(kept.Files), task.Name)
@@ -119,17 +121,7 @@ func (s *soak) expectNoFalseSuccess(ctx context.Context, task *v1alpha2.NodeObse
 	switch task.Outcome() {
 	case v1alpha2.OutcomeSucceeded:
 		Expect(saysUploaded(task)).To(BeTrue(), task.Name)
-		var profiles []string
-		for _, daemon := range daemonsOf(node)[:len(plan.Collection.Targets)] {
-			for _, kind := range plan.Collection.Profiles {
-				if kind == v1alpha2.ProfileTrace {
-					Expect(parseTrace(onHost.read(artifact.TraceFile(daemon)))).To(Succeed(), task.Name)
-				} else {
-					profiles = append(profiles, artifact.ProfileFile(daemon, string(kind)))
-				}
-			}
-		}
-		onHost.expectProfiles(profiles...)
+		expectAllThatWasAskedFor(task, onHost)
 	case v1alpha2.OutcomePartial:
 		onHost.verify()
 		Expect(fullest.manifest().Collected).To(BeNumerically(">", 0), task.Name)
@@ -143,6 +135,9 @@ func (s *soak) expectNoFalseFailure(ctx context.Context, task *v1alpha2.NodeObse
 	}
 	if failedFor(task, v1alpha2.ReasonDiskFull) {
 		Expect(task.StoredOn()).To(Equal(smallDiskNode), task.Name)
+	}
+	if failedFor(task, v1alpha2.ReasonSamplingUnavailable) {
+		Expect(task.Status.Executor).To(Equal(v1alpha2.ExecutorRelay), "Only a relay explains why the Task %s could not sample.", task.Name)
 	}
 	if s.metBucketOutage(task) {
 		return // The manager had nowhere to look.

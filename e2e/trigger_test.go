@@ -52,11 +52,19 @@ func allowPodEvents(ctx context.Context) {
 // setNodeCondition plays a problem detector.
 func setNodeCondition(ctx context.Context, node, kind string) {
 	GinkgoHelper()
-	patch := func(fields string) []string {
-		return []string{"patch", "node", node, "--subresource=status", fmt.Sprintf(`--patch={"status":{"conditions":[{"type":%q,%s}]}}`, kind, fields)}
-	}
-	DeferCleanup(kubectlLater(patch(`"$patch":"delete"`)...))
-	kubectl(ctx, patch(`"status":"True"`)...)
+	DeferCleanup(kubectlLater(conditionPatch(node, kind, conditionGoes)...))
+	kubectl(ctx, conditionPatch(node, kind, conditionHolds)...)
+}
+
+// The fields of a conditionPatch.
+const (
+	conditionHolds = `"status":"True"`
+	conditionGoes  = `"$patch":"delete"`
+)
+
+// conditionPatch returns kubectl's arguments for changing one condition of a node.
+func conditionPatch(node, kind, fields string) []string {
+	return []string{"patch", "node", node, "--subresource=status", fmt.Sprintf(`--patch={"status":{"conditions":[{"type":%q,%s}]}}`, kind, fields)}
 }
 
 // expectCaught stages a fault that passes after a minute, and only then looks at what the Trigger made of it.

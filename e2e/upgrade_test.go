@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
-	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -50,7 +49,7 @@ var _ = Describe("An upgrade from the last release", devClusterOnly, Ordered, Co
 
 	BeforeAll(func(ctx context.Context) {
 		By("installing the release, with its own CRDs and roles")
-		tree := strings.TrimSpace(mustRun(makeCommand(ctx, "--silent", "--no-print-directory", "build-last-release")))
+		tree := buildLastRelease(ctx)
 		releasePlugin, todaysPlugin = pluginProgram(filepath.Join(tree, "bin", "kubectl-nodeobs")), pluginProgram(program("kubectl-nodeobs"))
 		DeferCleanup(func(ctx context.Context) error { return dev.InstallOperator(ctx) })
 		var err error
