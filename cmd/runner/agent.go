@@ -38,6 +38,7 @@ func agentCommand() *cobra.Command {
 					}
 					return answer
 				},
+				AfterAnswer: debug.FreeOSMemory, // It may be days until the memory is needed again.
 			}
 			if resident.Namespace == "" || resident.Node == "" || resident.Pod == "" || env.Kubelet.APIServer == "" {
 				return errors.New("the agent runs only in the operator's DaemonSet; by hand, use runner collect")

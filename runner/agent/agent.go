@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -41,6 +40,8 @@ type Agent struct {
 	// Run carries out an assignment. It is called concurrently.
 	Run func(context.Context, *protocol.Assignment) protocol.Answer
 	Log *slog.Logger
+	// AfterAnswer, if set, is called each time that the agent is done with an assignment.
+	AfterAnswer func()
 	// With a Meter and the UID of its pod, the agent also tells the manager when a daemon meets a Trigger's threshold.
 	Meter  Meter
 	PodUID types.UID
@@ -170,7 +171,9 @@ func (a *Agent) carryOut(serving, wanted, running context.Context, t *task) {
 		assignment.StartAt = at.Time
 	}
 	answer := a.Run(running, &assignment)
-	defer debug.FreeOSMemory() // It may be days until the memory is needed again.
+	if a.AfterAnswer != nil {
+		defer a.AfterAnswer()
+	}
 
 	err := retry(serving, wanted, func(ctx context.Context) error {
 		return a.write(ctx, t.Name, metav1.ObjectMeta{UID: t.UID}, v1alpha2.AgentExchange{Answer: string(answer.Encode())})
