@@ -128,7 +128,7 @@ func (q *queue) remove(t *ticket) {
 }
 
 func (q *queue) advance() {
-	if q.limits.nodes == 0 {
+	if q.limits.nodes == 0 || len(q.waiting) == 0 {
 		return
 	}
 	for t, turn := range changedTurns(q.waiting, q.active, q.limits) {
