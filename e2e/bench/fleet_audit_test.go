@@ -20,7 +20,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 )
 
-// auditedRequest is one of the manager's, as the API server logged it.
+// auditedRequest is one of the manager's or an agent's, as the API server logged it.
 type auditedRequest struct {
 	Verb      string
 	ObjectRef struct{ Resource, Subresource, Namespace, Name string }
@@ -31,11 +31,27 @@ type auditedRequest struct {
 
 type auditTrail []auditedRequest
 
-// writesSince returns what the manager has tried to write since a time, in the order
-// of the answers. That includes Events, dry runs, conflicts and its lease.
+// writesSince returns what the manager and the agents have tried to write since a time, in the
+// order of the answers. That includes Events, dry runs, conflicts and the leader's lease.
 func (f *fleet) writesSince(since time.Time) auditTrail {
 	GinkgoHelper()
 	return slices.DeleteFunc(f.requestsSince(since), func(r auditedRequest) bool { return slices.Contains([]string{"get", "list", "watch"}, r.Verb) })
+}
+
+const maxWritesPerNode = 8
+
+// recordWrites records the round with the most. It counts the lease apart, as the leader
+// renews that every two seconds whether or not there is a Run.
+func recordWrites(what string, nodes int, rounds ...auditTrail) {
+	withoutLease := func(t auditTrail) auditTrail {
+		return slices.DeleteFunc(slices.Clone(t), func(r auditedRequest) bool { return r.ObjectRef.Resource == "leases" })
+	}
+	most := slices.MaxFunc(rounds, func(a, b auditTrail) int { return len(withoutLease(a)) - len(withoutLease(b)) })
+	caused := withoutLease(most)
+	record(figure{
+		What: what, Value: float64(len(caused)) / float64(nodes), Target: atMost(maxWritesPerNode),
+		Detail: fmt.Sprintf("%s; not counted: %d of the lease", caused, len(most)-len(caused)),
+	})
 }
 
 // requestsSince has the reads too. A watch is in it once when it starts, and again when it ends.
@@ -46,7 +62,7 @@ func (f *fleet) requestsSince(since time.Time) (requests auditTrail) {
 	for line := range bytes.Lines(log[:bytes.LastIndexByte(log, '\n')+1]) {
 		var r auditedRequest
 		Expect(json.Unmarshal(line, &r)).To(Succeed())
-		Expect(r.Response.Code).NotTo(Equal(http.StatusForbidden), "The manager's roles fall short: %s", line)
+		Expect(r.Response.Code).NotTo(Equal(http.StatusForbidden), "The shipped roles fall short: %s", line)
 		if r.Received.After(since) {
 			requests = append(requests, r)
 		}
@@ -62,11 +78,15 @@ func (r auditedRequest) kind() string {
 	return r.Verb + " " + path.Join(strings.TrimPrefix(r.ObjectRef.Resource, "nodeobservability"), r.ObjectRef.Subresource)
 }
 
-// String counts the writes by kind.
+// String counts the writes by kind, and those that failed apart.
 func (t auditTrail) String() string {
 	counts := map[string]int{}
 	for _, r := range t {
-		counts[r.kind()]++
+		if r.Response.Code >= http.StatusBadRequest {
+			counts[fmt.Sprintf("%s (%s)", r.kind(), http.StatusText(r.Response.Code))]++
+		} else {
+			counts[r.kind()]++
+		}
 	}
 	var parts []string
 	for _, kind := range slices.Sorted(maps.Keys(counts)) {
@@ -106,4 +126,23 @@ func (t auditTrail) paceOf(run *v1alpha2.NodeObservabilityRun) statusPace {
 		endLag:    end.Answered.Sub(done.Answered),
 		perSecond: float64(len(writes)-2) / end.Received.Sub(start.Received).Seconds(),
 	}
+}
+
+// slowestClaim is the longest time from the manager's first write of a Task, which offers it, to its agent's first.
+func (t auditTrail) slowestClaim(run *v1alpha2.NodeObservabilityRun) (slowest time.Duration) {
+	GinkgoHelper()
+	first := func(kind string) map[string]auditedRequest {
+		byTask := map[string]auditedRequest{}
+		for _, r := range slices.Backward(t.of(run, kind)) {
+			if r.Response.Code == http.StatusOK {
+				byTask[r.ObjectRef.Name] = r
+			}
+		}
+		return byTask
+	}
+	claims := first("patch tasks/status")
+	for task, offer := range first("update tasks/status") {
+		slowest = max(slowest, claims[task].Answered.Sub(offer.Received))
+	}
+	return slowest
 }

@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
+	"strconv"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -50,13 +51,19 @@ func (f *fleet) addNodes(ctx context.Context, count int) {
 // awaitKubelets waits until kwok has listed each node's pods, which is the last of its start.
 func (f *fleet) awaitKubelets(ctx context.Context, nodes int) {
 	GinkgoHelper()
-	podLists := regexp.MustCompile(`(?m)^apiserver_request_total\{code="200".*resource="pods",scope="cluster".*verb="LIST".* (\d+)$`)
-	Eventually(ctx, func() int64 {
-		if match := podLists.FindStringSubmatch(f.kubectl(ctx, "get", "--raw", "/metrics")); match != nil {
-			return integer(match[1])
-		}
-		return 0
-	}).WithPolling(time.Second).Should(BeNumerically(">=", spareNodes+nodes))
+	const podLists = `apiserver_request_total\{code="200".*resource="pods",scope="cluster".*verb="LIST"`
+	Eventually(ctx, f.metric).WithArguments(podLists).WithPolling(time.Second).Should(BeNumerically(">=", spareNodes+nodes))
+}
+
+// metric sums the API server's series that begin with a regular expression.
+func (f *fleet) metric(ctx context.Context, series string) (sum float64) {
+	GinkgoHelper()
+	for _, match := range regexp.MustCompile(`(?m)^`+series+`.* (\S+)$`).FindAllStringSubmatch(f.kubectl(ctx, "get", "--raw", "/metrics"), -1) {
+		value, err := strconv.ParseFloat(match[1], 64)
+		Expect(err).NotTo(HaveOccurred())
+		sum += value
+	}
+	return sum
 }
 
 // addBucket has the manager write its records to a real store.
@@ -85,10 +92,16 @@ func (f *fleet) addUnrelatedPods(ctx context.Context, count, nodes int) {
 
 func (f *fleet) createMany(ctx context.Context, count int, object func(i int) client.Object) {
 	GinkgoHelper()
+	sixteenAtATime(ctx, count, func(ctx context.Context, i int) error { return f.api.Create(ctx, object(i)) })
+}
+
+// sixteenAtATime is also how the manager writes.
+func sixteenAtATime(ctx context.Context, count int, do func(ctx context.Context, i int) error) {
+	GinkgoHelper()
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(16)
 	for i := range count {
-		group.Go(func() error { return f.api.Create(ctx, object(i)) })
+		group.Go(func() error { return do(ctx, i) })
 	}
 	Expect(group.Wait()).To(Succeed())
 }

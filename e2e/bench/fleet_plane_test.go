@@ -17,6 +17,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -40,7 +41,9 @@ type fleetSpec struct {
 // A fleet is a real etcd, API server and controller manager on loopback, with kwok in
 // the kubelets' place. It has no scheduler, as every pod names its node.
 type fleet struct {
-	api      client.WithWatch
+	api client.WithWatch
+	// server says where the API server is, and has no credentials.
+	server   *rest.Config
 	programs map[string]string
 	dir      string
 	stops    []func()
@@ -71,8 +74,9 @@ func startFleet(ctx context.Context, spec fleetSpec) *fleet {
 		"--manage-all-nodes", "--node-lease-duration-seconds=0")
 
 	// Two cores cannot also serve 5,000 nodes' leases, without which the node controller would mark them all as lost.
+	// The DaemonSet controller's pods would need a scheduler, so addAgents creates them.
 	flags := []string{"--kubeconfig=" + f.path("admin"), "--leader-elect=false", "--secure-port=0",
-		"--controllers=*,-node-lifecycle-controller", "--flex-volume-plugin-dir=" + f.path("flexvolume")}
+		"--controllers=*,-node-lifecycle-controller,-daemonset-controller", "--flex-volume-plugin-dir=" + f.path("flexvolume")}
 	if spec.unthrottled {
 		flags = append(flags, "--kube-api-qps=1000", "--kube-api-burst=1000")
 	}
@@ -102,6 +106,7 @@ func (f *fleet) startAPIServer() {
 	config, err := env.Start()
 	Expect(err).NotTo(HaveOccurred())
 	Expect(os.WriteFile(f.path("admin"), env.KubeConfig, 0o600)).To(Succeed())
+	f.server = rest.AnonymousClientConfig(config)
 	config.QPS = -1
 	f.api, err = client.NewWithWatch(config, client.Options{})
 	Expect(err).NotTo(HaveOccurred())
@@ -121,7 +126,7 @@ func (f *fleet) startManager(ctx context.Context) (pid int, stop func()) {
 		program("manager"), "--health-probe-bind-address=127.0.0.1:0", "--metrics-bind-address=127.0.0.1:0", "--pprof-bind-address="+*managerPprof)
 
 	// Only a Run that ends shows that every controller has filled its caches.
-	Expect(f.run(ctx, onSpareNode(0), nil).Status.Counts.Total).To(BeEquivalentTo(1))
+	Expect(f.run(ctx, newSimulatedRun(onSpareNode(0)), nil).Status.Counts.Total).To(BeEquivalentTo(1))
 	return pid, stop
 }
 

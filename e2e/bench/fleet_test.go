@@ -23,13 +23,11 @@ import (
 )
 
 var (
-	fleetNodes   = flag.Int("fleet.nodes", 1000, "how many nodes a Run has when it is compared with bare Jobs")
+	fleetNodes   = flag.Int("fleet.nodes", 1000, "how many nodes a Run has when it is compared with bare Jobs, or goes by agent")
 	largeNodes   = flag.Int("fleet.large", 5000, "how many nodes the largest cluster has, each with ten unrelated pods")
 	fleetRounds  = flag.Int("fleet.rounds", 3, "how often each side of a ratio is measured")
 	managerPprof = flag.String("fleet.pprof", "0", "where the manager serves its own profiles, such as 127.0.0.1:6060")
 )
-
-const maxWritesPerNode = 8
 
 var _ = Describe("A fleet's Run", Ordered, ContinueOnFailure, func() {
 	var (
@@ -58,11 +56,7 @@ var _ = Describe("A fleet's Run", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("writes little", func() {
-		most := slices.MaxFunc(runs, func(a, b fleetRound) int { return len(a.writes) - len(b.writes) }).writes
-		record(figure{
-			What:  "API writes per node, from a Run's creation to its deletion",
-			Value: float64(len(most)) / float64(*fleetNodes), Target: atMost(maxWritesPerNode), Detail: most.String(),
-		})
+		recordWrites("API writes per node, from a Run's creation to its deletion", *fleetNodes, column(runs, func(r fleetRound) auditTrail { return r.writes })...)
 		record(figure{
 			What:  "Writes of the Run's progress",
 			Value: slices.Max(column(runs, func(r fleetRound) float64 { return r.pace.perSecond })), Unit: "a second", Target: atMost(1),
@@ -122,7 +116,7 @@ func measureFleetRound(ctx context.Context, spec fleetSpec) fleetRound {
 	round := fleetRound{incidents: make([]time.Duration, 0, len(moments))}
 	var incidents sync.WaitGroup
 	start := time.Now()
-	run := f.run(ctx, onFleetPool, func(run *v1alpha2.NodeObservabilityRun) {
+	run := f.run(ctx, newSimulatedRun(onFleetPool), func(run *v1alpha2.NodeObservabilityRun) {
 		if i := len(round.incidents); i < len(moments) && !run.Finished() && moments[i](run) {
 			round.incidents = round.incidents[:i+1]
 			wait := &round.incidents[i]
@@ -171,11 +165,7 @@ var _ = Describe("The largest fleet", Ordered, ContinueOnFailure, func() {
 			What:  fmt.Sprintf("The Run at its largest, when all %d nodes fail", *largeNodes),
 			Value: float64(slices.Max(column(large, func(r failingRound) int { return r.runSize }))) / kib, Unit: "KiB", Target: under(256),
 		})
-		most := slices.MaxFunc(large, func(a, b failingRound) int { return len(a.writes) - len(b.writes) }).writes
-		record(figure{
-			What:  "API writes per node for that Run",
-			Value: float64(len(most)) / float64(*largeNodes), Target: atMost(maxWritesPerNode), Detail: most.String(),
-		})
+		recordWrites("API writes per node for that Run", *largeNodes, column(large, func(r failingRound) auditTrail { return r.writes })...)
 	})
 
 	It("costs no more CPU per node than a small one", func() {
@@ -216,7 +206,7 @@ func measureFailingRound(ctx context.Context, nodes int) (round failingRound) {
 
 	By("running over them all")
 	start, before := time.Now(), usageOf(manager)
-	run := f.run(ctx, onFleetPool, func(run *v1alpha2.NodeObservabilityRun) {
+	run := f.run(ctx, newSimulatedRun(onFleetPool), func(run *v1alpha2.NodeObservabilityRun) {
 		encoded, err := json.Marshal(run)
 		Expect(err).NotTo(HaveOccurred())
 		round.runSize = max(round.runSize, len(encoded))

@@ -55,11 +55,10 @@ func nextChange[T client.Object](changes <-chan watch.Event) T {
 }
 
 // run creates a Run, shows each of its versions to observe, and returns it once it has finished.
-func (f *fleet) run(ctx context.Context, nodes v1alpha2.NodeSelection, observe func(*v1alpha2.NodeObservabilityRun)) *v1alpha2.NodeObservabilityRun {
+func (f *fleet) run(ctx context.Context, run *v1alpha2.NodeObservabilityRun, observe func(*v1alpha2.NodeObservabilityRun)) *v1alpha2.NodeObservabilityRun {
 	GinkgoHelper()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	run := newSimulatedRun(nodes)
 	changes := f.watchFromNow(ctx, &v1alpha2.NodeObservabilityRunList{}, client.MatchingFields{"metadata.name": run.Name})
 	Expect(f.api.Create(ctx, run)).To(Succeed())
 	for !run.Finished() {

@@ -65,6 +65,8 @@ spec:
     matchExpressions:
       - {key: .metadata.deletionTimestamp, operator: DoesNotExist}
       - {key: .status.phase, operator: In, values: [Running]}
+      # An agent's pod keeps running.
+      - {key: .metadata.labels.nodeobs_cr, operator: DoesNotExist}
   # The shortest duration that a Run may have, so that it hides the least overhead.
   delay: {durationMilliseconds: 1000}
   next:
