@@ -221,7 +221,11 @@ func (a *Agent) write(ctx context.Context, name string, precondition metav1.Obje
 func retry(serving, wanted context.Context, f func(context.Context) error) error {
 	var giveUp time.Time
 	for {
-		ctx, cancel := context.WithTimeout(wanted, requestTimeout)
+		if err := wanted.Err(); err != nil {
+			return err
+		}
+		// The watch may show an answer, and so end wanted, before the answer's own request has returned.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(wanted), requestTimeout)
 		err := f(ctx)
 		cancel()
 		if giveUp.IsZero() && serving.Err() != nil {

@@ -23,3 +23,19 @@ func TestTheTimeToDrainStartsWithTheShutdown(t *testing.T) {
 		}
 	})
 }
+
+func TestARequestOutlivesTheTaskThatItEnds(t *testing.T) {
+	wanted, abandon := context.WithCancel(t.Context())
+	calls := 0
+	answer := func(ctx context.Context) error {
+		calls++
+		abandon() // The watch has shown the answer.
+		return ctx.Err()
+	}
+	if err := retry(t.Context(), wanted, answer); err != nil {
+		t.Errorf("the request was cut off: %v", err)
+	}
+	if err := retry(t.Context(), wanted, answer); !errors.Is(err, context.Canceled) || calls != 1 {
+		t.Errorf("once the Task was not wanted, retry gave %v after %d requests in all", err, calls)
+	}
+}
