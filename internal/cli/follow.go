@@ -16,8 +16,8 @@ const (
 	cancelTimeout = 3 * time.Minute
 	// maxShownNodes is the most Tasks that are read again at each change of the Run.
 	maxShownNodes = 50
-	// fleetListInterval is how often a watcher gets the Tasks of a larger Run.
-	fleetListInterval = 3 * time.Second
+	// listInterval is how often they are read while the Run does not change, and how often a watcher gets those of a larger Run.
+	listInterval = 3 * time.Second
 )
 
 // watcher sees a Run's Tasks at each poll. It returns lines to print, and whether the Run need not be followed further.
@@ -88,9 +88,9 @@ func (l *taskLister) current(ctx context.Context, p *plugin, run *v1alpha2.NodeO
 	switch counts := run.Status.Counts; {
 	case counts == nil:
 	case counts.Total <= maxShownNodes:
-		due = l.watched || l.listedFor != run.ResourceVersion
+		due = l.watched || l.listedFor != run.ResourceVersion || time.Since(l.listedAt) >= listInterval
 	default:
-		due = l.watched && (run.Finished() || time.Since(l.listedAt) >= fleetListInterval)
+		due = l.watched && (run.Finished() || time.Since(l.listedAt) >= listInterval)
 	}
 	if due {
 		if tasks, err := p.cluster.Tasks(ctx, run); err == nil {
