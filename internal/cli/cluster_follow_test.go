@@ -68,7 +68,7 @@ var _ = Describe("A followed Run", func() {
 		run.finish(ctx, v1alpha2.OutcomeSucceeded)
 		const shown = "\nSCRIPT mine ON a\n  stdout:\n  | 42 pods\n  | \\x1b]0;title\\a\n\nSCRIPT mine ON b\n  stderr:\n  | no such file\n"
 		folder := filepath.Join(dir, run.identity().Folder())
-		Expect(plugin.exits(t, 0)).To(HaveSuffix(shown + "\n" + folder + "\n"))
+		Expect(plugin.exits(t, 0)).To(Equal(shown + "\n" + folder + "\n"))
 		Expect(start(ctx, "report", folder).exits(t, 0)).To(HaveSuffix(shown))
 	})
 

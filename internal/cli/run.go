@@ -210,7 +210,11 @@ func (o *runOptions) printResult(ctx context.Context, p *plugin, result *runResu
 	}
 	var ranScripts bool
 	if examined != nil {
-		if err = printVerdict(p, examined); err == nil {
+		// Scripts alone give the rules nothing to judge, and their output is the answer.
+		if asked := examined.Request; len(asked.Profiles) > 0 || len(asked.Scripts) == 0 {
+			err = printVerdict(p, examined)
+		}
+		if err == nil {
 			ranScripts, err = report.Scripts(p.out, examined)
 		}
 	}
