@@ -111,7 +111,7 @@ func verdictOnTrend(t *diagnosis.Trend) string {
 	case t.Verdict == diagnosis.Healthy:
 		return "No run has a cause or a finding." + caveat
 	case !t.Judged():
-		return "No verdict: no node has enough profiles to judge by." + caveat
+		return "No verdict on growth: no node has profiles in enough runs." + caveat
 	}
 	return partialVerdict(t.Missing, t.NotChecked) + caveat
 }

@@ -84,6 +84,9 @@ func (c *Client) Find(ctx context.Context, q Query, scope Scope) ([]Found, error
 		}
 	} else if kept, err = c.Stored(ctx, q); errors.Is(err, ErrNoBucket) {
 		where, err = "in the cluster, which has no bucket; add --from-nodes to search the nodes", nil
+		if len(live) > 0 && q.Schedule+q.Trigger != "" {
+			c.notef("There is no bucket, so these are only the Runs that the cluster still has. For earlier ones, add --from-nodes.")
+		}
 	} else if q.At == nil {
 		where = "in the cluster or its bucket; add --from-nodes to search the nodes"
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/protocol"
+	"github.com/nodeobs/node-observability-operator/internal/words"
 )
 
 // Query picks runs, wherever they are kept. All that is set must hold.
@@ -55,7 +56,7 @@ func (q Query) Fits(run artifact.Run) bool {
 func (q Query) String() string {
 	var since string
 	if q.Since != 0 {
-		since = q.Since.String()
+		since = words.Duration(q.Since)
 	}
 	var text strings.Builder
 	for _, part := range [][2]string{
