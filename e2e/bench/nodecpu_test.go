@@ -47,7 +47,9 @@ type samplingRound struct {
 	// ownKubelet and sampledKubelet are the kubelet's CPU profile, as it gave it and as the runner made it meanwhile.
 	ownKubelet, sampledKubelet []byte
 	// byProc is the CPU seconds that /proc gives the lasting processes in node's window, by name.
-	byProc                                  map[string]float64
+	byProc map[string]float64
+	// perfStacks is what perf script printed.
+	perfStacks                              string
 	runner, standIn, perfRecord, perfScript cost
 }
 
@@ -128,6 +130,7 @@ var _ = Describe("The whole node's CPU", Ordered, ContinueOnFailure, func() {
 		n := namingOf(rounds, "runc")
 		record(figure{What: "Samples with a Go name: runc", Value: n.percent(n.total), Unit: "%", Target: over(80), Detail: n.String()})
 		record(figure{What: "The same, only while its Go runtime exists", Value: n.percent(n.total - n.outsideGo()), Unit: "%", Target: over(80)})
+		record(perfsCeiling(rounds))
 		record(figure{What: "runc's samples that were seen inside a pod", Value: 100 * float64(n.inPod) / float64(n.total), Unit: "%"})
 	})
 
@@ -218,9 +221,8 @@ func (c *realCluster) sampleSideBySide(ctx context.Context, name string, perf []
 	began := time.Unix(0, round.node.TimeNanos)
 	round.byProc = clocks.between(began, began.Add(time.Duration(round.node.DurationNanos)))
 	Expect(profile.ParseData(round.sampledKubelet)).To(HaveField("Comments", ContainElement(artifact.SampledComment)))
-	var stacks string
-	stacks, round.perfScript = measureOn(ctx, node, slices.Concat(perf, []string{"script", "-i", recorded})...)
-	Expect(strings.Count(stacks, "cpu-clock")).To(BeNumerically(">", 1000), "perf has next to no samples.")
+	round.perfStacks, round.perfScript = measureOn(ctx, node, slices.Concat(perf, []string{"script", "-i", recorded})...)
+	Expect(strings.Count(round.perfStacks, "cpu-clock")).To(BeNumerically(">", 1000), "perf has next to no samples.")
 	GinkgoWriter.Printf("%+v for NodeCPU, which says %q; %+v for the kubelet alone; %+v and %+v for perf\n",
 		round.runner, round.node.Comments, round.standIn, round.perfRecord, round.perfScript)
 	return round

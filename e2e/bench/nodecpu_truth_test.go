@@ -178,3 +178,26 @@ func (n naming) String() string {
 	}
 	return text
 }
+
+// perfsCeiling is the share of perf's samples of runc that have any frame in runc's own program, Go or C.
+// The others hold no address to which a Go name could be given.
+func perfsCeiling(rounds []samplingRound) figure {
+	GinkgoHelper()
+	ofRunc, inProgram := regexp.MustCompile(`^runc(:\[\S+)? `), regexp.MustCompile(`(?m)\(\S*/runc( \(deleted\))?\)$`)
+	var total, nameable int
+	for _, round := range rounds {
+		for sample := range strings.SplitSeq(round.perfStacks, "\n\n") {
+			if !ofRunc.MatchString(sample) {
+				continue
+			}
+			if total++; inProgram.MatchString(sample) {
+				nameable++
+			}
+		}
+	}
+	Expect(nameable).To(BeNumerically(">", 20), "perf has next to no samples in runc.")
+	return figure{
+		What: "perf's samples of runc that have any frame in its program", Value: 100 * float64(nameable) / float64(total), Unit: "%",
+		Detail: fmt.Sprintf("%d of %d", nameable, total),
+	}
+}
