@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"time"
@@ -14,6 +13,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
+	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 )
 
@@ -22,11 +22,14 @@ var _ = Describe("A diagnosis", Ordered, ContinueOnFailure, func() {
 	var c *realCluster
 	BeforeAll(func(ctx context.Context) { c = startRealCluster(ctx) })
 
+	// healthy are the times of the whole command.
+	var healthy []time.Duration
+
 	// wait is from the end of the node's window, by its kubelet's CPU profile, until the plugin has exited.
 	wait := func(ctx context.Context) time.Duration {
 		GinkgoHelper()
-		printed := execute(exec.CommandContext(ctx, program("kubectl-nodeobs"), "diagnose", node,
-			"--kubeconfig="+c.Kubeconfig(), "--cache-dir="+GinkgoT().TempDir(), "--dir="+GinkgoT().TempDir(), "--output=json"))
+		printed, took := c.plugin(ctx, "diagnose", node, "--output=json")
+		healthy = append(healthy, took)
 		answered := time.Now()
 		var report diagnosis.Report
 		Expect(json.Unmarshal([]byte(printed), &report)).To(Succeed())
@@ -51,8 +54,35 @@ var _ = Describe("A diagnosis", Ordered, ContinueOnFailure, func() {
 		measure(ctx, "`diagnose` of a node and its peers, from the window's end to the answer, through a bucket")
 	})
 
+	It("answers nearly as soon with a frozen runtime and no agent", func(ctx context.Context) {
+		var frozen []time.Duration
+		for range 3 {
+			frozen = append(frozen, c.diagnoseFrozen(ctx, node))
+		}
+		recordRatio("`diagnose` with a frozen runtime and no agent", frozen, "a healthy fleet", healthy, atMost(2.5))
+	})
+
 	It("answers soon after its window, from the nodes", func(ctx context.Context) {
 		c.changeSettings(ctx, `{"storage": {"s3": null}}`)
 		measure(ctx, "The same with no bucket")
 	})
 })
+
+// diagnoseFrozen returns how long diagnose takes to name a node's runtime, which is stopped meanwhile.
+func (c *realCluster) diagnoseFrozen(ctx context.Context, node string) time.Duration {
+	GinkgoHelper()
+	Expect(c.Node(node).FreezeRuntime()).To(Succeed())
+	defer func() {
+		Expect(c.Node(node).ThawRuntime()).To(Succeed())
+		c.kubectl(ctx, "wait", "nodeobservabilityruns", "--all", "--for=condition=Finished", "--timeout="+patience.String())
+		c.kubectl(ctx, "delete", "jobs", "--all", "--cascade=foreground")
+	}()
+	began := time.Now()
+	// It exits 2, as the node's own files are missing.
+	printed, _ := c.pluginCommand(ctx, "diagnose", node, "--output=json").Output()
+	took := time.Since(began)
+	var report diagnosis.Report
+	Expect(json.Unmarshal(printed, &report)).To(Succeed())
+	Expect(report.Causes).To(HaveExactElements(And(HaveField("Node", node), HaveField("Culprit.Kind", v1alpha2.CulpritDaemon))))
+	return took
+}

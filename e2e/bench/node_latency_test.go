@@ -36,6 +36,8 @@ func (c *realCluster) awaitPhase(ctx context.Context, round, rounds int) {
 // span is from an object's creation until a watch showed its end.
 type span struct{ created, ended time.Time }
 
+func (s span) length() time.Duration { return s.ended.Sub(s.created) }
+
 // A lap is where the time beyond a profile's duration went.
 type lap struct {
 	// toStart ends when the runner begins, and toProfile when a daemon begins its CPU profile.

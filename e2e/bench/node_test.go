@@ -147,6 +147,9 @@ var _ = Describe("On real nodes", Ordered, ContinueOnFailure, func() {
 		baseline := column(bare, lap.total)
 		recordRatio("Run created to Finished, beyond its duration, by Job", column(byJob, lap.total), "a bare Job", baseline, atMost(1.5))
 		recordRatio("The same by agent", column(byAgent, lap.total), "a bare Job", baseline, atMost(0.25))
+		// The benchmarks do not run the OpenShift operator, so these two targets are its figures from a similar cluster.
+		record(figure{What: "The same against the OpenShift operator", Value: median(column(byAgent, lap.total)).Seconds(), Unit: "s", Target: under(0.2)})
+		record(figure{What: "Between the starts of three nodes against the OpenShift operator: the median", Value: median(spreads).Seconds() * 1000, Unit: "ms", Target: under(8)})
 		recordMilliseconds("Between the starts of three nodes, by agent", spreads, atMost(100))
 		recordMilliseconds("Between the starts of the kubelet's and the runtime's CPU profile", gaps, under(100))
 	})
