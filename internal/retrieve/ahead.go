@@ -11,8 +11,10 @@ import (
 const (
 	// readerLead is how long before the window's end a node's reader pod is started.
 	readerLead = 10 * time.Second
-	// bucketLead is the same for opening the bucket. A connection or a key that is hours old may no longer work.
+	// bucketLead is the same for opening the bucket.
 	bucketLead = 3 * time.Second
+	// bucketKept is how long the bucket then stays open for a Run that is late. An old connection or key may no longer work.
+	bucketKept = time.Minute
 )
 
 // OpenAhead opens the configured bucket near the end of a window that begins about now, so that
@@ -20,11 +22,21 @@ const (
 func (c *Client) OpenAhead(ctx context.Context, namespace string, window time.Duration) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var opening sync.WaitGroup
-	opening.Go(func() {
+	passed := func(d time.Duration) bool {
 		select {
-		case <-time.After(max(window-bucketLead, window/2)):
-			_, _ = c.stores.configured(ctx, namespace) // Fetch tries again, and tells what is wrong.
+		case <-time.After(d):
+			return true
 		case <-ctx.Done():
+			return false
+		}
+	}
+	opening.Go(func() {
+		if !passed(max(window-bucketLead, window/2)) {
+			return
+		}
+		_, _ = c.stores.configured(ctx, namespace) // Fetch tries again, and tells what is wrong.
+		if passed(bucketKept) {
+			c.stores.close()
 		}
 	})
 	return func() {

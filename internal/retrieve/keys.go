@@ -113,6 +113,9 @@ func (s *store) tryKeys(ctx context.Context, cluster *kube.Cluster, s3 *v1alpha2
 		}
 		failures = append(failures, failure{key.kind, fmt.Errorf("with %s: %w", key.name, err)})
 		noAnswer[endpoint] = bucket.Transient(err)
+		if ctx.Err() != nil {
+			break // Looking for the user's own key can start a program of theirs.
+		}
 	}
 	return failures
 }

@@ -58,6 +58,7 @@ func (all *stores) close() {
 	for _, s := range all.opened {
 		s.close()
 	}
+	clear(all.opened)
 }
 
 func (s *store) close() {
