@@ -36,6 +36,9 @@ type Pod struct {
 	Spec   *census.Workload
 	// Ours marks a pod of the operator's.
 	Ours bool
+
+	// workload keeps the answer of [Pod.Workload], which the rules ask for many times.
+	workload string
 }
 
 func joinCensus(files evidence.Census) *Census {
@@ -55,6 +58,9 @@ func joinCensus(files evidence.Census) *Census {
 		}
 	}
 	c.settleWhichPodsAreOurs()
+	for _, pod := range c.AllPods {
+		pod.workload = pod.Workload()
+	}
 	if c.Logs != nil && c.Logs.Kernel != nil {
 		c.KernelMessages = evidence.ParseKernelLog(slices.Concat(c.Logs.Kernel.Earlier, c.Logs.Kernel.Lines))
 	}
@@ -221,11 +227,14 @@ func NameStem(name string) string { return generatedSuffix.ReplaceAllString(name
 // Workload is the same for pods that are copies of each other. It goes by their names, which
 // works without the kubelet, and also for pods that have no owner or each have a Job of their own.
 func (p *Pod) Workload() string {
-	stem := NameStem(p.Name)
-	if kind, name, _ := strings.Cut(p.Owner(), "/"); kind == "Deployment" || kind == "DaemonSet" || kind == "StatefulSet" {
-		stem = NameStem(name)
+	if p.workload != "" {
+		return p.workload
 	}
-	return p.Namespace + "/" + cmp.Or(stem, p.Name, p.UID)
+	name := p.Name
+	if kind, owner, _ := strings.Cut(p.Owner(), "/"); kind == "Deployment" || kind == "DaemonSet" || kind == "StatefulSet" {
+		name = owner
+	}
+	return p.Namespace + "/" + cmp.Or(NameStem(name), p.Name, p.UID)
 }
 
 // Seconds is the shortest window of the files that count events, or 0 if there is none of them.

@@ -193,8 +193,9 @@ func measureProfile(p *evidence.Profile, source Source) *measured {
 	}
 	subsystemOf := processOf
 	if source != NodeCPU {
-		subsystemOf = classifierOf(source.Daemon).forOneProfile()
+		subsystemOf = classifierOf(source.Daemon).forOneProfile(p.Profile)
 	}
+	m.stacks = make([]stack, 0, len(p.Sample))
 	for _, sample := range p.Sample {
 		// Most of a heap profile's stacks have nothing in use.
 		if amount := sample.Value[p.Column]; amount > 0 {

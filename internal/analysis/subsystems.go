@@ -107,14 +107,21 @@ var (
 		{"Go scheduler", []string{"^runtime.schedule", "^runtime.mcall", "^runtime.mstart"}},
 	}
 
-	kubeletClassifier = &classifier{rules: slices.Concat(firstRules, kubeletRules, lastRules)}
-	runtimeClassifier = &classifier{rules: slices.Concat(firstRules, runtimeRules, lastRules)}
+	kubeletClassifier = newClassifier(kubeletRules)
+	runtimeClassifier = newClassifier(runtimeRules)
 )
 
 type classifier struct {
 	rules []rule
 	// ranks remembers rank's answers, as a fleet's profiles repeat a few thousand names.
-	ranks sync.Map
+	ranks     map[string]int
+	ranksLock sync.RWMutex
+}
+
+const unranked = -1
+
+func newClassifier(own []rule) *classifier {
+	return &classifier{rules: slices.Concat(firstRules, own, lastRules), ranks: map[string]int{}}
 }
 
 func classifierOf(daemon artifact.Daemon) *classifier {
@@ -133,21 +140,25 @@ func classify(daemon artifact.Daemon, functions []string) Subsystem {
 	return c.subsystem(best)
 }
 
-// forOneProfile is classify for samples. They share their locations, so it ranks each only once.
-func (c *classifier) forOneProfile() func(*profile.Sample) Subsystem {
-	ranks := map[uint64]int{}
+// forOneProfile is classify for samples. They share their functions, so it ranks each only once.
+func (c *classifier) forOneProfile(p *profile.Profile) func(*profile.Sample) Subsystem {
+	// Go numbers a profile's functions from 1. The format allows any ID, and a higher one is just not remembered.
+	ranks := slices.Repeat([]int{unranked}, len(p.Function)+1)
+	rankOf := func(f *profile.Function) int {
+		if f.ID >= uint64(len(ranks)) {
+			return c.rank(f.Name)
+		}
+		if ranks[f.ID] == unranked {
+			ranks[f.ID] = c.rank(f.Name)
+		}
+		return ranks[f.ID]
+	}
 	return func(sample *profile.Sample) Subsystem {
 		best := len(c.rules)
 		for _, location := range sample.Location {
-			rank, known := ranks[location.ID]
-			if !known {
-				rank = len(c.rules)
-				for _, line := range location.Line {
-					rank = min(rank, c.rank(line.Function.Name))
-				}
-				ranks[location.ID] = rank
+			for _, line := range location.Line {
+				best = min(best, rankOf(line.Function))
 			}
-			best = min(best, rank)
 		}
 		return c.subsystem(best)
 	}
@@ -162,16 +173,21 @@ func (c *classifier) subsystem(rank int) Subsystem {
 
 // rank returns the index of the first rule that matches a function, or the number of rules.
 func (c *classifier) rank(function string) int {
-	if rank, known := c.ranks.Load(function); known {
-		return rank.(int)
+	c.ranksLock.RLock()
+	rank, known := c.ranks[function]
+	c.ranksLock.RUnlock()
+	if known {
+		return rank
 	}
-	rank := slices.IndexFunc(c.rules, func(r rule) bool {
+	rank = slices.IndexFunc(c.rules, func(r rule) bool {
 		return slices.ContainsFunc(r.marks, func(mark string) bool { return matches(function, mark) })
 	})
 	if rank < 0 {
 		rank = len(c.rules)
 	}
-	c.ranks.Store(function, rank)
+	c.ranksLock.Lock()
+	defer c.ranksLock.Unlock()
+	c.ranks[function] = rank
 	return rank
 }
 

@@ -75,7 +75,7 @@ func TestLittleOfContainerd2sWorkIsOther(t *testing.T) {
 	p, err := profile.ParseData(content)
 	must(t, err)
 
-	subsystemOf, samples, total := classifierOf(artifact.Containerd).forOneProfile(), map[Subsystem]int64{}, int64(0)
+	subsystemOf, samples, total := classifierOf(artifact.Containerd).forOneProfile(p), map[Subsystem]int64{}, int64(0)
 	for _, sample := range p.Sample {
 		samples[subsystemOf(sample)] += sample.Value[0]
 		total += sample.Value[0]
@@ -86,6 +86,19 @@ func TestLittleOfContainerd2sWorkIsOther(t *testing.T) {
 	for subsystem, count := range samples {
 		if count > samples[StartingAndStopping] {
 			t.Errorf("%q has %d samples, want the most in %q, which has %d", subsystem, count, StartingAndStopping, samples[StartingAndStopping])
+		}
+	}
+}
+
+func TestFunctionsMayHaveAnyID(t *testing.T) {
+	p := &profile.Profile{Function: []*profile.Function{
+		{ID: 2, Name: "k8s.io/kubernetes/pkg/kubelet/pleg.(*GenericPLEG).Relist"},
+		{ID: 1 << 63, Name: "k8s.io/kubernetes/pkg/kubelet/prober.(*worker).run"},
+	}}
+	subsystemOf := classifierOf(artifact.Kubelet).forOneProfile(p)
+	for i, want := range []Subsystem{PLEG, Probes} {
+		if got := subsystemOf(&profile.Sample{Location: []*profile.Location{{Line: []profile.Line{{Function: p.Function[i]}}}}}); got != want {
+			t.Errorf("the function with the ID %d is in %s, want %s", p.Function[i].ID, got, want)
 		}
 	}
 }

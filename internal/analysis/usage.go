@@ -104,7 +104,7 @@ func (c *Census) usageOf(pod *Pod) PodUsage {
 }
 
 func topProcesses(c *Census) (top []ProcessUsage) {
-	var all []*census.Process
+	all := make([]*census.Process, 0, len(c.AllProcesses()))
 	for i, p := range c.AllProcesses() {
 		if pod := c.Pod(p.PodUID); p.Role != census.RoleRunner && (pod == nil || !pod.Ours) {
 			all = append(all, &c.Processes.Processes[i])
@@ -144,9 +144,8 @@ func largest[T any](items []T, measures ...func(T) float64) (kept []T) {
 	for _, measure := range measures {
 		var top []int
 		for i, item := range items {
-			size := measure(item)
-			place, _ := slices.BinarySearchFunc(top, size, func(j int, size float64) int { return cmp.Or(cmp.Compare(size, measure(items[j])), -1) })
-			if size > 0 && place < mostOfEach {
+			if size := measure(item); size > 0 && (len(top) < mostOfEach || size > measure(items[top[mostOfEach-1]])) {
+				place, _ := slices.BinarySearchFunc(top, size, func(j int, size float64) int { return cmp.Or(cmp.Compare(size, measure(items[j])), -1) })
 				top = slices.Insert(top, place, i)[:min(len(top)+1, mostOfEach)]
 			}
 		}

@@ -35,7 +35,8 @@ func (l Limits) Check(data []byte) error {
 	switch {
 	case int64(len(data)) > l.Bytes:
 		return fmt.Errorf("it is over the limit of %d MiB", l.Bytes>>20)
-	case countEntries(data) > l.Entries:
+	// An entry takes at least a byte, so a file of the usual size need not be gone through.
+	case len(data) > l.Entries && countEntries(data) > l.Entries:
 		return fmt.Errorf("it is over the limit of %d entries", l.Entries)
 	}
 	return nil

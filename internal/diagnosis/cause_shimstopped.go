@@ -20,15 +20,17 @@ var shimStopped = Rule{
 }
 
 func findStoppedShims(e *analysis.Examination) (result Result) {
-	for _, p := range e.Census.AllProcesses() {
-		if p.Role != census.RoleShim || !isStopped(&p) {
+	all := e.Census.AllProcesses()
+	for i := range all {
+		p := &all[i] // The address of a copy would put each of the node's processes on the heap.
+		if p.Role != census.RoleShim || !isStopped(p) {
 			continue
 		}
 		does := "is stopped by a signal or a debugger."
-		if pod := podServedBy(e.Census, &p); pod != nil {
+		if pod := podServedBy(e.Census, p); pod != nil {
 			does = fmt.Sprintf("is stopped by a signal or a debugger, so the runtime cannot reach %s.", pod)
 		}
-		result.add(caused(blameProcess(e.Census, &p).cause(does, resumeAdvice(&p), append(
+		result.add(caused(blameProcess(e.Census, p).cause(does, resumeAdvice(p), append(
 			[]Evidence{cite(e, artifact.CensusProcesses, fmt.Sprintf("it was in state %s at both readings, and used no CPU", p.State))}, citeWaitingCalls(e)...)...)))
 	}
 	return result

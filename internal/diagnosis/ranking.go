@@ -76,7 +76,11 @@ func rankCauses(causes []Cause, findings []Finding, position map[FindingKind]int
 	for _, f := range findings {
 		kindsOn[f.Node] = append(kindsOn[f.Node], f.Kind)
 	}
-	ranked, entries := []Cause{}, map[identity]int{}
+	type entryOnNode struct {
+		entry int
+		node  string
+	}
+	ranked, entries, listed := []Cause{}, map[identity]int{}, map[entryOnNode]bool{}
 	for _, cause := range causes {
 		same := identity{cause.Kind, cause.Culprit}
 		if same.culprit.PID = 0; same.culprit.Kind == v1alpha2.CulpritPod && same.culprit.Owner != "" {
@@ -86,9 +90,10 @@ func rankCauses(causes []Cause, findings []Finding, position map[FindingKind]int
 		if !seen {
 			i, ranked = len(ranked), append(ranked, cause)
 			entries[same], ranked[i].Explains = i, []FindingKind{}
-		} else if !slices.Contains(ranked[i].Nodes(), cause.Node) {
+		} else if !listed[entryOnNode{i, cause.Node}] {
 			ranked[i].OtherNodes = append(ranked[i].OtherNodes, cause.Node)
 		}
+		listed[entryOnNode{i, cause.Node}] = true
 		for _, kind := range cause.Explains {
 			ranked[i].explain(kind)
 		}

@@ -111,10 +111,7 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 func checkFrames(p *profile.Profile) error {
 	var frames, nameBytes int
 	for _, sample := range p.Sample {
-		depth := 0
-		for _, location := range sample.Location {
-			depth += max(len(location.Line), 1)
-		}
+		depth := depthOf(sample)
 		if frames += depth; frames > maxFrames || depth > maxDepth {
 			return fmt.Errorf("its stacks are over the limit of %d frames each, or %d in all", maxDepth, maxFrames)
 		}
@@ -130,9 +127,17 @@ func checkFrames(p *profile.Profile) error {
 	return nil
 }
 
+// depthOf counts a sample's frames, with those that were inlined.
+func depthOf(sample *profile.Sample) (depth int) {
+	for _, location := range sample.Location {
+		depth += max(len(location.Line), 1)
+	}
+	return depth
+}
+
 // FunctionsOf returns a sample's stack, innermost first. It is never empty.
 func FunctionsOf(sample *profile.Sample) []string {
-	functions := make([]string, 0, len(sample.Location)*3/2)
+	functions := make([]string, 0, depthOf(sample))
 	for _, location := range sample.Location {
 		if len(location.Line) == 0 {
 			functions = append(functions, fmt.Sprintf("%#x", location.Address))

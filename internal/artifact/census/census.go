@@ -71,6 +71,9 @@ func Read(data []byte, into File) error {
 	if err := (artifact.Limits{Bytes: MaxFileSize, Entries: maxFileEntries}).Check(data); err != nil {
 		return err
 	}
+	if processes, is := into.(*Processes); is {
+		processes.makeRoom(data)
+	}
 	// A fleet's report is mostly this decoding, which the standard package takes twice as long for.
 	err := jsonv2.Unmarshal(data, into, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {

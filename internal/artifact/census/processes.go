@@ -1,6 +1,11 @@
 package census
 
-import "github.com/nodeobs/node-observability-operator/internal/artifact"
+import (
+	"bytes"
+	"slices"
+
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
+)
 
 // MaxProcesses is the most that a census lists.
 const MaxProcesses = 65_536
@@ -12,6 +17,12 @@ type Processes struct {
 	Processes []Process `json:"processes"`
 	// Daemons has the kubelet and the runtime, whether or not they run.
 	Daemons []Daemon `json:"daemons"`
+}
+
+// makeRoom sizes the list for the file that is about to be decoded into it. A list that grows
+// as it is decoded allocates five times its final size.
+func (p *Processes) makeRoom(file []byte) {
+	p.Processes = slices.Grow(p.Processes, min(bytes.Count(file, []byte(`"pid":`)), MaxProcesses))
 }
 
 // Role is a process's part in running pods.
