@@ -46,26 +46,44 @@ func expectWholeCensus(files bundletest.Files, pods, processes int) {
 	Expect(len(tree.Processes)).To(BeNumerically(">", processes))
 }
 
-var _ = Describe("The census", Ordered, ContinueOnFailure, func() {
-	const pods, processes, rounds = 100, 2000, 3
-	const alone = "--duration=10s --profile=census"
-	var crowd string
+// The size of the made-up node, and the flags of a run that takes only its census.
+const (
+	crowdedPods, crowdedProcesses = 100, 2000
+	censusAlone                   = "--duration=10s --profile=census"
+)
 
-	// measure runs the runner on one made-up node with each set of flags in turn, and checks that a census has all of that node.
+// runCrowded runs the runner on one made-up node with each set of flags in turn, and checks that a census has all of that node.
+func runCrowded(ctx context.Context, processes int, order ...string) map[string][]crowdedRun {
+	GinkgoHelper()
+	crowd, runs := filepath.Join(GinkgoT().TempDir(), "crowd"), map[string][]crowdedRun{}
+	execute(exec.CommandContext(ctx, "go", "build", "-o", crowd, "./crowd"))
+	args := []string{"-runner=" + program("runner"), fmt.Sprint("-pods=", crowdedPods), fmt.Sprint("-processes=", processes), "--"}
+	printed := json.NewDecoder(strings.NewReader(execute(exec.CommandContext(ctx, crowd, append(args, order...)...))))
+	for _, flags := range order {
+		var run crowdedRun
+		Expect(printed.Decode(&run)).To(Succeed())
+		if strings.Contains(flags, "census") || !strings.Contains(flags, "--profile") {
+			expectWholeCensus(run.Census, crowdedPods, processes)
+		}
+		runs[flags] = append(runs[flags], run)
+	}
+	return runs
+}
+
+// crowdedNode returns the made-up node's census, with the profiles and metrics of a real node.
+func crowdedNode(ctx context.Context) bundletest.Files {
+	GinkgoHelper()
+	files := bundletest.RealNode(GinkgoTB())
+	maps.Copy(files, runCrowded(ctx, crowdedProcesses, censusAlone)[censusAlone][0].Census)
+	return files
+}
+
+var _ = Describe("The census", Ordered, ContinueOnFailure, func() {
+	const pods, processes, rounds = crowdedPods, crowdedProcesses, 3
+
 	measure := func(ctx context.Context, processes int, flags ...string) map[string][]crowdedRun {
 		GinkgoHelper()
-		order, runs := slices.Repeat(flags, rounds), map[string][]crowdedRun{}
-		args := []string{"-runner=" + program("runner"), fmt.Sprint("-pods=", pods), fmt.Sprint("-processes=", processes), "--"}
-		printed := json.NewDecoder(strings.NewReader(execute(exec.CommandContext(ctx, crowd, append(args, order...)...))))
-		for _, flags := range order {
-			var run crowdedRun
-			Expect(printed.Decode(&run)).To(Succeed())
-			if strings.Contains(flags, "census") || !strings.Contains(flags, "--profile") {
-				expectWholeCensus(run.Census, pods, processes)
-			}
-			runs[flags] = append(runs[flags], run)
-		}
-		return runs
+		return runCrowded(ctx, processes, slices.Repeat(flags, rounds)...)
 	}
 	cpuOf := func(runs []crowdedRun) float64 {
 		var seconds []float64
@@ -86,11 +104,6 @@ var _ = Describe("The census", Ordered, ContinueOnFailure, func() {
 		})
 		record(figure{What: "The same: the runner's peak RSS", Value: float64(peak) / mib, Unit: "MiB", Target: under(64), Detail: fmt.Sprint("the most of ", rounds)})
 	}
-
-	BeforeAll(func(ctx context.Context) {
-		crowd = filepath.Join(GinkgoT().TempDir(), "crowd")
-		execute(exec.CommandContext(ctx, "go", "build", "-o", crowd, "./crowd"))
-	})
 
 	It("is light on a crowded node", func(ctx context.Context) {
 		const diagnose = "--duration=10s --profile=cpu,heap,goroutine,stacks"
@@ -120,7 +133,7 @@ var _ = Describe("The census", Ordered, ContinueOnFailure, func() {
 		const processMemory = 256 * kib
 		many := int(min(10*processes, integer(strings.TrimSpace(string(pidMax)))/4, procBytes("/proc/meminfo", "MemAvailable")/4/processMemory))
 		many -= many % (10 * pods)
-		fewer, more := cpuOf(measure(ctx, many/10, alone)[alone]), cpuOf(measure(ctx, many, alone)[alone])
+		fewer, more := cpuOf(measure(ctx, many/10, censusAlone)[censusAlone]), cpuOf(measure(ctx, many, censusAlone)[censusAlone])
 		record(figure{
 			What: fmt.Sprintf("A census of %d processes against one of %d: CPU", many, many/10), Value: more / fewer, Unit: "times", Target: atMost(12),
 			Detail: fmt.Sprintf("%.2f s against %.2f s, the medians of %d", more, fewer, rounds),
@@ -129,9 +142,7 @@ var _ = Describe("The census", Ordered, ContinueOnFailure, func() {
 
 	It("is quick to report on", func(ctx context.Context) {
 		const nodes = 500
-		files := bundletest.RealNode(GinkgoTB())
-		maps.Copy(files, measure(ctx, processes, alone)[alone][0].Census)
-		dir := bundletest.Fleet(slices.Repeat([]bundletest.Files{files}, nodes)...).Write(GinkgoTB())
+		dir := bundletest.Fleet(slices.Repeat([]bundletest.Files{crowdedNode(ctx)}, nodes)...).Write(GinkgoTB())
 		var took, cpu []float64
 		for range rounds {
 			cmd, began := exec.CommandContext(ctx, program("kubectl-nodeobs"), "report", dir, "--output=json"), time.Now()

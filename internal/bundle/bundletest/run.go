@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -43,6 +44,8 @@ type Run struct {
 	Errors map[string][]artifact.Problem
 	// Absent are in run.json, and have no folder.
 	Absent []artifact.NodeRecord
+	// Linked makes hard links of the files whose content is the same slice, so that a large fleet takes little disk.
+	Linked bool
 	// EditManifest and EditRecord, if set, change each before it is written.
 	EditManifest func(*artifact.Manifest)
 	EditRecord   func(*artifact.Record)
@@ -63,7 +66,11 @@ func (r Run) WriteIn(t testing.TB, root string) string {
 	r.Namespace, r.UID = "profiling", "0123abcd"
 	dir := filepath.Join(root, r.Folder())
 	record := artifact.Record{FormatVersion: artifact.FormatVersion, Run: r.Run, Outcome: "Succeeded", Nodes: r.Absent}
+	written := originals{}
 	for node, files := range r.Nodes {
+		if !r.Linked {
+			clear(written)
+		}
 		manifest := artifact.Manifest{
 			FormatVersion: artifact.FormatVersion, Run: r.Run, Node: node, Started: r.Created, Finished: r.Created.Add(31 * time.Second),
 			Request: artifact.Request{DurationSeconds: 30, Targets: []string{"Kubelet"}, Profiles: profilesIn(files)},
@@ -71,10 +78,10 @@ func (r Run) WriteIn(t testing.TB, root string) string {
 		}
 		folder := filepath.Join(dir, artifact.NodeFolder("", node))
 		for _, name := range slices.Sorted(maps.Keys(files)) {
-			WriteFile(t, filepath.Join(folder, name), files[name])
+			sum := written.writeOrLink(t, folder, name, files[name])
 			at := r.Created.Add(takenAfter[name])
 			manifest.Files = append(manifest.Files, artifact.File{
-				Path: name, Size: int64(len(files[name])), SHA256: fmt.Sprintf("%x", sha256.Sum256(files[name])), Taken: artifact.Interval{From: at, To: at},
+				Path: name, Size: int64(len(files[name])), SHA256: sum, Taken: artifact.Interval{From: at, To: at},
 			})
 		}
 		if r.EditManifest != nil {
@@ -88,6 +95,34 @@ func (r Run) WriteIn(t testing.TB, root string) string {
 	}
 	WriteFile(t, filepath.Join(dir, artifact.RecordFile), JSON(record))
 	return dir
+}
+
+// originals are the files that later nodes can link to.
+type originals map[originalKey]struct{ path, checksum string }
+
+// originalKey is a file's name in its node's folder, and the slice that has its content.
+type originalKey struct {
+	name  string
+	start *byte
+	size  int
+}
+
+// writeOrLink puts a file into a node's folder, and returns its checksum.
+func (o originals) writeOrLink(t testing.TB, folder, name string, content []byte) string {
+	t.Helper()
+	path, key := filepath.Join(folder, name), originalKey{name: name, size: len(content)}
+	if len(content) > 0 {
+		key.start = &content[0]
+	}
+	original, found := o[key]
+	if !found {
+		WriteFile(t, path, content)
+		original.path, original.checksum = path, fmt.Sprintf("%x", sha256.Sum256(content))
+		o[key] = original
+	} else if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.Link(original.path, path)); err != nil {
+		t.Fatal(err)
+	}
+	return original.checksum
 }
 
 // takenAfter holds the files that are not taken at a run's start.
