@@ -194,6 +194,38 @@ func TestAPartOfADumpClearsNoRule(t *testing.T) {
 	}
 }
 
+// cutDump is a kubelet's dump of so many goroutines, which ends within the last one's stack.
+func cutDump(count int) []byte {
+	dump := fake.Dump(1, count, "select", fake.Probes)
+	return []byte(dump[:strings.LastIndex(dump, "created by")])
+}
+
+func TestAWholeDumpCountsBeforeALaterPart(t *testing.T) {
+	whole := []byte(fake.Dump(1, 900, "select", fake.Probes))
+	among(t, fake.Files{
+		"mixed/k1.txt": whole, "mixed/k2.txt": cutDump(119),
+		"parts/k1.txt": cutDump(200), "parts/k2.txt": cutDump(119),
+		"wholes/k1.txt": whole, "wholes/k2.txt": []byte(fake.Dump(1, 500, "select", fake.Probes)), "wholes/k3.txt": cutDump(119),
+	})
+	for folder, want := range map[string]float64{"mixed": 900, "parts": 119, "wholes": 500} {
+		if got := reportOn(t, folder); len(got.Nodes) != 1 || len(got.Profiles) != 1 || got.Profiles[0].Value != want {
+			t.Errorf("%s has %d nodes and the profiles %+v, want one of each and %v goroutines", folder, len(got.Nodes), got.Profiles, want)
+		}
+	}
+	if got := start(t.Context(), "diff", "mixed", "wholes").exits(t, 0); !strings.Contains(got, "-400 goroutines") {
+		t.Errorf("from 900 to 500, diff printed:\n%s", got)
+	}
+	merged, err := profile.ParseData([]byte(start(t.Context(), "merge", "mixed", "-o", "-").exits(t, 0, "k2.txt: Left out: it is taken to be of the same process as k1.txt")))
+	must(t, err)
+	var goroutines int64
+	for _, sample := range merged.Sample {
+		goroutines += sample.Value[0]
+	}
+	if goroutines != 900 {
+		t.Errorf("the merged profile has %d goroutines, want 900", goroutines)
+	}
+}
+
 func TestFilesThatAreTakenForTwoNodesMayBeOneNodes(t *testing.T) {
 	calm, busy := fake.CPU(30, fake.Values{fake.PLEG: 0.05}), fake.CPU(30, fake.Values{fake.PLEG: 0.5})
 	among(t, fake.Files{

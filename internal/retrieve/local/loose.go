@@ -33,6 +33,16 @@ type usable struct {
 
 func (u *usable) withEarlier() []*usable { return append(slices.Clone(u.earlier), u) }
 
+// lastWhole returns the last of a process's dumps that is whole or, if none is, the last.
+func (u *usable) lastWhole() *usable {
+	for _, dump := range slices.Backward(u.withEarlier()) {
+		if !dump.partial {
+			return dump
+		}
+	}
+	return u
+}
+
 // unusable is a file that is neither, and why.
 type unusable struct {
 	path string

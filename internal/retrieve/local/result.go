@@ -50,8 +50,8 @@ func (l *looseFiles) asRun(name string) (*bundle.Run, error) {
 		for i, file := range u.withEarlier() {
 			stored := map[string][]byte{u.Kind.Path(artifact.Key{Daemon: u.Daemon, N: i + 1}): file.content()}
 			// A dump stands in for a goroutine profile that its node lacks, so that it can be compared and browsed.
-			if file == u && u.Kind == artifact.Stacks && !has[slot{u.node, u.Daemon, artifact.GoroutineProfile}] {
-				stored[artifact.GoroutineProfile.Path(artifact.Key{Daemon: u.Daemon})] = u.Packed
+			if u.Kind == artifact.Stacks && file == u.lastWhole() && !has[slot{u.node, u.Daemon, artifact.GoroutineProfile}] {
+				stored[artifact.GoroutineProfile.Path(artifact.Key{Daemon: u.Daemon})] = file.Packed
 			}
 			loose.Files = append(loose.Files, bundle.LooseFile{
 				File: relative(file.path), Node: u.node, Daemon: u.Daemon, ByName: file.byName, Kind: u.Kind.Name, Taken: u.Taken, Seconds: u.Duration.Seconds(),
