@@ -129,6 +129,8 @@ type measured struct {
 	Source
 	Measure
 	stacks []stack
+	// partial says that it was made from only a part of a loose dump.
+	partial bool
 	// outside and lacks are for NodeCPU: see [WholeNode] and [Samples].
 	outside float64
 	lacks   []string
@@ -161,7 +163,7 @@ func measure(r *bundle.Reader, source Source) *measured {
 	}
 	if source != NodeCPU {
 		m := measureProfile(p, source)
-		m.Sampled = isSampled(r.Node, p, source)
+		m.Sampled, m.partial = isSampled(r.Node, p, source), r.IsPartial(source.File())
 		return m
 	}
 	tidyStacks(p)

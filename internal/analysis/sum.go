@@ -125,6 +125,8 @@ type sum struct {
 	frames int
 	// innermost has the time of each function of a CPU profile, which stays exact when the tree loses frames.
 	innermost map[string]float64
+	// partial says that its profiles are all from parts of dumps. Otherwise none is.
+	partial bool
 }
 
 func newSum(source Source) *sum {
@@ -249,11 +251,15 @@ func withoutResidue(value float64) float64 { return max(math.Round(value/residue
 // sums holds a sum for each Source that has been seen.
 type sums map[Source]*sum
 
+// add counts the parts of dumps only until there is a whole one, as they would pull the mean down.
 func (s sums) add(profiles []*measured) {
 	for _, m := range profiles {
-		if s[m.Source] == nil {
+		if s[m.Source] == nil || s[m.Source].partial && !m.partial {
 			s[m.Source] = newSum(m.Source)
+			s[m.Source].partial = m.partial
 		}
-		s[m.Source].add(m)
+		if s[m.Source].partial == m.partial {
+			s[m.Source].add(m)
+		}
 	}
 }

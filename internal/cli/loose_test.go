@@ -226,6 +226,22 @@ func TestAWholeDumpCountsBeforeALaterPart(t *testing.T) {
 	}
 }
 
+func TestPartsOfDumpsStayOutOfTheAverageNode(t *testing.T) {
+	dump := func(count int) []byte { return []byte(fake.Dump(1, count, "select", fake.Probes)) }
+	// One part comes before the whole dumps, and one after them.
+	among(t, fake.Files{"a/k": cutDump(11), "b/k": dump(300), "c/k": dump(300), "d/k": dump(4000), "e/k": dump(300), "f/k": cutDump(13)})
+	all := reportOn(t, "a", "b", "c", "d", "e", "f")
+	if len(all.Outliers) != 1 || all.Outliers[0].Node != "d" || all.Outliers[0].Base.Value != 300 || all.Outliers[0].Base.Nodes != 3 {
+		t.Errorf("the outliers are %+v, want d against 3 nodes with 300 goroutines", all.Outliers)
+	}
+	if mean := all.Profiles[0].Mean; mean.Nodes != 4 || mean.Value != 1225 {
+		t.Errorf("the average node is %+v, want 1,225 goroutines over 4 nodes", mean)
+	}
+	if mean := reportOn(t, "a", "f").Profiles[0].Mean; mean.Nodes != 2 || mean.Value != 12 {
+		t.Errorf("with no whole dump, the average node is %+v, want 12 goroutines over 2 nodes", mean)
+	}
+}
+
 func TestFilesThatAreTakenForTwoNodesMayBeOneNodes(t *testing.T) {
 	calm, busy := fake.CPU(30, fake.Values{fake.PLEG: 0.05}), fake.CPU(30, fake.Values{fake.PLEG: 0.5})
 	among(t, fake.Files{
