@@ -21,7 +21,7 @@ type Diff struct {
 	BaseSide    Side         `json:"baseSide"`
 	SubjectSide Side         `json:"subjectSide"`
 	Comparisons []Comparison `json:"comparisons"`
-	// Notes name the profiles that only one side has, or only some of its nodes.
+	// Notes name the profiles that only one side has, or only some of its nodes, or only a part of.
 	Notes   []string     `json:"notes"`
 	Missing []bundle.Gap `json:"missing"`
 }
@@ -90,9 +90,12 @@ func (d *Diff) fill(ctx context.Context, baseRun, subjectRun *bundle.Run) (*Diff
 		told[gap] = true
 		return again
 	})
+	var inPart []string
 	for _, source := range allSources() {
-		switch {
-		case base[source] != nil && subject[source] != nil:
+		switch both := base[source] != nil && subject[source] != nil; {
+		case both && (base[source].partial || subject[source].partial):
+			inPart = append(inPart, d.whyNotCompared(base[source], subject[source]))
+		case both:
 			d.Comparisons = append(d.Comparisons, subject[source].compare(base[source]))
 			d.noteCoverage(base[source], baseRun, d.Base)
 			d.noteCoverage(subject[source], subjectRun, d.Subject)
@@ -102,12 +105,27 @@ func (d *Diff) fill(ctx context.Context, baseRun, subjectRun *bundle.Run) (*Diff
 			d.Notes = append(d.Notes, fmt.Sprintf("There is no %s profile from %s to compare with.", source, d.Base))
 		}
 	}
+	d.Notes = append(d.Notes, inPart...)
+	if len(d.Comparisons) == 0 && len(inPart) > 0 {
+		return nil, fmt.Errorf("%s and %s have nothing that can be compared:\n  %s", d.Base, d.Subject, strings.Join(d.Notes, "\n  "))
+	}
 	if len(d.Comparisons) == 0 {
 		return nil, fmt.Errorf("%s and %s have no kind of profile of the same daemon in common:\n  %s: %s\n  %s: %s",
 			d.Base, d.Subject, d.Base, describeSums(base), d.Subject, describeSums(subject))
 	}
 	d.Differs = slices.ContainsFunc(d.Comparisons, Comparison.Differs)
 	return d, nil
+}
+
+// whyNotCompared is for two sums of which at least one is partial.
+func (d *Diff) whyNotCompared(base, subject *sum) string {
+	who := d.Subject + " has"
+	if base.partial && subject.partial {
+		who = "each side has"
+	} else if base.partial {
+		who = d.Base + " has"
+	}
+	return fmt.Sprintf("The %s profiles are not compared: %s only a part of a dump, so a difference may be just what is missing. `kubectl nodeobs report` shows what is there.", base.Source, who)
 }
 
 // describeSums lists the profiles that a side has.

@@ -28,8 +28,11 @@ func unmerged(run *bundle.Run, source Source) (gaps []bundle.Gap) {
 		switch {
 		case told[f.File]:
 		case source.Kind == Goroutine && f.Daemon == source.Daemon && f.Kind == artifact.Stacks.Name:
-			gaps = append(gaps, bundle.Gap{Node: f.Node, File: f.File, Reason: bundle.NotCollected, Message: fmt.Sprintf(
-				"Left out: it is taken to be of the same process as %s, whose goroutines would count twice. diff compares the two.", mergedOn[f.Node])})
+			message := fmt.Sprintf("Left out: it is taken to be of the same process as %s, whose goroutines would count twice.", mergedOn[f.Node])
+			if !f.Partial {
+				message += " diff compares the two."
+			}
+			gaps = append(gaps, bundle.Gap{Node: f.Node, File: f.File, Reason: bundle.NotCollected, Message: message})
 		case f.Named:
 			ofOtherKinds = append(ofOtherKinds, f.File)
 		}

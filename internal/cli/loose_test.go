@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/nodeobs/node-observability-operator/internal/analysis"
 	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
 	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
 )
@@ -239,6 +240,25 @@ func TestPartsOfDumpsStayOutOfTheAverageNode(t *testing.T) {
 	}
 	if mean := reportOn(t, "a", "f").Profiles[0].Mean; mean.Nodes != 2 || mean.Value != 12 {
 		t.Errorf("with no whole dump, the average node is %+v, want 12 goroutines over 2 nodes", mean)
+	}
+}
+
+func TestDiffDoesNotTakeAMissingPartForADifference(t *testing.T) {
+	whole, cpu := []byte(fake.Dump(1, 900, "select", fake.Probes)), fake.CPU(30, fake.Values{fake.PLEG: 0.1})
+	among(t, fake.Files{
+		"part.txt": cutDump(51), "more.txt": cutDump(400), "whole.txt": whole,
+		"old/k.txt": cutDump(51), "old/cpu": cpu, "new/k.txt": whole, "new/cpu": cpu,
+	})
+	for files, who := range map[string]string{"part.txt whole.txt": "part.txt", "whole.txt part.txt": "part.txt", "part.txt more.txt": "each side"} {
+		start(t.Context(), strings.Fields("diff "+files)...).exits(t, 1, "nothing that can be compared", who+" has only a part of a dump")
+	}
+	if got := start(t.Context(), "diff", "old", "new").exits(t, 0); !strings.HasPrefix(got, "No difference that matters in the 1 profile that could be compared. Something is missing.") {
+		t.Errorf("beside equal CPU profiles, it printed:\n%s", got)
+	}
+	var diff analysis.Diff
+	must(t, json.Unmarshal([]byte(start(t.Context(), "diff", "old", "new", "-o", "json").exits(t, 0)), &diff))
+	if diff.Differs || len(diff.Comparisons) != 1 || len(diff.Notes) != 1 || !strings.Contains(diff.Notes[0], "not compared: old has only a part of a dump") {
+		t.Errorf("differs is %t, with %d comparisons and the notes %q", diff.Differs, len(diff.Comparisons), diff.Notes)
 	}
 }
 
