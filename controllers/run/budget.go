@@ -28,19 +28,22 @@ type progressBudgets struct {
 	nextWriteAt *lru.Cache
 }
 
-// spend reports whether a Run that is under way may write a status, and counts that write.
-// If it may not, its counts lag by fewer than stepsPerWrite steps.
-func (b *progressBudgets) spend(run *v1alpha2.NodeObservabilityRun, status *v1alpha2.RunStatus) bool {
+// allow reports whether a Run may write a status. If it may not, its counts lag by fewer than stepsPerWrite steps.
+// Call charge only once the write has succeeded, or failed writes would use up the budget that their retry needs.
+func (b *progressBudgets) allow(run *v1alpha2.NodeObservabilityRun, status *v1alpha2.RunStatus) (charge func(), allowed bool) {
+	free := func() {}
+	if underWay := run.Started() && status.FinishedTimestamp == nil; !underWay {
+		return free, true
+	}
 	b.setUp.Do(func() { b.nextWriteAt = lru.New(maxBudgets) })
 	next := stepsOf(run.Status.Counts) + (1-freeWrites)*stepsPerWrite
 	if known, ok := b.nextWriteAt.Get(run.UID); ok {
 		next = known.(int32)
 	}
 	if stepsOf(status.Counts) < next {
-		return cannotWait(run, status)
+		return free, cannotWait(run, status)
 	}
-	b.nextWriteAt.Add(run.UID, next+stepsPerWrite)
-	return true
+	return func() { b.nextWriteAt.Add(run.UID, next+stepsPerWrite) }, true
 }
 
 func stepsOf(c *v1alpha2.NodeCounts) int32 {

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -30,9 +31,14 @@ type slowRun struct {
 type statusCounter struct {
 	client.SubResourceWriter
 	writes int
+	// refusal, if set, is the answer to each write.
+	refusal error
 }
 
 func (c *statusCounter) Update(context.Context, client.Object, ...client.SubResourceUpdateOption) error {
+	if c.refusal != nil {
+		return c.refusal
+	}
 	c.writes++
 	return nil
 }
@@ -121,4 +127,21 @@ func TestWhatIsWrittenBeyondTheBudget(t *testing.T) {
 			s.Expect(s.step(1, v1alpha2.OutcomeSucceeded)).To(Equal(name == "a new leader's first"))
 		})
 	}
+}
+
+func TestAFailedWriteCostsNoBudget(t *testing.T) {
+	s := newSlowRun(t, 10)
+	conditions.For(&s.tasks[0].Status.Conditions, 0, time.Now()).SetOutcome(v1alpha2.OutcomeRunning, "")
+	s.status.refusal = errors.New("the API server is away")
+	for range 2 * freeWrites {
+		// Each retry reads the Run afresh.
+		_, err := s.reconciler.follow(t.Context(), s.run.DeepCopy())
+		s.Expect(err).To(MatchError(s.status.refusal), "Only an error brings another try.")
+	}
+	s.status.refusal = nil
+	for node := range 8 {
+		s.Expect(s.step(node, v1alpha2.OutcomeRunning)).To(BeTrue())
+	}
+	s.Expect(s.run.Status.Counts.Running).To(BeEquivalentTo(8))
+	s.Expect(s.step(8, v1alpha2.OutcomeRunning)).To(BeFalse(), "The writes that succeeded do count.")
 }

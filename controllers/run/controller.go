@@ -114,7 +114,8 @@ func (r *Reconciler) record(ctx context.Context, run *v1alpha2.NodeObservability
 	if equality.Semantic.DeepEqual(status, &run.Status) {
 		return nil
 	}
-	if underWay := run.Started() && status.FinishedTimestamp == nil; underWay && !r.budgets.spend(run, status) {
+	charge, allowed := r.budgets.allow(run, status)
+	if !allowed {
 		return nil
 	}
 	news, wasFinished := eventsBetween(&run.Status, status), run.Finished()
@@ -122,6 +123,7 @@ func (r *Reconciler) record(ctx context.Context, run *v1alpha2.NodeObservability
 	if err := r.Client.Status().Update(ctx, run); err != nil {
 		return err
 	}
+	charge()
 	if run.Finished() && !wasFinished {
 		metrics.RunFinished(run)
 	}
