@@ -75,6 +75,8 @@ func TestManager(t *testing.T) {
 		status           Status
 		says             string
 		waits, isSymptom bool
+		// deletes says that the fix deletes the Deployment, at once or as a later step.
+		deletes bool
 	}{
 		"leading":        {pods: []string{pod("a", "v1", ready)}, status: OK, says: "with the image v1"},
 		"absent":         {change: func(m *manager) { m.deployment = nil }, status: Broken, says: "--operator-namespace", isSymptom: true},
@@ -98,10 +100,13 @@ func TestManager(t *testing.T) {
 		"holding no vote":   {change: func(m *manager) { containerOf(m.deployment).Args = []string{"--leader-elect=false"} }, pods: []string{pod("b", "v1", ready)}, status: OK},
 		"its lease unknown": {change: func(m *manager) { m.leader, m.leaseErr = "", forbidden("get", "leases") }, pods: []string{pod("b", "v1", ready)}, status: NotChecked, says: "You may not get leases."},
 
-		"OLM's, out of memory":        {change: subscribed, pods: []string{pod("a", "v1", outOfMemory)}, status: Broken, says: "delete deployment/" + managerName},
+		"OLM's, out of memory":        {change: subscribed, pods: []string{pod("a", "v1", outOfMemory)}, status: Broken, says: "delete deployment/" + managerName, deletes: true},
 		"OLM's, with no Subscription": {change: unsubscribed, pods: []string{pod("a", "v1", outOfMemory)}, status: Broken, says: "OLM will undo this"},
-		"OLM's, unschedulable":        {change: subscribed, pods: []string{pod("a", "v1", unscheduled)}, status: Broken, says: "edit subscriptions.operators.coreos.com/ours"},
+		"OLM's, unschedulable":        {change: subscribed, pods: []string{pod("a", "v1", unscheduled)}, status: Broken, says: "edit subscriptions.operators.coreos.com/ours", deletes: true},
 		"OLM's, stuck in rollout":     {change: subscribed, pods: []string{pod("b", "v2", unpulled), pod("a", "v1", ready)}, status: Warning, says: "pull secret to the manager's ServiceAccount"},
+
+		"OLM's, out of memory in a rollout": {change: subscribed, pods: []string{pod("b", "v2", outOfMemory), pod("a", "v1", ready)}, status: Warning, says: `"memory":"1Gi"`},
+		"OLM's, unschedulable in a rollout": {change: subscribed, pods: []string{pod("b", "v2", unscheduled), pod("a", "v1", ready)}, status: Warning, says: "edit subscriptions"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := &manager{
@@ -116,8 +121,16 @@ func TestManager(t *testing.T) {
 			}
 			var l Link
 			settled := m.judge(&l)
-			if f := wantLink(t, &l, c.status, c.says); settled == c.waits || f.symptom != c.isSymptom {
+			f := wantLink(t, &l, c.status, c.says)
+			if settled == c.waits || f.symptom != c.isSymptom {
 				t.Errorf("settled is %t and symptom is %t", settled, f.symptom)
+			}
+			commands := strings.Join(f.Commands, "\n")
+			if strings.Contains(f.Fix+commands, "delete deployment/") != c.deletes {
+				t.Errorf("the fix is %q with %q, want a delete of the Deployment: %t", f.Fix, f.Commands, c.deletes)
+			}
+			if strings.Contains(commands, " edit ") && len(f.Commands) > 1 {
+				t.Errorf("an aborted edit would not stop the rest of %q", f.Commands)
 			}
 		})
 	}

@@ -95,7 +95,7 @@ func (s *subscription) pathOf(name string) (pointer string, found bool) {
 	return "", false
 }
 
-// raiseMemory doubles the limit of a manager that ran out of memory. isDown says that its pod is not ready.
+// raiseMemory doubles the limit of a manager that ran out of memory. isDown says that no manager works.
 func (ed editor) raiseMemory(f *Finding, isDown bool) *Finding {
 	current := containerOf(ed.deployment).Resources
 	if current.Limits.Memory().IsZero() {
@@ -118,17 +118,18 @@ func (ed editor) raiseMemory(f *Finding, isDown bool) *Finding {
 	wanted.Limits[corev1.ResourceMemory] = *limit
 	patch := ed.onSubscription("patch", "--type=merge", "-p", fmt.Sprintf(`{"spec":{"config":{"resources":%s}}}`, asJSON(wanted)))
 	if isDown {
-		return f.fix("Raise its limit in OLM's Subscription. "+haveOLMRecreate, patch, ed.onDeployment("delete"))
+		return f.fix("Raise its limit in OLM's Subscription. "+haveOLMRecreate+":", patch, ed.onDeployment("delete"))
 	}
 	return f.fix("Raise its limit, in OLM's Subscription:", patch)
 }
 
 // OLM looks for a change of the Subscription only once the Deployment is ready. It gives up on one that has
-// passed its progress deadline, but makes a missing one at once.
-const haveOLMRecreate = "OLM may not update a Deployment that is not ready, so then have it make a new one:"
+// passed its progress deadline, but makes a missing one at once. Deleting it ends all of its pods, so that
+// is only for when no manager works.
+const haveOLMRecreate = "OLM may not update a Deployment that is not ready, so then have it make a new one"
 
-// reschedule is the fix for a pod that fits on no node. describe is the command that shows why.
-func (ed editor) reschedule(f *Finding, describe string) *Finding {
+// reschedule is the fix for a pod that fits on no node. describe is the command that shows why, and isDown says that no manager works.
+func (ed editor) reschedule(f *Finding, describe string, isDown bool) *Finding {
 	if !ed.ownedByOLM() {
 		return f.fix("Make room for it, or change its nodeSelector or tolerations:", describe)
 	}
@@ -136,7 +137,12 @@ func (ed editor) reschedule(f *Finding, describe string) *Finding {
 	if ed.subscription == nil {
 		return f.fix(advice+":", describe)
 	}
-	return f.fix(advice+". "+haveOLMRecreate, ed.onSubscription("edit"), ed.onDeployment("delete"))
+	if !isDown {
+		return f.fix(advice+":", ed.onSubscription("edit"))
+	}
+	// The delete is not among the commands: pasted together with the edit, it would run even if that was aborted.
+	return f.fix(fmt.Sprintf("%s. %s, with `%s`, but only once your change is saved. First edit the Subscription:",
+		advice, haveOLMRecreate, ed.onDeployment("delete")), ed.onSubscription("edit"))
 }
 
 func asJSON[T corev1.EnvVar | corev1.ResourceRequirements](value T) []byte {

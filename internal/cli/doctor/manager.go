@@ -188,6 +188,8 @@ func (m *manager) judgeSick(l *Link, status Status) (_ *Finding, lasting bool) {
 	state, crash, image := statusOf(pod).State, crashOf(pod), containerIn(&pod.Spec).Image
 	waiting := ptr.Deref(state.Waiting, corev1.ContainerStateWaiting{})
 	describe := m.k.in(m.namespace, "describe", "pod/"+pod.Name)
+	// In a stuck rollout an older pod still works, and the status is only Warning.
+	isDown := status == Broken
 
 	switch scheduled := conditionOf(pod, corev1.PodScheduled); {
 	case slices.Contains([]string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}, waiting.Reason):
@@ -200,12 +202,12 @@ func (m *manager) judgeSick(l *Link, status Status) (_ *Finding, lasting bool) {
 		}
 		return f.fix("Push the image, correct its name, or give the Deployment a pull secret. Then have it pulled again:", m.replace(pod)), true
 	case crash != nil && crash.Reason == "OOMKilled":
-		return m.raiseMemory(l.add(status, "%s runs out of memory.", pod.Name), true), true
+		return m.raiseMemory(l.add(status, "%s runs out of memory.", pod.Name), isDown), true
 	case crash != nil:
 		return l.add(status, "%s keeps exiting, with code %d%s.", pod.Name, crash.ExitCode, because(cmp.Or(m.lastWords, crash.Message))).
 			fix("Its log says more:", m.logs(pod, "--previous")).mayBeSymptom(m.replace(pod)), true
 	case scheduled.Status == corev1.ConditionFalse:
-		return m.reschedule(l.add(status, "%s cannot be scheduled%s.", pod.Name, because(scheduled.Message)), describe), true
+		return m.reschedule(l.add(status, "%s cannot be scheduled%s.", pod.Name, because(scheduled.Message)), describe, isDown), true
 	case state.Running != nil:
 		return l.add(status, "%s runs, but is not ready.", pod.Name).fix("Its log says why:", m.logs(pod)).mayBeSymptom(), false
 	default:
