@@ -82,12 +82,12 @@ func (l *looseFiles) addAll(ctx context.Context, b *budget, in *input, runs []st
 		case d.IsDir():
 			return nil
 		}
-		found, err := recognize(b, in.files, name)
-		if isOverLimit(err) {
+		switch found, err := recognize(b, in.files, name); {
+		case isOverLimit(err):
 			return err
-		} else if err != nil {
+		case err != nil:
 			l.addUnusable(unusable{in.pathOf(name), err}, name == in.only)
-		} else {
+		default:
 			l.addRecognized(in.pathOf(name), found, name == in.only)
 		}
 		return nil
