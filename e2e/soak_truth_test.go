@@ -68,8 +68,12 @@ func (s *soak) awaitCreditForLateUploads(ctx context.Context, run *testRun) {
 func (s *soak) expectTrueSummary(ctx context.Context, run *testRun, tasks []v1alpha2.NodeObservabilityTask) {
 	GinkgoHelper()
 	for _, failure := range run.Status.Failures {
-		// expectTrueResult wants proof of these two.
-		if failure.Reason != v1alpha2.ReasonInvalidProfile && failure.Reason != v1alpha2.ReasonSamplingUnavailable {
+		switch {
+		case failure.Reason == v1alpha2.ReasonInvalidProfile, failure.Reason == v1alpha2.ReasonSamplingUnavailable:
+			// expectTrueResult wants proof of these two.
+		case failure.Reason == v1alpha2.ReasonNodeBusy && isDiagnosis(&tasks[0]):
+			// It waits only for its startTimeout, which is shorter than a kubelet can be kept from reporting that pods have ended.
+		default:
 			Expect(failure.Reason).To(BeElementOf(faultReasons), "No fault explains this failure of the Run %s: %s", run.Name, failure.Message)
 		}
 	}

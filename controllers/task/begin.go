@@ -96,13 +96,14 @@ func awaitPlace(seen *observed, now time.Time) step {
 		setting, timeout = "startTimeout", seen.plan().StartTimeout.Duration
 	}
 	switch waited := now.Sub(a.StartTimestamp.Time); {
+	case now.Before(seen.leadingSince.Add(reportLag)):
+		// The pods may have ended while the API server was away, and their kubelet has yet to say so.
 	case seen.hostReady() != corev1.ConditionTrue && waited >= min(timeout, notReadyTimeout):
 		return failRelayable(a, nodeNotReady(seen.host))
 	case waited >= timeout:
 		return failRelayable(a, nodeFull(seen.host.Name, setting, timeout))
-	default:
-		return pendingUntil(now.Add(placeInterval), a, "Waiting for earlier pods to end, as limits.maxTasksPerNode allows no more.")
 	}
+	return pendingUntil(now.Add(placeInterval), a, "Waiting for earlier pods to end, as limits.maxTasksPerNode allows no more.")
 }
 
 // afterCreate returns what follows a decision to create a Job, given how that went. If it

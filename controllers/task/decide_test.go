@@ -282,6 +282,8 @@ func TestWhenARelayTakesOver(t *testing.T) {
 		"for a runtime that died in a pull":  {given(runtimeDown("ErrImagePull")), 2 * time.Minute, "PodNotStarted"},
 		"for one that cannot list images":    {given(waiting("ImageInspectError")), 2 * time.Minute, "PodNotStarted"},
 		"not as soon as an outage is over":   {given(stuck, notReady, newLeader), time.Hour, ""},
+		"nor for pods that may have ended":   {given(hostFull, newLeader), time.Hour, ""},
+		"but for those that have not":        {given(hostFull, newLeader), time.Hour + reportLag, "NodeBusy"},
 		"once the kubelet could have told":   {given(stuck, newLeader), time.Hour + reportLag, "PodNotStarted"},
 		"after a runner that came too late":  {given(answered(protocol.Failed("PodNotStarted", ""))), 0, "PodNotStarted"},
 		"not for NodeCPU alone":              {given(podFailed("Evicted"), onlyNodeCPU), 0, ""},
