@@ -14,6 +14,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
@@ -89,6 +90,24 @@ func quantity(value float64, unit string) string {
 		number = strconv.FormatFloat(value, 'f', 0, 64)
 	}
 	return strings.TrimSpace(number + " " + unit)
+}
+
+// On a virtual machine, a miss may be the fault of the host's other guests, so each spec says how much time they took.
+var _ = BeforeEach(func() {
+	began, stolenBefore := time.Now(), stolenSeconds()
+	DeferCleanup(func() {
+		stolen := (stolenSeconds() - stolenBefore) / time.Since(began).Seconds() / float64(runtime.NumCPU())
+		GinkgoWriter.Printf("The machine's host took %.1f%% of its CPUs meanwhile.\n", 100*stolen)
+	})
+})
+
+func stolenSeconds() float64 {
+	GinkgoHelper()
+	proc, err := procfs.NewDefaultFS()
+	Expect(err).NotTo(HaveOccurred())
+	stat, err := proc.Stat()
+	Expect(err).NotTo(HaveOccurred())
+	return stat.CPUTotal.Steal
 }
 
 var _ = AfterEach(func() {
