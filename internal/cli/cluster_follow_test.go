@@ -25,7 +25,11 @@ var _ = Describe("A followed Run", func() {
 		create(ctx, &corev1.Node{ObjectMeta: named("", "b")})
 	})
 	deliver := func(run *played, node string, files tree) {
-		sealed(run.identity(), artifact.Manifest{Node: node, Outcome: "Succeeded", Collected: len(files)}, files).putIn(server, plan.Storage.S3.Prefix)
+		manifest := artifact.Manifest{Node: node, Outcome: "Succeeded", Collected: len(files)}
+		for _, script := range run.Spec.Scripts {
+			manifest.Request.Scripts = append(manifest.Request.Scripts, string(script))
+		}
+		sealed(run.identity(), manifest, files).putIn(server, plan.Storage.S3.Prefix)
 	}
 
 	It("prints only its result with --quiet", func(ctx context.Context) {
