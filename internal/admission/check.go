@@ -50,5 +50,7 @@ func Check(ctx context.Context, c client.Writer, namespace, image string, settin
 
 // fromAdmission tells a refusal of the pod from a refusal of the caller, and from an outage.
 func fromAdmission(err error) bool {
-	return Classify(err) != NotRefused && !strings.Contains(err.Error(), `cannot create resource "pods"`)
+	refusal := Classify(err)
+	certain := refusal == RefusedForNow || refusal == RefusedForGood
+	return certain && !strings.Contains(err.Error(), `cannot create resource "pods"`)
 }
