@@ -118,7 +118,7 @@ var _ = Describe("On real nodes", Ordered, ContinueOnFailure, func() {
 		pod, assignment := c.podOf(ctx, first)
 
 		var bare, byJob, byAgent []lap
-		var gaps, spreads []time.Duration
+		var gaps, spreads, together []time.Duration
 		for round := range rounds {
 			timeRun := func(executor v1alpha2.Executor) lap {
 				c.awaitPhase(ctx, round, rounds)
@@ -132,7 +132,8 @@ var _ = Describe("On real nodes", Ordered, ContinueOnFailure, func() {
 			byJob = append(byJob, timeRun(v1alpha2.ExecutorJob))
 			byAgent = append(byAgent, timeRun(v1alpha2.ExecutorAgent))
 
-			everywhere, _ := c.run(ctx, by(v1alpha2.ExecutorAgent))
+			everywhere, whole := c.run(ctx, by(v1alpha2.ExecutorAgent))
+			together = append(together, whole.length()-everywhere.Spec.Duration.Duration)
 			var starts []time.Time
 			for _, node := range c.Nodes() {
 				began, _ := c.cpuTimes(everywhere, node.Name())
@@ -147,6 +148,7 @@ var _ = Describe("On real nodes", Ordered, ContinueOnFailure, func() {
 		baseline := column(bare, lap.total)
 		recordRatio("Run created to Finished, beyond its duration, by Job", column(byJob, lap.total), "a bare Job", baseline, atMost(1.5))
 		recordRatio("The same by agent", column(byAgent, lap.total), "a bare Job", baseline, atMost(0.25))
+		recordRatio("The same for three nodes, which wait for an agreed instant", together, "a bare Job", baseline, target{})
 		// The benchmarks do not run the OpenShift operator, so these two targets are its figures from a similar cluster.
 		record(figure{What: "The same against the OpenShift operator", Value: median(column(byAgent, lap.total)).Seconds(), Unit: "s", Target: under(0.2)})
 		record(figure{What: "Between the starts of three nodes against the OpenShift operator: the median", Value: median(spreads).Seconds() * 1000, Unit: "ms", Target: under(8)})
