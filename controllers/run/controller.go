@@ -128,7 +128,7 @@ func (r *Reconciler) record(ctx context.Context, run *v1alpha2.NodeObservability
 		metrics.RunFinished(run)
 	}
 	for _, e := range news {
-		r.Recorder.Eventf(run, e.related(), e.kind, e.reason, "Collect", "%s", e.note)
+		e.record(r.Recorder, run)
 	}
 	return nil
 }

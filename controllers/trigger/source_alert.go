@@ -59,8 +59,8 @@ func (r *Reconciler) receive(ctx context.Context, key client.ObjectKey, alerts [
 
 func (r *Reconciler) fireForAlerts(ctx context.Context, seen *observation, alerts []webhook.Alert) error {
 	symptoms, strays := symptomsOf(seen, alerts)
-	for _, note := range strays {
-		r.Recorder.Eventf(seen.trigger, nil, corev1.EventTypeWarning, "UnknownNode", eventAction, "%s", excerpt.Of(note, maxNote))
+	if len(strays) > 0 { // The recorder would fold several Events into one, and keep only the first note.
+		r.Recorder.Eventf(seen.trigger, nil, corev1.EventTypeWarning, "UnknownNode", eventAction, "%s", excerpt.Of(strings.Join(strays, " "), maxNote))
 	}
 	known := r.memories.lock(seen.trigger)
 	defer known.Unlock()
