@@ -73,7 +73,7 @@ type TriggerSpec struct {
 	// +required
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
-	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:MaxItems=30
 	When []TriggerSource `json:"when"`
 
 	// nodeSelector limits the Trigger, and its peers, to the nodes with these labels. Unset
@@ -221,6 +221,9 @@ type AlertSource struct {
 	NodeLabel string `json:"nodeLabel,omitempty"`
 }
 
+// Kubernetes 1.30 prices each reading of an int-or-string as if it were 3 MB long, and refuses a CRD whose rule could cost too much.
+// So the rules of cpu and memory read their value only once, even `type(self) == int` counts, and spec.when has at most 30 entries.
+
 // UsageSource fires while a daemon uses too much. With both cpu and memory, either fires.
 // +kubebuilder:validation:XValidation:rule="has(self.cpu) || has(self.memory)",message="must have cpu, memory or both"
 type UsageSource struct {
@@ -232,14 +235,14 @@ type UsageSource struct {
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:Pattern=`^[0-9]{1,12}(\.[0-9]{1,9})?[numk]?$`
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1 && self <= 1000 : isQuantity(self) && !quantity(self).isLessThan(quantity('1m')) && !quantity(self).isGreaterThan(quantity('1000'))",message="must be from 1m to 1000 cores, written like 500m or 2"
+	// +kubebuilder:validation:XValidation:rule="type(self) in [int] ? self >= 1 && self <= 1000 : [quantity(self)].all(q, !q.isLessThan(quantity('1m')) && !q.isGreaterThan(quantity('1000')))",message="must be from 1m to 1000 cores, written like 500m or 2"
 	CPU *resource.Quantity `json:"cpu,omitempty"`
 
 	// memory is the resident memory that it must hold, such as 2Gi.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:MaxLength=32
 	// +kubebuilder:validation:Pattern=`^[0-9]{1,25}(\.[0-9]{1,9})?([numkMGTPE]|[KMGTPE]i)?$`
-	// +kubebuilder:validation:XValidation:rule="type(self) == int ? self >= 1048576 && self <= 1125899906842624 : isQuantity(self) && !quantity(self).isLessThan(quantity('1Mi')) && !quantity(self).isGreaterThan(quantity('1Pi'))",message="must be from 1Mi to 1Pi, written like 500Mi or 2Gi"
+	// +kubebuilder:validation:XValidation:rule="type(self) in [int] ? self >= 1048576 && self <= 1125899906842624 : [quantity(self)].all(q, !q.isLessThan(quantity('1Mi')) && !q.isGreaterThan(quantity('1Pi')))",message="must be from 1Mi to 1Pi, written like 500Mi or 2Gi"
 	Memory *resource.Quantity `json:"memory,omitempty"`
 
 	// for is how long that must have lasted, up to 15m. Unset fires at the first reading.

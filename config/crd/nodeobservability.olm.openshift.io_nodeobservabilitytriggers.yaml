@@ -484,9 +484,9 @@ spec:
                           x-kubernetes-validations:
                           - message: must be from 1m to 1000 cores, written like 500m
                               or 2
-                            rule: 'type(self) == int ? self >= 1 && self <= 1000 :
-                              isQuantity(self) && !quantity(self).isLessThan(quantity(''1m''))
-                              && !quantity(self).isGreaterThan(quantity(''1000''))'
+                            rule: 'type(self) in [int] ? self >= 1 && self <= 1000
+                              : [quantity(self)].all(q, !q.isLessThan(quantity(''1m''))
+                              && !q.isGreaterThan(quantity(''1000'')))'
                         for:
                           description: for is how long that must have lasted, up to
                             15m. Unset fires at the first reading.
@@ -511,9 +511,9 @@ spec:
                           x-kubernetes-validations:
                           - message: must be from 1Mi to 1Pi, written like 500Mi or
                               2Gi
-                            rule: 'type(self) == int ? self >= 1048576 && self <=
-                              1125899906842624 : isQuantity(self) && !quantity(self).isLessThan(quantity(''1Mi''))
-                              && !quantity(self).isGreaterThan(quantity(''1Pi''))'
+                            rule: 'type(self) in [int] ? self >= 1048576 && self <=
+                              1125899906842624 : [quantity(self)].all(q, !q.isLessThan(quantity(''1Mi''))
+                              && !q.isGreaterThan(quantity(''1Pi'')))'
                         target:
                           description: target is the daemon.
                           enum:
@@ -532,7 +532,7 @@ spec:
                       and usage
                     rule: '[has(self.nodeCondition), has(self.event), has(self.alert),
                       has(self.usage)].exists_one(given, given)'
-                maxItems: 32
+                maxItems: 30
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: atomic
