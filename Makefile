@@ -42,7 +42,7 @@ demo: ## Plant a fault in a throwaway cluster on this machine, and have diagnose
 	e2e/demo.sh
 
 .PHONY: test
-test: test-unit ## Run the unit, envtest and e2e tests. e2e needs root.
+test: test-unit test-oldest-schemas ## Run the unit, envtest and e2e tests. e2e needs root.
 	@if [ "$$(id -u)" = 0 ]; then $(MAKE) --no-print-directory test-e2e; else \
 		echo 'The e2e tests did NOT run: their cluster needs root.' >&2; [ -z "$$CI" ]; fi
 

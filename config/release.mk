@@ -64,6 +64,11 @@ verify-image: ## Build the image for amd64 and arm64 with buildah, and run it on
 	go test -vet=off -count=1 -run=TestBuiltImage ./config/release
 	$(MAKE) --no-print-directory test-e2e FOCUS='The built image'
 
+.PHONY: test-oldest-schemas
+test-oldest-schemas: bin/devcluster ## Check that the oldest Kubernetes that is supported takes the CRDs, and applies their rules.
+	assets=$$(bin/devcluster tools --kubernetes $(OLDEST_KUBERNETES)) && \
+		KUBEBUILDER_ASSETS="$$assets" go test -vet=off ./controllers -run=TestControllers -ginkgo.focus='s schema' -ginkgo.fail-on-empty
+
 .PHONY: test-oldest
 test-oldest: bin/devcluster ## Run the envtest suites on the oldest Kubernetes that is supported.
 	assets=$$(bin/devcluster tools --kubernetes $(OLDEST_KUBERNETES)) && \

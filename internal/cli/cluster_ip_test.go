@@ -18,6 +18,8 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/vishvananda/netlink"
 	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/client-go/rest"
@@ -214,9 +216,15 @@ var _ = Describe(clusterIPSpecs, func() {
 		)
 	})
 
-	It("gets nothing if it is in the Services' range and no Service has it", func(ctx context.Context) {
+	It("gets nothing if it is in the Services' range and no Service has it, where the cluster tells its range", func(ctx context.Context) {
 		endpointAt(ctx, clusterIP)
 		Expect(api.Delete(ctx, &corev1.Service{ObjectMeta: named("storage", "store")})).To(Succeed())
+		// Before Kubernetes 1.33 nothing tells the range, and a guess would shut out real stores near it.
+		if meta.IsNoMatchError(api.List(ctx, &networkingv1.ServiceCIDRList{})) {
+			kubectl(ctx, "list", "--from-bucket").exits(t, 1, "Access Denied")
+			Expect(strays.Load()).NotTo(BeZero())
+			return
+		}
 		kubectl(ctx, "list", "--from-bucket").exits(t, 1, "no Service has it")
 		Expect(strays.Load()).To(BeZero())
 	})
