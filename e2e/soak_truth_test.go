@@ -115,7 +115,9 @@ func (s *soak) expectNoFalseSuccess(ctx context.Context, task *v1alpha2.NodeObse
 		Expect(uploaded.Run.Trigger).To(And(HaveField("Name", task.Spec.Run.Trigger.Name), HaveField("Node", task.Spec.Run.Trigger.Node)), task.Name)
 		if len(uploaded.Files) > len(kept.Files) {
 			Expect(task.StoredOn()).To(Equal(smallDiskNode), "Only a full disk explains what the node lacks of %s.", task.Name)
-			Expect(uploaded.Files).To(ContainElements(kept.Files), task.Name)
+			for _, file := range kept.Files {
+				Expect(uploaded.Files).To(ContainElement(Or(Equal(file), beALongerHistoryThan(file))), task.Name)
+			}
 		} else {
 			Expect(uploaded).To(Equal(kept))
 		}
@@ -130,6 +132,13 @@ func (s *soak) expectNoFalseSuccess(ctx context.Context, task *v1alpha2.NodeObse
 		onHost.verify()
 		Expect(fullest.manifest().Collected).To(BeNumerically(">", 0), task.Name)
 	}
+}
+
+// beALongerHistoryThan allows for the one file that is saved twice. A disk that fills in between keeps the first.
+func beALongerHistoryThan(kept artifact.File) OmegaMatcher {
+	return Satisfy(func(file artifact.File) bool {
+		return kept.Path == artifact.History.Pattern && file.Path == kept.Path && file.Taken.To.After(kept.Taken.To)
+	})
 }
 
 func (s *soak) expectNoFalseFailure(ctx context.Context, task *v1alpha2.NodeObservabilityTask, onHost nodeFolder) {
