@@ -92,6 +92,7 @@ func (s *soak) expectTrueCauses(run *testRun, tasks []v1alpha2.NodeObservability
 			Expect(cause.Node).To(Equal(tasks[i].Spec.NodeName), run.Name)
 			minioLoops := cause.Culprit.Namespace == "minio" && cause.Kind == string(diagnosis.CrashLoop) && s.injected[killMinIO] > 0
 			Expect(cause.Culprit.Kind != v1alpha2.CulpritPod || minioLoops).To(BeTrue(), "The Run %s blames an innocent pod: %+v", run.Name, cause)
+			Expect(cause.Kind).NotTo(BeEquivalentTo(diagnosis.RequestFlood), "The Run %s takes other Runs' runners for a flood: %+v", run.Name, cause)
 			found = append(found, cause)
 		}
 	}

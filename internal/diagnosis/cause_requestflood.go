@@ -18,7 +18,8 @@ const RequestFlood FindingKind = "RequestFlood"
 
 var requestFlood = Rule{
 	Name: RequestFlood, Family: Work,
-	Doc: "The kubelet serves 5 requests a second and uses 0.05 cores. Or the runtime and its shims spend 0.05 cores, and 0.003 more for each pod, " +
+	Doc: "The kubelet serves 5 requests a second for one path, other than its profiles, and uses 0.05 cores. " +
+		"Or the runtime and its shims spend 0.05 cores, and 0.003 more for each pod, " +
 		"on lists, status and stats while the kubelet asks for few. The culprit is the client that sends far more than the others, or else the only one that does any work. With neither there is no cause.",
 	Needs:    []Need{needsProcesses, needsOperations, needsWindow},
 	Explains: also(busyness, ManyFiles, CPUHog, DaemonLeak),
@@ -96,18 +97,22 @@ func requestSeconds(e *analysis.Examination) float64 {
 
 // kubeletLoad words the requests that the kubelet serves, or returns "" if they are ordinary.
 func kubeletLoad(e *analysis.Examination, daemon artifact.Daemon) (load string, backing []Evidence) {
-	seconds := requestSeconds(e)
+	// The kubelet's counts include the runners of other Runs. Each asks for several profiles, and a little of other paths.
+	const profilesPath = "debug"
 	var total int
 	var top string
 	for _, path := range slices.Sorted(maps.Keys(e.Requests)) {
-		if total += e.Requests[path]; e.Requests[path] > e.Requests[top] {
+		total += e.Requests[path]
+		if path != profilesPath && e.Requests[path] > e.Requests[top] {
 			top = path
 		}
 	}
-	if float64(total)/seconds < floodRequests || coresOf(e, daemon) < requestCores {
+	seconds := requestSeconds(e)
+	rate := float64(e.Requests[top]) / seconds
+	if rate < floodRequests || coresOf(e, daemon) < requestCores {
 		return "", nil
 	}
-	return fmt.Sprintf("%.0f requests a second for /%s", float64(e.Requests[top])/seconds, top), append(
+	return fmt.Sprintf("%.0f requests a second for /%s", rate, top), append(
 		[]Evidence{citeMetrics(e, fmt.Sprintf("the kubelet served %d requests in %s, and used %s", total, lasting(seconds), inCores(coresOf(e, daemon))))},
 		citeDaemonWork(e, analysis.ContainerStats, analysis.ContainerLogs, analysis.Metrics, analysis.ServingHTTP)...)
 }

@@ -54,6 +54,13 @@ func TestWhoMakesTheDaemonsWork(t *testing.T) {
 		s.profile(artifact.Kubelet, fake.Values{fake.Stats: 0.3})
 		s.processes.Daemons[0].Clients = append([]census.Peer{{Address: "192.0.2.1", Open: 1, Seen: 1, ReceivedBytes: 300}}, clients...)
 	}
+	manyRuns := func(s *scene, clients ...census.Peer) {
+		for path, count := range map[string]float64{"debug": 80, "metrics": 30, "pods": 30} {
+			s.counters[`kubelet_http_requests_total{path="`+path+`"}`] = count
+		}
+		s.profile(artifact.Kubelet, fake.Values{fake.Stats: 0.3})
+		s.processes.Daemons[0].Clients = clients
+	}
 	manyFiles := func(s *scene) {
 		s.disk().Holders = []census.Holder{{PodUID: "web-3", Path: "/cache", Count: census.Level{Now: 50_000}, AtLeast: true}}
 	}
@@ -116,6 +123,13 @@ func TestWhoMakesTheDaemonsWork(t *testing.T) {
 		{"a flood from another machine", func(s *scene) { flooded(s, census.Peer{Address: "192.0.2.8", Open: 1, Seen: 1, ReceivedBytes: 90_000}) },
 			"RequestFlood Process 192.0.2.8", "A client at 192.0.2.8 floods kubelet"},
 		{"a flood from clients that are all alike", func(s *scene) { flooded(s, census.Peer{Address: "192.0.2.7", Open: 1, Seen: 1, ReceivedBytes: 300}) }, "", ""},
+		{"the runners of other Runs, which have ended", func(s *scene) {
+			manyRuns(s, census.Peer{Address: "192.0.2.2", Seen: 15, ReceivedBytes: 90_000})
+		}, "", ""},
+		{"a scraper beside the runners of other Runs", func(s *scene) {
+			s.pod("scraper", func(_ *census.Pod, spec *census.Workload) { spec.IPs = []string{"192.0.2.7"} })
+			manyRuns(s, census.Peer{Address: "192.0.2.7", Open: 1, Seen: 1, ReceivedBytes: 300})
+		}, "", ""},
 		{"a shim that has ended, and whose parent is systemd", func(s *scene) {
 			s.profile(artifact.Containerd, fake.Values{listing: 0.4})
 			s.processes.Processes[0].CPUSeconds = 1
