@@ -54,7 +54,7 @@ type profileWriter struct {
 
 // writeProfile writes a pprof file with the types of a Go CPU profile. It has names only, so pprof needs no binary.
 func writeProfile(to io.Writer, r *recorder, t *tally, comments []string) error {
-	packer := gzip.NewWriter(to)
+	packer, _ := gzip.NewWriterLevel(to, gzip.BestSpeed) // It fails only for an unknown level.
 	w := &profileWriter{out: bufio.NewWriter(packer), strings: map[string]int64{}, mappings: map[string]int64{}, locations: map[frameID]int64{}}
 	w.text("") // The table of strings must begin so.
 	period := r.sampler.Period.Nanoseconds()

@@ -168,6 +168,8 @@ func (s *Sampler) run(readUntil time.Time) {
 		return
 	}
 	defer r.close()
+	setTimerSlack(samplingTimerSlack)
+	defer setTimerSlack(usualTimerSlack)
 
 	for {
 		joined := s.admit(len(takers) == 0)

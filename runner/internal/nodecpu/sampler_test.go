@@ -74,6 +74,29 @@ func TestOneSamplerServesTheNodeAndADaemonThatComesLater(t *testing.T) {
 	n.Eventually(perfEvents, time.Minute).Should(BeZero())
 }
 
+func TestTimersAreSlackOnlyWhileSampling(t *testing.T) {
+	n := isolatedNode(t)
+	if n == nil {
+		return
+	}
+	slack := func() (time.Duration, error) {
+		return time.ParseDuration(strings.TrimSpace(string(nodetest.Must(os.ReadFile("/proc/self/timerslack_ns")))) + "ns")
+	}
+	s := &Sampler{Node: thisNode, WholeNode: true}
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	err := s.Take(ctx, Request{Slices: []time.Duration{time.Millisecond, time.Hour}, Overtime: time.Minute}, func(Profile) error {
+		if ctx.Err() == nil {
+			n.Expect(slack()).To(Equal(time.Millisecond))
+		}
+		stop()
+		return nil
+	})
+
+	n.Expect(err).To(MatchError(context.Canceled))
+	n.Eventually(slack, time.Minute).Should(Equal(50 * time.Microsecond))
+}
+
 func TestADaemonInAPodGetsNoProfile(t *testing.T) {
 	n := isolatedNode(t)
 	if n == nil {
