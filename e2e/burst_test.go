@@ -37,7 +37,7 @@ func recordMostPods(ctx context.Context, node string) (most func() int) {
 				GinkgoWriter.Printf("The watch on pods has ended: %v\n", change.Object)
 			} else if pod, ok := change.Object.(*corev1.Pod); ok {
 				unended.Insert(pod.UID)
-				if change.Type == watch.Deleted || pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed {
+				if change.Type == watch.Deleted || podEnded(pod) {
 					unended.Delete(pod.UID)
 				}
 				peak = max(peak, unended.Len())

@@ -3,6 +3,7 @@ package e2e_test
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -57,4 +58,31 @@ func stopManager(ctx context.Context) {
 	DeferCleanup(scaleManager, 1)
 	kubectl(ctx, "scale", "deployment", managerName, "--replicas=0")
 	Eventually(ctx, managerPods).Should(BeEmpty())
+}
+
+// workUnderWay names the Tasks and the pods that hold a place on one of the dev cluster's own nodes.
+func workUnderWay(ctx context.Context) (names []string, _ error) {
+	var tasks v1alpha2.NodeObservabilityTaskList
+	if err := api.List(ctx, &tasks, client.InNamespace(namespace)); err != nil {
+		return nil, err
+	}
+	for _, task := range tasks.Items {
+		if !task.Finished() && slices.Contains(allNodes, task.Spec.NodeName) {
+			names = append(names, "task/"+task.Name)
+		}
+	}
+	var pods corev1.PodList
+	if err := api.List(ctx, &pods, client.InNamespace(namespace), client.HasLabels{v1alpha2.LabelTask}); err != nil {
+		return nil, err
+	}
+	for _, pod := range pods.Items {
+		if !podEnded(&pod) && slices.Contains(allNodes, pod.Spec.NodeName) {
+			names = append(names, "pod/"+pod.Name)
+		}
+	}
+	return names, nil
+}
+
+func podEnded(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
 }

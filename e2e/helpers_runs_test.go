@@ -9,7 +9,6 @@ import (
 	. "github.com/onsi/gomega"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -139,7 +138,10 @@ func (r *testRun) pods(ctx context.Context) []corev1.Pod {
 // awaitRunning waits until the manager has seen a node's runner at work.
 func (r *testRun) awaitRunning(ctx context.Context, node string) {
 	GinkgoHelper()
-	Eventually(ctx, func() *metav1.Time { return r.task(ctx, node).Status.RunningTimestamp }).ShouldNot(BeNil())
+	Eventually(ctx, func(g Gomega) {
+		task := r.task(ctx, node)
+		g.Expect(task.Status.RunningTimestamp).NotTo(BeNil(), "The Task %s has the conditions %+v", task.Name, task.Status.Conditions)
+	}).Should(Succeed())
 }
 
 // recordPods returns a function that lists the node of every pod that the Run has had

@@ -18,6 +18,7 @@ import (
 
 	"github.com/go-logr/logr"
 	. "github.com/onsi/ginkgo/v2"
+	"github.com/onsi/ginkgo/v2/types"
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -80,7 +81,13 @@ func TestE2E(t *testing.T) {
 	if os.Getenv("NODEOBS_TEST_VM") != "true" {
 		leaveOut(needsVM, "The specs on the VM are skipped. `make test-vm` runs them.")
 	}
+	// Ginkgo's summary says only where a spec failed, and why is thousands of lines further up.
+	var failed types.SpecReports
+	ReportAfterSuite("Keeping the failures", func(report Report) { failed = report.SpecReports.WithState(types.SpecStateFailureStates) })
 	RunSpecs(t, "End to end", suite, reporter)
+	for _, spec := range failed {
+		t.Errorf("%s: %.500s", spec.FailureLocation(), strings.Join(strings.Fields(spec.FailureMessage()), " "))
+	}
 }
 
 var _ = BeforeSuite(func(ctx context.Context) {
@@ -93,6 +100,14 @@ var _ = BeforeSuite(func(ctx context.Context) {
 	Expect(err).NotTo(HaveOccurred())
 	Expect(api.List(ctx, &v1alpha2.NodeObservabilityRunList{}, client.InNamespace(namespace))).
 		To(Succeed(), "The cluster must have the operator: install it with `make deploy IMG=...`.")
+})
+
+// A deleted Run's pods take a while to end, and hold their places within limits.maxTasksPerNode
+// until then. A spec that froze a node or withheld its reports would keep them there for good.
+var _ = BeforeEach(OncePerOrdered, func(ctx context.Context) {
+	if !useExistingCluster {
+		Eventually(ctx, workUnderWay).Should(BeEmpty(), "An earlier spec left these behind.")
+	}
 })
 
 // startDevCluster also points this process and its children at the cluster.
