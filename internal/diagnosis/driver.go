@@ -18,6 +18,8 @@ type driver struct {
 // appliedRule is a rule, and the nodes that it has met so far.
 type appliedRule struct {
 	Rule
+	// whyUnmet has a reason for each of Needs, which all the nodes that lack it share.
+	whyUnmet []string
 	coverage Coverage
 	// eligible are the nodes that meet an OnFleet's needs. It is applied once all are known.
 	eligible []*analysis.Node
@@ -25,8 +27,8 @@ type appliedRule struct {
 
 // outcome is what came of one rule on one node.
 type outcome struct {
-	// lacks is the first evidence that the node does not have. If it is set, Result is empty.
-	lacks *Need
+	// whySkipped names the first evidence that the node does not have. If it is set, Result is empty.
+	whySkipped string
 	Result
 }
 
@@ -36,7 +38,7 @@ func newDriver(rules []Rule, overTime bool) *driver {
 	for _, rule := range rules {
 		if _, is := rule.Check.(OverTime); is == overTime {
 			d.position[rule.Name] = len(d.rules)
-			d.rules = append(d.rules, &appliedRule{Rule: rule, coverage: Coverage{Rule: rule.Name}})
+			d.rules = append(d.rules, newAppliedRule(rule))
 		}
 	}
 	return d
@@ -46,8 +48,8 @@ func newDriver(rules []Rule, overTime bool) *driver {
 func (d *driver) checkNode(e *analysis.Examination) []outcome {
 	outcomes := make([]outcome, len(d.rules))
 	for i, rule := range d.rules {
-		outcomes[i].lacks = rule.firstUnmet(func(need Need) bool { return need.InNode(e) })
-		if check, ok := rule.Check.(OnNode); ok && outcomes[i].lacks == nil {
+		outcomes[i].whySkipped = rule.firstUnmet(func(need Need) bool { return need.InNode(e) })
+		if check, ok := rule.Check.(OnNode); ok && outcomes[i].whySkipped == "" {
 			outcomes[i].Result = rule.label(withDoubts(rule.Rule, e, withOnsets(rule.Rule, e, check(e))), e.Name)
 		}
 	}
@@ -58,7 +60,7 @@ func (d *driver) checkNode(e *analysis.Examination) []outcome {
 func (d *driver) addNode(node *analysis.Node, outcomes []outcome) []Finding {
 	var all Result
 	for i, rule := range d.rules {
-		if _, compares := rule.Check.(OnFleet); compares && outcomes[i].lacks == nil {
+		if _, compares := rule.Check.(OnFleet); compares && outcomes[i].whySkipped == "" {
 			rule.eligible = append(rule.eligible, node)
 			continue
 		}
@@ -106,8 +108,8 @@ func (d *driver) checkFleet(fleet *analysis.Fleet) {
 // checkHistory applies the rules that follow a node over time.
 func (d *driver) checkHistory(h *analysis.History) {
 	for _, rule := range d.rules {
-		o := outcome{lacks: rule.firstUnmet(func(need Need) bool { return need.InHistory(h) })}
-		if check, ok := rule.Check.(OverTime); ok && o.lacks == nil {
+		o := outcome{whySkipped: rule.firstUnmet(func(need Need) bool { return need.InHistory(h) })}
+		if check, ok := rule.Check.(OverTime); ok && o.whySkipped == "" {
 			o.Result = rule.label(check(h), h.Node)
 		}
 		rule.record(h.Node, o)
@@ -154,7 +156,13 @@ func (d *driver) checked() []FindingKind {
 
 // notChecked returns what was inconclusive, and then what lacked its evidence.
 func (d *driver) notChecked() []Unchecked {
+	// A fleet with no census has an entry for most rules on every node, so growing by appends would be costly.
+	most := 0
+	for _, rule := range d.rules {
+		most += len(rule.coverage.NotChecked)
+	}
 	all := slices.DeleteFunc(slices.Clone(d.Inconclusive), func(u Unchecked) bool { return u.Lacking })
+	all = slices.Grow(all, most)
 	for _, rule := range d.rules {
 		for _, u := range rule.coverage.NotChecked {
 			if u.Lacking {
@@ -165,13 +173,22 @@ func (d *driver) notChecked() []Unchecked {
 	return all
 }
 
-func (r *appliedRule) firstUnmet(met func(Need) bool) *Need {
+func newAppliedRule(rule Rule) *appliedRule {
+	applied := &appliedRule{Rule: rule, coverage: Coverage{Rule: rule.Name}}
+	for _, need := range rule.Needs {
+		applied.whyUnmet = append(applied.whyUnmet, "it lacks "+need.What)
+	}
+	return applied
+}
+
+// firstUnmet gives the reason for the first need that is not met, or "" if all are.
+func (r *appliedRule) firstUnmet(met func(Need) bool) string {
 	for i, need := range r.Needs {
 		if !met(need) {
-			return &r.Needs[i]
+			return r.whyUnmet[i]
 		}
 	}
-	return nil
+	return ""
 }
 
 // label puts the rule's name on all that it returned, and the node's where there is none.
@@ -189,8 +206,8 @@ func (r *appliedRule) label(result Result, node string) Result {
 }
 
 func (r *appliedRule) record(node string, o outcome) {
-	if o.lacks != nil {
-		r.coverage.skip(node, "it lacks "+o.lacks.What)
+	if o.whySkipped != "" {
+		r.coverage.skip(node, o.whySkipped)
 	} else {
 		r.coverage.record([]string{node}, o.Inconclusive)
 	}
