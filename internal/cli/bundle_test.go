@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nodeobs/node-observability-operator/internal/bundle"
 	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
 )
 
@@ -79,4 +80,15 @@ func TestBundleReadsAnArchiveOfARunAsItsFolder(t *testing.T) {
 	if now, err := os.ReadFile("case.tar.gz"); err != nil || !bytes.Equal(now, original) {
 		t.Errorf("The original was changed: %v", err)
 	}
+}
+
+func TestBundlePacksALargeFileFromAFolderAndNamesItInAnArchive(t *testing.T) {
+	const large = "scripts/mine/stdout"
+	files := fake.KubeletCPU(fake.Values{fake.PLEG: 0.02})
+	files[large] = make([]byte, bundle.MaxFileSize+1)
+	dir := fake.Run{Nodes: map[string]fake.Files{"acme-1": files}}.Write(t)
+	among(t, fake.Files{"run.tar": fake.ReadTree(t, dir, "acme/run").Tar()})
+
+	start(t.Context(), "bundle", dir, "--no-redact", "-o", "whole.tgz").exits(t, 0)
+	start(t.Context(), "bundle", "run.tar", "--no-redact", "-o", "part.tgz").exits(t, 2, "nodes/acme-1/"+large, "64 MiB")
 }
