@@ -174,6 +174,9 @@ var _ = Describe("The agent", devClusterOnly, Ordered, ContinueOnFailure, func()
 		run.expectByAgent(ctx).expectWhole(ctx, node2)
 		applyRun(ctx, "after", onNode2, "1s").expectWhole(ctx, node2)
 		Expect(processesOn(node2, "runner", "agent")).To(Equal(agent))
+
+		By("waiting until Jobs work again, as all who handle one must first regain their watches")
+		applyRun(ctx, "by-job", "{executor: Job, profiles: [Heap]}").expectOutcome(ctx, v1alpha2.OutcomeSucceeded)
 	})
 
 	It("takes up new settings without cutting a Task short, and goes when turned off", func(ctx context.Context) {

@@ -67,7 +67,7 @@ func workUnderWay(ctx context.Context) (names []string, _ error) {
 		return nil, err
 	}
 	for _, task := range tasks.Items {
-		if !task.Finished() && slices.Contains(allNodes, task.Spec.NodeName) {
+		if (!task.Finished() || task.Status.Upload != nil) && slices.Contains(allNodes, task.Spec.NodeName) {
 			names = append(names, "task/"+task.Name)
 		}
 	}

@@ -18,8 +18,8 @@ var _ = Describe("The whole node's CPU", devClusterOnly, func() {
 		reconfigureRuntime(ctx, node3, cluster.RuntimeOptions{DisableProfiling: true})
 		const pod = "spinner"
 		kubectl(ctx, "run", pod, "--image="+cluster.BusyboxImage, "--restart=Never",
-			fmt.Sprintf(`--overrides={"spec": {"nodeName": %q, "terminationGracePeriodSeconds": 0}}`, node3),
-			"--command", "--", "sh", "-c", "while :; do :; done")
+			fmt.Sprintf(`--overrides={"spec": {"nodeName": %q}}`, node3),
+			"--command", "--", "sh", "-c", "trap exit TERM; while :; do :; done")
 		DeferCleanup(kubectlLater("delete", "pod", pod))
 		kubectl(ctx, "wait", "--for=condition=Ready", "--timeout=2m", "pod/"+pod)
 		keepBusy(node3)

@@ -36,6 +36,18 @@ func awaitOwnHeap(ctx context.Context, node string) {
 	}).Should(Succeed())
 }
 
+// awaitRuntimesOwnHeaps is awaitOwnHeap for the runtimes, which only a Run can ask.
+func awaitRuntimesOwnHeaps(ctx context.Context) {
+	GinkgoHelper()
+	Eventually(ctx, func(g Gomega) {
+		run := applyRun(ctx, "heaps", "{targets: [Runtime], profiles: [Heap]}").expectOutcome(ctx, v1alpha2.OutcomeSucceeded)
+		for _, node := range allNodes {
+			file := run.folder(ctx, node).file(string(runtimeOf(node)) + "-heap.pprof")
+			g.Expect(pprofTop(ctx, file)).To(ContainSubstring(ownSymbols[runtimeOf(node)]))
+		}
+	}).Should(Succeed())
+}
+
 var _ = Describe("The sample Run, whose spec is empty", devClusterOnly, Ordered, ContinueOnFailure, func() {
 	const duration = 30 * time.Second
 	var run *testRun
@@ -45,6 +57,7 @@ var _ = Describe("The sample Run, whose spec is empty", devClusterOnly, Ordered,
 			keepBusy(node)
 			awaitOwnHeap(ctx, node)
 		}
+		awaitRuntimesOwnHeaps(ctx)
 		// The sample itself must name the operator's namespace.
 		mustRun(plainKubectl(ctx, "apply", "--filename", checkout+"/config/samples/nodeobservability_v1alpha2_nodeobservabilityrun.yaml"))
 		run = adoptRun(ctx, namespace, "sample")

@@ -75,7 +75,7 @@ var _ = Describe("An upgrade from the last release", devClusterOnly, Ordered, Co
 
 		By("making a Schedule, and Runs that upload")
 		Expect(tryApply(ctx, "NodeObservabilitySchedule", scheduleName,
-			`{schedule: "* * * * *", runTemplate: {spec: `+fmt.Sprintf(quick, node3)+"}}")).To(Succeed())
+			`{schedule: "* * * * *", successfulRunsHistoryLimit: 100, runTemplate: {spec: `+fmt.Sprintf(quick, node3)+"}}")).To(Succeed())
 		DeferCleanup(kubectlLater("delete", "nobs", scheduleName, "--cascade=foreground"))
 		inBucket = applyRun(ctx, "in-bucket", quick, node2+", "+node3)
 		inBucket.expectUploadedBy(ctx, releaseImage, node2, node3)
