@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"testing/cryptotest"
 
 	"github.com/google/pprof/profile"
 
@@ -368,6 +369,8 @@ func TestNothingThatIsPlantedIsInTheBundle(t *testing.T) {
 	}
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			// The stand-ins of IDs are random digits, which now and then spell a planted value by chance.
+			cryptotest.SetGlobalRandom(t, seed)
 			p := &planter{Rand: rand.New(rand.NewPCG(seed, 18))}
 			dir := p.writeRun(t)
 			t.Chdir(dir) // A page must not tell where it was made.
