@@ -17,7 +17,8 @@ const NodeOutOfMemory FindingKind = "NodeOutOfMemory"
 var nodeOutOfMemory = Rule{
 	Name: NodeOutOfMemory, Family: Starvation,
 	Doc: "The kernel has killed a process for want of the node's memory, or of all pods': within a minute of the window, or twice and last within 5 minutes. " +
-		"The culprit is chosen as for `MemoryHog`, with each victim at its size when it was killed. If the runner was killed before its census, " +
+		"The culprit is chosen as for `MemoryHog`, with each victim at its size when it was killed. " +
+		"If the runner was killed after it had saved `census/logs.json`, but before the pods and processes, " +
 		"it is a program outside the pods that had half of the memory by the kernel's own table. With no such culprit it is a finding.",
 	// It does with little, as on a node in this state a kubelet seldom answers, and the runner is among the first to be killed.
 	Needs:    []Need{needsKernelLog},
