@@ -9,6 +9,7 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/e2e/cluster"
+	"github.com/nodeobs/node-observability-operator/internal/artifact"
 )
 
 // These faults each take half a minute to be told, so one Run meets them all.
@@ -43,6 +44,7 @@ var _ = Describe("A Run on nodes that are in trouble", devClusterOnly, Ordered, 
 			const stacks = "{duration: %s, profiles: [Heap, Goroutine, Stacks], nodes: {names: [%s]}}"
 			onNode(ctx, imageless, "ctr", "--namespace=k8s.io", "images", "remove", cluster.OperatorImage)
 			holdCPUProfiler(ctx, busy)
+			keepBusy(busy)
 			deleted, midway = applyRun(ctx, "deleted", stacks, "10m", dead), applyRun(ctx, "midway", stacks, "20s", dead)
 			deleted.awaitRunning(ctx, dead)
 			midway.awaitRunning(ctx, dead)
@@ -83,7 +85,7 @@ var _ = Describe("A Run on nodes that are in trouble", devClusterOnly, Ordered, 
 		It("samples a kubelet that an outside profiler holds", func(ctx context.Context) {
 			run.expectWhole(ctx, busy)
 			run.folder(ctx, busy).expectSampled("kubelet-cpu.pprof")
-			Expect(pprofTop(ctx, run.folder(ctx, busy).file("kubelet-cpu.pprof"))).To(ContainSubstring("k8s.io/"))
+			Expect(pprofTop(ctx, run.folder(ctx, busy).file("kubelet-cpu.pprof"))).To(ContainSubstring(ownSymbols[artifact.Kubelet]))
 		})
 
 		It("tells of a kubelet that was stopped beforehand", func(ctx context.Context) {

@@ -119,8 +119,23 @@ func keepAsking(node, path string) {
 	repeat(50*time.Millisecond, func(ctx context.Context) error { return askKubelet(ctx, node, path) })
 }
 
-// keepBusy gives a node's kubelet and runtime work, as an idle daemon's CPU profile can be empty.
-func keepBusy(node string) {
-	keepAsking(node, "/runningpods/")
-	repeat(10*time.Millisecond, dev.Node(node).ExerciseRuntime)
+// keepBusy gives the nodes' kubelets and runtimes work until the spec ends. A spec that looks
+// into a CPU profile needs it, as an idle daemon is sampled only once in a few seconds.
+// The nodes take turns, and so share about 20 samples a second of each daemon.
+func keepBusy(nodes ...string) {
+	workHalfTheTime(nodes, func(ctx context.Context, node string) error { return askKubelet(ctx, node, "/metrics") })
+	workHalfTheTime(nodes, func(ctx context.Context, node string) error { return dev.Node(node).ExerciseRuntime(ctx) })
+}
+
+// workHalfTheTime repeats a step on each node in turn, and rests after each for as long as it took.
+// With a fixed rest, a faster machine would spend less CPU, and give fewer samples.
+func workHalfTheTime(nodes []string, step func(ctx context.Context, node string) error) {
+	repeat(0, func(ctx context.Context) error {
+		for _, node := range nodes {
+			began := time.Now()
+			_ = step(ctx, node) // A request that fails has been work all the same.
+			time.Sleep(time.Since(began))
+		}
+		return nil
+	})
 }

@@ -53,8 +53,8 @@ var _ = Describe("The sample Run, whose spec is empty", devClusterOnly, Ordered,
 	var run *testRun
 
 	BeforeAll(func(ctx context.Context) {
+		keepBusy(allNodes...)
 		for _, node := range allNodes {
-			keepBusy(node)
 			awaitOwnHeap(ctx, node)
 		}
 		awaitRuntimesOwnHeaps(ctx)
