@@ -23,10 +23,7 @@ import (
 // pending or running at once. It follows every change that the API server has made.
 func recordMostPods(ctx context.Context, node string) (most func() int) {
 	GinkgoHelper()
-	// Without a version, the dev cluster's API server waits for a progress report that its etcd never sends.
-	changes, err := api.Watch(ctx, &corev1.PodList{}, &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}},
-		client.HasLabels{v1alpha2.LabelTask}, client.MatchingFields{"spec.nodeName": node})
-	Expect(err).NotTo(HaveOccurred())
+	changes := watchPods(ctx, client.HasLabels{v1alpha2.LabelTask}, client.MatchingFields{"spec.nodeName": node})
 	var following sync.WaitGroup
 	peak, unended := 0, sets.New[types.UID]()
 	var ended atomic.Bool
@@ -69,7 +66,13 @@ var _ = DescribeTable("A burst of Runs on one node has few pods, and a hang Run 
 		Expect(api.Create(ctx, run)).To(Succeed())
 		burst[i] = adoptRun(ctx, namespace, run.Name)
 	}
-	burst[0].awaitRunning(ctx, node3)
+	// Runs of the same second start in any order.
+	Eventually(ctx, func() (tasks []v1alpha2.NodeObservabilityTask) {
+		for _, run := range burst {
+			tasks = append(tasks, run.tasks(ctx)...)
+		}
+		return tasks
+	}).Should(ContainElement(HaveField("Status.RunningTimestamp", Not(BeNil()))))
 
 	asked := time.Now()
 	hang := applyRun(ctx, "hang", "{profiles: [Stacks], duration: %s, nodes: {names: [%s]}}", window, node3).expectOutcome(ctx, v1alpha2.OutcomeSucceeded)

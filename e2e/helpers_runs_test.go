@@ -9,7 +9,9 @@ import (
 	. "github.com/onsi/gomega"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
@@ -144,17 +146,26 @@ func (r *testRun) awaitRunning(ctx context.Context, node string) {
 	}).Should(Succeed())
 }
 
+// watchPods follows the matching pods of the operator's namespace.
+func watchPods(ctx context.Context, matching ...client.ListOption) watch.Interface {
+	GinkgoHelper()
+	// Without a version, the dev cluster's API server waits for a progress report that its etcd never sends.
+	fromCache := &client.ListOptions{Namespace: namespace, Raw: &metav1.ListOptions{ResourceVersion: "0"}}
+	changes, err := api.Watch(ctx, &corev1.PodList{}, append(matching, fromCache)...)
+	Expect(err).NotTo(HaveOccurred())
+	return changes
+}
+
 // recordPods returns a function that lists the node of every pod that the Run has had
 // since now, deleted pods too.
 func (r *testRun) recordPods(ctx context.Context) (nodes func(context.Context) []string) {
 	GinkgoHelper()
 	// A watch outlives the context of a BeforeAll.
-	watch, err := api.Watch(context.WithoutCancel(ctx), &corev1.PodList{}, r.children())
-	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(watch.Stop)
+	changes := watchPods(context.WithoutCancel(ctx), r.children())
+	DeferCleanup(changes.Stop)
 	var seen sync.Map
 	go func() {
-		for event := range watch.ResultChan() {
+		for event := range changes.ResultChan() {
 			if pod, ok := event.Object.(*corev1.Pod); ok {
 				seen.Store(pod.UID, pod.Spec.NodeName)
 			}
