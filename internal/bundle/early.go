@@ -26,9 +26,9 @@ func (r *Run) addEarlyLooks() {
 		case own < 0:
 			r.addNode(look)
 		case r.Nodes[own].Manifest == nil && look.Manifest != nil && !sawMore(r.Nodes[own], look):
-			// The download of its own folder was cut short. The gap that says so would call the files used.
+			// Its runner was killed, or the download was cut short. The gap that says so would call all of the files used.
 			r.Gaps = slices.DeleteFunc(r.Gaps, func(g Gap) bool { return g.Node == look.Name })
-			r.Nodes[own] = look
+			r.Nodes[own], look.Unfinished = look, r.Nodes[own]
 		}
 	}
 	if len(entries) > 0 {
@@ -53,8 +53,9 @@ func (n *Node) joinEarly(entry artifact.NodeRecord) {
 	if n.Result.Outcome != string(v1alpha2.OutcomeFailed) {
 		n.Result.Outcome = string(v1alpha2.OutcomePartial)
 	}
-	n.Result.Errors = slices.Concat([]artifact.Problem{{
-		Reason:  EarlyLook,
-		Message: "Its own files are not here, so this is only what its kubelet and the API server could tell.",
-	}}, entry.Errors, n.Result.Errors)
+	message := "Its own files are not here, so this is only what its kubelet and the API server could tell."
+	if n.Unfinished != nil {
+		message = "Its own files stop short, so this is what its kubelet and the API server could tell, with any logs among those files."
+	}
+	n.Result.Errors = slices.Concat([]artifact.Problem{{Reason: EarlyLook, Message: message}}, entry.Errors, n.Result.Errors)
 }

@@ -27,6 +27,10 @@ func cite(e *analysis.Examination, kind *artifact.Kind, says string) Evidence {
 	return Evidence{Says: says, File: e.Folder.Path(kind.Pattern)}
 }
 
+func citeLogs(e *analysis.Examination, says string) Evidence {
+	return Evidence{Says: says, File: e.Census.LogsFile}
+}
+
 func citeMetrics(e *analysis.Examination, says string) Evidence {
 	return Evidence{Says: says, File: e.Folder.Path(artifact.MetricsFile(artifact.After))}
 }
@@ -154,7 +158,7 @@ func citeLog(e *analysis.Examination, daemon artifact.Daemon, marks ...string) [
 }
 
 func quoteLine(e *analysis.Examination, daemon artifact.Daemon, line census.Line) Evidence {
-	return cite(e, artifact.CensusLogs, fmt.Sprintf("%s logged at %s: %s",
+	return citeLogs(e, fmt.Sprintf("%s logged at %s: %s",
 		cmp.Or(string(daemon), "the kernel"), line.Time.UTC().Format(time.TimeOnly+" MST"), excerpt.Of(line.Text, maxQuote)))
 }
 

@@ -7,7 +7,6 @@ import (
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
-	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/evidence"
 )
 
@@ -18,7 +17,7 @@ var nodeOutOfMemory = Rule{
 	Name: NodeOutOfMemory, Family: Starvation,
 	Doc: "The kernel has killed a process for want of the node's memory, or of all pods': within a minute of the window, or twice and last within 5 minutes. " +
 		"The culprit is chosen as for `MemoryHog`, with each victim at its size when it was killed. " +
-		"If the runner was killed after it had saved `census/logs.json`, but before the pods and processes, " +
+		"If the runner was killed before it had saved the pods and processes, " +
 		"it is a program outside the pods that had half of the memory by the kernel's own table. With no such culprit it is a finding.",
 	// It does with little, as on a node in this state a kubelet seldom answers, and the runner is among the first to be killed.
 	Needs:    []Need{needsKernelLog},
@@ -46,7 +45,7 @@ func findNodeOutOfMemory(e *analysis.Examination) Result {
 	if cause, known := findCulprit(e, kills, ranOut); known {
 		return caused(cause)
 	}
-	return found(Finding{File: e.Folder.Path(artifact.CensusLogs.Pattern), Message: fmt.Sprintf("The kernel of %s %s", e.Name, ranOut)})
+	return found(Finding{File: e.Census.LogsFile, Message: fmt.Sprintf("The kernel of %s %s", e.Name, ranOut)})
 }
 
 // outOfMemoryByCensus looks for who took the memory. The kernel picks its victim by priority first, so that is often another.
@@ -71,7 +70,7 @@ func outOfMemoryByCensus(e *analysis.Examination, kills kernelMessages, ranOut s
 	does, remedy := describeMemoryHog(top, memory.Limit, "took")
 	last := kills.last()
 	return top.cause(does+". The kernel "+ranOut, remedy, append(kills.quote(e),
-		cite(e, artifact.CensusLogs, fmt.Sprintf("the last victim was %s, at %s", blameKilled(c, last).who, inBytes(last.OOM.RSSBytes))))...), true
+		citeLogs(e, fmt.Sprintf("the last victim was %s, at %s", blameKilled(c, last).who, inBytes(last.OOM.RSSBytes))))...), true
 }
 
 // outOfMemoryWithoutCensus is for a node whose runner was killed before it had counted the pods and processes.
@@ -83,7 +82,7 @@ func outOfMemoryWithoutCensus(e *analysis.Examination, kills kernelMessages, ran
 	b := blameNamed(v1alpha2.CulpritProcess, largest.Name)
 	b.PID = int32(largest.ID)
 	return b.cause(fmt.Sprintf("runs outside any pod, and took %s of the node's memory. The kernel %s", percent(largest.Share), ranOut),
-		boundService+" "+b.look(), append(kills.quote(e), cite(e, artifact.CensusLogs, fmt.Sprintf("PID %d is the largest in the kernel's table of tasks", largest.ID)))...), true
+		boundService+" "+b.look(), append(kills.quote(e), citeLogs(e, fmt.Sprintf("PID %d is the largest in the kernel's table of tasks", largest.ID)))...), true
 }
 
 // serviceWithMostMemory goes by the kernel's last table of tasks, which has no cgroups. But the kubelet gives every container

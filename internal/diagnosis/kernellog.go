@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/nodeobs/node-observability-operator/internal/analysis"
-	"github.com/nodeobs/node-observability-operator/internal/artifact"
 	"github.com/nodeobs/node-observability-operator/internal/evidence"
 )
 
@@ -45,11 +44,11 @@ func (all kernelMessages) since(start time.Time) kernelMessages {
 
 // afterBoot leaves out the node's first minute, in which drivers probe for hardware and a virtual machine often stalls.
 func (all kernelMessages) afterBoot(c *analysis.Census) kernelMessages {
-	first := c.Process(1)
-	if first == nil {
-		return all
+	booted := c.Booted
+	if first := c.Process(1); first != nil {
+		booted = c.Processes.To.Add(-time.Duration(first.AgeSeconds * float64(time.Second)))
 	}
-	return all.since(c.Processes.To.Add(time.Minute - time.Duration(first.AgeSeconds*float64(time.Second))))
+	return all.since(booted.Add(time.Minute))
 }
 
 // byDevice is in the order of each device's first message.
@@ -108,7 +107,7 @@ func (all kernelMessages) quote(e *analysis.Examination) []Evidence {
 
 // finding tells of at least one message, by the kind of the last. about is empty, or like " on sda".
 func (all kernelMessages) finding(e *analysis.Examination, about string) Finding {
-	return Finding{File: e.Folder.Path(artifact.CensusLogs.Pattern),
+	return Finding{File: e.Census.LogsFile,
 		Message: fmt.Sprintf("The kernel of %s logged %s%s %s.", e.Name, all.last().Kind, about, all.howOften(e.Census))}
 }
 

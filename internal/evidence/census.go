@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nodeobs/node-observability-operator/api/v1alpha2"
 	"github.com/nodeobs/node-observability-operator/internal/artifact"
@@ -22,21 +23,32 @@ type Census struct {
 	Logs        *census.Logs
 	Workloads   *census.Workloads
 	Cluster     *census.Cluster
+
+	// LogsFile is the path, within the run, of the file that Logs come from.
+	LogsFile string
+	// Booted is zero unless that file says when the node booted.
+	Booted time.Time
 }
 
 // ReadCensus reads a node's census. A file that is damaged, lacks some of what it should
 // hold, or was asked for and is absent, gets a gap.
 func ReadCensus(r *bundle.Reader) Census {
 	noteAbsentCensus(r)
-	return Census{
+	c := Census{
 		Pods:        readCensusFile[census.Pods](r, artifact.CensusPods),
 		Processes:   readCensusFile[census.Processes](r, artifact.CensusProcesses),
 		Tables:      readCensusFile[census.Tables](r, artifact.CensusTables),
 		FileSystems: readCensusFile[census.FileSystems](r, artifact.CensusFileSystems),
-		Logs:        readCensusFile[census.Logs](r, artifact.CensusLogs),
 		Workloads:   readCensusFile[census.Workloads](r, artifact.CensusWorkloads),
 		Cluster:     readCensusFile[census.Cluster](r, artifact.CensusCluster),
 	}
+	c.readLogs(r)
+	return c
+}
+
+// askedForCensus is false for a census that was only implied.
+func askedForCensus(r *bundle.Reader) bool {
+	return slices.Contains(r.Request.Profiles, string(v1alpha2.ProfileCensus))
 }
 
 // censusFile is a pointer to the type T of one of a census's files.
@@ -61,7 +73,7 @@ func readCensusFile[T any, F censusFile[T]](r *bundle.Reader, kind *artifact.Kin
 // noteAbsentCensus names the files of a census that was asked for by name, and that the node lacks.
 // The conditions and Events are not among them, as a runner at a shell has nobody to get those from.
 func noteAbsentCensus(r *bundle.Reader) {
-	if !slices.Contains(r.Request.Profiles, string(v1alpha2.ProfileCensus)) {
+	if !askedForCensus(r) {
 		return
 	}
 	var absent []string

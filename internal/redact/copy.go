@@ -120,6 +120,17 @@ func (c *copier) copyNode(ctx context.Context, node *bundle.Node) error {
 		return fmt.Errorf("a manifest has a wrong name for its node: %w", err)
 	}
 	c.standIns[node.Name] = name
+	c.summary.Nodes++
+	if node.Unfinished != nil {
+		if err := c.copyFolder(ctx, node.Unfinished, name); err != nil {
+			return err
+		}
+	}
+	return c.copyFolder(ctx, node, name)
+}
+
+// copyFolder takes the name that the node has in the copy.
+func (c *copier) copyFolder(ctx context.Context, node *bundle.Node, name string) error {
 	folder := artifact.NodeFolder(c.folder, name)
 	if node.Early {
 		folder = artifact.EarlyFolder(c.folder, name)
@@ -141,7 +152,6 @@ func (c *copier) copyNode(ctx context.Context, node *bundle.Node) error {
 	for _, gap := range reader.Gaps {
 		c.summary.addGap(gap)
 	}
-	c.summary.Nodes++
 	if node.Manifest == nil {
 		return nil // A seal would vouch for files that nothing had verified.
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
 	fake "github.com/nodeobs/node-observability-operator/internal/bundle/bundletest"
 	"github.com/nodeobs/node-observability-operator/internal/diagnosis"
+	"github.com/nodeobs/node-observability-operator/internal/evidence"
 	"github.com/nodeobs/node-observability-operator/internal/redact"
 )
 
@@ -165,6 +166,22 @@ func TestUnfinishedAndEarlyFoldersStaySo(t *testing.T) {
 	nodes := must(bundle.OpenFS(pack(t, dir, redact.Options{}).files, "case")).Nodes
 	if len(nodes) != 2 || nodes[0].Manifest != nil || !nodes[0].Has("kubelet-cpu.pprof") || !nodes[1].Early {
 		t.Errorf("the nodes are %+v", nodes)
+	}
+}
+
+func TestAKilledRunnersLogGoesAlongWithTheEarlyLook(t *testing.T) {
+	dir := twoNodes(t)
+	if err := errors.Join(os.Mkdir(filepath.Join(dir, "early"), 0o700), os.Rename(filepath.Join(dir, "nodes/acme-2"), filepath.Join(dir, "early/acme-2"))); err != nil {
+		t.Fatal(err)
+	}
+	fake.WriteFile(t, filepath.Join(dir, "nodes/acme-2", artifact.KernelLogFile), []byte(
+		"# Newest first. 2026-03-01T12:00:00.000Z is 1000.50 s after boot.\n<6>[ 1000.000000] Set hostname to acme-2\n"))
+
+	p := pack(t, dir, redact.Options{})
+	node := must(bundle.OpenFS(p.files, "case")).Nodes[1]
+	logs := evidence.ReadCensus(node.NewReader()).Logs
+	if !node.Early || logs == nil || len(logs.Kernel.Lines) != 1 || logs.Kernel.Lines[0].Text != "Set hostname to "+node.Name || node.Name == "acme-2" {
+		t.Errorf("%+v has the log %q", node, p.file(artifact.KernelLogFile))
 	}
 }
 

@@ -37,6 +37,18 @@ type Case struct {
 // RunFiles returns the run's folder.
 func (c Case) RunFiles() (fs.FS, error) { return fs.Sub(c.files, runFolder) }
 
+// WithOnly returns the case as it would be had each runner been killed when it had saved just this file.
+func (c Case) WithOnly(file string) Case {
+	c.files = maps.Clone(c.files)
+	maps.DeleteFunc(c.files, func(name string, _ *fstest.MapFile) bool {
+		return name != answer.File && !strings.HasSuffix(name, "/"+file)
+	})
+	return c
+}
+
+// IsEmpty reports whether the case has nothing but its answer.
+func (c Case) IsEmpty() bool { return len(c.files) == 1 }
+
 // Diagnose applies the rules to the case's files, and returns the report with the right answer.
 func (c Case) Diagnose(ctx context.Context) (*diagnosis.Report, answer.Key, error) {
 	var key answer.Key
