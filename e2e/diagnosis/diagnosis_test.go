@@ -110,7 +110,8 @@ var _ = Describe("diagnose", Ordered, ContinueOnFailure, func() {
 			}
 		}
 		Context("with agents", func() {
-			BeforeAll(func(ctx context.Context) { enableAgents(ctx, withBucket(ctx)) })
+			// Some of these faults end in a reboot, after which an agent's pod still shows as ready before it has started again.
+			BeforeEach(func(ctx context.Context) { enableAgents(ctx, withBucket(ctx)) })
 			for _, fault := range faults.OnVM {
 				if fault.NeedsAgent {
 					It(fault.Name, func(ctx context.Context) { tryFault(ctx, faultOnVM, fault.Name, fault, fault.On(cluster.VMName)) })
