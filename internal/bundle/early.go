@@ -26,14 +26,23 @@ func (r *Run) addEarlyLooks() {
 		case own < 0:
 			r.addNode(look)
 		case r.Nodes[own].Manifest == nil && look.Manifest != nil && !sawMore(r.Nodes[own], look):
-			// Its runner was killed, or the download was cut short. The gap that says so would call all of the files used.
-			r.Gaps = slices.DeleteFunc(r.Gaps, func(g Gap) bool { return g.Node == look.Name })
-			r.Nodes[own], look.Unfinished = look, r.Nodes[own]
+			// Its runner was killed, or the download was cut short.
+			if hasLogs(r.Nodes[own]) {
+				look.Unfinished = r.Nodes[own]
+			} else {
+				// The gap that says so would call the files used.
+				r.Gaps = slices.DeleteFunc(r.Gaps, func(g Gap) bool { return g.Node == look.Name })
+			}
+			r.Nodes[own] = look
 		}
 	}
 	if len(entries) > 0 {
 		slices.SortStableFunc(r.Nodes, byName)
 	}
+}
+
+func hasLogs(n *Node) bool {
+	return !n.Early && (n.Has(artifact.CensusLogs.Pattern) || n.Has(artifact.KernelLogFile))
 }
 
 // sawMore reports whether an unfinished folder is the better evidence. A runner that was killed as its window
@@ -55,7 +64,7 @@ func (n *Node) joinEarly(entry artifact.NodeRecord) {
 	}
 	message := "Its own files are not here, so this is only what its kubelet and the API server could tell."
 	if n.Unfinished != nil {
-		message = "Its own files stop short, so this is what its kubelet and the API server could tell, with any logs among those files."
+		message = "Its own files stop short, so this is only its logs, and what its kubelet and the API server could tell."
 	}
 	n.Result.Errors = slices.Concat([]artifact.Problem{{Reason: EarlyLook, Message: message}}, entry.Errors, n.Result.Errors)
 }

@@ -33,8 +33,14 @@ func TestAnEarlyLookStandsInUntilTheNodeHasAFolder(t *testing.T) {
 	expectEarly()
 
 	// Nor has a runner that was killed, but its logs may say why.
-	fake.WriteFile(t, filepath.Join(dir, "nodes/a/census/logs.json"), nil)
+	fake.WriteFile(t, filepath.Join(dir, "nodes/a", artifact.KernelLogFile), nil)
 	run, err := Open(dir)
+	must(t, err)
+	g.Expect([]string{run.Nodes[0].Path("x"), run.Nodes[0].Unfinished.Path("x")}).To(Equal([]string{"early/a/x", "nodes/a/x"}))
+	g.Expect(run.Gaps).To(ConsistOf(HaveField("Message", ContainSubstring("used unverified"))))
+
+	fake.WriteFile(t, filepath.Join(dir, "nodes/a/census/logs.json"), nil)
+	run, err = Open(dir)
 	must(t, err)
 	g.Expect(run.Nodes[0].Path("x")).To(Equal("nodes/a/x"))
 

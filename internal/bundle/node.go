@@ -22,7 +22,7 @@ type Node struct {
 	Manifest *artifact.Manifest
 	// Early says that the folder is an early look from outside, as the node's own is not there.
 	Early bool
-	// Unfinished is set for an early look that stands in for a folder which stops short. Its logs are of use, as a look has none.
+	// Unfinished is the folder that an early look stands in for, if that has logs. A look has none.
 	Unfinished *Node
 	// Request is what was asked of the node, and Result how that went by its manifest and run.json.
 	Request artifact.Request

@@ -26,7 +26,7 @@ type Census struct {
 
 	// LogsFile is the path, within the run, of the file that Logs come from.
 	LogsFile string
-	// Booted is zero unless that file says when the node booted.
+	// Booted is when the node booted, by the copy of the kernel's log. It is zero if that was not read.
 	Booted time.Time
 }
 
@@ -78,11 +78,16 @@ func noteAbsentCensus(r *bundle.Reader) {
 	}
 	var absent []string
 	for _, kind := range artifact.Kinds {
-		if kind.AskedBy == v1alpha2.ProfileCensus && kind != artifact.CensusCluster && !r.Has(kind.Pattern) {
+		if kind.AskedBy == v1alpha2.ProfileCensus && kind != artifact.CensusCluster && !r.Has(kind.Pattern) && !borrowed(r, kind) {
 			absent = append(absent, kind.Pattern)
 		}
 	}
 	if len(absent) > 0 {
 		r.Gaps = append(r.Gaps, bundle.Gap{Node: r.Name, Reason: bundle.NotCollected, Message: fmt.Sprintf("The census lacks %s.", strings.Join(absent, ", "))})
 	}
+}
+
+// borrowed reports whether an early look has a file from the node's own folder.
+func borrowed(r *bundle.Reader, kind *artifact.Kind) bool {
+	return kind == artifact.CensusLogs && r.Unfinished != nil && r.Unfinished.Has(kind.Pattern)
 }

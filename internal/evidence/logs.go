@@ -13,6 +13,9 @@ import (
 	"github.com/nodeobs/node-observability-operator/internal/bundle"
 )
 
+// maxKernelLogFile is twice what a runner writes at most.
+const maxKernelLogFile = 8 << 20
+
 // readLogs reads the census's logs, which a runner saves as its window ends. For one that
 // did not live so long, it takes the copy of the kernel's log that was saved at the start.
 func (c *Census) readLogs(r *bundle.Reader) {
@@ -22,25 +25,29 @@ func (c *Census) readLogs(r *bundle.Reader) {
 		r.Gaps = append(r.Gaps, own.Gaps...)
 		return
 	}
-	// Without a manifest, what was asked for may be unknown.
-	if r.Has(artifact.CensusLogs.Pattern) || r.Manifest != nil && !askedForCensus(r) {
-		c.Logs, c.LogsFile = readCensusFile[census.Logs](r, artifact.CensusLogs), r.Path(artifact.CensusLogs.Pattern)
+	c.Logs, c.LogsFile = readCensusFile[census.Logs](r, artifact.CensusLogs), r.Path(artifact.CensusLogs.Pattern)
+	hasLogs := r.Has(artifact.CensusLogs.Pattern)
+	// Without the processes, only the copy tells when the node booted. Without a manifest, what was asked for may be unknown.
+	if hasLogs && c.Processes != nil || r.Manifest != nil && !askedForCensus(r) {
 		return
 	}
-	c.LogsFile = r.Path(artifact.KernelLogFile)
-	r.Load(artifact.KernelLogFile, census.MaxFileSize, func(data []byte) (err error) {
-		c.Logs, c.Booted, err = parseKernelLogFile(string(data))
+	r.Load(artifact.KernelLogFile, maxKernelLogFile, func(data []byte) error {
+		logs, booted, err := parseKernelLogFile(string(data))
+		if c.Booted = booted; !hasLogs {
+			c.Logs, c.LogsFile = logs, r.Path(artifact.KernelLogFile)
+		}
 		return err
 	})
 }
 
 var (
 	kernelLogHeader = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^# Newest first\. (\S+) is ([0-9.]+) s after boot\.`)
+		return regexp.MustCompile(`^# .* (\S+) is ([0-9.]+) s after boot\.`)
 	})
 	// A priority above 7 marks what a program wrote to the log. Some kernels add the caller to the time, as in [T123].
+	// The time has a fraction, which tells it from the PID in a row of the table of tasks.
 	kernelLogLine = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^<[0-7]>\[ *([0-9.]+)\](?:\[ *[CT][0-9]+\])? (.*)`)
+		return regexp.MustCompile(`^<[0-7]>\[ *([0-9]{1,9}\.[0-9]+)\](?:\[ *[CT][0-9]+\])? ([^\r\n]*)`)
 	})
 )
 
@@ -58,28 +65,31 @@ func parseKernelLogFile(text string) (_ *census.Logs, booted time.Time, _ error)
 	if err != nil {
 		return nil, time.Time{}, err
 	}
-	booted = written.Add(-uptime)
-
-	log, timed := &census.Log{Source: artifact.KernelLogFile}, false
-	for line := range strings.Lines(text) {
-		match := kernelLogLine().FindStringSubmatch(line)
-		if match == nil {
-			continue
-		}
-		sinceBoot, err := time.ParseDuration(match[1] + "s")
-		if err != nil {
-			return nil, time.Time{}, err
-		}
-		timed = true
-		if uptime-sinceBoot > census.LogAge || len(log.Lines) == census.MaxLines {
-			break
-		}
-		// The kernel's stamps can run a little ahead of the uptime.
-		log.Lines = append(log.Lines, census.Line{Time: booted.Add(min(sinceBoot, uptime)), Text: match[2]})
-	}
-	if !timed {
+	lines := stampedLines(text)
+	if len(lines) == 0 {
 		return nil, time.Time{}, errors.New("none of the kernel's lines has a time")
 	}
-	slices.Reverse(log.Lines)
-	return &census.Logs{Header: census.Between(written, written), Kernel: log}, booted, nil
+	// The kernel stamps its lines by a clock of its own. A newest line that is ahead of the uptime shows that it has run fast.
+	booted = written.Add(-max(uptime, lines[0].sinceBoot))
+	kept := NewKernelLogKeeper(written)
+	for _, line := range slices.Backward(lines) {
+		kept.Add(census.Line{Time: booted.Add(line.sinceBoot), Text: line.text})
+	}
+	return &census.Logs{Header: census.Between(written, written), Kernel: kept.Log(artifact.KernelLogFile)}, booted, nil
+}
+
+type stampedLine struct {
+	sinceBoot time.Duration
+	text      string
+}
+
+// stampedLines returns the kernel's own lines that have a time, in the file's order.
+func stampedLines(text string) (lines []stampedLine) {
+	for line := range strings.Lines(text) {
+		if match := kernelLogLine().FindStringSubmatch(line); match != nil {
+			sinceBoot, _ := time.ParseDuration(match[1] + "s") // The pattern lets only a duration through.
+			lines = append(lines, stampedLine{sinceBoot, match[2]})
+		}
+	}
+	return lines
 }

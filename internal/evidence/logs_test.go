@@ -21,11 +21,12 @@ var kernelLogWritten = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 
 func TestTheCopyOfTheKernelsLogGivesTheLinesThatACensusKeeps(t *testing.T) {
 	g := NewWithT(t)
-	logs, booted, err := parseKernelLogFile(kernelLogStart + `<4>[ 1001.000000] stamped ahead of the uptime
+	logs, booted, err := parseKernelLogFile(kernelLogStart + `<4>[ 1000.500000] with a Windows line end` + "\r" + `
 <11>[  999.000000] Out of memory: Killed process 7 (written by a program)
 <3>[  990.500000][  T123] with its caller
 <6>[  400.500000] ten minutes old
 <6>[  400.400000] older
+<3>[  100.500000] Aborting journal on device sda1-8.
 `)
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(booted).To(Equal(kernelLogWritten.Add(-1000500 * time.Millisecond)))
@@ -33,8 +34,14 @@ func TestTheCopyOfTheKernelsLogGivesTheLinesThatACensusKeeps(t *testing.T) {
 	g.Expect(logs.Kernel.Lines).To(Equal([]census.Line{
 		{Time: kernelLogWritten.Add(-10 * time.Minute), Text: "ten minutes old"},
 		{Time: kernelLogWritten.Add(-10 * time.Second), Text: "with its caller"},
-		{Time: kernelLogWritten, Text: "stamped ahead of the uptime"},
+		{Time: kernelLogWritten, Text: "with a Windows line end"},
 	}))
+
+	g.Expect(logs.Kernel.Earlier).To(Equal([]census.Line{{Time: kernelLogWritten.Add(-15 * time.Minute), Text: "Aborting journal on device sda1-8."}}))
+
+	logs, _, err = parseKernelLogFile(kernelLogStart + "<6>[ 1400.0] stamped ahead of the uptime\n<6>[ 1100.0] five minutes before\n")
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(logs.Kernel.Lines).To(HaveExactElements(HaveField("Time", kernelLogWritten.Add(-5*time.Minute)), HaveField("Time", kernelLogWritten)))
 
 	logs, _, err = parseKernelLogFile(kernelLogStart + "<6>[ 1000.0] newest\n" + strings.Repeat("<6>[  999.0] flood\n", census.MaxLines))
 	g.Expect(err).NotTo(HaveOccurred())
@@ -46,8 +53,8 @@ func TestACopyOfTheKernelsLogWithoutTimesIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                           "does not say when the node booted",
 		"<6>[    1.000000] a line\n": "does not say when the node booted",
-		"# Newest first. noon is 5 s after boot.\n": `parsing time "noon"`,
-		kernelLogStart + "<6>printk.time is off\n":  "none of the kernel's lines has a time",
+		"# Newest first. noon is 5 s after boot.\n":                          `parsing time "noon"`,
+		kernelLogStart + "<6>printk.time is off\n<6>[   1196]     0  1196\n": "none of the kernel's lines has a time",
 	} {
 		NewWithT(t).Expect(parseKernelLogFile(text)).Error().To(MatchError(ContainSubstring(want)), text)
 	}
@@ -78,4 +85,5 @@ func TestTheCopyOfTheKernelsLogStandsInOnlyForARunnerThatStoppedShort(t *testing
 	g.Expect(census.Write(&logs, &census.Logs{Header: census.Between(kernelLogWritten, kernelLogWritten)})).To(Succeed())
 	fake.WriteFile(t, filepath.Join(dir, "nodes/a", artifact.CensusLogs.Pattern), []byte(logs.String()))
 	g.Expect(read()).To(And(HaveField("LogsFile", "nodes/a/census/logs.json"), HaveField("Logs.Kernel", BeNil())))
+	g.Expect(read().Booted).To(Equal(kernelLogWritten.Add(-1000500*time.Millisecond)), "No processes tell when the node booted.")
 }

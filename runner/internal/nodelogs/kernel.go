@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"errors"
 	"os"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -35,8 +34,8 @@ func Kernel() (*census.Log, error) {
 	if err := unix.ClockGettime(unix.CLOCK_MONOTONIC_RAW, &uptime); err != nil {
 		return nil, os.NewSyscallError("clock_gettime", err)
 	}
-	kept := kernelLog{recent: recent{now: time.Now()}}
-	booted := kept.now.Add(-time.Duration(uptime.Nano()))
+	now := time.Now()
+	kept, booted := evidence.NewKernelLogKeeper(now), now.Add(-time.Duration(uptime.Nano()))
 	buf := make([]byte, 8<<10) // This holds the longest record.
 	for range maxRecords {
 		n, err := unix.Read(fd, buf)
@@ -50,10 +49,10 @@ func Kernel() (*census.Log, error) {
 			return nil, &os.PathError{Op: "read", Path: kmsg, Err: err}
 		}
 		if sinceBoot, text, ok := parseRecord(buf[:n]); ok {
-			kept.addLine(census.Line{Time: booted.Add(sinceBoot).Round(time.Microsecond).UTC(), Text: string(text)})
+			kept.Add(census.Line{Time: booted.Add(sinceBoot).Round(time.Microsecond).UTC(), Text: string(text)})
 		}
 	}
-	return notAfter(time.Now(), kept.end()), nil
+	return notAfter(time.Now(), kept.Log(kmsg)), nil
 }
 
 // notAfter moves a log back in time by as much as its newest line is in the future, which shows that the stamps have run fast.
@@ -65,53 +64,6 @@ func notAfter(now time.Time, log *census.Log) *census.Log {
 	for _, lines := range [][]census.Line{log.Earlier, log.Lines} {
 		for i := range lines {
 			lines[i].Time = lines[i].Time.Add(-ahead)
-		}
-	}
-	return log
-}
-
-// kernelLog keeps the recent lines, and those of any age that tell of a file system which has stopped.
-// The kernel says that only once, and often long before anyone looks.
-type kernelLog struct {
-	recent
-	// stops have one entry for each device, oldest first.
-	stops       []stop
-	lastFailure census.Line
-}
-
-type stop struct {
-	device string
-	lines  []census.Line
-}
-
-func (k *kernelLog) addLine(line census.Line) {
-	const maxStops, failureToStop = 64, time.Minute
-	if k.wants(line.Time) {
-		k.add(line.Time, line.Text)
-	}
-	m, _ := evidence.ParseKernelLine(line)
-	onDevice := func(s stop) bool { return s.device == m.Device }
-	switch {
-	case m.Kind == evidence.IOError || m.Kind == evidence.DeviceTimeout:
-		k.lastFailure = line
-	case m.Kind == evidence.FileSystemMounted:
-		k.stops = slices.DeleteFunc(k.stops, onDevice)
-	case m.Kind == evidence.FileSystemStopped && !slices.ContainsFunc(k.stops, onDevice):
-		lines := []census.Line{line}
-		if line.Time.Sub(k.lastFailure.Time) <= failureToStop {
-			lines, k.lastFailure = []census.Line{k.lastFailure, line}, census.Line{}
-		}
-		k.stops = append(k.stops[max(0, len(k.stops)-maxStops+1):], stop{m.Device, lines})
-	}
-}
-
-func (k *kernelLog) end() *census.Log {
-	log := &census.Log{Source: kmsg, Lines: k.result(func(text string) string { return text })}
-	for _, s := range k.stops {
-		for _, line := range s.lines {
-			if len(log.Lines) == 0 || line.Time.Before(log.Lines[0].Time) {
-				log.Earlier = append(log.Earlier, census.Line{Time: line.Time, Text: shorten(line.Text)})
-			}
 		}
 	}
 	return log

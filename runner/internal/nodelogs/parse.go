@@ -1,5 +1,6 @@
 //go:build linux
 
+// Package nodelogs reads the recent messages of a node's kernel, and its daemons' recent warnings and errors.
 package nodelogs
 
 import (
@@ -21,7 +22,7 @@ const maxMessage = 64 << 10
 
 // troubles picks the warnings, the errors and each start out of a daemon's lines, which it is given oldest first.
 type troubles struct {
-	recent
+	census.Recent
 	// zone is the node's, in which klog writes its times.
 	zone *time.Location
 	// open says that the last line was kept, so that one which continues it is too.
@@ -40,8 +41,8 @@ func (t *troubles) addLine(line []byte, timeOf func() time.Time) {
 		return
 	}
 	if t.endMessage(); isTrouble(line) || census.MarksStart(line) {
-		if at := timeOf(); t.wants(at) {
-			t.add(at, string(line))
+		if at := timeOf(); t.Wants(at) {
+			t.Add(at, string(line))
 			t.open = true
 		}
 	}
@@ -49,14 +50,14 @@ func (t *troubles) addLine(line []byte, timeOf func() time.Time) {
 
 func (t *troubles) endMessage() {
 	if len(t.continued) > 0 {
-		t.lines[len(t.lines)-1].Text += string(t.continued)
+		t.Continue(string(t.continued))
 	}
 	t.open, t.continued = false, t.continued[:0]
 }
 
 func (t *troubles) end() []census.Line {
 	t.endMessage()
-	return t.result(withoutWorkloadText)
+	return t.Result(withoutWorkloadText)
 }
 
 var (
@@ -95,7 +96,7 @@ func isKlog(line []byte) bool {
 // timeIn returns the time that a line states, or zero.
 func (t *troubles) timeIn(line []byte) time.Time {
 	if isKlog(line) {
-		return withYear(klogTime, line[1:1+len(klogTime)], t.zone, t.now)
+		return withYear(klogTime, line[1:1+len(klogTime)], t.zone, t.Now)
 	}
 	if rest, ok := bytes.CutPrefix(line, []byte(`time="`)); ok {
 		stated, _, _ := bytes.Cut(rest, []byte(`"`))
@@ -117,7 +118,7 @@ func (t *troubles) timeIn(line []byte) time.Time {
 const clockSlack = time.Minute
 
 func (t *troubles) plausible(at time.Time) time.Time {
-	if at.After(t.now.Add(clockSlack)) {
+	if at.After(t.Now.Add(clockSlack)) {
 		return time.Time{}
 	}
 	return at
@@ -138,7 +139,7 @@ func withYear(layout string, text []byte, zone *time.Location, now time.Time) ti
 
 // parseFile reads a log that a daemon wrote itself. A line with no time gets that of the last one that had any.
 func parseFile(r io.Reader, zone *time.Location, now time.Time) ([]census.Line, error) {
-	t := troubles{recent: recent{now: now}, zone: zone}
+	t := troubles{Recent: census.Recent{Now: now}, zone: zone}
 	var timed []byte
 	timeOf := func() time.Time { return t.timeIn(timed) }
 	for lines := bufio.NewReaderSize(r, maxMessage); ; {
@@ -161,7 +162,7 @@ func parseFile(r io.Reader, zone *time.Location, now time.Time) ([]census.Line, 
 // parseJournal reads journalctl's format short-precise, in UTC and with the newest line first.
 func parseJournal(journal []byte, now time.Time) []census.Line {
 	const layout = "Jan 02 15:04:05.000000"
-	t := troubles{recent: recent{now: now}}
+	t := troubles{Recent: census.Recent{Now: now}}
 	for _, line := range slices.Backward(bytes.Split(journal, []byte("\n"))) {
 		origin, message, found := bytes.Cut(line, []byte(": "))
 		if !found || len(origin) < len(layout) {
@@ -171,8 +172,8 @@ func parseJournal(journal []byte, now time.Time) []census.Line {
 		switch {
 		case bytes.HasSuffix(origin, []byte(" systemd[1]")):
 			// How a daemon ended is told only by systemd.
-			if t.endMessage(); unitFailure.Match(message) && t.wants(timeOf()) {
-				t.add(timeOf(), string(message))
+			if t.endMessage(); unitFailure.Match(message) && t.Wants(timeOf()) {
+				t.Add(timeOf(), string(message))
 			}
 		case bytes.HasPrefix(message, []byte("        ")): // journalctl prints a tab so.
 			t.addLine(append([]byte("\t"), message...), timeOf)

@@ -1,6 +1,4 @@
-//go:build linux
-
-package nodelogs
+package evidence
 
 import (
 	"testing"
@@ -12,10 +10,12 @@ import (
 )
 
 func TestAFileSystemsShutdownIsKeptWhateverItsAge(t *testing.T) {
-	g, k := NewWithT(t), kernelLog{recent: recent{now: now}}
+	const kmsg = "/dev/kmsg"
+	now := time.Date(2027, 1, 1, 0, 5, 0, 0, time.UTC)
+	g, k := NewWithT(t), NewKernelLogKeeper(now)
 	log := func(ago time.Duration, text string) census.Line {
 		line := census.Line{Time: now.Add(-ago).UTC(), Text: text}
-		k.addLine(line)
+		k.Add(line)
 		return line
 	}
 	log(5*time.Hour, "XFS (sdb): Log I/O Error Detected. Shutting down filesystem")
@@ -25,10 +25,10 @@ func TestAFileSystemsShutdownIsKeptWhateverItsAge(t *testing.T) {
 	log(3*time.Hour, "EXT4-fs (sda1): Remounting filesystem read-only")
 	log(2*time.Hour, "I/O error, dev sdc, sector 8")
 	shutdown := log(time.Minute, "XFS (sdc): Log I/O Error Detected. Shutting down filesystem")
-	g.Expect(k.end()).To(Equal(&census.Log{Source: kmsg, Lines: []census.Line{shutdown}, Earlier: []census.Line{failure, abort}}))
+	g.Expect(k.Log(kmsg)).To(Equal(&census.Log{Source: kmsg, Lines: []census.Line{shutdown}, Earlier: []census.Line{failure, abort}}))
 
 	for range census.MaxLines {
 		log(time.Second, "eth0: up")
 	}
-	g.Expect(k.end().Earlier).To(Equal([]census.Line{failure, abort, shutdown}), "a flood of later lines")
+	g.Expect(k.Log(kmsg).Earlier).To(Equal([]census.Line{failure, abort, shutdown}), "a flood of later lines")
 }
