@@ -87,3 +87,18 @@ func TestTheCopyOfTheKernelsLogStandsInOnlyForARunnerThatStoppedShort(t *testing
 	g.Expect(read()).To(And(HaveField("LogsFile", "nodes/a/census/logs.json"), HaveField("Logs.Kernel", BeNil())))
 	g.Expect(read().Booted).To(Equal(kernelLogWritten.Add(-1000500*time.Millisecond)), "No processes tell when the node booted.")
 }
+
+func FuzzParseKernelLogFile(f *testing.F) {
+	f.Add(kernelLogStart + "<3>[  990.500000][  T123] Aborting journal on device sda1-8.\n<6>[    1.000000] a line\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		logs, _, err := parseKernelLogFile(text)
+		if err != nil {
+			return
+		}
+		for _, line := range logs.Kernel.Lines {
+			if len(line.Text) > census.MaxLineLength || logs.To.Sub(line.Time) > census.LogAge {
+				t.Errorf("a log of %s has the line %+v", logs.To, line)
+			}
+		}
+	})
+}
