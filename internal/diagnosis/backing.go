@@ -27,7 +27,8 @@ func cite(e *analysis.Examination, kind *artifact.Kind, says string) Evidence {
 	return Evidence{Says: says, File: e.Folder.Path(kind.Pattern)}
 }
 
-func citeLogs(e *analysis.Examination, says string) Evidence {
+// citeLogsFile cites the census's logs, or the copy of the kernel's log that stands in for them.
+func citeLogsFile(e *analysis.Examination, says string) Evidence {
 	return Evidence{Says: says, File: e.Census.LogsFile}
 }
 
@@ -158,7 +159,7 @@ func citeLog(e *analysis.Examination, daemon artifact.Daemon, marks ...string) [
 }
 
 func quoteLine(e *analysis.Examination, daemon artifact.Daemon, line census.Line) Evidence {
-	return citeLogs(e, fmt.Sprintf("%s logged at %s: %s",
+	return citeLogsFile(e, fmt.Sprintf("%s logged at %s: %s",
 		cmp.Or(string(daemon), "the kernel"), line.Time.UTC().Format(time.TimeOnly+" MST"), excerpt.Of(line.Text, maxQuote)))
 }
 

@@ -71,7 +71,7 @@ func findRestartLoops(e *analysis.Examination) (result Result) {
 			backing = cite(e, artifact.CensusProcesses, fmt.Sprintf("%d of its processes were seen in the window", daemon.Lives))
 		case ends == 1 && recentEnds >= loopEnds:
 			ends, seconds = recentEnds, loopTime.Seconds()
-			backing = citeLogs(e, "it ended once in the window, and its log has a line for each earlier start")
+			backing = citeLogsFile(e, "it ended once in the window, and its log has a line for each earlier start")
 		default:
 			continue
 		}

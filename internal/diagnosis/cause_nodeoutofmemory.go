@@ -70,7 +70,7 @@ func outOfMemoryByCensus(e *analysis.Examination, kills kernelMessages, ranOut s
 	does, remedy := describeMemoryHog(top, memory.Limit, "took")
 	last := kills.last()
 	return top.cause(does+". The kernel "+ranOut, remedy, append(kills.quote(e),
-		citeLogs(e, fmt.Sprintf("the last victim was %s, at %s", blameKilled(c, last).who, inBytes(last.OOM.RSSBytes))))...), true
+		citeLogsFile(e, fmt.Sprintf("the last victim was %s, at %s", blameKilled(c, last).who, inBytes(last.OOM.RSSBytes))))...), true
 }
 
 // outOfMemoryWithoutCensus is for a node whose runner was killed before it had counted the pods and processes.
@@ -82,7 +82,7 @@ func outOfMemoryWithoutCensus(e *analysis.Examination, kills kernelMessages, ran
 	b := blameNamed(v1alpha2.CulpritProcess, largest.Name)
 	b.PID = int32(largest.ID)
 	return b.cause(fmt.Sprintf("runs outside any pod, and took %s of the node's memory. The kernel %s", percent(largest.Share), ranOut),
-		boundService+" "+b.look(), append(kills.quote(e), citeLogs(e, fmt.Sprintf("PID %d is the largest in the kernel's table of tasks", largest.ID)))...), true
+		boundService+" "+b.look(), append(kills.quote(e), citeLogsFile(e, fmt.Sprintf("PID %d is the largest in the kernel's table of tasks", largest.ID)))...), true
 }
 
 // serviceWithMostMemory goes by the kernel's last table of tasks, which has no cgroups. But the kubelet gives every container

@@ -79,7 +79,7 @@ func loggedKills(e *analysis.Examination) map[string]kills {
 		known := logged[kill.PodUID()]
 		if kill.AtOwnLimit() {
 			count := known.count + 1
-			known = kills{count, e.Census.Pods.From.Sub(kill.Time) <= recentKill, citeLogs(e,
+			known = kills{count, e.Census.Pods.From.Sub(kill.Time) <= recentKill, citeLogsFile(e,
 				fmt.Sprintf("the kernel logged %s of its processes, the last of %s at %s", analysis.Count(count, "OOM kill"), kill.Task.Name, kill.Time.UTC().Format(time.TimeOnly+" MST")))}
 		}
 		logged[kill.PodUID()] = known

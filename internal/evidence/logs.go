@@ -26,14 +26,19 @@ func (c *Census) readLogs(r *bundle.Reader) {
 		return
 	}
 	c.Logs, c.LogsFile = readCensusFile[census.Logs](r, artifact.CensusLogs), r.Path(artifact.CensusLogs.Pattern)
+	// Without a manifest, what was asked for may be unknown.
+	if r.Manifest != nil && !askedForCensus(r) {
+		return
+	}
+	// Without the processes, only the copy tells when the node booted.
 	hasLogs := r.Has(artifact.CensusLogs.Pattern)
-	// Without the processes, only the copy tells when the node booted. Without a manifest, what was asked for may be unknown.
-	if hasLogs && c.Processes != nil || r.Manifest != nil && !askedForCensus(r) {
+	if hasLogs && c.Processes != nil {
 		return
 	}
 	r.Load(artifact.KernelLogFile, maxKernelLogFile, func(data []byte) error {
 		logs, booted, err := parseKernelLogFile(string(data))
-		if c.Booted = booted; !hasLogs {
+		c.Booted = booted
+		if !hasLogs {
 			c.Logs, c.LogsFile = logs, r.Path(artifact.KernelLogFile)
 		}
 		return err
